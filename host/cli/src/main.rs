@@ -1,0 +1,2 @@
+//! Converges infrastructure to a declared state through sandboxed WebAssembly providers.
+fn main() {}

@@ -1,0 +1,82 @@
+//! What the engine knows of the configured providers, without calling them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use sinter_template::Value;
+
+use crate::provider::{Build, ResourceType};
+
+/// Gives the same answers for as long as a host runs.
+pub trait Catalog {
+    /// The error says why the type cannot be used, and suggests the nearest name.
+    fn describe(&self, resource_type: &ResourceType) -> Result<Arc<TypeInfo>, String>;
+
+    /// Checks properties against the type's schema, fills in defaults and marks secrets. Unknown parts
+    /// pass. With `coerce`, scalars are first converted as Heat converts them, such as `"3"` to `3`.
+    fn check(
+        &self,
+        resource_type: &ResourceType,
+        properties: Value,
+        coerce: bool,
+    ) -> Result<Value, Vec<PropertyError>>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PropertyError {
+    /// The property at fault. For a missing one, the object that lacks it.
+    pub pointer: String,
+    /// The fault is the last key of `pointer` itself, not its value.
+    pub in_key: bool,
+    /// Holds no part of a secret.
+    pub message: String,
+}
+
+/// A resource type as its manifest and schemas describe it. Properties are given as JSON Pointers.
+#[derive(Clone, Debug)]
+pub struct TypeInfo {
+    pub provider: Arc<ProviderInfo>,
+    pub state_version: u32,
+    pub repeatable_create: bool,
+    /// The provider exports `planning`, and the schema does not say `x-plan: false`.
+    pub plans: bool,
+    /// The provider exports `reading`.
+    pub reads: bool,
+    pub actions: Vec<Arc<str>>,
+    /// `x-replace`. The empty pointer stands for all properties.
+    pub replace: Vec<String>,
+    /// `x-identity`.
+    pub identity: Vec<String>,
+    /// `x-unordered`.
+    pub unordered: Vec<String>,
+    /// `writeOnly`.
+    pub write_only: Vec<String>,
+    /// The attributes' names, if the schema lists them and allows no others.
+    pub attributes: Option<Vec<Arc<str>>>,
+    /// `x-stable`: attributes that no update changes.
+    pub stable: Vec<Arc<str>>,
+    /// `x-echo`: attributes that equal a property.
+    pub echoes: Vec<(Arc<str>, String)>,
+    /// `x-members`: what a template sees of the resources in this type's child stack.
+    pub members: sinter_template::Members,
+}
+
+#[derive(Clone, Debug)]
+pub struct ProviderInfo {
+    /// The name in the provider's manifest. It tells an upgrade from a different provider, and grants nothing.
+    pub manifest_name: Arc<str>,
+    pub build: Build,
+    /// The most calls at once.
+    pub parallel: usize,
+    pub child_stacks: ChildGrant,
+}
+
+/// Which providers a provider's child stacks may use.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ChildGrant {
+    Denied,
+    /// Those of whoever uses it, with their files and environment. Only the built-in `stack` has this.
+    Inherited,
+    /// `allow.child_stacks`: its name for each provider, mapped to the operator's.
+    Mapped(BTreeMap<Arc<str>, Arc<str>>),
+}

@@ -1,0 +1,4 @@
+//! The deterministic core: graphs, traversals, sync points, locks and operations.
+
+pub mod catalog;
+pub mod provider;

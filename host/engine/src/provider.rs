@@ -1,0 +1,241 @@
+//! What the engine asks of providers and what they answer: `wit/provider.wit` in the host's own types.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use sinter_template::Value;
+
+/// A resource type, by the operator's name for its provider.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ResourceType {
+    pub provider: Arc<str>,
+    pub name: Arc<str>,
+}
+
+impl fmt::Display for ResourceType {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}::{}", self.provider, self.name)
+    }
+}
+
+/// The SHA-256 of a provider's component.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Build(pub [u8; 32]);
+
+impl fmt::Display for Build {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("sha256:")?;
+        self.0.iter().try_for_each(|byte| write!(formatter, "{byte:02x}"))
+    }
+}
+
+/// One call of a provider's export.
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub resource_type: ResourceType,
+    /// An operation finishes on the build that began it. `None` is the configured build.
+    pub build: Option<Build>,
+    /// The root stack's name, then the path of the child stack, joined by `/`.
+    pub stack: Arc<str>,
+    pub resource_name: Arc<str>,
+    pub unique_name: Arc<str>,
+    pub method: Method,
+}
+
+#[derive(Clone, Debug)]
+pub enum Method {
+    Create { attempt: Attempt, properties: Value },
+    Update { attempt: Attempt, old: Existing, properties: Value },
+    Delete { attempt: Attempt, old: Existing },
+    Act { attempt: Attempt, action: Action, old: Existing },
+    CheckComplete { attempt: Attempt, check: Box<Check> },
+    Plan { old: Option<Existing>, properties: Value, child: Option<ChildResult> },
+    Read { id: Arc<str>, properties: Value, state: Option<State> },
+    Upgrade { from_version: u32, old: Existing },
+}
+
+/// The WIT's `operation` record.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Attempt {
+    pub key: Arc<str>,
+    pub uncertain: bool,
+    pub abandoned: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Verb {
+    Create,
+    Update,
+    Delete,
+    Act(Arc<str>),
+}
+
+impl fmt::Display for Verb {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Create => "create",
+            Self::Update => "update",
+            Self::Delete => "delete",
+            Self::Act(name) => name,
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Action {
+    pub name: Arc<str>,
+    pub arguments: Value,
+}
+
+/// Bytes that only their provider reads. They may hold secrets, so `Debug` hides them.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Opaque(pub Arc<[u8]>);
+
+impl fmt::Debug for Opaque {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "({} bytes)", self.0.len())
+    }
+}
+
+/// What the host remembers of a real object.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct State {
+    pub id: Arc<str>,
+    pub reference: Option<Arc<str>>,
+    /// The id or the reference contains a secret, so both are masked.
+    pub secret_id: bool,
+    pub attributes: Value,
+    pub private: Opaque,
+}
+
+impl State {
+    /// The id, marked if it must not be shown.
+    pub fn id_value(&self) -> Value {
+        self.marked(&self.id)
+    }
+
+    /// What a template gets for the resource.
+    pub fn reference_value(&self) -> Value {
+        self.marked(self.reference.as_ref().unwrap_or(&self.id))
+    }
+
+    fn marked(&self, text: &Arc<str>) -> Value {
+        let value = Value::String(text.clone());
+        if self.secret_id { value.into_secret() } else { value }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Existing {
+    pub properties: Value,
+    pub state: State,
+    pub unfinished: Option<Verb>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Check {
+    pub verb: Verb,
+    pub old: Option<Existing>,
+    pub properties: Value,
+    pub state: Option<State>,
+    pub checkpoint: Opaque,
+    pub child: Option<ChildOutcome>,
+}
+
+/// The result of a [`Call`].
+#[derive(Clone, Debug)]
+pub enum Answer {
+    Progress(Progress),
+    Proposal(Proposal),
+    Read(Option<Existing>),
+    Upgraded(Existing),
+    Failure(Failure),
+    /// The provider ran but gave no usable answer: a trap, a passed limit or a malformed result.
+    /// The call may have taken effect.
+    Lost(String),
+    /// The provider was not run, as when it cannot be loaded or a credential is missing.
+    NotRun(String),
+}
+
+#[derive(Clone, Debug)]
+pub enum Progress {
+    Done(Option<State>),
+    Pending { state: Option<State>, checkpoint: Opaque, retry_after: Option<Duration>, note: Option<String> },
+    Child { work: ChildWork, state: State, checkpoint: Opaque },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ChildWork {
+    Converge(ChildStack),
+    Delete,
+    Act(Action),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ChildStack {
+    pub template: TemplateSource,
+    pub parameters: Value,
+    pub keep: Vec<Arc<str>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum TemplateSource {
+    Inline(Arc<str>),
+    Bundled(Arc<str>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ChildOutcome {
+    Complete(ChildResult),
+    /// The path of the resource that failed, within the child, then `: ` and its reason.
+    Failed(String),
+    Cancelled,
+    Missing,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ChildResult {
+    pub outputs: Value,
+    /// `{NAME: {"reference": …, "attributes": …}}`, in the template's order.
+    pub resources: Value,
+}
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub kind: FailureKind,
+    /// Free of secrets and of control characters other than line breaks.
+    pub message: String,
+    pub property: Option<String>,
+    pub state: Option<State>,
+    pub retry_after: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FailureKind {
+    Permanent,
+    Transient,
+    Interrupted,
+    Undecidable,
+    NeedsReplacement,
+}
+
+#[derive(Clone, Debug)]
+pub struct Proposal {
+    pub step: Step,
+    /// The properties that force a replacement.
+    pub because: Vec<String>,
+    pub attributes: Value,
+    pub child: Option<ChildStack>,
+}
+
+/// The WIT's `change`: what it takes to bring an object to the desired properties.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    Keep,
+    Create,
+    Update,
+    ReplaceCreateFirst,
+    ReplaceDeleteFirst,
+}

@@ -1,0 +1,1 @@
+//! Runs the engine: the commit loop, dispatch, timers, previews and watches.

@@ -1,0 +1,1 @@
+//! Loads WebAssembly providers and calls them within their grants.

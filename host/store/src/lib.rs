@@ -1,0 +1,1 @@
+//! Keeps the engine's rows, encrypted, in redb or PostgreSQL.

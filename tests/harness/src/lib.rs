@@ -1,0 +1,1 @@
+//! Runs the binary and loopback servers for tests.
