@@ -1,0 +1,72 @@
+//! What a request would do.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Approval, Change, Object, Outcome};
+
+/// Has the fields of a `Report`, as far as they are known beforehand, and the details.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Preview {
+    pub stack: String,
+    /// The stack's latest traversal, or null if it has none.
+    pub traversal: Option<String>,
+    /// `complete`, unless a program that was previewed failed.
+    pub outcome: Outcome,
+    pub reason: Option<String>,
+    /// One that is known only later is null.
+    #[schema(value_type = Object)]
+    pub outputs: Object,
+    #[schema(value_type = BTreeMap<String, Change>)]
+    pub changes: IndexMap<String, Change>,
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    #[schema(value_type = BTreeMap<String, Change>)]
+    pub nested_changes: IndexMap<String, Change>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub output_errors: BTreeMap<String, String>,
+    /// Each resource of the whole tree to which something would happen.
+    pub resources: Vec<PlannedResource>,
+    pub approval: Approval,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct PlannedResource {
+    /// The resource's path.
+    pub name: String,
+    #[serde(rename = "type")]
+    pub resource_type: String,
+    pub change: Change,
+    pub properties: Vec<PlannedProperty>,
+    /// The old object goes before the new one is made.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub delete_first: bool,
+    /// What else a person should know, such as that it was moved or that its object is retained.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct PlannedProperty {
+    /// A JSON Pointer into the properties.
+    pub property: String,
+    /// Null if it was absent.
+    pub old: serde_json::Value,
+    /// Null if it will be absent, and in the parts that are known only later.
+    pub new: serde_json::Value,
+    /// Some of `new` is known only once other resources have converged.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub known_later: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub forces_replacement: bool,
+}
+
+/// The answer for a valid template. An invalid one gets a problem.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Validation {
+    pub valid: bool,
+    /// How many resources it has, with those of the child stacks that are known beforehand.
+    pub resources: u64,
+}

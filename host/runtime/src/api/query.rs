@@ -1,0 +1,71 @@
+//! Query strings.
+
+use serde::{Deserialize, Serialize};
+use utoipa::IntoParams;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct SecretsQuery {
+    /// Give secrets in the clear. A read-only token may not ask.
+    #[serde(default)]
+    pub show_secrets: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ReportQuery {
+    /// Wait this long for the outcome, at most 5 minutes. Unfinished work is carried on meanwhile.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[param(example = "30s")]
+    pub wait: Option<String>,
+    /// Give secrets in the clear. A read-only token may not ask.
+    #[serde(default)]
+    pub show_secrets: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct PageQuery {
+    /// The `next` of the page before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<String>,
+    /// The most items in the page: 1,000 unless given. More than 100,000 counts as 100,000.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[param(minimum = 1)]
+    pub limit: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct EventsQuery {
+    /// The `cursor` of an earlier page, or the `id` of an event.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<String>,
+    /// The most events in the page: 1,000 unless given. More than 100,000 counts as 100,000.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[param(minimum = 1)]
+    pub limit: Option<u32>,
+    /// If there is no event yet, wait this long for one, at most 5 minutes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[param(example = "30s")]
+    pub wait: Option<String>,
+    /// Without `after`, start at this traversal's first event.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traversal: Option<String>,
+    /// Also give what each operation reached and was denied.
+    #[serde(default)]
+    pub audit: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct DeleteQuery {
+    /// A duration, such as `30m`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[param(example = "30m")]
+    pub timeout: Option<String>,
+    /// The most provider calls at once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[param(minimum = 1)]
+    pub parallel: Option<u32>,
+}

@@ -1,0 +1,57 @@
+//! How a request ended.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::Object;
+
+/// The outcome of one request, or how far it has come. The CLI prints it for `--json`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Report {
+    pub stack: String,
+    /// Null if the request needed none, as when it deletes a stack that is not there.
+    pub traversal: Option<String>,
+    /// Null while it runs.
+    pub outcome: Option<Outcome>,
+    /// The whole message, for any outcome but `complete` and `accepted`.
+    pub reason: Option<String>,
+    #[schema(value_type = Object)]
+    pub outputs: Object,
+    /// What became of each resource of the root stack.
+    #[schema(value_type = BTreeMap<String, Change>)]
+    pub changes: IndexMap<String, Change>,
+    /// What became of the resources in child stacks, by path.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    #[schema(value_type = BTreeMap<String, Change>)]
+    pub nested_changes: IndexMap<String, Change>,
+    /// A message for each output that could not be evaluated.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub output_errors: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    Complete,
+    Failed,
+    RolledBack,
+    Cancelled,
+    Superseded,
+    /// Nothing was touched.
+    Rejected,
+    /// The request is durable, and will be carried out.
+    Accepted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Change {
+    Created,
+    Updated,
+    Replaced,
+    Deleted,
+    Kept,
+}

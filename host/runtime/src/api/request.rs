@@ -1,0 +1,119 @@
+//! The bodies of the requests that change a stack, or ask what a change would do.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::Object;
+
+/// A desired state: the body of `PUT /v1/stacks/{name}`, of a preview and of a validation.
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Up {
+    /// The template's text, YAML or JSON.
+    #[schema(example = "resources: {greeting: {type: test::Value, properties: {value: hello}}}")]
+    pub template: String,
+    /// The name that errors give the template. Its relative file names start at this name's folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub template_name: Option<String>,
+    /// All that the template can reach as a nested template or with `get_file`, by name.
+    #[serde(default)]
+    pub files: BTreeMap<String, String>,
+    /// The texts of environment files. A later one overrides an earlier one.
+    #[serde(default)]
+    pub environments: Vec<String>,
+    /// The names of `environments`, in the same order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub environment_names: Vec<String>,
+    #[serde(default)]
+    #[schema(value_type = Object)]
+    pub parameters: Object,
+    /// After a failure, go back to the last desired state that was reached.
+    #[serde(default)]
+    pub rollback: bool,
+    /// A duration, such as `30m`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(example = "30m")]
+    pub timeout: Option<String>,
+    /// The most provider calls at once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(minimum = 1, maximum = 4294967295u32)]
+    pub parallel: Option<u32>,
+    /// The paths of resources to replace even if they have not changed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replace: Vec<String>,
+    /// Holds the request to a preview.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
+}
+
+/// What a person saw in a preview. Send it back unchanged, and nothing else is deleted or replaced.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Approval {
+    /// The stack's latest traversal when it was previewed, or null if it had none.
+    #[serde(default)]
+    pub traversal: Option<String>,
+    /// The paths of the resources that may be deleted or replaced.
+    #[serde(default)]
+    pub destroys: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Cancel {
+    /// Then go back to the last desired state that was reached.
+    #[serde(default)]
+    pub rollback: bool,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Act {
+    /// A resource's path. Without it the action is for the whole stack, as `suspend` and `resume` are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resource: Option<String>,
+    #[serde(default)]
+    #[schema(value_type = Object)]
+    pub arguments: Object,
+}
+
+/// A person's decision about a resource. Give exactly one of `adopt`, `retry` and `forget`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Resolve {
+    /// The resource's path.
+    pub resource: String,
+    /// The create took effect, and made the object with this id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adopt: Option<String>,
+    /// The create did not take effect.
+    #[serde(default)]
+    pub retry: bool,
+    /// Drop the record, and call no provider.
+    #[serde(default)]
+    pub forget: bool,
+}
+
+/// Takes an existing object over as a resource of a template. The other fields are as in `Up`.
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Import {
+    /// The resource's path in the template.
+    pub resource: String,
+    /// The object's id, as its provider knows it.
+    pub id: String,
+    pub template: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub template_name: Option<String>,
+    #[serde(default)]
+    pub files: BTreeMap<String, String>,
+    #[serde(default)]
+    pub environments: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub environment_names: Vec<String>,
+    #[serde(default)]
+    #[schema(value_type = Object)]
+    pub parameters: Object,
+}
