@@ -51,6 +51,3 @@ pub use stack::*;
 pub use watch::*;
 
 pub type Object = serde_json::Map<String, serde_json::Value>;
-
-/// A change that carries this header is refused unless it holds the digest of the host's own config.
-pub const CONFIG_HEADER: &str = "sinter-config";

@@ -32,9 +32,6 @@ pub struct OpenedRun {
     pub id: String,
     /// For the program's `SINTER_TOKEN`. It is good for this run's routes and no others.
     pub token: String,
-    /// For the program's `SINTER_SERVER`, where that is not the address at which the run was opened.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub server: Option<String>,
     pub stack: String,
     /// Null in a preview.
     pub traversal: Option<String>,
