@@ -1,0 +1,39 @@
+//! The bounds on what a template may ask for. `docs/templates.md` states them.
+
+pub const MIB: usize = 1 << 20;
+
+/// The size of one template, environment or included file.
+pub const FILE_BYTES: usize = 64 * MIB;
+
+/// The size of all the files of one request.
+pub const BUNDLE_BYTES: usize = 128 * MIB;
+
+/// How deep lists and maps nest, in a file and in a value.
+pub const DATA_DEPTH: usize = 100;
+
+/// The weight of one resource's properties or one output: the bytes of its text, and
+/// [`ITEM_WEIGHT`] for each item.
+pub const VALUE_WEIGHT: usize = 32 * MIB;
+
+/// The weight that functions may build and read on the way to one value.
+pub const EVALUATION_WEIGHT: usize = 2 * VALUE_WEIGHT;
+
+/// What an item of a list or map weighs beside its text.
+pub const ITEM_WEIGHT: usize = 32;
+
+/// How deep child stacks nest below the root.
+pub const STACK_DEPTH: usize = 100;
+
+/// The resources of a root stack and all its children.
+pub const RESOURCES: usize = 2_000_000;
+
+/// The characters in a name.
+pub const NAME_LENGTH: usize = 255;
+
+/// The errors that are reported at once.
+pub const DIAGNOSTICS: usize = 100;
+
+/// The weight that YAML aliases may add to a file of this size.
+pub const fn alias_weight(file_bytes: usize) -> usize {
+    VALUE_WEIGHT + 16 * file_bytes
+}
