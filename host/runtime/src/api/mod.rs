@@ -20,12 +20,14 @@
 //! | `POST /stacks/{name}/drift` | [`SecretsQuery`] | [`CheckDrift`] | [`Drift`] |
 //! | `GET /backup` | | | the backup's bytes |
 //! | `POST /stacks/{name}/runs` | | [`OpenRun`] | 201 [`OpenedRun`] |
-//! | `GET /runs/{id}` | | | [`Run`] |
+//! | `GET /runs/{id}` | [`SecretsQuery`] | | [`Run`] |
 //! | `POST /runs/{id}/resources` | [`SecretsQuery`] | [`Registration`] | [`Registered`] |
 //! | `POST /runs/{id}/reads` | [`SecretsQuery`] | [`Lookup`] | [`Registered`] |
 //! | `POST /runs/{id}/outputs` | | [`RunOutputs`] | [`Run`] |
 //! | `POST /runs/{id}/heartbeat` | | | [`Run`] |
 //! | `POST /runs/{id}/finish` | | [`FinishRun`] | [`Run`] |
+//!
+//! The traversal `latest` is the stack's last one, even if that deleted it.
 //!
 //! A 202 has the outcome `accepted` and the traversal to wait for. If there was nothing to do, it has
 //! the outcome `complete` and no traversal.
@@ -50,4 +52,5 @@ pub use run::*;
 pub use stack::*;
 pub use watch::*;
 
+/// A JSON object.
 pub type Object = serde_json::Map<String, serde_json::Value>;

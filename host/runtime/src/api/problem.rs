@@ -1,6 +1,7 @@
 //! Errors, as RFC 9457 problem details.
 
 use serde::{Deserialize, Serialize};
+use sinter_template::{Diagnostic, Diagnostics, Excerpt};
 use utoipa::ToSchema;
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema, thiserror::Error)]
@@ -85,9 +86,45 @@ pub struct Fault {
     pub line: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub column: Option<u32>,
-    /// The text of that line.
+    /// The text of that line, shortened if it is long.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
+    /// How many characters of `source` come before the fault.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source_offset: Option<usize>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
+}
+
+impl From<Diagnostics> for Problem {
+    fn from(faults: Diagnostics) -> Self {
+        let problem = ProblemKind::Rejected.because(&faults);
+        Self { errors: faults.into_iter().map(Fault::from).collect(), ..problem }
+    }
+}
+
+impl From<Diagnostic> for Fault {
+    fn from(fault: Diagnostic) -> Self {
+        Self {
+            message: fault.message,
+            file: (!fault.file.is_empty()).then(|| fault.file.to_string()),
+            line: (fault.line > 0).then_some(fault.line),
+            column: (fault.line > 0).then_some(fault.column),
+            source_offset: fault.excerpt.as_ref().map(|excerpt| excerpt.before.chars().count()),
+            source: fault.excerpt.map(|Excerpt { before, after }| format!("{before}{after}")),
+            hint: fault.hint,
+        }
+    }
+}
+
+impl From<Fault> for Diagnostic {
+    fn from(fault: Fault) -> Self {
+        let excerpt = fault.source.map(|source| {
+            let offset = fault.source_offset.unwrap_or(0);
+            Excerpt { before: source.chars().take(offset).collect(), after: source.chars().skip(offset).collect() }
+        });
+        let (line, column) = (fault.line.unwrap_or(0), fault.column.unwrap_or(0));
+        let placed = Self::new(fault.message).at(&fault.file.unwrap_or_default(), line, column);
+        Self { excerpt, ..fault.hint.into_iter().fold(placed, Self::with_hint) }
+    }
 }

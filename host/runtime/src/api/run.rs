@@ -20,8 +20,6 @@ pub struct OpenRun {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(minimum = 1, maximum = 4294967295u32)]
     pub parallel: Option<u32>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub replace: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval: Option<Approval>,
 }
@@ -76,6 +74,17 @@ pub struct Lookup {
     pub properties: Object,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub depends_on: Vec<String>,
+}
+
+impl From<Lookup> for Registration {
+    fn from(lookup: Lookup) -> Self {
+        let keys = [
+            ("external_id".to_owned(), lookup.id.replace("${", "$${").into()),
+            ("properties".to_owned(), lookup.properties.into()),
+            ("depends_on".to_owned(), lookup.depends_on.into()),
+        ];
+        Self { name: lookup.name, resource_type: lookup.resource_type, keys: keys.into_iter().collect() }
+    }
 }
 
 /// A resource that has converged or, in a preview, what is known of it already.

@@ -24,9 +24,10 @@ pub struct StackSummary {
     /// Null while it runs.
     pub outcome: Option<Outcome>,
     pub reason: Option<String>,
+    pub suspended: bool,
     /// How many resources it has, with those of its child stacks.
     pub resources: u64,
-    /// When the latest traversal began or ended, in RFC 3339.
+    /// When its latest event happened, in RFC 3339.
     pub updated: String,
 }
 
@@ -96,18 +97,26 @@ pub struct Event {
     pub traversal: String,
     /// A resource's path. Null for an event of the stack itself.
     pub resource: Option<String>,
+    /// Given when an operation starts.
     #[serde(rename = "type")]
     pub resource_type: Option<String>,
     /// For a resource `create`, `update`, `delete` or an action. For the stack, what was asked for.
     pub operation: Option<String>,
     pub status: EventStatus,
     pub message: Option<String>,
+    /// How many resources, for `planned` and `kept`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub count: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum EventStatus {
     Started,
+    /// `count` more resources are to be visited or deleted.
+    Planned,
+    /// `count` more resources needed nothing.
+    Kept,
     /// The provider waits for something, and `message` may say what.
     Pending,
     Retrying,
@@ -116,13 +125,13 @@ pub enum EventStatus {
     Undecided,
     /// The operation ended unfinished, because nobody waits for it any more.
     Abandoned,
+    /// The update cannot be made in place, so a replacement follows.
+    NeedsReplacement,
     RolledBack,
     Cancelled,
     Superseded,
     /// Something happened with no provider call, such as a move, and `message` says what.
     Noted,
-    /// Audit: the operation reached what `message` names.
-    Reached,
-    /// Audit: the operation was denied what `message` names.
-    Denied,
+    /// `message` has a line for each thing that one call reached or was denied.
+    Audit,
 }
