@@ -1,0 +1,157 @@
+//! One call of a provider, in an instance of its own.
+
+use std::sync::Arc;
+
+use sinter_engine::provider::{Answer, Call, Method};
+use sinter_template::Secrets;
+
+use crate::audit::{Access, Capability};
+use crate::config::Table;
+use crate::grants::Reach;
+use crate::guest::{Breach, Guest, Visit};
+use crate::logs::{Level, Log};
+use crate::machine::Machine;
+use crate::provider::{Loaded, Provider};
+use crate::text::presentable;
+use crate::wire::{Decoder, Encoder, json_text};
+
+/// How many denials a failure's message repeats. The audit has them all.
+const DENIALS_SHOWN: usize = 3;
+
+/// All that came of a call.
+#[derive(Clone, Debug)]
+pub struct Reply {
+    pub answer: Answer,
+    pub audit: Vec<Access>,
+    pub logs: Vec<Log>,
+}
+
+impl From<Answer> for Reply {
+    fn from(answer: Answer) -> Self {
+        Self { answer, audit: Vec::new(), logs: Vec::new() }
+    }
+}
+
+pub async fn run(machine: &Machine, provider: &Provider, loaded: &Loaded, call: &Call) -> Reply {
+    let reach = match call.method {
+        Method::Upgrade { .. } => Reach::Nothing,
+        Method::Plan { .. } | Method::Read { .. } => Reach::ReadOnly,
+        _ => Reach::Full,
+    };
+    let visit = Visit::new(provider.table.clone(), reach);
+    let mut secrets = Secrets::default();
+    let permit = provider.throttle.admit().await;
+    let answer = invoke(machine, provider, loaded, call, &visit, &mut secrets).await;
+    drop(permit);
+
+    let mut answer = answer.unwrap_or_else(|reason| {
+        Answer::NotRun(format!("provider `{}` cannot be called: {reason}", provider.table.name))
+    });
+    let audit = visit.audit.finish(&secrets);
+    if let Answer::Lost(message) | Answer::NotRun(message) = &mut answer {
+        *message = presentable(message, &secrets);
+    }
+    if let Answer::Lost(message) | Answer::Failure(sinter_engine::provider::Failure { message, .. }) =
+        &mut answer
+    {
+        let denials =
+            audit.iter().filter(|access| access.denial.is_some()).take(DENIALS_SHOWN).map(Access::to_string);
+        let remark = visit.journal.last_remark().map(|remark| presentable(&remark, &secrets));
+        denials.chain(remark).for_each(|addition| message.push_str(&format!(" ({addition})")));
+    }
+    let logs = visit.journal.finish(&secrets);
+    logs.iter().for_each(|log| trace(call, log));
+    Reply { answer, audit, logs }
+}
+
+/// The error says why the provider was not run.
+async fn invoke(
+    machine: &Machine,
+    provider: &Provider,
+    loaded: &Loaded,
+    call: &Call,
+    visit: &Arc<Visit>,
+    secrets: &mut Secrets,
+) -> Result<Answer, String> {
+    let (table, component) = (&*provider.table, &loaded.component);
+    let resource_type = component.manifest.find(&call.resource_type)?;
+    let function = component
+        .exports
+        .serving(&call.method)
+        .map_err(|interface| format!("it does not export `{interface}`"))?;
+    let settings = match &loaded.settings {
+        Some(constant) => constant.clone(),
+        None => table
+            .settings
+            .resolve(&component.manifest.config, secrets)
+            .map_err(|reason| format!("{reason}, for {}", table.whereabouts()))?,
+    };
+    secrets.extend(&settings);
+    let routes =
+        if visit.reach == Reach::Nothing { Vec::new() } else { provider.clients.routes(table, secrets)? };
+    let mut store = Guest::store(&machine.engine, visit, routes)?;
+
+    let _running = machine.run();
+    let mut began = false;
+    let running = async {
+        let instance = component.linked.instantiate_async(&mut store).await?;
+        began = true;
+        Encoder(secrets).invoke(&mut store, instance, function, call, json_text(&settings)).await
+    };
+    // The epoch stops a guest that computes, and this one that waits.
+    let returned =
+        tokio::time::timeout(table.limits.call, running).await.unwrap_or_else(|_| Err(Breach::Time.into()));
+    let lacked_folders = store.data().dirs.found_none;
+    drop(store);
+
+    let answer = match returned {
+        Ok(returned) => Decoder { resource_type, secrets }.answer(returned).unwrap_or_else(|fault| {
+            Answer::Lost(format!("provider `{}` gave a malformed answer: {fault}", table.name))
+        }),
+        Err(error) if began => Answer::Lost(format!("provider `{}` {}", table.name, mishap(&error, visit))),
+        Err(error) => return Err(format!("while starting, it {}", mishap(&error, visit))),
+    };
+    let failed = matches!(answer, Answer::Failure(_) | Answer::Lost(_));
+    if failed && lacked_folders && visit.reach != Reach::Nothing && component.manifest.asks_for("dirs") {
+        visit.audit.denied(Capability::Dirs, "any folder".into(), folder_remedy(table));
+    }
+    Ok(answer)
+}
+
+fn folder_remedy(table: &Table) -> String {
+    format!(
+        "to allow one, add `allow.dirs = [{{ host = \"PATH\", guest = \"/\", write = true }}]` to {}",
+        table.whereabouts()
+    )
+}
+
+/// Why an instance stopped, as the end of a sentence about its provider.
+pub fn mishap(error: &wasmtime::Error, visit: &Visit) -> String {
+    if let Some(breach) = Breach::behind(error) {
+        return breach.explain(&visit.table);
+    }
+    let cause = match (error.downcast_ref::<wasmtime::Trap>(), error.downcast_ref::<wasmtime_wasi::I32Exit>())
+    {
+        (Some(wasmtime::Trap::StackOverflow), _) => {
+            "trapped: stack overflow, from recursion that is too deep".into()
+        }
+        (Some(trap), _) => format!("trapped: {}", trap.to_string().trim_start_matches("wasm trap: ")),
+        (_, Some(exit)) => format!("exited with status {} instead of answering", exit.0),
+        _ => format!("trapped: {}", error.root_cause()),
+    };
+    match visit.journal.last_words() {
+        Some(words) => format!("{cause}; it last wrote: {}", words.trim_end_matches('\n')),
+        None => cause,
+    }
+}
+
+fn trace(call: &Call, log: &Log) {
+    let (provider, stack, resource) = (&*call.resource_type.provider, &*call.stack, &*call.resource_name);
+    let message = log.message.replace('\n', "\\n");
+    match log.level {
+        Level::Debug => tracing::debug!(target: "sinter::provider", provider, stack, resource, "{message}"),
+        Level::Info => tracing::info!(target: "sinter::provider", provider, stack, resource, "{message}"),
+        Level::Warn => tracing::warn!(target: "sinter::provider", provider, stack, resource, "{message}"),
+        Level::Error => tracing::error!(target: "sinter::provider", provider, stack, resource, "{message}"),
+    }
+}

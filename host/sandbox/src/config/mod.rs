@@ -1,0 +1,241 @@
+//! `sinter.toml`: the providers, their settings, and what each is granted.
+
+mod allow;
+mod credential;
+mod limits;
+mod reader;
+mod settings;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fmt, fs, io};
+
+use sha2::{Digest, Sha256};
+use sinter_template::Diagnostics;
+use toml::de::DeTable;
+
+pub use allow::{Allow, DirGrant, HttpGrant, Network};
+pub use credential::{Credential, read_bounded};
+pub use limits::Limits;
+use reader::{File, Item, Reader};
+pub use settings::Settings;
+
+use crate::builtin;
+use crate::text::suggestion;
+
+const DEFAULT_FILE: &str = "sinter.toml";
+const MAX_FILE: u64 = 1 << 20;
+
+/// The operator's file. Only it grants anything.
+#[derive(Clone)]
+pub struct Config {
+    pub(crate) providers: BTreeMap<Arc<str>, Arc<Table>>,
+    folder: PathBuf,
+    fingerprint: String,
+}
+
+/// One `[providers.NAME]`.
+pub struct Table {
+    pub name: Arc<str>,
+    pub source: Source,
+    pub settings: Settings,
+    pub allow: Allow,
+    pub limits: Limits,
+    /// The file and the line of the table, for one that is written.
+    pub place: Option<(Arc<str>, usize)>,
+}
+
+/// Where a provider's component comes from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Source {
+    Builtin(String),
+    File {
+        written: String,
+        path: PathBuf,
+    },
+    /// `HOST/NAME:TAG`.
+    Oci(String),
+}
+
+impl Source {
+    /// A relative path starts at `folder`.
+    pub fn parse(text: &str, folder: &Path) -> Result<Self, String> {
+        if let Some(name) = text.strip_prefix("builtin:") {
+            return match builtin::find(name) {
+                Some(_) => Ok(Self::Builtin(name.into())),
+                None => Err(format!(
+                    "no built-in provider is named `{name}`{}",
+                    suggestion(name, builtin::ALL.iter().map(|builtin| builtin.name))
+                )),
+            };
+        }
+        if let Some(reference) = text.strip_prefix("oci://") {
+            return crate::registry::parse_reference(reference).map(|_| Self::Oci(reference.into()));
+        }
+        if text.contains("://") || !(text.contains('/') || text.contains('.')) {
+            return Err(format!(
+                "`{text}` is not a source; expected `builtin:NAME`, a path such as `./provider.wasm`, or `oci://HOST/NAME:TAG`"
+            ));
+        }
+        Ok(Self::File { written: text.into(), path: folder.join(text).components().collect() })
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Builtin(name) => write!(formatter, "builtin:{name}"),
+            Self::File { written, .. } => formatter.write_str(written),
+            Self::Oci(reference) => write!(formatter, "oci://{reference}"),
+        }
+    }
+}
+
+impl Table {
+    fn ungranted(name: &str, source: Source) -> Self {
+        let allow = Allow::default();
+        let limits = Limits::default_for(&source, &allow);
+        Self { name: name.into(), source, settings: Settings::default(), allow, limits, place: None }
+    }
+
+    /// Where an operator would change this provider's grants or limits.
+    pub fn whereabouts(&self) -> String {
+        match &self.place {
+            Some((file, line)) => format!("[providers.{}] at {file}:{line}", self.name),
+            None => format!(
+                "a table [providers.{}] with `source = \"{}\"` in {DEFAULT_FILE}",
+                self.name, self.source
+            ),
+        }
+    }
+}
+
+impl Default for Config {
+    /// Only the built-in providers that need no table.
+    fn default() -> Self {
+        Self::assemble(Vec::new(), PathBuf::from("."), "")
+    }
+}
+
+impl Config {
+    /// Reads the file at `path`. With none, reads `./sinter.toml` if it exists.
+    pub fn load(path: Option<&Path>) -> Result<Self, Diagnostics> {
+        let file = path.unwrap_or(Path::new(DEFAULT_FILE));
+        let name = file.to_string_lossy();
+        let bytes = match read_bounded(file, MAX_FILE) {
+            Ok(bytes) => bytes,
+            Err(error) if path.is_none() && error.kind() == io::ErrorKind::NotFound => {
+                return Ok(Self::default());
+            }
+            Err(error) => {
+                return Err(reader::unreadable(&name, "", format!("cannot read the file: {error}")));
+            }
+        };
+        let text = str::from_utf8(&bytes).map_err(|error| {
+            let readable = String::from_utf8_lossy(&bytes[..error.valid_up_to()]);
+            reader::unreadable(&name, &readable, "this is not UTF-8; save the file as UTF-8".into())
+        })?;
+        let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        Self::parse(&name, text, folder)
+    }
+
+    /// Reports every error at once. Relative paths start at `folder`.
+    pub fn parse(name: &str, text: &str, folder: &Path) -> Result<Self, Diagnostics> {
+        let folder = fs::canonicalize(folder).unwrap_or_else(|_| folder.to_owned());
+        let file = File { name: name.into(), text: text.strip_prefix('\u{feff}').unwrap_or(text).into() };
+        let mut reader = Reader::new(&file, &folder);
+        let (document, errors) = DeTable::parse_recoverable(&file.text);
+        if !errors.is_empty() {
+            return Err(reader.syntax_errors(&errors));
+        }
+        let document = Item::new(document.span(), toml::de::DeValue::Table(document.into_inner()));
+        let providers = reader.record(&document, &["providers"]).and_then(|top| top.get("providers"));
+        let entries = providers.map(|providers| reader.entries(providers)).unwrap_or_default();
+        let names: Vec<&str> = entries.iter().map(|entry| entry.key).chain(builtin::IMPLICIT).collect();
+        let tables = entries.iter().filter_map(|entry| read_table(&mut reader, entry, &names)).collect();
+        let meaning = format!("{}{:?}", providers.map(reader::canonical).unwrap_or_default(), reader.paths());
+        let meaning = if entries.is_empty() { "" } else { &meaning };
+        reader.finish()?;
+        Ok(Self::assemble(tables, folder.clone(), meaning))
+    }
+
+    /// One provider with no settings and no grants, beside the built-in ones that need no table.
+    pub fn single(name: &str, source: Source) -> Self {
+        let meaning = format!("{name}{source:?}");
+        Self::assemble(vec![Table::ungranted(name, source)], PathBuf::from("."), &meaning)
+    }
+
+    fn assemble(written: Vec<Table>, folder: PathBuf, meaning: &str) -> Self {
+        let mut hasher = Sha256::new_with_prefix(meaning);
+        for table in &written {
+            if let Source::File { path, .. } = &table.source {
+                let stamp = fs::metadata(path).map(|file| (file.len(), file.modified().ok())).ok();
+                hasher.update(format!("{path:?}{stamp:?}"));
+            }
+        }
+        let implicit = builtin::IMPLICIT.map(|name| Table::ungranted(name, Source::Builtin(name.into())));
+        let tables = implicit.into_iter().chain(written);
+        let providers = tables.map(|table| (table.name.clone(), Arc::new(table))).collect();
+        Self { providers, folder, fingerprint: hex::encode(hasher.finalize()) }
+    }
+
+    /// Equal for two configs that mean the same, whatever their comments and layout. It changes
+    /// when a component's file does, and does not depend on the values of credentials.
+    pub fn fingerprint(&self) -> String {
+        self.fingerprint.clone()
+    }
+
+    /// The folder that relative paths start at, and that holds `sinter.lock`.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Every provider's name and source, in the order of their names.
+    pub fn sources(&self) -> impl Iterator<Item = (&str, &Source)> {
+        self.providers.values().map(|table| (&*table.name, &table.source))
+    }
+
+    /// The names of the providers that have a table.
+    pub fn written(&self) -> impl Iterator<Item = &str> {
+        self.providers.values().filter(|table| table.place.is_some()).map(|table| &*table.name)
+    }
+
+    /// What a provider is granted: each key of `allow`, with one thing that it reaches.
+    pub fn grants(&self, provider: &str) -> Vec<(&'static str, String)> {
+        self.providers.get(provider).map(|table| table.allow.summary()).unwrap_or_default()
+    }
+}
+
+impl fmt::Debug for Config {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_map().entries(self.sources()).finish()
+    }
+}
+
+fn read_table(reader: &mut Reader, entry: &reader::Entry, names: &[&str]) -> Option<Table> {
+    let name = entry.key;
+    if name.is_empty() || !name.chars().all(|letter| letter.is_alphanumeric() || matches!(letter, '_' | '-'))
+    {
+        reader.error_at(
+            entry.offset,
+            format!("a provider's name is letters, digits, `_` and `-`, unlike `{name}`"),
+        );
+    } else if name == "OS" {
+        reader.error_at(entry.offset, "the name `OS` is reserved for Heat's types");
+    }
+    let record = reader.record(entry.item, &["source", "config", "allow", "limits"])?;
+    let folder = reader.folder;
+    let source = reader.required(&record, "source");
+    let source = source.and_then(|item| reader.parsed(item, |text| Source::parse(text, folder)));
+    let settings = Settings::read(reader, record.get("config"), entry.offset);
+    let allow = record.get("allow").and_then(|item| Allow::read(reader, item, names)).unwrap_or_default();
+    let mut limits = Limits::default_for(source.as_ref().unwrap_or(&Source::Oci(String::new())), &allow);
+    if let Some(item) = record.get("limits") {
+        limits.read(reader, item);
+    }
+    let place = Some((reader.file.name.clone(), reader.line(entry.offset)));
+    Some(Table { name: name.into(), source: source?, settings, allow, limits, place })
+}

@@ -1,0 +1,25 @@
+//! The gates through which a provider reaches the world, each with its check beside it.
+
+pub mod dirs;
+pub mod http;
+mod kubeconfig;
+mod route;
+mod scrub;
+pub mod tcp;
+
+pub use route::{Clients, install_cryptography};
+
+/// The version at which wasmtime-wasi defines its interfaces. The gates replace some of their functions.
+const WASI_VERSION: &str = "0.2.12";
+
+/// How much of its provider's grants a call has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// `describe` and `upgrade`.
+    Nothing,
+    /// `plan` and `read`.
+    ReadOnly,
+    Full,
+}
+
+const NO_GRANTS: &str = "`describe` and `upgrade` are called with no grants";

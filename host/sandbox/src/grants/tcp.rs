@@ -1,0 +1,99 @@
+//! `allow.tcp`: outgoing connections to named hosts and ports, and the lookup of those names alone.
+
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+
+use url::Host;
+use wasmtime::component::{Linker, Resource};
+use wasmtime_wasi::WasiCtxBuilder;
+use wasmtime_wasi::p2::Network;
+use wasmtime_wasi::p2::bindings::sockets::ip_name_lookup;
+use wasmtime_wasi::p2::bindings::sockets::network::ErrorCode;
+use wasmtime_wasi::sockets::{SocketAddrUse, WasiSocketsView};
+
+use super::route::is_link_local;
+use super::{NO_GRANTS, Reach, WASI_VERSION};
+use crate::audit::Capability;
+use crate::guest::{Guest, Visit};
+
+#[derive(Clone)]
+pub struct Gate(Arc<Visit>);
+
+impl Gate {
+    pub fn install(wasi: &mut WasiCtxBuilder, visit: &Arc<Visit>) -> Self {
+        let gate = Self(visit.clone());
+        let checker = gate.clone();
+        wasi.allow_tcp(true).allow_udp(false).allow_ip_name_lookup(true);
+        wasi.socket_addr_check(move |address, purpose| {
+            let gate = checker.clone();
+            Box::pin(async move { gate.permits(address, purpose).await })
+        });
+        gate
+    }
+
+    async fn permits(&self, address: SocketAddr, purpose: SocketAddrUse) -> bool {
+        let Visit { table, reach, audit, .. } = &*self.0;
+        let (target, reason) = match purpose {
+            // Every connection first asks for this.
+            SocketAddrUse::TcpBind if address.ip().is_unspecified() && address.port() == 0 => return true,
+            SocketAddrUse::TcpConnect if *reach == Reach::Nothing => (address.to_string(), NO_GRANTS.into()),
+            SocketAddrUse::TcpConnect if self.grants(address).await => {
+                audit.reached(Capability::Tcp, address.to_string());
+                return true;
+            }
+            SocketAddrUse::TcpConnect => (
+                address.to_string(),
+                format!("to allow it, add `allow.tcp = [\"{address}\"]` to {}", table.whereabouts()),
+            ),
+            _ => (format!("listen on {address}"), "a provider can only make outgoing connections".into()),
+        };
+        audit.denied(Capability::Tcp, target, reason);
+        false
+    }
+
+    async fn grants(&self, address: SocketAddr) -> bool {
+        let wanted = address.ip().to_canonical();
+        for grant in self.0.table.allow.tcp.iter().filter(|grant| grant.port == address.port()) {
+            let matches = match &grant.host {
+                Host::Ipv4(granted) => wanted == *granted,
+                Host::Ipv6(granted) => wanted == IpAddr::V6(*granted).to_canonical(),
+                Host::Domain(_) if is_link_local(wanted) => false,
+                Host::Domain(name) => {
+                    let found = tokio::net::lookup_host((name.as_str(), 0)).await;
+                    found.into_iter().flatten().any(|found| found.ip().to_canonical() == wanted)
+                }
+            };
+            if matches {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// A query for a name of the guest's choosing would carry data out through DNS.
+    fn permits_lookup(&self, name: &str) -> bool {
+        let Visit { table, reach, audit, .. } = &*self.0;
+        let Ok(host @ Host::Domain(_)) = Host::parse(name) else { return true };
+        let reason = match reach {
+            Reach::Nothing => NO_GRANTS.into(),
+            _ if table.allow.tcp.iter().any(|grant| grant.host == host) => return true,
+            _ => format!("to allow it, add `allow.tcp = [\"{host}:PORT\"]` to {}", table.whereabouts()),
+        };
+        audit.denied(Capability::Tcp, format!("look up {host}"), reason);
+        false
+    }
+}
+
+pub fn link(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
+    let mut interface = linker.instance(&format!("wasi:sockets/ip-name-lookup@{WASI_VERSION}"))?;
+    interface.func_wrap("resolve-addresses", |mut store, (network, name): (Resource<Network>, String)| {
+        let guest = store.data_mut();
+        if !guest.tcp.permits_lookup(&name) {
+            return Ok((Err(ErrorCode::AccessDenied),));
+        }
+        match ip_name_lookup::Host::resolve_addresses(&mut guest.sockets(), network, name) {
+            Ok(addresses) => Ok((Ok(addresses),)),
+            Err(error) => Ok((Err(error.downcast()?),)),
+        }
+    })
+}

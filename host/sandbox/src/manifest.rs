@@ -1,0 +1,190 @@
+//! What a provider says of itself.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+use sinter_engine::catalog::{ProviderInfo, TypeInfo};
+use sinter_engine::provider::{Build, ResourceType};
+use sinter_template::Members;
+
+use crate::schema::Schema;
+use crate::text::{printable, suggestion};
+
+/// A manifest as the provider gave it, which is how it is cached.
+#[derive(Serialize, Deserialize)]
+pub struct Declared {
+    pub name: String,
+    pub version: String,
+    pub config: String,
+    pub needs: Vec<Need>,
+    pub types: Vec<DeclaredType>,
+    pub plans: bool,
+    pub reads: bool,
+    pub upgrades: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct DeclaredType {
+    pub name: String,
+    pub description: String,
+    pub properties: String,
+    pub attributes: String,
+    pub state_version: u32,
+    pub repeatable_create: bool,
+    pub actions: Vec<String>,
+}
+
+/// A provider's description. Its text, outside the schemas, is free of control characters.
+pub struct Manifest {
+    pub name: String,
+    pub version: String,
+    pub build: Build,
+    pub config: Schema,
+    pub needs: Vec<Need>,
+    pub types: BTreeMap<String, TypeManifest>,
+    /// Whether it exports `planning`, `reading` and `upgrades`.
+    pub plans: bool,
+    pub reads: bool,
+    pub upgrades: bool,
+}
+
+/// What a provider asks to be granted. Asking grants nothing.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Need {
+    pub capability: String,
+    pub reason: String,
+}
+
+pub struct TypeManifest {
+    pub description: String,
+    pub properties: Schema,
+    pub attributes: Schema,
+    pub state_version: u32,
+    pub repeatable_create: bool,
+    pub actions: Vec<Arc<str>>,
+}
+
+fn line(text: &str) -> String {
+    printable(text).replace('\n', " ")
+}
+
+fn invalid_schema(what: &str, fault: &str) -> String {
+    line(&format!(
+        "has an invalid schema for {what}: {fault}; its author must correct the schema and build it again"
+    ))
+}
+
+impl Manifest {
+    /// An error continues a sentence about the provider.
+    pub(crate) fn new(declared: &Declared, build: Build) -> Result<Self, String> {
+        let mut types = BTreeMap::new();
+        for declared in &declared.types {
+            let name = &declared.name;
+            let is_name = |part: &str| {
+                !part.is_empty()
+                    && part
+                        .chars()
+                        .all(|letter| letter.is_alphanumeric() || matches!(letter, '_' | '-' | '.'))
+            };
+            if !name.split("::").all(is_name) {
+                return Err(format!(
+                    "has an invalid manifest: the type name {name:?} is not letters, digits, `_` and `-`"
+                ));
+            }
+            let schema = |what, text| {
+                Schema::parse(text)
+                    .map_err(|fault| invalid_schema(&format!("the {what} of `{name}`"), &fault))
+            };
+            let described = TypeManifest {
+                description: printable(&declared.description),
+                properties: schema("properties", &declared.properties)?,
+                attributes: schema("attributes", &declared.attributes)?,
+                state_version: declared.state_version,
+                repeatable_create: declared.repeatable_create,
+                actions: declared.actions.iter().map(|action| line(action).into()).collect(),
+            };
+            if types.insert(name.clone(), described).is_some() {
+                return Err(format!("has an invalid manifest: it declares the type `{name}` twice"));
+            }
+        }
+        let needs = declared
+            .needs
+            .iter()
+            .map(|need| Need { capability: line(&need.capability), reason: line(&need.reason) });
+        Ok(Self {
+            name: line(&declared.name),
+            version: line(&declared.version),
+            build,
+            config: Schema::parse(&declared.config).map_err(|fault| invalid_schema("its config", &fault))?,
+            needs: needs.collect(),
+            types,
+            plans: declared.plans,
+            reads: declared.reads,
+            upgrades: declared.upgrades,
+        })
+    }
+
+    /// Checks every schema against the JSON Schema specification.
+    pub(crate) fn verify(&self) -> Result<(), String> {
+        self.config.verify().map_err(|fault| invalid_schema("its config", &fault))?;
+        for (name, described) in &self.types {
+            for (what, schema) in
+                [("properties", &described.properties), ("attributes", &described.attributes)]
+            {
+                schema
+                    .verify()
+                    .map_err(|fault| invalid_schema(&format!("the {what} of `{name}`"), &fault))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The error suggests the nearest type.
+    pub fn find(&self, wanted: &ResourceType) -> Result<&TypeManifest, String> {
+        self.types.get(&*wanted.name).ok_or_else(|| {
+            let known: Vec<String> =
+                self.types.keys().map(|name| format!("{}::{name}", wanted.provider)).collect();
+            let hint = match sinter_template::nearest(&wanted.name, self.types.keys().map(String::as_str)) {
+                Some(nearest) => format!("; did you mean `{}::{nearest}`?", wanted.provider),
+                None => suggestion("", known.iter().map(String::as_str)),
+            };
+            format!("unknown type `{wanted}`{hint}")
+        })
+    }
+
+    pub(crate) fn asks_for(&self, capability: &str) -> bool {
+        self.needs.iter().any(|need| need.capability == capability)
+    }
+
+    /// What the engine needs to know of one of the types.
+    pub(crate) fn type_info(&self, described: &TypeManifest, provider: Arc<ProviderInfo>) -> TypeInfo {
+        let (properties, attributes) = (&described.properties, &described.attributes);
+        let stable = attributes.annotated("x-stable").filter(|(_, value)| **value == true);
+        let echoes = attributes
+            .annotated("x-echo")
+            .filter_map(|(name, pointer)| Some((name.into(), pointer.as_str()?.into())));
+        let offers = |keyword| properties.json().get(keyword) != Some(&Json::Bool(false));
+        TypeInfo {
+            provider,
+            state_version: described.state_version,
+            repeatable_create: described.repeatable_create,
+            plans: self.plans && offers("x-plan"),
+            reads: self.reads && offers("x-read"),
+            actions: described.actions.clone(),
+            replace: properties.flagged("x-replace"),
+            identity: properties.flagged("x-identity"),
+            unordered: properties.flagged("x-unordered"),
+            write_only: properties.flagged("writeOnly"),
+            attributes: attributes.closed_keys().map(|keys| keys.into_iter().map(Into::into).collect()),
+            stable: stable.map(|(name, _)| name.into()).collect(),
+            echoes: echoes.collect(),
+            members: match attributes.json().get("x-members").and_then(Json::as_str) {
+                Some("named") => Members::Named,
+                Some("spread") => Members::Spread,
+                _ => Members::Hidden,
+            },
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! A configured provider, and the builds of it that are loaded.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use sinter_engine::catalog::{ChildGrant, ProviderInfo, TypeInfo};
+use sinter_engine::provider::{Build, ResourceType};
+use sinter_template::Value;
+
+use crate::component::{Binary, Component};
+use crate::config::{Source, Table};
+use crate::grants::Clients;
+use crate::machine::Machine;
+use crate::text::printable;
+use crate::throttle::{self, Throttle};
+use crate::{builtin, registry};
+
+/// For so long a failed load is not tried again, so that a large stack does not repeat it for each resource.
+const FAILURE_STANDS: Duration = Duration::from_secs(3);
+
+/// A slow step in loading a provider, or the end of the last.
+#[derive(Clone, Debug)]
+pub struct Loading {
+    pub provider: Arc<str>,
+    pub stage: Stage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Pulling,
+    Compiling,
+    Ready,
+}
+
+impl fmt::Display for Loading {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.stage {
+            Stage::Pulling => write!(formatter, "pulling provider {}…", self.provider),
+            Stage::Compiling => write!(formatter, "compiling provider {}…", self.provider),
+            Stage::Ready => write!(formatter, "loaded provider {}", self.provider),
+        }
+    }
+}
+
+pub struct Provider {
+    pub table: Arc<Table>,
+    pub throttle: Throttle,
+    pub clients: Clients,
+    /// Keeps waiting tasks off the blocking threads while one of them loads.
+    pub queue: tokio::sync::Mutex<()>,
+    configured: OnceLock<Arc<Loaded>>,
+    /// Builds that began operations which are still under way.
+    earlier: Mutex<HashMap<Build, Arc<Loaded>>>,
+    /// Held while loading. It keeps the last failure.
+    loading: Mutex<Option<(Instant, String)>>,
+}
+
+/// One build of a provider, ready to call.
+pub struct Loaded {
+    pub component: Component,
+    /// `None` if they hold credentials, and so are put together for each call.
+    pub settings: Option<Value>,
+    info: Arc<ProviderInfo>,
+    types: HashMap<String, OnceLock<Arc<TypeInfo>>>,
+}
+
+impl Loaded {
+    pub fn type_info(&self, wanted: &ResourceType) -> Result<Arc<TypeInfo>, String> {
+        let manifest = &self.component.manifest;
+        let described = manifest.find(wanted)?;
+        let info = self.types[&*wanted.name]
+            .get_or_init(|| Arc::new(manifest.type_info(described, self.info.clone())));
+        Ok(info.clone())
+    }
+}
+
+impl Provider {
+    pub fn new(table: Arc<Table>) -> Self {
+        Self {
+            throttle: Throttle::new(throttle::instances(&table), table.limits.spacing),
+            table,
+            clients: Clients::default(),
+            queue: tokio::sync::Mutex::default(),
+            configured: OnceLock::new(),
+            earlier: Mutex::default(),
+            loading: Mutex::default(),
+        }
+    }
+
+    pub fn configured(&self) -> Option<&Arc<Loaded>> {
+        self.configured.get()
+    }
+
+    /// A build that is loaded already. `None` asks for the configured one.
+    pub fn loaded(&self, build: Option<Build>) -> Option<Arc<Loaded>> {
+        let configured = self
+            .configured()
+            .filter(|loaded| build.is_none_or(|build| build == loaded.component.binary.build));
+        configured
+            .cloned()
+            .or_else(|| self.earlier.lock().unwrap_or_else(PoisonError::into_inner).get(&build?).cloned())
+    }
+
+    /// Blocks until the configured build is loaded.
+    pub fn load(
+        &self,
+        machine: &Machine,
+        folder: &Path,
+        report: &dyn Fn(Stage),
+    ) -> Result<&Arc<Loaded>, String> {
+        let mut failure = self.loading.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(loaded) = self.configured() {
+            return Ok(loaded);
+        }
+        if let Some((_, reason)) = failure.as_ref().filter(|(when, _)| when.elapsed() < FAILURE_STANDS) {
+            return Err(reason.clone());
+        }
+        let binary = match &self.table.source {
+            Source::Builtin(name) => builtin::find(name)
+                .map(|builtin| Binary { build: builtin.build, bytes: Bytes::from_static(builtin.bytes) })
+                .ok_or_else(|| self.complaint("is not part of this build of sinter")),
+            source => registry::obtain(&self.table.name, source, folder, || report(Stage::Pulling))
+                .map_err(|fault| self.complaint(&fault)),
+        };
+        match binary.and_then(|binary| self.prepare(machine, binary, report)) {
+            Ok(loaded) => Ok(self.configured.get_or_init(|| loaded)),
+            Err(reason) => Err(failure.insert((Instant::now(), reason)).1.clone()),
+        }
+    }
+
+    /// Blocks until a build other than the configured one is loaded.
+    pub fn load_earlier(
+        &self,
+        machine: &Machine,
+        binary: Binary,
+        report: &dyn Fn(Stage),
+    ) -> Result<Arc<Loaded>, String> {
+        let _loading = self.loading.lock().unwrap_or_else(PoisonError::into_inner);
+        let build = binary.build;
+        let loaded = self.prepare(machine, binary, report)?;
+        self.earlier.lock().unwrap_or_else(PoisonError::into_inner).insert(build, loaded.clone());
+        Ok(loaded)
+    }
+
+    fn prepare(
+        &self,
+        machine: &Machine,
+        binary: Binary,
+        report: &dyn Fn(Stage),
+    ) -> Result<Arc<Loaded>, String> {
+        let table = &self.table;
+        let component = Component::load(machine, table, binary, || report(Stage::Compiling))
+            .map_err(|fault| self.complaint(&fault))?;
+        let manifest = &component.manifest;
+        let settings = table
+            .settings
+            .check(&manifest.config)
+            .map_err(|fault| format!("provider `{}` is misconfigured: {fault}", table.name))?;
+        let info = ProviderInfo {
+            manifest_name: manifest.name.as_str().into(),
+            build: manifest.build,
+            parallel: table.limits.parallel,
+            child_stacks: match (&table.allow.child_stacks, &table.source) {
+                (Some(names), _) => ChildGrant::Mapped(names.clone()),
+                (None, Source::Builtin(name)) if name == "stack" => ChildGrant::Inherited,
+                (None, _) => ChildGrant::Denied,
+            },
+        };
+        let types = manifest.types.keys().map(|name| (name.clone(), OnceLock::new())).collect();
+        Ok(Arc::new(Loaded { component, settings, info: Arc::new(info), types }))
+    }
+
+    fn complaint(&self, fault: &str) -> String {
+        let Table { name, source, place, .. } = &*self.table;
+        let place = place.as_ref().map(|(file, line)| format!(" ({file}:{line})")).unwrap_or_default();
+        let fault = printable(fault).split_whitespace().collect::<Vec<_>>().join(" ");
+        format!("cannot load provider `{name}`{place}: {source} {fault}")
+    }
+}

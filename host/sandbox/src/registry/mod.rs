@@ -1,0 +1,74 @@
+//! Components that are not built in: files, OCI registries, and the digests that `sinter.lock` pins.
+
+mod lock;
+mod login;
+mod oci;
+
+use std::path::Path;
+
+use sinter_engine::provider::Build;
+
+pub use lock::Lock;
+pub(crate) use oci::parse_reference;
+pub use oci::push;
+
+use crate::cache::{Cache, write_whole};
+use crate::component::{Binary, MAX_SIZE, block_on};
+use crate::config::{Source, read_bounded};
+
+/// The component that a table's source names, which must be the pinned one if there is a pin. One from
+/// a registry is pinned when it is first pulled. The error continues a sentence about the source.
+pub(crate) fn obtain(
+    name: &str,
+    source: &Source,
+    folder: &Path,
+    pulling: impl FnOnce(),
+) -> Result<Binary, String> {
+    let lock = Lock::beside(folder);
+    let pinned = lock.pinned(name, source).map_err(|fault| format!("cannot be checked: {fault}"))?;
+    let binary = match source {
+        Source::File { path, .. } => {
+            Binary::new(read_bounded(path, MAX_SIZE).map_err(|error| format!("cannot be read: {error}"))?)
+        }
+        Source::Oci(reference) => match pinned.and_then(cached) {
+            Some(binary) => binary,
+            None => {
+                pulling();
+                keep(Binary::new(block_on(oci::pull(reference))??))
+            }
+        },
+        Source::Builtin(_) => return Err("is built in".into()),
+    };
+    match pinned {
+        Some(pinned) if pinned != binary.build => Err(format!(
+            "has the digest {}, which does not match {pinned}, pinned in sinter.lock; if the change is meant, \
+             accept it with `sinter provider add {name} {source}`",
+            binary.build
+        )),
+        None if matches!(source, Source::Oci(_)) => {
+            lock.pin(name, source, binary.build).map_err(|fault| format!("cannot be pinned: {fault}"))?;
+            Ok(binary)
+        }
+        _ => Ok(binary),
+    }
+}
+
+/// Pulls what `HOST/NAME:TAG` names now, whatever is pinned, and keeps it for use offline.
+pub async fn pull(reference: &str) -> Result<bytes::Bytes, String> {
+    let bytes = oci::pull(reference).await.map_err(|fault| format!("oci://{reference} {fault}"))?;
+    Ok(keep(Binary::new(bytes)).bytes)
+}
+
+fn cached(build: Build) -> Option<Binary> {
+    let bytes = read_bounded(&Cache::open()?.component(build), MAX_SIZE).ok()?;
+    Some(Binary::new(bytes)).filter(|binary| binary.build == build)
+}
+
+fn keep(binary: Binary) -> Binary {
+    if let Some(Err(error)) =
+        Cache::open().map(|cache| write_whole(&cache.component(binary.build), &binary.bytes, 0o600))
+    {
+        tracing::warn!("cannot cache the component {}: {error}", binary.build);
+    }
+    binary
+}

@@ -1,0 +1,213 @@
+//! The configured providers, as the rest of the host uses them.
+
+use std::cell::Cell;
+use std::collections::{BTreeMap, HashMap};
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use bytes::Bytes;
+use futures::FutureExt;
+use sinter_engine::catalog::{Catalog, PropertyError, TypeInfo};
+use sinter_engine::provider::{Answer, Build, Call, ResourceType};
+use sinter_template::Value;
+
+use crate::call::{self, Reply};
+use crate::component::Binary;
+use crate::config::Config;
+use crate::machine::Machine;
+use crate::manifest::Manifest;
+use crate::provider::{Loaded, Loading, Provider, Stage};
+use crate::text::{printable, suggestion};
+use crate::{builtin, throttle};
+
+type Progress = Arc<dyn Fn(Loading) + Send + Sync>;
+
+/// Costs nothing to make or to clone: a provider is loaded when it is first used.
+///
+/// The methods of [`Catalog`] block while that happens. [`Sandbox::load`] does it ahead, without blocking.
+#[derive(Clone)]
+pub struct Sandbox(Arc<Shared>);
+
+struct Shared {
+    config: Config,
+    providers: BTreeMap<Arc<str>, Provider>,
+    machine: OnceLock<Result<Machine, String>>,
+    supplied: Mutex<HashMap<Build, Bytes>>,
+    progress: Mutex<Option<Progress>>,
+}
+
+impl Sandbox {
+    pub fn new(config: Config) -> Self {
+        let providers = config
+            .providers
+            .iter()
+            .map(|(name, table)| (name.clone(), Provider::new(table.clone())))
+            .collect();
+        Self(Arc::new(Shared {
+            config,
+            providers,
+            machine: OnceLock::new(),
+            supplied: Mutex::default(),
+            progress: Mutex::default(),
+        }))
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.0.config
+    }
+
+    /// Has `hook` told when a provider must be pulled or compiled, and when that is over.
+    pub fn on_progress(&self, hook: impl Fn(Loading) + Send + Sync + 'static) {
+        *self.0.progress.lock().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(hook));
+    }
+
+    /// Loads a provider ahead of its use. One that fails is tried again on a later use.
+    pub async fn load(&self, provider: &str) -> Result<Arc<Manifest>, String> {
+        Ok(self.ready(self.0.provider(provider)?, None).await?.component.manifest.clone())
+    }
+
+    /// Calls a provider in a new instance, once its `limits.parallel` and `limits.rate` let it.
+    pub async fn call(&self, call: Call) -> Reply {
+        let calling = async {
+            let provider = self.0.provider(&call.resource_type.provider)?;
+            let loaded = self.ready(provider, call.build).await?;
+            Ok(call::run(self.0.machine()?, provider, &loaded, &call).await)
+        };
+        match AssertUnwindSafe(calling).catch_unwind().await {
+            Ok(reply) => reply.unwrap_or_else(|reason| Answer::NotRun(reason).into()),
+            Err(_) => Answer::Lost("the call ended in a fault in sinter itself".into()).into(),
+        }
+    }
+
+    /// The bytes of a build that is loaded, supplied or built in.
+    pub fn component(&self, build: Build) -> Option<Bytes> {
+        let loaded = self.0.providers.values().find_map(|provider| provider.loaded(Some(build)));
+        let built_in = || {
+            builtin::ALL
+                .iter()
+                .find(|builtin| builtin.build == build)
+                .map(|builtin| Bytes::from_static(builtin.bytes))
+        };
+        let supplied = || self.0.supplied.lock().unwrap_or_else(PoisonError::into_inner).get(&build).cloned();
+        loaded.map(|loaded| loaded.component.binary.bytes.clone()).or_else(supplied).or_else(built_in)
+    }
+
+    /// Whether a call can be made on this build without [`Sandbox::supply`].
+    pub async fn has_build(&self, provider: &str, build: Build) -> bool {
+        let Ok(provider) = self.0.provider(provider) else { return false };
+        provider.loaded(Some(build)).is_some() || {
+            // Whether or not the configured build loads, the one asked for may be at hand.
+            let _ = self.ready(provider, None).await;
+            self.component(build).is_some()
+        }
+    }
+
+    /// Hands over a build that is no longer configured, for the operations that it began.
+    pub fn supply(&self, bytes: Bytes) -> Build {
+        let Binary { build, bytes } = Binary::new(bytes);
+        self.0.supplied.lock().unwrap_or_else(PoisonError::into_inner).insert(build, bytes);
+        build
+    }
+
+    async fn ready(&self, provider: &Provider, build: Option<Build>) -> Result<Arc<Loaded>, String> {
+        if let Some(loaded) = provider.loaded(build) {
+            return Ok(loaded);
+        }
+        let _turn = provider.queue.lock().await;
+        if let Some(loaded) = provider.loaded(build) {
+            return Ok(loaded);
+        }
+        let (sandbox, name) = (self.clone(), provider.table.name.clone());
+        let loading =
+            tokio::task::spawn_blocking(move || sandbox.load_build(sandbox.0.provider(&name)?, build));
+        loading.await.map_err(|error| format!("cannot load provider `{}`: {error}", provider.table.name))?
+    }
+
+    fn load_build(&self, provider: &Provider, build: Option<Build>) -> Result<Arc<Loaded>, String> {
+        let configured = self.0.configured(provider);
+        let Some(build) = build else { return configured.cloned() };
+        if let Some(loaded) = provider.loaded(Some(build)) {
+            return Ok(loaded);
+        }
+        let Some(bytes) = self.component(build) else {
+            configured?;
+            return Err(format!(
+                "the build {build} of provider `{}`, which began this operation, is missing; `sinter resolve --retry` moves to the current one",
+                provider.table.name
+            ));
+        };
+        self.0.reporting(provider, |report| {
+            provider.load_earlier(self.0.machine()?, Binary { build, bytes }, report)
+        })
+    }
+}
+
+impl Shared {
+    fn provider(&self, name: &str) -> Result<&Provider, String> {
+        self.providers.get(name).ok_or_else(|| {
+            let hint = match builtin::find(name) {
+                Some(_) => format!(
+                    "; add a table [providers.{name}] with `source = \"builtin:{name}\"` and its grants"
+                ),
+                None => suggestion(name, self.providers.keys().map(|name| &**name)),
+            };
+            printable(&format!("no provider named `{name}` is configured in sinter.toml{hint}"))
+        })
+    }
+
+    fn machine(&self) -> Result<&Machine, String> {
+        // Each provider has one instance beyond its calls', in which a build describes itself.
+        let instances =
+            || self.providers.values().map(|provider| throttle::instances(&provider.table) + 1).sum();
+        let machine = self.machine.get_or_init(|| {
+            Machine::new(instances()).map_err(|error| format!("cannot start the sandbox: {error:#}"))
+        });
+        machine.as_ref().map_err(String::clone)
+    }
+
+    fn configured<'a>(&self, provider: &'a Provider) -> Result<&'a Arc<Loaded>, String> {
+        match provider.configured() {
+            Some(loaded) => Ok(loaded),
+            None => self
+                .reporting(provider, |report| provider.load(self.machine()?, self.config.folder(), report)),
+        }
+    }
+
+    /// Passes the stages of a load to the hook, and ends any with [`Stage::Ready`].
+    fn reporting<T>(&self, provider: &Provider, load: impl FnOnce(&dyn Fn(Stage)) -> T) -> T {
+        let hook = self.progress.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let reported = Cell::new(false);
+        let report = |stage| {
+            reported.set(true);
+            hook.iter().for_each(|hook| hook(Loading { provider: provider.table.name.clone(), stage }));
+        };
+        let result = load(&report);
+        if reported.get() {
+            report(Stage::Ready);
+        }
+        result
+    }
+
+    fn serving(&self, resource_type: &ResourceType) -> Result<&Arc<Loaded>, String> {
+        let provider = self.provider(&resource_type.provider);
+        self.configured(provider.map_err(|reason| format!("unknown type `{resource_type}`: {reason}"))?)
+    }
+}
+
+impl Catalog for Sandbox {
+    fn describe(&self, resource_type: &ResourceType) -> Result<Arc<TypeInfo>, String> {
+        self.0.serving(resource_type)?.type_info(resource_type)
+    }
+
+    fn check(
+        &self,
+        resource_type: &ResourceType,
+        properties: Value,
+        coerce: bool,
+    ) -> Result<Value, Vec<PropertyError>> {
+        match self.0.serving(resource_type).and_then(|loaded| loaded.component.manifest.find(resource_type)) {
+            Ok(described) => described.properties.check(properties, coerce),
+            Err(message) => Err(vec![PropertyError { pointer: String::new(), in_key: false, message }]),
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! A provider's JSON Schemas, and what the host does with them.
+
+mod complete;
+mod faults;
+mod plain;
+#[cfg(test)]
+mod tests;
+mod view;
+
+use std::sync::OnceLock;
+
+use jsonschema::{PatternOptions, Validator};
+use serde_json::Value as Json;
+use sinter_engine::catalog::PropertyError;
+use sinter_template::Value;
+
+use complete::Completion;
+use view::View;
+
+/// How deep, and through how many properties in all, annotations are looked for. A schema may refer to itself.
+const MAX_ANNOTATION_DEPTH: usize = 16;
+const MAX_ANNOTATION_VISITS: usize = 20_000;
+
+pub struct Schema {
+    json: Json,
+    has_secrets: bool,
+    /// Built only when a value needs it, since that takes longer than the rest of a start.
+    validator: OnceLock<Result<Validator, String>>,
+}
+
+impl Schema {
+    pub(crate) fn parse(text: &str) -> Result<Self, String> {
+        let json: Json = serde_json::from_str(text).map_err(|error| format!("it is not JSON: {error}"))?;
+        if !json.is_object() && !json.is_boolean() {
+            return Err("it is not a JSON object".into());
+        }
+        Ok(Self { json, has_secrets: text.contains("x-secret"), validator: OnceLock::new() })
+    }
+
+    pub fn json(&self) -> &Json {
+        &self.json
+    }
+
+    pub(crate) fn verify(&self) -> Result<(), String> {
+        self.validator().map(drop)
+    }
+
+    fn validator(&self) -> Result<&Validator, String> {
+        let built = self.validator.get_or_init(|| {
+            // A reference is never fetched, and a pattern cannot take unbounded time.
+            let patterns = PatternOptions::fancy_regex().backtrack_limit(100_000);
+            let built = jsonschema::options().offline().with_pattern_options(patterns).build(&self.json);
+            built.map_err(|error| match error.instance_path().as_str() {
+                "" => error.to_string(),
+                place => format!("at {place}, {error}"),
+            })
+        });
+        built.as_ref().map_err(String::clone)
+    }
+
+    fn root(&self) -> View<'_> {
+        View::of(&self.json)
+    }
+
+    /// Fills in defaults, marks secrets and validates. Unknown parts pass. With `coerce`, scalars are
+    /// first converted as Heat converts them.
+    pub fn check(&self, value: Value, coerce: bool) -> Result<Value, Vec<PropertyError>> {
+        let root = self.root();
+        let value = if value == Value::Null { Value::empty_map() } else { value };
+        let value = Completion { defaults: true, coerce }.apply(&root, &value, 0).unwrap_or(value);
+        self.validate(&value).map(|()| value)
+    }
+
+    /// Validates a value as it is. Unknown parts pass.
+    pub fn validate(&self, value: &Value) -> Result<(), Vec<PropertyError>> {
+        if plain::surely_valid(&self.json, &self.json, value, 0) {
+            return Ok(());
+        }
+        let faults = match self.validator() {
+            Ok(validator) => faults::find(validator, &self.root(), value),
+            Err(message) => vec![PropertyError { pointer: String::new(), in_key: false, message }],
+        };
+        if faults.is_empty() { Ok(()) } else { Err(faults) }
+    }
+
+    /// Marks what the schema calls `x-secret`.
+    pub(crate) fn mark_secrets(&self, value: Value) -> Value {
+        if !self.has_secrets {
+            return value;
+        }
+        Completion { defaults: false, coerce: false }.apply(&self.root(), &value, 0).unwrap_or(value)
+    }
+
+    /// The pointers of the properties, at any depth of objects, on which `keyword` is true.
+    pub fn flagged(&self, keyword: &str) -> Vec<String> {
+        let mut found = Vec::new();
+        let mut pending = std::collections::VecDeque::from([(self.root(), String::new(), 0)]);
+        let mut visits = 0;
+        while let Some((view, pointer, depth)) = pending.pop_front() {
+            if view.flag(keyword) {
+                found.push(pointer.clone());
+            }
+            if depth < MAX_ANNOTATION_DEPTH && visits < MAX_ANNOTATION_VISITS {
+                let keys = view.keys();
+                visits += keys.len();
+                pending.extend(
+                    keys.into_iter().map(|key| (view.property(key), child_pointer(&pointer, key), depth + 1)),
+                );
+            }
+        }
+        found
+    }
+
+    /// The top-level properties that have `keyword`, each with its value.
+    pub(crate) fn annotated<'a>(&'a self, keyword: &'a str) -> impl Iterator<Item = (&'a str, &'a Json)> {
+        let root = self.root();
+        root.keys().into_iter().filter_map(move |key| Some((key, root.property(key).keyword(keyword)?)))
+    }
+
+    /// The top-level keys, if no others are allowed.
+    pub(crate) fn closed_keys(&self) -> Option<Vec<&str>> {
+        let root = self.root();
+        let closed = root.keyword("additionalProperties") == Some(&Json::Bool(false));
+        (closed && root.keyword("patternProperties").is_none()).then(|| root.keys())
+    }
+
+    /// The top-level properties, as a manual lists them.
+    pub fn fields(&self) -> Vec<Field<'_>> {
+        let root = self.root();
+        let required = root.keyword("required").and_then(Json::as_array);
+        let field = |name| Field {
+            name,
+            required: required.is_some_and(|required| required.iter().any(|key| key == name)),
+            view: root.property(name),
+        };
+        root.keys().into_iter().map(field).collect()
+    }
+}
+
+/// One property of an object.
+pub struct Field<'a> {
+    pub name: &'a str,
+    pub required: bool,
+    view: View<'a>,
+}
+
+impl<'a> Field<'a> {
+    /// The JSON types that it may have. None stands for any.
+    pub fn types(&self) -> Vec<&'a str> {
+        self.view.types()
+    }
+
+    /// A keyword of its schema, looked for through references.
+    pub fn keyword(&self, keyword: &str) -> Option<&'a Json> {
+        self.view.keyword(keyword)
+    }
+}
+
+/// Adds a key to a JSON Pointer.
+pub fn push_key(pointer: &mut String, key: &str) {
+    pointer.push('/');
+    pointer.push_str(&key.replace('~', "~0").replace('/', "~1"));
+}
+
+pub fn child_pointer(parent: &str, key: &str) -> String {
+    let mut pointer = parent.to_owned();
+    push_key(&mut pointer, key);
+    pointer
+}
