@@ -1,0 +1,102 @@
+use std::io::ErrorKind;
+
+use sinter_sdk::Marks;
+use sinter_sdk::fs::{self, Kind};
+use sinter_sdk::prelude::*;
+
+use crate::target::{Target, propose};
+
+/// A directory. It is deleted only when it is empty.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(extend("examples" = [{"path": "/sample"}, {"path": "/moved"}]))]
+pub struct Directory {
+    /// Where it is, within a granted folder. Its parent must exist.
+    #[schemars(length(min = 1), extend("x-replace" = true, "x-identity" = true))]
+    path: String,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Attributes {
+    /// The property `path`.
+    #[schemars(extend("x-echo" = "/path"))]
+    path: String,
+}
+
+fn is_directory(path: &str) -> Result<bool> {
+    Ok(fs::metadata(path)?.is_some_and(|found| found.kind == Kind::Directory))
+}
+
+impl Resource for Directory {
+    const NAME: &str = "Directory";
+    const REPEATABLE_CREATE: bool = true;
+    type Config = Empty;
+    type Attributes = Attributes;
+
+    fn create(self, call: &Call<Self>) -> Outcome<Self> {
+        let target = Target::new(&self.path, &call.key)?;
+        if call.uncertain {
+            fs::remove_directory(&target.draft)?;
+        }
+        match fs::metadata(&target.path)? {
+            Some(found) if target.has_stamp(found) => {}
+            Some(found) => return Err(target.occupied(call.uncertain && found.kind == Kind::Directory)),
+            None => {
+                fs::create_directory(&target.draft).map_err(|error| target.explain(error))?;
+                if let Err(error) =
+                    target.stamp_draft().and_then(|()| fs::rename(&target.draft, &target.path))
+                {
+                    fs::remove_directory(&target.draft)?;
+                    return Err(target.explain(error));
+                }
+                target.settle();
+            }
+        }
+        Ok(State::new(target.path, Attributes { path: self.path }).done())
+    }
+
+    fn update(self, _: &Call<Self>, old: Existing<Self>) -> Outcome<Self> {
+        if fs::normalize(&self.path)? != old.state.id {
+            return Err(Failure::needs_replacement("a directory cannot move").at("/path"));
+        }
+        Ok(State::new(old.state.id, Attributes { path: self.path }).done())
+    }
+
+    fn delete(self, call: &Call<Self>, state: State<Self>) -> Outcome<Self> {
+        let path = &state.id;
+        if !is_directory(path)? {
+            return Ok(Progress::Deleted);
+        }
+        match fs::remove_directory(path) {
+            Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => {
+                let names = fs::list(path)?;
+                let more = if names.len() > 5 { ", …" } else { "" };
+                let names = names[..names.len().min(5)].join(", ");
+                return Err(Failure::permanent(format!("{path} is not empty: it holds {names}{more}")));
+            }
+            removal => removal?,
+        }
+        Target::new(path, &call.key)?.settle();
+        Ok(Progress::Deleted)
+    }
+}
+
+impl Planning for Directory {
+    fn plan(context: &Context<Self>, plan: Plan<Self>) -> Result<Proposal> {
+        let mut marks = Marks::default();
+        marks.graft("/path", &context.marks.under("/path"));
+        Ok(propose(&plan).attributes(&json!({"path": plan.raw("path")}), &marks))
+    }
+}
+
+impl Reading for Directory {
+    fn read(_: &Context<Self>, lookup: Lookup<Self>) -> Result<Option<Observed<Self>>> {
+        let id = fs::normalize(&lookup.id)?;
+        if !is_directory(&id)? {
+            return Ok(None);
+        }
+        let written = lookup.properties().ok().map(|directory| directory.path);
+        let path =
+            written.filter(|path| fs::normalize(path).is_ok_and(|path| path == id)).unwrap_or(id.clone());
+        Ok(Some(Observed::new(State::new(id, Attributes { path: path.clone() })).found("path", path)))
+    }
+}

@@ -1,0 +1,11 @@
+//! Files and directories in the folders that `allow.dirs` grants.
+
+mod directory;
+mod file;
+mod target;
+
+sinter_sdk::provider! {
+    name: "fs",
+    needs: { dirs: "the folders to keep files in, with write = true" },
+    types: [file::File, directory::Directory],
+}

@@ -1,0 +1,292 @@
+//! HTTP, as far as `allow.http` grants it. The host adds credentials and speaks TLS. Redirects are not followed.
+
+use std::time::Duration;
+
+use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use wasip2::http::outgoing_handler;
+use wasip2::http::types::{
+    ErrorCode, Fields, IncomingResponse, Method, OutgoingBody, OutgoingRequest, Scheme,
+};
+
+use crate::marks::to_text;
+use crate::{Failure, FailureKind, Result, stream, time};
+
+/// The largest response body that is read.
+pub const MAX_BODY: usize = 32 << 20;
+/// How much of a response's body a failure quotes.
+const QUOTED: usize = 2000;
+
+const NOT_IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+const NOT_IN_URL: &AsciiSet = &CONTROLS
+    .add(b' ')
+    .add(b'"')
+    .add(b'#')
+    .add(b'<')
+    .add(b'>')
+    .add(b'\\')
+    .add(b'^')
+    .add(b'`')
+    .add(b'{')
+    .add(b'}');
+
+/// Makes any text one segment of a path, or one value in a query.
+pub fn escape(text: &str) -> String {
+    utf8_percent_encode(text, NOT_IN_SEGMENT).to_string()
+}
+
+/// The reverse of [`escape`].
+pub fn unescape(text: &str) -> String {
+    percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
+}
+
+pub fn get(url: impl Into<String>) -> Request {
+    Request::new("GET", url)
+}
+
+pub fn post(url: impl Into<String>) -> Request {
+    Request::new("POST", url)
+}
+
+pub fn put(url: impl Into<String>) -> Request {
+    Request::new("PUT", url)
+}
+
+pub fn patch(url: impl Into<String>) -> Request {
+    Request::new("PATCH", url)
+}
+
+pub fn delete(url: impl Into<String>) -> Request {
+    Request::new("DELETE", url)
+}
+
+#[must_use]
+pub struct Request {
+    method: String,
+    url: String,
+    headers: Vec<(String, Vec<u8>)>,
+    body: Option<Vec<u8>>,
+}
+
+impl Request {
+    pub fn new(method: &str, url: impl Into<String>) -> Self {
+        Self { method: method.to_owned(), url: url.into(), headers: Vec::new(), body: None }
+    }
+
+    pub fn header(mut self, name: &str, value: &str) -> Self {
+        self.headers.push((name.to_ascii_lowercase(), value.into()));
+        self
+    }
+
+    pub fn query(mut self, name: &str, value: &str) -> Self {
+        let separator = if self.url.contains('?') { '&' } else { '?' };
+        self.url = format!("{}{separator}{}={}", self.url, escape(name), escape(value));
+        self
+    }
+
+    pub fn json(self, body: &impl Serialize) -> Self {
+        self.body("application/json", to_text(body).into_bytes())
+    }
+
+    pub fn body(mut self, content_type: &str, body: Vec<u8>) -> Self {
+        self = self.header("content-type", content_type).header("content-length", &body.len().to_string());
+        self.body = Some(body);
+        self
+    }
+
+    /// Any status is a response. A failure's kind says whether the request may have arrived.
+    pub fn send(self) -> Result<Response> {
+        let outgoing =
+            self.head().ok_or_else(|| self.failure(FailureKind::Permanent, "not a valid request"))?;
+        let body = outgoing.body().expect("a new request has its body");
+        let answer = outgoing_handler::handle(outgoing, None).map_err(|code| self.explain(code))?;
+        // If writing fails the answer says why, and may even be a response.
+        let stream = body.write().expect("a new body has its stream");
+        let written = stream::write_all(&stream, self.body.as_deref().unwrap_or_default());
+        drop(stream);
+        match written {
+            Ok(()) => drop(OutgoingBody::finish(body, None)),
+            Err(_) => drop(body),
+        }
+        answer.subscribe().block();
+        let incoming = answer.get().and_then(Result::ok).expect("the answer is ready, and taken once");
+        let incoming = incoming.map_err(|code| self.explain(code))?;
+        let (status, headers) = (incoming.status(), incoming.headers().entries());
+        let body = self.receive(&incoming)?;
+        Ok(Response { status, body, headers, request: self })
+    }
+
+    fn head(&self) -> Option<OutgoingRequest> {
+        let (scheme, authority, path) = split(&self.url)?;
+        let scheme = match scheme.to_ascii_lowercase().as_str() {
+            "http" => Scheme::Http,
+            "https" => Scheme::Https,
+            _ => return None,
+        };
+        let method = match self.method.as_str() {
+            "GET" => Method::Get,
+            "HEAD" => Method::Head,
+            "POST" => Method::Post,
+            "PUT" => Method::Put,
+            "PATCH" => Method::Patch,
+            "DELETE" => Method::Delete,
+            other => Method::Other(other.to_owned()),
+        };
+        let root = if path.starts_with('/') { "" } else { "/" };
+        let request = OutgoingRequest::new(Fields::from_list(&self.headers).ok()?);
+        request.set_method(&method).ok()?;
+        request.set_scheme(Some(&scheme)).ok()?;
+        request.set_authority(Some(authority)).ok()?;
+        request
+            .set_path_with_query(Some(&format!("{root}{}", utf8_percent_encode(path, NOT_IN_URL))))
+            .ok()?;
+        Some(request)
+    }
+
+    fn receive(&self, incoming: &IncomingResponse) -> Result<Vec<u8>> {
+        let body = incoming.consume().expect("a new response has its body");
+        let stream = body.stream().expect("a new body has its stream");
+        let mut bytes = Vec::new();
+        while bytes.len() <= MAX_BODY {
+            match stream::read(&stream, 1 << 16) {
+                Ok(chunk) if chunk.is_empty() => return Ok(bytes),
+                Ok(chunk) => bytes.extend(chunk),
+                Err(error) => {
+                    return Err(self.failure(self.in_doubt(), &format!("the response broke off: {error}")));
+                }
+            }
+        }
+        Err(self.failure(self.in_doubt(), "the response is larger than 32 MiB"))
+    }
+
+    /// The kind of a failure after which the request may have been carried out.
+    fn in_doubt(&self) -> FailureKind {
+        match self.method.as_str() {
+            "GET" | "HEAD" => FailureKind::Transient,
+            _ => FailureKind::Interrupted,
+        }
+    }
+
+    fn explain(&self, code: ErrorCode) -> Failure {
+        use {ErrorCode as E, FailureKind::*};
+        let (kind, cause) = match &code {
+            E::HttpRequestDenied | E::DestinationIpProhibited => (Permanent, "denied by `allow.http`"),
+            E::TlsCertificateError => (Permanent, "the server's certificate is not trusted"),
+            E::ConfigurationError => (Permanent, "its entry in `allow.http` cannot be used"),
+            E::HttpRequestUriInvalid | E::HttpRequestUriTooLong | E::HttpRequestMethodInvalid => {
+                (Permanent, "not a valid request")
+            }
+            E::TlsProtocolError | E::TlsAlertReceived(_) => (Transient, "the TLS handshake failed"),
+            E::DnsTimeout | E::DnsError(_) | E::DestinationNotFound => (Transient, "the host was not found"),
+            E::ConnectionRefused => (Transient, "connection refused"),
+            E::ConnectionTimeout
+            | E::ConnectionLimitReached
+            | E::DestinationUnavailable
+            | E::DestinationIpUnroutable => (Transient, "the server cannot be reached"),
+            E::ConnectionReadTimeout | E::ConnectionWriteTimeout | E::HttpResponseTimeout => {
+                (self.in_doubt(), "the server did not answer in time")
+            }
+            E::InternalError(Some(cause)) => (self.in_doubt(), cause.as_str()),
+            _ => (self.in_doubt(), "the connection ended without a whole response"),
+        };
+        self.failure(kind, cause)
+    }
+
+    /// Leaves the query out: an escaped secret in it would pass the host's masking.
+    fn failure(&self, kind: FailureKind, cause: &str) -> Failure {
+        let url = self.url.split('?').next().unwrap_or_default();
+        Failure::new(kind, format!("{} {}: {cause}", self.method, unescape(url)))
+    }
+}
+
+/// A URL's scheme, its authority, and the rest.
+fn split(url: &str) -> Option<(&str, &str, &str)> {
+    let (scheme, rest) =
+        url.split_once("://").filter(|(scheme, _)| scheme.bytes().all(|b| b.is_ascii_alphabetic()))?;
+    let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+    Some((scheme, authority, path))
+}
+
+pub struct Response {
+    pub status: u16,
+    pub body: Vec<u8>,
+    headers: Vec<(String, Vec<u8>)>,
+    request: Request,
+}
+
+impl Response {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        let (_, value) = self.headers.iter().find(|(candidate, _)| candidate.eq_ignore_ascii_case(name))?;
+        str::from_utf8(value).ok()
+    }
+
+    /// The `Location` header, as an absolute URL.
+    pub fn location(&self) -> Option<String> {
+        self.header("location").and_then(|location| self.resolve(location))
+    }
+
+    /// Makes a link in this response an absolute URL.
+    pub fn resolve(&self, link: &str) -> Option<String> {
+        let (scheme, authority, path) = split(&self.request.url)?;
+        let path = path.split('?').next()?;
+        Some(match link.as_bytes() {
+            _ if split(link).is_some() => link.to_owned(),
+            [b'/', b'/', ..] => format!("{scheme}:{link}"),
+            [b'/', ..] => format!("{scheme}://{authority}{link}"),
+            [b'?', ..] => format!("{scheme}://{authority}{path}{link}"),
+            _ => format!(
+                "{scheme}://{authority}{}/{link}",
+                path.rsplit_once('/').map_or("", |(parent, _)| parent)
+            ),
+        })
+    }
+
+    /// The `Retry-After` header, in either of its forms.
+    pub fn retry_after(&self) -> Option<Duration> {
+        let text = self.header("retry-after")?.trim();
+        match text.parse() {
+            Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+            Err(_) => {
+                Some(httpdate::parse_http_date(text).ok()?.duration_since(time::now()).unwrap_or_default())
+            }
+        }
+    }
+
+    /// Whether the status is 404 or 410.
+    pub fn is_gone(&self) -> bool {
+        matches!(self.status, 404 | 410)
+    }
+
+    /// Turns any status but 2xx into a failure that quotes the body.
+    pub fn success(self) -> Result<Self> {
+        if (200..300).contains(&self.status) {
+            return Ok(self);
+        }
+        // A secret that is cut in two would pass the host's masking, so a long body is not quoted at all.
+        match str::from_utf8(&self.body) {
+            Ok(text) if text.len() <= QUOTED => Err(self.failure(text.trim())),
+            _ => Err(self.failure(&format!("({} bytes)", self.body.len()))),
+        }
+    }
+
+    /// A failure of the kind that the status calls for: 408, 425, 429 and 503 changed nothing and are tried
+    /// again, any other 5xx may have taken effect, and the rest are permanent.
+    pub fn failure(&self, reason: &str) -> Failure {
+        let kind = match self.status {
+            408 | 425 | 429 | 503 => FailureKind::Transient,
+            500 | 502 | 504 | 506.. => self.request.in_doubt(),
+            _ => FailureKind::Permanent,
+        };
+        let cause = format!("status {}{}{reason}", self.status, if reason.is_empty() { "" } else { ": " });
+        self.request.failure(kind, &cause).retry_after(self.retry_after())
+    }
+
+    /// The body of a 2xx response.
+    pub fn json<T: DeserializeOwned>(self) -> Result<T> {
+        let response = self.success()?;
+        serde_json::from_slice(&response.body).map_err(|error| {
+            response.request.failure(response.request.in_doubt(), &format!("unexpected response: {error}"))
+        })
+    }
+}

@@ -1,0 +1,61 @@
+//! Drift detection and import.
+
+use serde::Serialize;
+
+use crate::marks::parse;
+use crate::{Context, Json, Marks, Object, Resource, Result, State, json, wit};
+
+/// Implement this so that objects can be imported and their drift found.
+pub trait Reading: Resource {
+    /// The object as it is now, or `None` if it is gone. Runs with read-only grants.
+    fn read(context: &Context<Self>, lookup: Lookup<Self>) -> Result<Option<Observed<Self>>>;
+}
+
+/// Asks for an object as it is now.
+pub struct Lookup<R: Resource> {
+    /// The state's id, or in an import what a person typed.
+    pub id: String,
+    /// `None` in an import.
+    pub state: Option<State<R>>,
+    pub(crate) properties: String,
+}
+
+impl<R: Resource> Lookup<R> {
+    /// The properties that the object should have. A lookup by a program may give none.
+    pub fn properties(&self) -> Result<R> {
+        parse(&self.properties, "properties")
+    }
+}
+
+/// An object as it was found. Its properties are as asked for, except where [`found`](Self::found) says.
+pub struct Observed<R: Resource> {
+    state: State<R>,
+    found: Object,
+}
+
+impl<R: Resource> Observed<R> {
+    pub fn new(state: State<R>) -> Self {
+        Self { state, found: Object::new() }
+    }
+
+    /// Reports the real value of a property. Null stands for absent.
+    pub fn found(mut self, property: &str, value: impl Serialize) -> Self {
+        self.found.insert(property.to_owned(), json!(value));
+        self
+    }
+
+    pub(crate) fn encode(self, expected: &str, mut marks: Marks) -> Result<wit::Existing> {
+        let mut properties = parse::<Option<Object>>(expected, "properties")?.unwrap_or_default();
+        for (name, value) in self.found {
+            if !value.is_null() {
+                properties.insert(name, value);
+            } else if properties.get(&name).is_some_and(|expected| !expected.is_null()) {
+                properties.shift_remove(&name);
+            }
+        }
+        let properties = Json::Object(properties);
+        marks.fit(&properties);
+        let properties = marks.attach(properties.to_string());
+        Ok(wit::Existing { properties, state: self.state.encode(), unfinished: None })
+    }
+}

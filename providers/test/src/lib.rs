@@ -1,0 +1,11 @@
+//! Resources that make nothing real, for trying out templates and the engine.
+
+mod heat;
+mod none;
+mod resource;
+mod value;
+
+sinter_sdk::provider! {
+    name: "test",
+    types: [value::Value, resource::TestResource, none::Placeholder, heat::HeatResource],
+}
