@@ -5,6 +5,9 @@ pub const MIB: usize = 1 << 20;
 /// The size of one template, environment or included file.
 pub const FILE_BYTES: usize = 64 * MIB;
 
+/// The size of a template that a provider generates, as for a group.
+pub const INLINE_BYTES: usize = 256 * MIB;
+
 /// The size of all the files of one request.
 pub const BUNDLE_BYTES: usize = 128 * MIB;
 

@@ -6,6 +6,20 @@ pub trait Scope {
     /// `path[0]` is a resource of the template's own stack, and each further name is a resource in
     /// the child stack of the one before. `None` if there is no such resource.
     fn resource(&self, path: &[&str]) -> Option<Resolved>;
+
+    /// Whether the resource may yet get attributes that it does not list, as in a preview.
+    fn is_partial(&self, _path: &[&str]) -> bool {
+        false
+    }
+}
+
+/// A scope in which nothing is known of any resource.
+pub struct Unresolved;
+
+impl Scope for Unresolved {
+    fn resource(&self, _path: &[&str]) -> Option<Resolved> {
+        Some(Resolved::UNKNOWN)
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use aho_corasick::AhoCorasick;
 
 use crate::{MASK, Value};
 
@@ -10,9 +12,15 @@ use crate::{MASK, Value};
 /// stands as a word of its own.
 const SHORTEST_INFIX: usize = 4;
 
+/// Up to this many secrets, to search for each is faster than to build a searcher.
+const FEW: usize = 16;
+
 /// The strings and numbers inside the secret parts of some values.
 #[derive(Clone, Default)]
-pub struct Secrets(BTreeSet<Arc<str>>);
+pub struct Secrets {
+    texts: BTreeSet<Arc<str>>,
+    searcher: OnceLock<Option<AhoCorasick>>,
+}
 
 impl Value {
     pub fn secrets(&self) -> Secrets {
@@ -24,6 +32,7 @@ impl Value {
 
 impl Secrets {
     pub fn extend(&mut self, value: &Value) {
+        self.searcher.take();
         self.collect(value, false);
     }
 
@@ -32,18 +41,18 @@ impl Secrets {
             Value::Secret(inner) => self.collect(inner, true),
             Value::List(items) => items.iter().for_each(|item| self.collect(item, secret)),
             Value::Map(entries) => entries.values().for_each(|entry| self.collect(entry, secret)),
-            Value::Number(number) if secret => _ = self.0.insert(number.as_str().into()),
+            Value::Number(number) if secret => _ = self.texts.insert(number.as_str().into()),
             Value::String(text) if secret && !text.trim().is_empty() => {
                 // Messages and bodies often carry a string as JSON spells it, or without its line break.
                 let quoted = serde_json::Value::from(&**text).to_string();
-                self.0.extend([text.clone(), text.trim().into(), quoted[1..quoted.len() - 1].into()]);
+                self.texts.extend([text.clone(), text.trim().into(), quoted[1..quoted.len() - 1].into()]);
             }
             _ => {}
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.texts.is_empty()
     }
 
     /// Whether any secret occurs in `text`.
@@ -58,7 +67,7 @@ impl Secrets {
         }
         match &value {
             Value::String(text) if self.contains(text) => value.into_secret(),
-            Value::Number(number) if self.0.contains(number.as_str()) => value.into_secret(),
+            Value::Number(number) if self.texts.contains(number.as_str()) => value.into_secret(),
             Value::Map(entries) if entries.keys().any(|key| self.contains(key)) => value.into_secret(),
             Value::Map(entries) => {
                 Value::map(entries.iter().map(|(key, entry)| (key.clone(), self.mark(entry.clone()))))
@@ -83,8 +92,18 @@ impl Secrets {
     }
 
     fn occurrences<'a>(&'a self, text: &'a str) -> impl Iterator<Item = (usize, usize)> + 'a {
-        let found = self.0.iter().flat_map(move |secret| text.match_indices(&**secret));
-        found.map(|(start, secret)| (start, start + secret.len())).filter(move |&(start, end)| {
+        let build = || {
+            (self.texts.len() > FEW)
+                .then(|| AhoCorasick::new(self.texts.iter().map(|it| it.as_bytes())).ok())?
+        };
+        let found: Box<dyn Iterator<Item = (usize, usize)>> = match self.searcher.get_or_init(build) {
+            Some(searcher) => Box::new(searcher.find_overlapping_iter(text).map(|it| (it.start(), it.end()))),
+            None => {
+                let found = self.texts.iter().flat_map(move |secret| text.match_indices(&**secret));
+                Box::new(found.map(|(start, secret)| (start, start + secret.len())))
+            }
+        };
+        found.filter(move |&(start, end)| {
             end - start >= SHORTEST_INFIX
                 || !(text[..start].ends_with(char::is_alphanumeric)
                     || text[end..].starts_with(char::is_alphanumeric))

@@ -1,0 +1,265 @@
+//! The constraints on a parameter's value.
+
+use std::collections::HashSet;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use fancy_regex::Regex;
+use num_bigint::{BigInt, Sign};
+
+use crate::dialect::{Dialect, OCATA};
+use crate::parameter::{Origin, Type};
+use crate::reader::Reader;
+use crate::syntax::{Entry, Node, Shape};
+use crate::{Diagnostic, Number, Value, spelling};
+
+/// The last came with Ocata.
+const KEYS: [&str; 7] =
+    ["description", "length", "range", "allowed_values", "allowed_pattern", "custom_constraint", "modulo"];
+
+/// Heat's custom constraints that need nothing but the value.
+const FORMATS: [(&str, Format); 6] = [
+    ("ip_addr", |text| text.parse::<IpAddr>().is_ok()),
+    ("net_cidr", is_cidr),
+    ("ip_or_cidr", |text| text.parse::<IpAddr>().is_ok() || is_cidr(text)),
+    ("mac_addr", is_mac_address),
+    ("dns_name", is_dns_name),
+    ("dns_domain", |text| text.is_empty() || (text.ends_with('.') && is_dns_name(text))),
+];
+
+/// Heat's other custom constraints are accepted and not checked, as are those of a cloud's services,
+/// which have a dot in their name.
+const UNCHECKED: [&str; 6] =
+    ["cron_expression", "expiration", "iso_8601", "json_string", "rel_dns_name", "timezone"];
+
+type Format = fn(&str) -> bool;
+
+pub(crate) struct Constraint {
+    rule: Rule,
+    /// Finishes the sentence "the value must…".
+    demand: String,
+    description: Option<Arc<str>>,
+}
+
+enum Rule {
+    Length(Bounds),
+    Range(Bounds),
+    Modulo {
+        step: BigInt,
+        offset: BigInt,
+    },
+    /// The identities of the values.
+    Allowed(HashSet<String>),
+    Pattern(Regex),
+    Format(Format),
+}
+
+struct Bounds(Option<Number>, Option<Number>);
+
+impl Constraint {
+    pub fn read(reader: &mut Reader, parameter: &str, kind: Type, node: &Node) -> Option<Self> {
+        let known = if reader.dialect.since(OCATA) { &KEYS[..] } else { &KEYS[..KEYS.len() - 1] };
+        reader.keys(node, &format!("a constraint of parameter `{parameter}`"), known);
+        let mut rules = node.entries().iter().filter(|entry| &*entry.key != "description");
+        let (entry, second) = (rules.next(), rules.next());
+        let read = match entry {
+            Some(entry) if !known.contains(&&*entry.key) => return None,
+            Some(_) if second.is_some() && !reader.dialect.is_hot() => {
+                Err("give each constraint its own item".into())
+            }
+            Some(entry) => rule(reader, kind, entry),
+            None => Err("a constraint needs a rule, such as `range` or `allowed_values`".into()),
+        };
+        let (rule, demand) = read
+            .map_err(|Problem(fault)| {
+                reader.report(entry.map_or(node.at, |entry| entry.at), || {
+                    fault.about(format_args!("parameter `{parameter}`"))
+                });
+            })
+            .ok()?;
+        Some(Self { rule, demand, description: node.get("description").and_then(Node::text).cloned() })
+    }
+
+    /// `value` has the parameter's type. Its unknown parts pass.
+    pub fn check(&self, value: &Value, dialect: Dialect) -> Result<(), String> {
+        let Some(culprit) = self.rule.culprit(value, dialect) else { return Ok(()) };
+        let found = match (&self.rule, value) {
+            (_, Value::Secret(_)) => String::new(),
+            (Rule::Length(_), Value::List(_) | Value::Map(_)) => String::new(),
+            _ => format!(", unlike {}", spelling::quoted(culprit)),
+        };
+        let description =
+            self.description.as_ref().map(|text| format!(": {}", text.trim())).unwrap_or_default();
+        Err(format!("must {}{found}{description}", self.demand))
+    }
+}
+
+struct Problem(Diagnostic);
+
+impl<T: Into<String>> From<T> for Problem {
+    fn from(message: T) -> Self {
+        Self(Diagnostic::new(message))
+    }
+}
+
+fn rule(
+    reader: &mut Reader,
+    kind: Type,
+    Entry { key, value: node, .. }: &Entry,
+) -> Result<(Rule, String), Problem> {
+    let dialect = reader.dialect;
+    Ok(match (&**key, kind) {
+        ("length", Type::String | Type::List | Type::Json) => {
+            let bounds = Bounds::read(reader, node)?;
+            if [&bounds.0, &bounds.1].into_iter().flatten().any(|bound| !bound.is_integer()) {
+                return Err("a length must be an integer".into());
+            }
+            let demand = format!("have a length {}", bounds.describe("of "));
+            (Rule::Length(bounds), demand)
+        }
+        ("range", Type::Number) => {
+            let bounds = Bounds::read(reader, node)?;
+            let demand = format!("be {}", bounds.describe(""));
+            (Rule::Range(bounds), demand)
+        }
+        ("modulo", Type::Number) => {
+            let whole = |number: Option<Number>| number.as_ref().and_then(Number::as_whole);
+            let [Some(step), Some(offset)] = numbers(reader, node, ["step", "offset"])?.map(whole) else {
+                return Err("`modulo` needs the integers `step` and `offset`".into());
+            };
+            if offset.magnitude() >= step.magnitude() || (&step * &offset).sign() == Sign::Minus {
+                return Err("`offset` must be smaller than `step`, and have its sign".into());
+            }
+            let demand = format!("be {offset} more than a multiple of {step}");
+            (Rule::Modulo { step, offset }, demand)
+        }
+        ("allowed_values", Type::String | Type::Number | Type::Boolean | Type::List) => {
+            let Shape::List(items) = &node.shape else {
+                return Err("`allowed_values` must be a list".into());
+            };
+            let mut values = Vec::new();
+            for item in items.iter().filter_map(|item| reader.data(item)) {
+                let converted = match kind {
+                    Type::List if dialect.is_hot() => Some(item),
+                    Type::List => Type::String.convert(&item, Origin::Written, dialect),
+                    _ => kind.convert(&item, Origin::Written, dialect),
+                };
+                values.push(converted.ok_or_else(|| format!("an allowed value is not a {}", kind.name()))?);
+            }
+            let shown: Vec<_> = values.iter().take(20).map(spelling::quoted).collect();
+            let demand = format!(
+                "be among {}{}",
+                shown.join(", "),
+                if values.len() > shown.len() { ", …" } else { "" }
+            );
+            (Rule::Allowed(values.iter().map(|value| spelling::identity(value, dialect)).collect()), demand)
+        }
+        ("allowed_pattern", Type::String) => {
+            let pattern = node.text().ok_or("`allowed_pattern` must be text")?;
+            // Heat takes the first match at the start and then compares its length.
+            let anchored = format!(r"\A(?:{pattern}){}", if dialect.is_hot() { "" } else { r"\z" });
+            let regex = Regex::new(pattern).and_then(|_| Regex::new(&anchored));
+            let regex = regex.map_err(|error| format!("invalid `allowed_pattern`: {error}"))?;
+            (Rule::Pattern(regex), format!("match the pattern `{pattern}`"))
+        }
+        ("custom_constraint", Type::String | Type::Number | Type::Boolean | Type::List) => {
+            let name = node.text().ok_or("`custom_constraint` must be text")?;
+            let format = match FORMATS.iter().find(|(known, _)| *known == &**name) {
+                Some((_, format)) => *format,
+                None if dialect.is_hot() && (name.contains('.') || UNCHECKED.contains(&&**name)) => {
+                    |_: &str| true
+                }
+                None => {
+                    let fault = Diagnostic::new(format!("unknown custom constraint `{name}`"));
+                    return Err(Problem(fault.suggesting(name, FORMATS.map(|(name, _)| name))));
+                }
+            };
+            (Rule::Format(format), format!("be a valid `{name}`"))
+        }
+        _ => return Err(format!("`{key}` does not apply to the type `{}`", kind.name()).into()),
+    })
+}
+
+fn numbers(reader: &mut Reader, node: &Node, keys: [&str; 2]) -> Result<[Option<Number>; 2], Problem> {
+    reader.keys(node, "the constraint", &keys);
+    let mut number = |key| {
+        let Some(given) = node.get(key).filter(|node| !node.is_null()) else { return Ok(None) };
+        match reader
+            .data(given)
+            .and_then(|value| Type::Number.convert(&value, Origin::Written, reader.dialect))
+        {
+            Some(Value::Number(number)) => Ok(Some(number)),
+            _ => Err(format!("`{key}` must be a number")),
+        }
+    };
+    Ok([number(keys[0])?, number(keys[1])?])
+}
+
+impl Bounds {
+    fn read(reader: &mut Reader, node: &Node) -> Result<Self, Problem> {
+        match numbers(reader, node, ["min", "max"])? {
+            [None, None] => Err("the constraint needs `min` or `max`".into()),
+            [min, max] => Ok(Self(min, max)),
+        }
+    }
+
+    fn describe(&self, lead: &str) -> String {
+        match self {
+            Self(Some(min), Some(max)) => format!("from {min} to {max}"),
+            Self(Some(min), None) => format!("{lead}at least {min}"),
+            Self(None, max) => max.iter().map(|max| format!("{lead}at most {max}")).collect(),
+        }
+    }
+
+    fn hold(&self, number: &Number) -> bool {
+        self.0.iter().all(|min| number.compare(min).is_ge())
+            && self.1.iter().all(|max| number.compare(max).is_le())
+    }
+}
+
+impl Rule {
+    /// The value or item that breaks the rule.
+    fn culprit<'v>(&self, value: &'v Value, dialect: Dialect) -> Option<&'v Value> {
+        let length = |length: usize| Number::from(length as i64);
+        let holds = match (self, value.exposed()) {
+            (_, Value::Unknown) => true,
+            (Self::Length(bounds), Value::String(text)) => bounds.hold(&length(text.chars().count())),
+            (Self::Length(bounds), Value::List(items)) => bounds.hold(&length(items.len())),
+            (Self::Length(bounds), Value::Map(entries)) => bounds.hold(&length(entries.len())),
+            (_, Value::List(items)) => return items.iter().find_map(|item| self.culprit(item, dialect)),
+            (Self::Range(bounds), Value::Number(number)) => bounds.hold(number),
+            (Self::Modulo { step, offset }, Value::Number(number)) => {
+                number.as_whole().is_some_and(|whole| ((whole - offset) % step).sign() == Sign::NoSign)
+            }
+            (Self::Allowed(allowed), plain) => allowed.contains(&spelling::identity(plain, dialect)),
+            (Self::Pattern(regex), Value::String(text)) => {
+                matches!(regex.find(&**text), Ok(Some(found)) if found.end() == text.len())
+            }
+            (Self::Format(format), plain) => format(&spelling::text(plain, dialect)),
+            _ => false,
+        };
+        (!holds).then_some(value)
+    }
+}
+
+fn is_cidr(text: &str) -> bool {
+    let Some((address, prefix)) = text.split_once('/') else { return false };
+    match (address.parse::<IpAddr>(), prefix.parse::<u8>()) {
+        (Ok(address), Ok(prefix)) => prefix <= if address.is_ipv4() { 32 } else { 128 },
+        _ => false,
+    }
+}
+
+fn is_mac_address(text: &str) -> bool {
+    let is_octet = |octet: &str| octet.len() == 2 && octet.bytes().all(|digit| digit.is_ascii_hexdigit());
+    text.split([':', '-']).count() == 6 && text.split([':', '-']).all(is_octet)
+}
+
+fn is_dns_name(text: &str) -> bool {
+    let is_label = |label: &str| {
+        (1..=63).contains(&label.len())
+            && label.trim_matches('-') == label
+            && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+    };
+    text.is_empty() || (text.len() <= 255 && text.strip_suffix('.').unwrap_or(text).split('.').all(is_label))
+}
