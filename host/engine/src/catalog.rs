@@ -80,3 +80,12 @@ pub enum ChildGrant {
     /// `allow.child_stacks`: its name for each provider, mapped to the operator's.
     Mapped(BTreeMap<Arc<str>, Arc<str>>),
 }
+
+impl std::fmt::Display for PropertyError {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.pointer.as_str() {
+            "" => formatter.write_str(&self.message),
+            pointer => write!(formatter, "{} (property {pointer})", self.message),
+        }
+    }
+}

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use sinter_template::Value;
 
 /// A resource type, by the operator's name for its provider.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ResourceType {
     pub provider: Arc<str>,
     pub name: Arc<str>,
@@ -54,6 +54,22 @@ pub enum Method {
     Plan { old: Option<Existing>, properties: Value, child: Option<ChildResult> },
     Read { id: Arc<str>, properties: Value, state: Option<State> },
     Upgrade { from_version: u32, old: Existing },
+}
+
+impl Method {
+    /// The function's name in the WIT.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Create { .. } => "create",
+            Self::Update { .. } => "update",
+            Self::Delete { .. } => "delete",
+            Self::Act { .. } => "act",
+            Self::CheckComplete { .. } => "check-complete",
+            Self::Plan { .. } => "plan",
+            Self::Read { .. } => "read",
+            Self::Upgrade { .. } => "upgrade",
+        }
+    }
 }
 
 /// The WIT's `operation` record.
@@ -198,7 +214,7 @@ pub enum ChildOutcome {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ChildResult {
     pub outputs: Value,
-    /// `{NAME: {"reference": …, "attributes": …}}`, in the template's order.
+    /// `{NAME: {"reference": …, "attributes": …}}`, sorted by name.
     pub resources: Value,
 }
 
@@ -210,6 +226,16 @@ pub struct Failure {
     pub property: Option<String>,
     pub state: Option<State>,
     pub retry_after: Option<Duration>,
+}
+
+impl Failure {
+    /// The message, with the property at fault.
+    pub fn describe(&self) -> String {
+        match &self.property {
+            Some(pointer) => format!("{} (property {pointer})", self.message),
+            None => self.message.clone(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,0 +1,173 @@
+//! Accepts or refuses a request. Every check comes before the first change.
+
+use std::sync::Arc;
+
+use crate::event::Life;
+use crate::id::{StackId, VersionId};
+use crate::inventory::{Resource, Stack};
+use crate::limits;
+use crate::provider::{Action, Existing};
+use crate::report::{Outcome, RequestKind};
+use crate::request::{Command, Desired, Options, Receipt, Refusal, Request};
+use crate::traversal::Work;
+use crate::tree::Engine;
+
+impl Engine<'_> {
+    pub fn accept(&mut self, Request { command, expect, idempotency }: Request) -> Result<Receipt, Refusal> {
+        let mut receipts = self.control.get(&()).into_iter().flat_map(|control| &control.receipts);
+        if let Some(sent) = &idempotency && let Some((seen, receipt)) = receipts.find(|(seen, _)| seen.key == sent.key) {
+            return if seen == sent { Ok(*receipt) } else { Err(Refusal::KeyReused) };
+        }
+        let latest = self.head().latest;
+        if let Some(expected) = expect.filter(|expected| *expected != latest) {
+            return Err(Refusal::Outdated { expected, latest });
+        }
+        let receipt = match command {
+            Command::Up { desired, replace, options } => self.up(desired, &replace, options),
+            Command::Repair { observed, options } => self.repair(observed, options),
+            Command::Delete { options } => self.delete(options),
+            Command::Cancel { rollback } => self.cancel(rollback),
+            Command::Act { action, path, options } => self.start_action(action, path.as_ref(), options),
+            Command::Resolve { path, resolution } => self.resolve(&path, resolution),
+            Command::Import { path, resource_type, existing } => self.import(&path, &resource_type, existing),
+            Command::Open { options } => Ok(self.open_program(options)),
+            Command::Program { run, message } => return self.program_said(run, message),
+            Command::Purge => return self.purge(),
+        }?;
+        if let Some(idempotency) = idempotency {
+            self.edit_control(|control| {
+                control.receipts.push_front((idempotency, receipt));
+                control.receipts.truncate(limits::KEPT_REQUESTS as usize);
+            });
+        }
+        Ok(receipt)
+    }
+
+    pub fn require_stack(&self) -> Result<(), Refusal> {
+        match self.head().life {
+            Life::Dead => Err(Refusal::NoSuchStack(self.head().name.clone())),
+            Life::Alive | Life::Dying => Ok(()),
+        }
+    }
+
+    pub fn require_idle(&self) -> Result<(), Refusal> {
+        if self.is_running() { Err(Refusal::Busy(self.head().latest)) } else { Ok(()) }
+    }
+
+    pub fn require_resource(&self, path: &Arc<str>) -> Result<&Resource, Refusal> {
+        self.inventory.find(StackId::ROOT, path).ok_or_else(|| Refusal::NoSuchResource(path.clone()))
+    }
+
+    /// Makes the stack if there is none. One that was being deleted lives on under a new id.
+    pub fn bring_to_life(&mut self) {
+        match self.head().life {
+            Life::Alive => return,
+            Life::Dying => self.journal.set_life(Life::Dead),
+            Life::Dead => {
+                let stack_id = self.uuid();
+                self.edit_control(|control| control.stack_id = stack_id);
+                self.inventory.stacks.insert(StackId::ROOT, Stack::default());
+            }
+        }
+        self.journal.head.id = self.uuid();
+        self.journal.set_life(Life::Alive);
+    }
+
+    fn up(&mut self, desired: Desired, replace: &[Arc<str>], options: Options) -> Result<Receipt, Refusal> {
+        let mut condemned = Vec::new();
+        for path in replace {
+            condemned.extend(self.require_resource(path)?.versions.iter().map(|version| version.id));
+        }
+        let receipt = self.open_run(RequestKind::Up, options);
+        self.bring_to_life();
+        for version in condemned {
+            self.inventory.edit_version(version, |version| version.condemned = true);
+        }
+        self.set_latest(Some(desired));
+        self.converge_to_latest();
+        Ok(receipt)
+    }
+
+    fn repair(&mut self, observed: Vec<(VersionId, Option<Existing>)>, options: Options) -> Result<Receipt, Refusal> {
+        self.require_stack()?;
+        self.require_idle()?;
+        if self.latest_desired().is_none() {
+            return Err(Refusal::Invalid("the stack has no desired state to repair toward: run `sinter up`".into()));
+        }
+        let receipt = self.open_run(RequestKind::Repair, options);
+        for (version, existing) in observed {
+            self.observe(version, existing);
+        }
+        self.converge_to_latest();
+        Ok(receipt)
+    }
+
+    fn delete(&mut self, options: Options) -> Result<Receipt, Refusal> {
+        self.require_stack()?;
+        let protected = self.inventory.resources().filter(|row| row.current_version().is_some_and(|v| v.policy.protect));
+        let protected: Vec<_> = protected.take(10).map(|row| self.inventory.path(row.id)).collect();
+        if !protected.is_empty() {
+            let names = protected.join(", ");
+            return Err(Refusal::Invalid(format!("protected, so not deleted: {names}. First run once without `protect: true`")));
+        }
+        Ok(self.start_delete(options))
+    }
+
+    pub fn start_delete(&mut self, options: Options) -> Receipt {
+        let receipt = self.open_run(RequestKind::Delete, options);
+        if self.head().life == Life::Alive {
+            self.journal.set_life(Life::Dying);
+        }
+        self.set_latest(None);
+        self.start_traversal(StackId::ROOT, Work::Delete);
+        receipt
+    }
+
+    fn cancel(&mut self, rollback: bool) -> Result<Receipt, Refusal> {
+        self.require_stack()?;
+        let astray = self.control.get(&()).is_some_and(|control| control.latest != control.complete || control.retry.is_some());
+        if !(self.is_running() || (rollback && astray)) {
+            return Ok(Receipt { request: self.head().latest, idle: true });
+        }
+        let options = Options { parallel: self.run().and_then(|run| run.options.parallel), ..Options::default() };
+        let receipt = self.open_run(if rollback { RequestKind::Rollback } else { RequestKind::Cancel }, options);
+        if rollback {
+            self.bring_to_life();
+            self.roll_back("a rollback was asked for".into());
+        } else {
+            self.conclude(Outcome::Cancelled);
+        }
+        Ok(receipt)
+    }
+
+    fn start_action(&mut self, action: Action, path: Option<&Arc<str>>, options: Options) -> Result<Receipt, Refusal> {
+        self.require_stack()?;
+        self.require_idle()?;
+        let target = path.map(|path| self.action_target(path, &action)).transpose()?;
+        let receipt = self.open_run(RequestKind::Act(action.name.clone()), options);
+        self.start_traversal(StackId::ROOT, Work::Act { action, target });
+        Ok(receipt)
+    }
+
+    fn action_target(&self, path: &Arc<str>, action: &Action) -> Result<VersionId, Refusal> {
+        let managed = self.require_resource(path)?.current_version().filter(|v| v.state.is_some() && v.external.is_none());
+        let version = managed.ok_or_else(|| Refusal::Invalid(format!("{path} has no object that sinter manages")))?;
+        let actions = &self.catalog.describe(&version.resource_type).map_err(Refusal::Invalid)?.actions;
+        if actions.contains(&action.name) {
+            return Ok(version.id);
+        }
+        let known = if actions.is_empty() { "none".into() } else { actions.join(", ") };
+        Err(Refusal::Invalid(format!("{path} is a {}, which has no action {}. It has: {known}", version.resource_type, action.name)))
+    }
+
+    fn purge(&mut self) -> Result<Receipt, Refusal> {
+        self.require_idle()?;
+        if self.head().life != Life::Dead {
+            return Err(Refusal::Invalid("only the history of a deleted stack can be purged".into()));
+        }
+        let receipt = Receipt { request: self.head().latest, idle: true };
+        self.control.remove(&());
+        self.journal.purge();
+        Ok(receipt)
+    }
+}

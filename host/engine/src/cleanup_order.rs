@@ -1,0 +1,79 @@
+//! Orders clean-ups by the dependencies stored with each version, reversed.
+//!
+//! Versions that stay are nodes too, since an old object may use another through them. Their former
+//! dependencies can form a cycle with the present ones, when an edit has reversed an edge. Within such a
+//! knot the surest edges are kept, and a failure holds nobody back, so that a second run gets further.
+
+use std::collections::BTreeMap;
+
+use petgraph::algo::{has_path_connecting, kosaraju_scc};
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::EdgeRef;
+
+use crate::graph::{Edge, Graph, Node};
+use crate::inventory::Version;
+
+/// The most edges of one knot that are weighed one by one. Beyond that only the surest are tried.
+const MAX_WEIGHED: usize = 10_000;
+
+/// How sure it is that an object to be deleted really uses the edge's target. Surest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Evidence {
+    Direct,
+    Former,
+    Through,
+}
+
+/// Takes each version with whether it has to go.
+pub(crate) fn graph(versions: Vec<(&Version, bool)>) -> Graph {
+    let mut graph = Graph::default();
+    let mut uses = DiGraph::<(), Evidence>::with_capacity(versions.len(), 0);
+    let mut indices = BTreeMap::new();
+    for (version, _) in &versions {
+        uses.add_node(());
+        indices.insert(version.id, graph.add(Node::CleanUp(version.id)));
+    }
+    for (user, (version, doomed)) in versions.iter().enumerate() {
+        let present = if *doomed { Evidence::Direct } else { Evidence::Through };
+        let former = if *doomed && version.unfinished.is_some() { Evidence::Direct } else { Evidence::Former };
+        for (dependencies, evidence) in [(&version.requires, present), (&version.formerly, former)] {
+            for used in dependencies.iter().filter(|id| **id != version.id).filter_map(|id| indices.get(id)) {
+                uses.add_edge(NodeIndex::new(user), *used, evidence);
+            }
+        }
+    }
+
+    // The nodes where edges from and to other knots attach. A node on its own is both.
+    let mut ends: Vec<_> = uses.node_indices().map(|index| (index, index)).collect();
+    for knot in kosaraju_scc(&uses).into_iter().filter(|knot| knot.len() > 1) {
+        let [entry, exit] = [(); 2].map(|()| graph.add(Node::Barrier(graph.len() as u32)));
+        for member in &knot {
+            ends[member.index()] = (entry, exit);
+            graph.link(entry, *member, Edge::Success);
+            graph.link(*member, exit, Edge::Success);
+        }
+        untangle(&uses, &knot, &mut graph);
+    }
+    for edge in uses.edge_references() {
+        let (from, to) = (ends[edge.source().index()], ends[edge.target().index()]);
+        if from != to {
+            graph.link(from.1, to.0, Edge::Success);
+        }
+    }
+    graph
+}
+
+/// Links the members of a knot by as many of its edges as make no cycle.
+fn untangle(uses: &DiGraph<(), Evidence>, knot: &[NodeIndex], graph: &mut Graph) {
+    let mut kept = DiGraph::<(), ()>::new();
+    let local: BTreeMap<_, _> = knot.iter().map(|member| (*member, kept.add_node(()))).collect();
+    let mut edges: Vec<_> = local.keys().flat_map(|member| uses.edges(*member)).filter(|edge| local.contains_key(&edge.target())).collect();
+    edges.sort_by_key(|edge| *edge.weight());
+    for (weighed, edge) in edges.into_iter().enumerate() {
+        let (from, to) = (local[&edge.source()], local[&edge.target()]);
+        if (weighed < MAX_WEIGHED || *edge.weight() == Evidence::Direct) && !has_path_connecting(&kept, to, from, None) {
+            kept.add_edge(from, to, ());
+            graph.link(edge.source(), edge.target(), Edge::End);
+        }
+    }
+}

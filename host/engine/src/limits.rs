@@ -1,0 +1,38 @@
+//! The engine's limits and paces.
+
+use std::time::Duration;
+
+/// Levels of child stacks below a root.
+pub const MAX_DEPTH: usize = 100;
+/// Resources in a root stack and all its descendants.
+pub const MAX_RESOURCES: usize = 2_000_000;
+/// How long an operation may take, unless its resource or request says otherwise.
+pub const OPERATION_TIMEOUT: Duration = Duration::from_secs(60 * 60);
+/// How long a program may stay silent.
+pub const PROGRAM_SILENCE: Duration = Duration::from_secs(60);
+/// Calls in a row that may fail as `transient` or `interrupted` without saying when to try again.
+pub const MAX_FAILED_CALLS: u32 = 8;
+/// Calls in a row that may trap or pass a limit. These seldom go better the next time.
+pub const MAX_LOST_CALLS: u32 = 3;
+/// Requests whose reports and idempotency keys are kept, per root stack.
+pub const KEPT_REQUESTS: u64 = 100;
+/// Events kept per root stack, unless the host says otherwise.
+pub const KEPT_EVENTS: u64 = 100_000;
+/// Failures that one report lists. The events have them all.
+pub const MAX_FAULTS: usize = 20;
+
+/// The pause after the `failures`th failed call in a row.
+pub(crate) fn retry_pause(failures: u32) -> Duration {
+    Duration::from_millis(50 << failures.min(8))
+}
+
+/// The pause after the `polls`th pending answer that named none.
+pub(crate) fn poll_pause(polls: u32) -> Duration {
+    Duration::from_millis((25 << polls.min(8)).min(5_000))
+}
+
+/// A provider that asks for no pause at all must not spin the host.
+pub(crate) const MIN_PAUSE: Duration = Duration::from_millis(5);
+
+/// A query has no deadline, so the pause that its provider asks for is capped.
+pub(crate) const MAX_QUERY_PAUSE: Duration = Duration::from_secs(60);

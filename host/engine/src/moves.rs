@@ -1,0 +1,122 @@
+//! `moved`: gives resources new paths, with no provider call.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::catalog::Catalog;
+use crate::event::{EventKind, Life};
+use crate::id::{ResourceId, StackId, VersionId};
+use crate::inventory::Resource;
+use crate::provider::ResourceType;
+use crate::tree::Engine;
+use crate::{Time, Tree};
+
+/// Both paths start at the root.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Move {
+    from: Arc<str>,
+    to: Arc<str>,
+}
+
+impl Tree {
+    /// Moves resources as a traversal of `stack` would. For a preview, on a copy that is never flushed.
+    pub fn rehearse_moves(&mut self, catalog: &dyn Catalog, stack: StackId, moved: &[(Arc<str>, Arc<str>)]) {
+        Engine::new(self, catalog, Time(0)).apply_moves(stack, moved);
+    }
+}
+
+impl Engine<'_> {
+    pub fn apply_moves(&mut self, stack: StackId, moved: &[(Arc<str>, Arc<str>)]) {
+        let prefix = self.inventory.stack_path(stack);
+        let from_root = |path: &Arc<str>| if prefix.is_empty() { path.clone() } else { format!("{prefix}/{path}").into() };
+        let made = moved.iter().filter(|(from, to)| self.move_resource(stack, from, to));
+        let made: Vec<_> = made.map(|(from, to)| Move { from: from_root(from), to: from_root(to) }).collect();
+        if made.is_empty() {
+            return;
+        }
+        self.lift_dependencies();
+        if !self.is_rolling_back() {
+            self.edit_control(|control| control.moves.extend(made));
+        }
+    }
+
+    pub fn undo_moves(&mut self) {
+        let moves = self.edit_control(|control| std::mem::take(&mut control.moves));
+        let undone = moves.iter().rev().filter(|made| self.move_resource(StackId::ROOT, &made.to, &made.from)).count();
+        if undone > 0 {
+            self.lift_dependencies();
+        }
+    }
+
+    /// Does nothing if `from` is empty or `to` is taken, so a `moved` entry can stay in its template.
+    fn move_resource(&mut self, stack: StackId, from: &str, to: &str) -> bool {
+        let Some(id) = self.inventory.find(stack, from).filter(|row| !row.versions.is_empty()).map(|row| row.id) else {
+            return false;
+        };
+        if let Some(occupant) = self.inventory.find(stack, to) {
+            let (occupant, home) = (occupant.id, occupant.stack);
+            if self.inventory.lineage(id).skip(1).any(|ancestor| ancestor.id == occupant) {
+                // The resource takes the name of the stack that it leaves, which then has to go.
+                self.rename(occupant, |_| (home, format!("~{occupant}").into()));
+            } else if self.inventory.resource(occupant).is_some_and(|row| row.versions.is_empty()) {
+                self.remove_resource(occupant);
+            } else {
+                return false;
+            }
+        }
+        let old_path = self.inventory.path(id);
+        self.rename(id, |engine| engine.make_way(stack, to, false));
+        self.emit_for(id, EventKind::Noted(format!("moved from {old_path}")));
+        true
+    }
+
+    /// The new place is found while the resource is out of the tree, as the way there may use its old name.
+    fn rename(&mut self, id: ResourceId, place: impl FnOnce(&mut Self) -> (StackId, Arc<str>)) {
+        self.advance_life(id, Life::Dead);
+        let Some(row) = self.inventory.take_resource(id) else { return };
+        let (stack, name) = place(self);
+        self.inventory.insert_resource(Resource { stack, name, ..row });
+        self.begin_new_life(id);
+        self.dependents.clear();
+    }
+
+    /// The stack and name that a path ends at. A stack on the way that does not exist yet is made, in a shell.
+    pub fn make_way(&mut self, mut stack: StackId, path: &str, imported: bool) -> (StackId, Arc<str>) {
+        let (parents, name) = path.rsplit_once('/').unwrap_or(("", path));
+        for parent in parents.split('/').filter(|parent| !parent.is_empty()) {
+            let is_new = self.inventory.named(stack, parent).is_none();
+            let resource = self.resource_row(stack, &parent.into());
+            if let Some(row) = self.inventory.resources.edit(&resource) {
+                row.imported |= imported && is_new;
+            }
+            if let Some(child) = self.inventory.resource(resource).and_then(Resource::child) {
+                stack = child;
+            } else if let Some(shell) = self.inventory.add_version(resource, ResourceType::default()) {
+                if let Some(row) = self.inventory.resources.edit(&resource) {
+                    row.current.get_or_insert(shell);
+                }
+                stack = self.child_row(shell);
+            }
+        }
+        (stack, name.into())
+    }
+
+    /// Clean-ups are ordered within each stack, so a dependency that now crosses stacks becomes one
+    /// between the two resources that hold its ends in their common stack.
+    fn lift_dependencies(&mut self) {
+        let inventory = &self.inventory;
+        let stack_of = |id: &VersionId| inventory.resource(id.resource).map(|row| row.stack);
+        let holders = |id: VersionId| std::iter::successors(Some(id), |id| inventory.stack(stack_of(id)?)?.owner);
+        let mut lifted = Vec::new();
+        for user in inventory.resources().flat_map(|row| &row.versions) {
+            for used in user.requires.iter().chain(&user.formerly).filter(|used| stack_of(used) != stack_of(&user.id)) {
+                let meet = |from| Some((from, holders(*used).find(|to| stack_of(to) == stack_of(&from))?));
+                lifted.extend(holders(user.id).find_map(meet).filter(|(from, to)| from != to));
+            }
+        }
+        for (user, used) in lifted {
+            self.inventory.edit_version(user, |version| version.formerly.push(used));
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! How a request ended, and what it changed.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use sinter_template::Value;
+
+use crate::Time;
+use crate::id::RequestId;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub request: RequestId,
+    pub kind: RequestKind,
+    pub accepted: Time,
+    pub ended: Option<Time>,
+    /// `None` while it runs.
+    pub outcome: Option<Outcome>,
+    /// The whole message.
+    pub reason: Option<String>,
+    pub faults: Vec<Fault>,
+    /// The root stack's outputs, as they were last evaluated.
+    pub outputs: Outputs,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RequestKind {
+    Up,
+    Program,
+    Repair,
+    Delete,
+    Cancel,
+    Rollback,
+    Act(Arc<str>),
+    Import,
+    Resolve,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Outcome {
+    Complete,
+    Failed,
+    RolledBack,
+    Cancelled,
+    Superseded,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outputs {
+    /// A map.
+    pub values: Value,
+    pub errors: Vec<(Arc<str>, String)>,
+}
+
+impl Default for Outputs {
+    fn default() -> Self {
+        Self { values: Value::empty_map(), errors: Vec::new() }
+    }
+}
+
+/// One failure, at the resource where it began.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fault {
+    /// Empty if the stack itself failed.
+    pub path: String,
+    pub reason: String,
+    /// Only a person can say whether the object exists.
+    pub undecided: bool,
+}
+
+impl Fault {
+    pub(crate) fn new(path: impl Into<String>, reason: impl fmt::Display) -> Self {
+        Self { path: path.into(), reason: reason.to_string(), undecided: false }
+    }
+
+    /// The same fault, as the stack that holds `parent` sees it.
+    pub(crate) fn within(&self, parent: &str) -> Self {
+        let path = if self.path.is_empty() { parent.to_owned() } else { format!("{parent}/{}", self.path) };
+        Self { path, ..self.clone() }
+    }
+
+    pub(crate) fn join(faults: &[Self]) -> String {
+        faults.iter().map(Self::to_string).collect::<Vec<_>>().join("\n")
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.path.as_str() {
+            "" => formatter.write_str(&self.reason),
+            path => write!(formatter, "{path}: {}", self.reason),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Change {
+    Created,
+    Updated,
+    Replaced,
+    Deleted,
+    Kept,
+}
+
+/// One thing that happened to a path. A request may do several.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    pub(crate) path: Arc<str>,
+    pub(crate) change: Change,
+    pub(crate) rolling_back: bool,
+}
+
+/// The net change at each path, from a request's entries in order.
+pub fn changes(entries: impl IntoIterator<Item = Entry>) -> BTreeMap<Arc<str>, Change> {
+    let mut net = BTreeMap::new();
+    for Entry { path, change, rolling_back } in entries {
+        let merged = match (net.get(&path).copied(), change) {
+            (Some(Change::Created), Change::Deleted) if rolling_back => {
+                net.remove(&path);
+                continue;
+            }
+            // Under a replaced parent, the old and the new child stack have the same paths.
+            (Some(Change::Created), Change::Deleted) | (Some(Change::Deleted), Change::Created) => Change::Replaced,
+            (None | Some(Change::Deleted), later) => later,
+            (Some(earlier), Change::Kept | Change::Deleted) => earlier,
+            (Some(earlier @ (Change::Created | Change::Replaced)), _) => earlier,
+            (Some(Change::Kept | Change::Updated), later) => later,
+        };
+        net.insert(path, merged);
+    }
+    let changed: Vec<_> = net.iter().filter(|(_, change)| **change != Change::Kept).map(|(path, _)| path.clone()).collect();
+    for path in changed {
+        for (end, _) in path.match_indices('/') {
+            if let Some(parent @ Change::Kept) = net.get_mut(&path[..end]) {
+                *parent = Change::Updated;
+            }
+        }
+    }
+    net
+}

@@ -1,0 +1,138 @@
+//! An ordered map that remembers which of its rows must be written.
+
+use std::collections::BTreeMap;
+use std::ops::RangeBounds;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::id::{DesiredId, ResourceId, StackId};
+use crate::record::{self, Kind, RecordError, Write};
+
+pub(crate) trait Key: Ord + Clone {
+    fn write(&self, bytes: &mut Vec<u8>);
+    fn read(bytes: &[u8]) -> Option<Self>;
+}
+
+pub(crate) struct Table<K, V> {
+    kind: Kind,
+    rows: BTreeMap<K, V>,
+    /// The keys changed since the last flush, and whether the store has each. A row that comes and
+    /// goes between two flushes is never written.
+    changed: BTreeMap<K, bool>,
+}
+
+impl<K: Key, V: Serialize + DeserializeOwned> Table<K, V> {
+    pub fn new(kind: Kind) -> Self {
+        Self { kind, rows: BTreeMap::new(), changed: BTreeMap::new() }
+    }
+
+    /// Takes a stored row, whose key has lost its first byte.
+    pub fn load(&mut self, key: &[u8], value: &[u8]) -> Result<(), RecordError> {
+        let value = record::decode(value)?;
+        let key = K::read(key).ok_or_else(|| RecordError::Damaged("its key is malformed".into()))?;
+        self.rows.insert(key, value);
+        Ok(())
+    }
+
+    pub fn get(&self, key: &K) -> Option<&V> {
+        self.rows.get(key)
+    }
+
+    pub fn edit(&mut self, key: &K) -> Option<&mut V> {
+        let row = self.rows.get_mut(key)?;
+        self.changed.entry(key.clone()).or_insert(true);
+        Some(row)
+    }
+
+    /// For the fields of a row that are not stored.
+    pub fn edit_unstored(&mut self, key: &K) -> Option<&mut V> {
+        self.rows.get_mut(key)
+    }
+
+    pub fn insert(&mut self, key: K, value: V) {
+        let existed = self.rows.insert(key.clone(), value).is_some();
+        self.changed.entry(key).or_insert(existed);
+    }
+
+    pub fn remove(&mut self, key: &K) -> Option<V> {
+        let row = self.rows.remove(key)?;
+        self.changed.entry(key.clone()).or_insert(true);
+        Some(row)
+    }
+
+    pub fn remove_range(&mut self, range: impl RangeBounds<K>) {
+        for (key, _) in self.rows.extract_if(range, |_, _| true) {
+            self.changed.entry(key).or_insert(true);
+        }
+    }
+
+    pub fn range(&self, range: impl RangeBounds<K>) -> impl Iterator<Item = (&K, &V)> {
+        self.rows.range(range)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
+        self.rows.iter()
+    }
+
+    pub fn keys(&self) -> Vec<K> {
+        self.rows.keys().cloned().collect()
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    pub fn flush(&mut self, writes: &mut Vec<Write>) {
+        for (key, stored) in std::mem::take(&mut self.changed) {
+            let mut bytes = Vec::with_capacity(32);
+            bytes.push(self.kind as u8);
+            key.write(&mut bytes);
+            match self.rows.get(&key) {
+                Some(row) => writes.push(Write::Put(bytes, record::encode(row))),
+                None if stored => writes.push(Write::Delete(bytes)),
+                None => {}
+            }
+        }
+    }
+}
+
+macro_rules! number_keys {
+    ($($id:ident),*) => {$(
+        impl Key for $id {
+            fn write(&self, bytes: &mut Vec<u8>) {
+                bytes.extend(self.0.to_be_bytes());
+            }
+
+            fn read(bytes: &[u8]) -> Option<Self> {
+                Some(Self(u64::from_be_bytes(bytes.try_into().ok()?)))
+            }
+        }
+    )*};
+}
+
+number_keys!(DesiredId, ResourceId, StackId);
+
+/// The key of a table with one row.
+impl Key for () {
+    fn write(&self, _: &mut Vec<u8>) {}
+
+    fn read(bytes: &[u8]) -> Option<Self> {
+        bytes.is_empty().then_some(())
+    }
+}
+
+impl Key for Arc<str> {
+    fn write(&self, bytes: &mut Vec<u8>) {
+        bytes.extend(self.as_bytes());
+    }
+
+    fn read(bytes: &[u8]) -> Option<Self> {
+        str::from_utf8(bytes).ok().map(Self::from)
+    }
+}

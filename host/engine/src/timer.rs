@@ -1,0 +1,53 @@
+//! What must happen at a given time. Timers are set again from the rows when a tree resumes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::Time;
+use crate::graph::NodeRef;
+use crate::id::ResourceId;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Timer {
+    /// The next call of the operation on this resource.
+    Call(ResourceId),
+    Deadline(ResourceId),
+    /// Another try of this node's query.
+    Query(NodeRef),
+    Run,
+    Silence,
+}
+
+#[derive(Default)]
+pub(crate) struct Timers {
+    queue: BTreeSet<(Time, Timer)>,
+    times: BTreeMap<Timer, Time>,
+}
+
+impl Timers {
+    pub fn set(&mut self, timer: Timer, time: Time) {
+        self.cancel(&timer);
+        self.queue.insert((time, timer.clone()));
+        self.times.insert(timer, time);
+    }
+
+    pub fn cancel(&mut self, timer: &Timer) {
+        if let Some((timer, time)) = self.times.remove_entry(timer) {
+            self.queue.remove(&(time, timer));
+        }
+    }
+
+    pub fn clear(&mut self) {
+        *self = Self::default();
+    }
+
+    pub fn next(&self) -> Option<Time> {
+        self.queue.first().map(|(time, _)| *time)
+    }
+
+    pub fn pop_due(&mut self, now: Time) -> Option<Timer> {
+        self.next().filter(|time| *time <= now)?;
+        let (_, timer) = self.queue.pop_first()?;
+        self.times.remove(&timer);
+        Some(timer)
+    }
+}
