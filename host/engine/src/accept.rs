@@ -5,18 +5,25 @@ use std::sync::Arc;
 use crate::event::Life;
 use crate::id::{StackId, VersionId};
 use crate::inventory::{Resource, Stack};
-use crate::limits;
+use crate::{Tree, limits};
 use crate::provider::{Action, Existing};
 use crate::report::{Outcome, RequestKind};
-use crate::request::{Command, Desired, Options, Receipt, Refusal, Request};
+use crate::request::{Command, Desired, Idempotency, Options, Receipt, Refusal, Request};
 use crate::traversal::Work;
 use crate::tree::Engine;
 
+impl Tree {
+    /// The reply to a request whose idempotency key was seen before.
+    pub fn replay(&self, sent: &Idempotency) -> Option<Result<Receipt, Refusal>> {
+        let (seen, receipt) = self.control.get(&())?.receipts.iter().find(|(seen, _)| seen.key == sent.key)?;
+        Some(if seen == sent { Ok(*receipt) } else { Err(Refusal::KeyReused) })
+    }
+}
+
 impl Engine<'_> {
     pub fn accept(&mut self, Request { command, expect, idempotency }: Request) -> Result<Receipt, Refusal> {
-        let mut receipts = self.control.get(&()).into_iter().flat_map(|control| &control.receipts);
-        if let Some(sent) = &idempotency && let Some((seen, receipt)) = receipts.find(|(seen, _)| seen.key == sent.key) {
-            return if seen == sent { Ok(*receipt) } else { Err(Refusal::KeyReused) };
+        if let Some(reply) = idempotency.as_ref().and_then(|sent| self.replay(sent)) {
+            return reply;
         }
         let latest = self.head().latest;
         if let Some(expected) = expect.filter(|expected| *expected != latest) {
@@ -78,7 +85,7 @@ impl Engine<'_> {
         for path in replace {
             condemned.extend(self.require_resource(path)?.versions.iter().map(|version| version.id));
         }
-        let receipt = self.open_run(RequestKind::Up, options);
+        let receipt = self.start_run(RequestKind::Up, options);
         self.bring_to_life();
         for version in condemned {
             self.inventory.edit_version(version, |version| version.condemned = true);
@@ -94,7 +101,7 @@ impl Engine<'_> {
         if self.latest_desired().is_none() {
             return Err(Refusal::Invalid("the stack has no desired state to repair toward: run `sinter up`".into()));
         }
-        let receipt = self.open_run(RequestKind::Repair, options);
+        let receipt = self.start_run(RequestKind::Repair, options);
         for (version, existing) in observed {
             self.observe(version, existing);
         }
@@ -114,7 +121,7 @@ impl Engine<'_> {
     }
 
     pub fn start_delete(&mut self, options: Options) -> Receipt {
-        let receipt = self.open_run(RequestKind::Delete, options);
+        let receipt = self.start_run(RequestKind::Delete, options);
         if self.head().life == Life::Alive {
             self.journal.set_life(Life::Dying);
         }
@@ -130,7 +137,7 @@ impl Engine<'_> {
             return Ok(Receipt { request: self.head().latest, idle: true });
         }
         let options = Options { parallel: self.run().and_then(|run| run.options.parallel), ..Options::default() };
-        let receipt = self.open_run(if rollback { RequestKind::Rollback } else { RequestKind::Cancel }, options);
+        let receipt = self.start_run(if rollback { RequestKind::Rollback } else { RequestKind::Cancel }, options);
         if rollback {
             self.bring_to_life();
             self.roll_back("a rollback was asked for".into());
@@ -144,7 +151,7 @@ impl Engine<'_> {
         self.require_stack()?;
         self.require_idle()?;
         let target = path.map(|path| self.action_target(path, &action)).transpose()?;
-        let receipt = self.open_run(RequestKind::Act(action.name.clone()), options);
+        let receipt = self.start_run(RequestKind::Act(action.name.clone()), options);
         self.start_traversal(StackId::ROOT, Work::Act { action, target });
         Ok(receipt)
     }

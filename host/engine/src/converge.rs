@@ -57,8 +57,12 @@ enum Choice {
 
 impl Engine<'_> {
     pub fn converge(&mut self, node: &NodeRef, name: &Arc<str>) -> Flow<()> {
-        if let Some(version) = self.held_back(node.stack, name) {
-            self.converged(node, version, Change::Kept);
+        if self.is_held_back(node.stack, name) {
+            let current = self.inventory.named(node.stack, name).and_then(Resource::current_version);
+            if let Some(version) = current.filter(|version| version.state.is_some()) {
+                self.note_change(version.id.resource, Change::Kept);
+            }
+            self.record_arrival(node, Arrival::Done);
             return Ok(());
         }
         let wish = self.wish(node, name)?;
@@ -80,11 +84,9 @@ impl Engine<'_> {
         }
     }
 
-    /// The version that a rolling update leaves as it is for now.
-    fn held_back(&self, stack: StackId, name: &str) -> Option<VersionId> {
-        let Traversal { work: Work::Converge { keep, .. }, .. } = self.traversals.get(&stack)? else { return None };
-        let version = self.inventory.named(stack, keep.get(name)?)?.current_version()?;
-        version.state.is_some().then_some(version.id)
+    /// Whether a rolling update leaves the resource as it is for now, even if that is not yet made.
+    pub fn is_held_back(&self, stack: StackId, name: &str) -> bool {
+        matches!(self.traversals.get(&stack), Some(Traversal { work: Work::Converge { keep, .. }, .. }) if keep.contains(name))
     }
 
     fn wish(&mut self, node: &NodeRef, name: &Arc<str>) -> Flow<Arc<Wish>> {
@@ -190,14 +192,14 @@ impl Engine<'_> {
         self.check_switch(version.id)?;
         let properties = wish.properties_for(version);
         let settled = version.unfinished.is_none() && version.requires == wish.requires && version.policy == wish.policy;
-        if !settled || version.properties != properties {
+        if !settled || version.properties != properties || version.ignored != wish.ignored {
             self.inventory.edit_version(version.id, |version| {
                 // A value may have become secret and stayed the same.
                 if let Some(state) = &mut version.state {
                     state.attributes = properties.secrets().mark(std::mem::take(&mut state.attributes));
                 }
                 version.properties = properties;
-                version.policy = wish.policy;
+                (version.policy, version.ignored) = (wish.policy, wish.ignored.clone());
                 (version.unfinished, version.parked) = (None, None);
                 version.depend_on(&wish.requires);
             });
@@ -281,6 +283,7 @@ impl Engine<'_> {
             version.depend_on(&wish.requires);
             // Protection begins and ends only with a success.
             version.policy = Policy { protect: version.policy.protect, ..wish.policy };
+            version.ignored = wish.ignored.clone();
             version.parked = None;
         });
         self.begin(Operation { nesting: wish.nesting.clone(), ..operation }, node, Purpose::Finish);

@@ -152,6 +152,7 @@ impl Engine<'_> {
         });
         match (self.arrivals.get(&node), working_on) {
             _ if traversal.marked && !resource.wanted => Fate::Goes,
+            _ if self.is_held_back(resource.stack, &resource.name) => Fate::Stays,
             _ if traversal.converged => by_current,
             (Some(Arrival::Done), _) => by_current,
             (Some(Arrival::Failed(_)), _) => Fate::Stays,

@@ -48,7 +48,7 @@ impl Engine<'_> {
     }
 
     fn adopt_object(&mut self, id: VersionId, state: State) -> Receipt {
-        let receipt = self.open_run(RequestKind::Resolve, Options::default());
+        let receipt = self.start_run(RequestKind::Resolve, Options::default());
         // If the provider could not read the object, an update must find its attributes.
         let unread = state.attributes == Value::empty_map();
         self.inventory.edit_version(id, |version| {
@@ -77,12 +77,12 @@ impl Engine<'_> {
         let receipt = match self.control.get(&()).and_then(|control| control.retry.clone()) {
             Some(options) if self.head().life == Life::Dying => self.start_delete(options),
             Some(options) if self.latest_desired().is_some() => {
-                let receipt = self.open_run(RequestKind::Up, options);
+                let receipt = self.start_run(RequestKind::Up, options);
                 self.converge_to_latest();
                 receipt
             }
             _ => {
-                let receipt = self.open_run(RequestKind::Resolve, Options::default());
+                let receipt = self.start_run(RequestKind::Resolve, Options::default());
                 self.conclude(Outcome::Complete);
                 receipt
             }
@@ -92,7 +92,7 @@ impl Engine<'_> {
     }
 
     fn forget_resource(&mut self, id: ResourceId) -> Receipt {
-        let receipt = self.open_run(RequestKind::Resolve, Options::default());
+        let receipt = self.start_run(RequestKind::Resolve, Options::default());
         let Some(row) = self.inventory.resource(id) else { return receipt };
         let undecided: Vec<_> = row.versions.iter().filter(|version| version.is_undecided()).collect();
         let outgoing: Vec<_> = row.versions.iter().filter(|version| !row.keeps(version.id)).collect();
@@ -120,7 +120,7 @@ impl Engine<'_> {
             return Err(Refusal::Invalid(format!("{path} already has an object. To drop its record, use `sinter resolve --forget`")));
         }
         self.require_unmanaged(resource_type, &existing.state)?;
-        let receipt = self.open_run(RequestKind::Import, Options::default());
+        let receipt = self.start_run(RequestKind::Import, Options::default());
         self.bring_to_life();
         let (stack, name) = self.make_way(StackId::ROOT, path, true);
         let resource = self.resource_row(stack, &name);

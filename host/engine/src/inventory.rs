@@ -68,6 +68,8 @@ pub struct Version {
     pub child: Option<StackId>,
     pub identity: Option<Identity>,
     pub policy: Policy,
+    /// The properties named in `ignore_changes`.
+    pub ignored: Vec<Arc<str>>,
     /// The `external_id` by which it was read. Such an object is never changed or deleted.
     pub external: Option<Arc<str>>,
     /// A user has asked for its replacement.
@@ -301,6 +303,7 @@ impl Inventory {
             child: None,
             identity: None,
             policy: Policy::default(),
+            ignored: Vec::new(),
             external: None,
             condemned: false,
             parked: None,

@@ -11,7 +11,7 @@ use sinter_template::{Blueprint, Bundle, File, Library, Value};
 use crate::event::EventKind;
 use crate::graph::{Graph, Node, NodeRef};
 use crate::id::{RequestId, StackId};
-use crate::limits;
+use crate::{Tree, limits};
 use crate::report::{Fault, RequestKind};
 use crate::request::{Desired, Message, Options, Receipt, Refusal};
 use crate::sync_point::Arrival;
@@ -45,9 +45,23 @@ pub(crate) fn empty_library() -> Arc<Library> {
     Arc::new(Library::new(bundle("{}")))
 }
 
+impl Tree {
+    /// The program's run that still takes registrations.
+    pub fn open_run(&self) -> Option<RequestId> {
+        matches!(self.program(), Some(Program::Open { .. })).then_some(self.head().latest)
+    }
+
+    fn program(&self) -> Option<&Program> {
+        match self.traversals.get(&ROOT)? {
+            Traversal { work: Work::Program(program), .. } => Some(program),
+            _ => None,
+        }
+    }
+}
+
 impl Engine<'_> {
     pub fn open_program(&mut self, options: Options) -> Receipt {
-        let receipt = self.open_run(RequestKind::Program, options);
+        let receipt = self.start_run(RequestKind::Program, options);
         self.bring_to_life();
         self.set_latest(None);
         self.start_traversal(ROOT, Work::Program(Program::Open { outputs: None }));
@@ -80,13 +94,6 @@ impl Engine<'_> {
     fn expect_heartbeat(&mut self) {
         let deadline = self.now + limits::PROGRAM_SILENCE;
         self.timers.set(Timer::Silence, deadline);
-    }
-
-    fn program(&self) -> Option<&Program> {
-        match self.traversals.get(&ROOT)? {
-            Traversal { work: Work::Program(program), .. } => Some(program),
-            _ => None,
-        }
     }
 
     fn set_program(&mut self, program: Program) {
@@ -177,7 +184,7 @@ impl Engine<'_> {
     }
 
     pub fn program_went_silent(&mut self) {
-        if matches!(self.program(), Some(Program::Open { .. })) {
+        if self.open_run().is_some() {
             let silence = humantime::format_duration(limits::PROGRAM_SILENCE);
             self.close_program(Program::Failed(format!("the program failed: it sent no heartbeat for {silence}")));
         }

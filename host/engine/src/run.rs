@@ -75,7 +75,7 @@ impl Engine<'_> {
     }
 
     /// Makes a new request the current one. That which was running starts nothing new from here on.
-    pub fn open_run(&mut self, kind: RequestKind, options: Options) -> Receipt {
+    pub fn start_run(&mut self, kind: RequestKind, options: Options) -> Receipt {
         let cancelling = matches!(kind, RequestKind::Cancel | RequestKind::Rollback);
         let request = RequestId(self.head().latest.0 + 1);
         self.timers.cancel(&Timer::Silence);

@@ -5,6 +5,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
+use sinter_template::Instance;
 
 use crate::catalog::Catalog;
 use crate::dispatch::Dispatcher;
@@ -22,7 +23,7 @@ use crate::run::Control;
 use crate::sync_point::Arrival;
 use crate::table::Table;
 use crate::timer::{Timer, Timers};
-use crate::traversal::{Traversal, Walks};
+use crate::traversal::{Traversal, Walks, Work};
 use crate::{Expanded, Expansion, Head, Registration, Time};
 
 pub enum Input {
@@ -197,6 +198,14 @@ impl Tree {
     /// The desired state that was last asked for, or rolled back to.
     pub fn latest_desired(&self) -> Option<&Desired> {
         self.desired.get(&self.control.get(&())?.latest?)
+    }
+
+    /// What a stack is converging to, or has converged to in the request under way.
+    pub fn instance(&self, stack: StackId) -> Option<&Instance> {
+        match &self.traversals.get(&stack)?.work {
+            Work::Converge { instance, .. } => Some(instance),
+            _ => None,
+        }
     }
 
     /// The value of a stack's `OS::stack_id`.
