@@ -5,17 +5,18 @@ use std::sync::Arc;
 use crate::event::Life;
 use crate::id::{StackId, VersionId};
 use crate::inventory::{Resource, Stack};
-use crate::{Tree, limits};
 use crate::provider::{Action, Existing};
 use crate::report::{Outcome, RequestKind};
 use crate::request::{Command, Desired, Idempotency, Options, Receipt, Refusal, Request};
 use crate::traversal::Work;
 use crate::tree::Engine;
+use crate::{Tree, limits};
 
 impl Tree {
     /// The reply to a request whose idempotency key was seen before.
     pub fn replay(&self, sent: &Idempotency) -> Option<Result<Receipt, Refusal>> {
-        let (seen, receipt) = self.control.get(&())?.receipts.iter().find(|(seen, _)| seen.key == sent.key)?;
+        let (seen, receipt) =
+            self.control.get(&())?.receipts.iter().find(|(seen, _)| seen.key == sent.key)?;
         Some(if seen == sent { Ok(*receipt) } else { Err(Refusal::KeyReused) })
     }
 }
@@ -95,11 +96,17 @@ impl Engine<'_> {
         Ok(receipt)
     }
 
-    fn repair(&mut self, observed: Vec<(VersionId, Option<Existing>)>, options: Options) -> Result<Receipt, Refusal> {
+    fn repair(
+        &mut self,
+        observed: Vec<(VersionId, Option<Existing>)>,
+        options: Options,
+    ) -> Result<Receipt, Refusal> {
         self.require_stack()?;
         self.require_idle()?;
         if self.latest_desired().is_none() {
-            return Err(Refusal::Invalid("the stack has no desired state to repair toward: run `sinter up`".into()));
+            return Err(Refusal::Invalid(
+                "the stack has no desired state to repair toward: run `sinter up`".into(),
+            ));
         }
         let receipt = self.start_run(RequestKind::Repair, options);
         for (version, existing) in observed {
@@ -111,11 +118,14 @@ impl Engine<'_> {
 
     fn delete(&mut self, options: Options) -> Result<Receipt, Refusal> {
         self.require_stack()?;
-        let protected = self.inventory.resources().filter(|row| row.current_version().is_some_and(|v| v.policy.protect));
+        let protected =
+            self.inventory.resources().filter(|row| row.current_version().is_some_and(|v| v.policy.protect));
         let protected: Vec<_> = protected.take(10).map(|row| self.inventory.path(row.id)).collect();
         if !protected.is_empty() {
             let names = protected.join(", ");
-            return Err(Refusal::Invalid(format!("protected, so not deleted: {names}. First run once without `protect: true`")));
+            return Err(Refusal::Invalid(format!(
+                "protected, so not deleted: {names}. First run once without `protect: true`"
+            )));
         }
         Ok(self.start_delete(options))
     }
@@ -132,12 +142,17 @@ impl Engine<'_> {
 
     fn cancel(&mut self, rollback: bool) -> Result<Receipt, Refusal> {
         self.require_stack()?;
-        let astray = self.control.get(&()).is_some_and(|control| control.latest != control.complete || control.retry.is_some());
+        let astray = self
+            .control
+            .get(&())
+            .is_some_and(|control| control.latest != control.complete || control.retry.is_some());
         if !(self.is_running() || (rollback && astray)) {
             return Ok(Receipt { request: self.head().latest, idle: true });
         }
-        let options = Options { parallel: self.run().and_then(|run| run.options.parallel), ..Options::default() };
-        let receipt = self.start_run(if rollback { RequestKind::Rollback } else { RequestKind::Cancel }, options);
+        let options =
+            Options { parallel: self.run().and_then(|run| run.options.parallel), ..Options::default() };
+        let receipt =
+            self.start_run(if rollback { RequestKind::Rollback } else { RequestKind::Cancel }, options);
         if rollback {
             self.bring_to_life();
             self.roll_back("a rollback was asked for".into());
@@ -147,7 +162,12 @@ impl Engine<'_> {
         Ok(receipt)
     }
 
-    fn start_action(&mut self, action: Action, path: Option<&Arc<str>>, options: Options) -> Result<Receipt, Refusal> {
+    fn start_action(
+        &mut self,
+        action: Action,
+        path: Option<&Arc<str>>,
+        options: Options,
+    ) -> Result<Receipt, Refusal> {
         self.require_stack()?;
         self.require_idle()?;
         let target = path.map(|path| self.action_target(path, &action)).transpose()?;
@@ -157,14 +177,21 @@ impl Engine<'_> {
     }
 
     fn action_target(&self, path: &Arc<str>, action: &Action) -> Result<VersionId, Refusal> {
-        let managed = self.require_resource(path)?.current_version().filter(|v| v.state.is_some() && v.external.is_none());
-        let version = managed.ok_or_else(|| Refusal::Invalid(format!("{path} has no object that sinter manages")))?;
+        let managed = self
+            .require_resource(path)?
+            .current_version()
+            .filter(|v| v.state.is_some() && v.external.is_none());
+        let version =
+            managed.ok_or_else(|| Refusal::Invalid(format!("{path} has no object that sinter manages")))?;
         let actions = &self.catalog.describe(&version.resource_type).map_err(Refusal::Invalid)?.actions;
         if actions.contains(&action.name) {
             return Ok(version.id);
         }
         let known = if actions.is_empty() { "none".into() } else { actions.join(", ") };
-        Err(Refusal::Invalid(format!("{path} is a {}, which has no action {}. It has: {known}", version.resource_type, action.name)))
+        Err(Refusal::Invalid(format!(
+            "{path} is a {}, which has no action {}. It has: {known}",
+            version.resource_type, action.name
+        )))
     }
 
     fn purge(&mut self) -> Result<Receipt, Refusal> {

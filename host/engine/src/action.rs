@@ -34,9 +34,14 @@ impl Engine<'_> {
     }
 
     pub fn act(&mut self, node: &NodeRef, id: VersionId) -> Flow<()> {
-        let Some(Traversal { work: Work::Act { action, .. }, .. }) = self.traversals.get(&node.stack) else { return Ok(()) };
+        let Some(Traversal { work: Work::Act { action, .. }, .. }) = self.traversals.get(&node.stack) else {
+            return Ok(());
+        };
         let Action { name, arguments } = action.clone();
-        let managed = self.inventory.version(id).filter(|version| version.state.is_some() && version.external.is_none());
+        let managed = self
+            .inventory
+            .version(id)
+            .filter(|version| version.state.is_some() && version.external.is_none());
         let Some(resource_type) = managed.map(|version| version.resource_type.clone()) else { return Ok(()) };
         let info = self.catalog.describe(&resource_type)?;
         if !info.actions.contains(&name) {

@@ -67,10 +67,14 @@ impl Engine<'_> {
         let found = self.inventory.resource(owner.resource).zip(self.inventory.version(owner));
         let (resource, version) = found.ok_or("its record is gone")?;
         let info = self.catalog.describe(&version.resource_type)?;
-        let reach = self.reach(resource.stack).of_child(&version.resource_type.provider, &info.provider.child_stacks)?;
+        let reach = self
+            .reach(resource.stack)
+            .of_child(&version.resource_type.provider, &info.provider.child_stacks)?;
         let nesting = self.locks.holder(owner.resource).and_then(|operation| operation.nesting.clone());
-        let Nesting { base, facade } = nesting.ok_or("only a create or an update may converge a child stack")?;
-        let mut path: Vec<_> = self.inventory.lineage(owner.resource).map(|ancestor| ancestor.name.clone()).collect();
+        let Nesting { base, facade } =
+            nesting.ok_or("only a create or an update may converge a child stack")?;
+        let mut path: Vec<_> =
+            self.inventory.lineage(owner.resource).map(|ancestor| ancestor.name.clone()).collect();
         path.reverse();
         if path.len() > limits::MAX_DEPTH {
             return Err(format!("stacks are nested more than {} deep", limits::MAX_DEPTH));
@@ -92,17 +96,26 @@ impl Engine<'_> {
 
     /// A phase of the traversal of `owner`'s child stack has ended.
     pub fn child_ended(&mut self, owner: VersionId, faults: Vec<Fault>, deleted: bool) {
-        if deleted && let Some(child) = self.inventory.edit_version(owner, |version| version.child.take()).flatten() {
+        if deleted
+            && let Some(child) = self.inventory.edit_version(owner, |version| version.child.take()).flatten()
+        {
             self.drop_traversal(child);
             self.inventory.stacks.remove(&child);
         }
-        self.resume_parent(owner, if faults.is_empty() { ChildEnd::Complete } else { ChildEnd::Failed(faults) });
+        self.resume_parent(
+            owner,
+            if faults.is_empty() { ChildEnd::Complete } else { ChildEnd::Failed(faults) },
+        );
         self.wake_waiters(owner.resource);
     }
 
     fn resume_parent(&mut self, owner: VersionId, end: ChildEnd) {
         let now = self.now;
-        let Some(operation) = self.locks.operations.edit(&owner.resource).filter(|held| held.version == owner) else { return };
+        let Some(operation) =
+            self.locks.operations.edit(&owner.resource).filter(|held| held.version == owner)
+        else {
+            return;
+        };
         let Next::Child { checkpoint, since } = operation.next.clone() else { return };
         operation.next = Next::Check { checkpoint, child: Some(end) };
         if let (Some(deadline), None) = (operation.deadline, operation.policy.timeout) {
@@ -118,7 +131,8 @@ impl Engine<'_> {
         for stack in &stacks {
             self.drop_traversal(*stack);
         }
-        let inside: Vec<_> = stacks.iter().flat_map(|stack| self.inventory.resources_of(*stack)).map(|row| row.id).collect();
+        let inside: Vec<_> =
+            stacks.iter().flat_map(|stack| self.inventory.resources_of(*stack)).map(|row| row.id).collect();
         for resource in inside {
             self.abandon_unless_claimed(resource);
         }
@@ -129,14 +143,21 @@ impl Engine<'_> {
             ChildEnd::Missing => ChildOutcome::Missing,
             ChildEnd::Failed(faults) => ChildOutcome::Failed(Fault::join(faults)),
             ChildEnd::Complete => {
-                let outputs = version.child.and_then(|child| self.inventory.stack(child)).map(|row| row.outputs.values.clone());
+                let outputs = version
+                    .child
+                    .and_then(|child| self.inventory.stack(child))
+                    .map(|row| row.outputs.values.clone());
                 let members = version.child.into_iter().flat_map(|child| self.inventory.resources_of(child));
                 let resources = members.filter(|member| member.wanted).filter_map(|member| {
                     let state = member.current_version()?.state.as_ref()?;
-                    let entry = [("reference", state.reference_value()), ("attributes", state.attributes.clone())];
+                    let entry =
+                        [("reference", state.reference_value()), ("attributes", state.attributes.clone())];
                     Some((member.name.clone(), Value::map(entry)))
                 });
-                ChildOutcome::Complete(ChildResult { outputs: outputs.unwrap_or_else(Value::empty_map), resources: Value::map(resources) })
+                ChildOutcome::Complete(ChildResult {
+                    outputs: outputs.unwrap_or_else(Value::empty_map),
+                    resources: Value::map(resources),
+                })
             }
         }
     }

@@ -15,7 +15,8 @@ use crate::tree::Engine;
 
 impl Engine<'_> {
     pub fn walk_cleanup(&mut self, stack: StackId) {
-        let versions = || self.inventory.resources_of(stack).flat_map(|row| row.versions.iter().map(move |v| (row, v)));
+        let versions =
+            || self.inventory.resources_of(stack).flat_map(|row| row.versions.iter().map(move |v| (row, v)));
         let doomed = versions().filter(|(row, version)| !row.keeps(version.id)).count();
         let graph = if doomed > 0 || versions().any(|(_, version)| version.child.is_some()) {
             cleanup_order::graph(versions().map(|(row, version)| (version, !row.keeps(version.id))).collect())
@@ -52,7 +53,9 @@ impl Engine<'_> {
     /// With the old objects gone, nothing uses a former dependency any more.
     pub fn drop_former_dependencies(&mut self, stack: StackId) {
         let adopts_imports = self.run().is_some_and(|run| !run.spares_imports);
-        let is_stale = |row: &&Resource| (row.imported && adopts_imports) || row.versions.iter().any(|v| !v.formerly.is_empty());
+        let is_stale = |row: &&Resource| {
+            (row.imported && adopts_imports) || row.versions.iter().any(|v| !v.formerly.is_empty())
+        };
         let stale: Vec<_> = self.inventory.resources_of(stack).filter(is_stale).map(|row| row.id).collect();
         for id in stale {
             if let Some(row) = self.inventory.resources.edit(&id) {
@@ -95,7 +98,9 @@ impl Engine<'_> {
         };
         // The provider has left a child stack behind.
         match self.traversals.get(&child) {
-            Some(Traversal { work: Work::Delete, phase: Phase::Worked(faults), .. }) => Err(Halt::Fail(Cause::Child(faults.clone()))),
+            Some(Traversal { work: Work::Delete, phase: Phase::Worked(faults), .. }) => {
+                Err(Halt::Fail(Cause::Child(faults.clone())))
+            }
             Some(Traversal { work: Work::Delete, .. }) => Err(self.wait_on(id.resource, node)),
             _ => {
                 let halt = self.wait_on(id.resource, node);
@@ -109,11 +114,17 @@ impl Engine<'_> {
     fn release(&mut self, node: &NodeRef, id: VersionId) -> Flow<()> {
         let child = self.inventory.version(id).and_then(|version| version.child);
         let stacks = child.into_iter().flat_map(|child| self.inventory.subtree(child));
-        let locked = stacks.flat_map(|stack| self.inventory.resources_of(stack)).map(|row| row.id).find(|id| self.locks.holder(*id).is_some());
+        let locked = stacks
+            .flat_map(|stack| self.inventory.resources_of(stack))
+            .map(|row| row.id)
+            .find(|id| self.locks.holder(*id).is_some());
         if let Some(locked) = locked {
             return Err(self.wait_for_lock(locked, node));
         }
-        self.emit_for(id.resource, EventKind::Noted("dropped the record, and left the object as it is".into()));
+        self.emit_for(
+            id.resource,
+            EventKind::Noted("dropped the record, and left the object as it is".into()),
+        );
         self.forget_version(id);
         Ok(())
     }
@@ -121,13 +132,19 @@ impl Engine<'_> {
     /// Of several versions that stand for one object, only the last to go deletes it.
     fn is_held_elsewhere(&self, version: &Version) -> bool {
         let stays = |other: &Version| self.inventory.lineage(other.id.resource).all(|row| row.wanted);
-        let holders = version.state.iter().flat_map(|state| self.inventory.holders(&version.resource_type, &state.id));
+        let holders =
+            version.state.iter().flat_map(|state| self.inventory.holders(&version.resource_type, &state.id));
         holders.filter(|other| other.id != version.id).any(|other| other.external.is_none() || stays(other))
     }
 
     /// Repeats an undecided create under its own key, to learn whether there is an object.
     pub fn settle_create(&mut self, node: &NodeRef, id: VersionId) -> Halt {
-        if self.inventory.version(id).and_then(|version| version.parked.as_ref()).is_some_and(|parked| parked.needs_person) {
+        if self
+            .inventory
+            .version(id)
+            .and_then(|version| version.parked.as_ref())
+            .is_some_and(|parked| parked.needs_person)
+        {
             return Halt::Fail(Cause::Undecided(undecided_reason("an earlier create lost its answer")));
         }
         if let Some(operation) = self.inventory.edit_version(id, |version| version.parked.take()).flatten() {
@@ -147,16 +164,26 @@ impl Engine<'_> {
 
     /// Refuses to lose an object that is protected, or whose loss a person has not approved.
     pub fn check_removal(&self, id: VersionId, how: &str) -> Flow<()> {
-        let Some(version) = self.inventory.version(id).filter(|version| version.state.is_some()) else { return Ok(()) };
+        let Some(version) = self.inventory.version(id).filter(|version| version.state.is_some()) else {
+            return Ok(());
+        };
         let current = self.inventory.resource(id.resource).is_some_and(|row| row.current == Some(id));
         if version.policy.protect && current {
-            return Err(format!("it is protected, and cannot be {how}. First run once without `protect: true`").into());
+            return Err(format!(
+                "it is protected, and cannot be {how}. First run once without `protect: true`"
+            )
+            .into());
         }
         let Some(approved) = self.run().and_then(|run| run.options.approved.as_ref()) else { return Ok(()) };
         let harmless = version.external.is_some() || version.policy.retain;
-        if harmless || self.inventory.lineage(id.resource).any(|row| approved.contains(&self.inventory.path(row.id))) {
+        if harmless
+            || self.inventory.lineage(id.resource).any(|row| approved.contains(&self.inventory.path(row.id)))
+        {
             return Ok(());
         }
-        Err(format!("it would be {how}, which the approved preview did not show. Run again to see the new preview").into())
+        Err(format!(
+            "it would be {how}, which the approved preview did not show. Run again to see the new preview"
+        )
+        .into())
     }
 }

@@ -35,7 +35,8 @@ pub(crate) fn graph(versions: Vec<(&Version, bool)>) -> Graph {
     }
     for (user, (version, doomed)) in versions.iter().enumerate() {
         let present = if *doomed { Evidence::Direct } else { Evidence::Through };
-        let former = if *doomed && version.unfinished.is_some() { Evidence::Direct } else { Evidence::Former };
+        let former =
+            if *doomed && version.unfinished.is_some() { Evidence::Direct } else { Evidence::Former };
         for (dependencies, evidence) in [(&version.requires, present), (&version.formerly, former)] {
             for used in dependencies.iter().filter(|id| **id != version.id).filter_map(|id| indices.get(id)) {
                 uses.add_edge(NodeIndex::new(user), *used, evidence);
@@ -67,11 +68,17 @@ pub(crate) fn graph(versions: Vec<(&Version, bool)>) -> Graph {
 fn untangle(uses: &DiGraph<(), Evidence>, knot: &[NodeIndex], graph: &mut Graph) {
     let mut kept = DiGraph::<(), ()>::new();
     let local: BTreeMap<_, _> = knot.iter().map(|member| (*member, kept.add_node(()))).collect();
-    let mut edges: Vec<_> = local.keys().flat_map(|member| uses.edges(*member)).filter(|edge| local.contains_key(&edge.target())).collect();
+    let mut edges: Vec<_> = local
+        .keys()
+        .flat_map(|member| uses.edges(*member))
+        .filter(|edge| local.contains_key(&edge.target()))
+        .collect();
     edges.sort_by_key(|edge| *edge.weight());
     for (weighed, edge) in edges.into_iter().enumerate() {
         let (from, to) = (local[&edge.source()], local[&edge.target()]);
-        if (weighed < MAX_WEIGHED || *edge.weight() == Evidence::Direct) && !has_path_connecting(&kept, to, from, None) {
+        if (weighed < MAX_WEIGHED || *edge.weight() == Evidence::Direct)
+            && !has_path_connecting(&kept, to, from, None)
+        {
             kept.add_edge(from, to, ());
             graph.link(edge.source(), edge.target(), Edge::End);
         }

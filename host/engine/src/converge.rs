@@ -80,7 +80,9 @@ impl Engine<'_> {
         match choice {
             Choice::Keep(version) => self.keep(node, &wish, &version),
             Choice::Update(version) => self.update(node, &wish, &version),
-            Choice::Create { delete_first, proposal } => self.create(node, resource, &wish, delete_first, proposal),
+            Choice::Create { delete_first, proposal } => {
+                self.create(node, resource, &wish, delete_first, proposal)
+            }
         }
     }
 
@@ -93,22 +95,35 @@ impl Engine<'_> {
         if let Some(wish) = &self.notes(node)?.wish {
             return Ok(wish.clone());
         }
-        let blueprint = self.walks.get(node.stack).and_then(|walk| walk.blueprint.as_ref()).ok_or(Halt::Wait)?;
-        let wish = Arc::new(self.evaluate(node.stack, blueprint, name, &self.inventory.scope(node.stack, self.catalog))?);
+        let blueprint =
+            self.walks.get(node.stack).and_then(|walk| walk.blueprint.as_ref()).ok_or(Halt::Wait)?;
+        let wish = Arc::new(self.evaluate(
+            node.stack,
+            blueprint,
+            name,
+            &self.inventory.scope(node.stack, self.catalog),
+        )?);
         self.notes(node)?.wish = Some(wish.clone());
         Ok(wish)
     }
 
-    pub fn evaluate(&self, stack: StackId, blueprint: &Blueprint, name: &Arc<str>, scope: &dyn Scope) -> Result<Wish, String> {
+    pub fn evaluate(
+        &self,
+        stack: StackId,
+        blueprint: &Blueprint,
+        name: &Arc<str>,
+        scope: &dyn Scope,
+    ) -> Result<Wish, String> {
         let definition: &Definition = blueprint.resources.get(name).ok_or("the template does not have it")?;
         let resource_type = self.reach(stack).resolve(definition)?;
         let info = self.catalog.describe(&resource_type)?;
         let mut properties = blueprint.properties(name, scope).map_err(|error| error.to_string())?;
         // What is only read may leave out what a create would need.
         if definition.external_id.is_none() {
-            properties = self.catalog.check(&resource_type, properties, definition.coerce).map_err(|errors| {
-                errors.iter().map(|error| error.to_string()).collect::<Vec<_>>().join("; ")
-            })?;
+            properties =
+                self.catalog.check(&resource_type, properties, definition.coerce).map_err(|errors| {
+                    errors.iter().map(|error| error.to_string()).collect::<Vec<_>>().join("; ")
+                })?;
         }
         let nesting = match info.provider.child_stacks {
             ChildGrant::Denied => None,
@@ -118,7 +133,8 @@ impl Engine<'_> {
             }),
         };
         let dependencies = definition.dependencies.iter();
-        let mut requires: Vec<_> = dependencies.filter_map(|name| self.inventory.named(stack, name)?.current).collect();
+        let mut requires: Vec<_> =
+            dependencies.filter_map(|name| self.inventory.named(stack, name)?.current).collect();
         requires.sort_unstable();
         Ok(Wish {
             name: name.clone(),
@@ -127,7 +143,11 @@ impl Engine<'_> {
             properties,
             ignored: definition.ignore_changes.clone(),
             requires,
-            policy: Policy { retain: definition.retain, protect: definition.protect, timeout: definition.timeout },
+            policy: Policy {
+                retain: definition.retain,
+                protect: definition.protect,
+                timeout: definition.timeout,
+            },
             delete_first: definition.delete_first,
             external_id: definition.external_id.clone(),
             nesting,
@@ -138,7 +158,9 @@ impl Engine<'_> {
     fn take_lock(&mut self, node: &NodeRef, resource: ResourceId, wish: &Wish) -> Flow<()> {
         if let Some(holder) = self.locks.holder(resource) {
             let id = holder.version;
-            if self.is_adoptable(holder) && self.inventory.version(id).is_some_and(|v| wish.is_served_by(holder, v)) {
+            if self.is_adoptable(holder)
+                && self.inventory.version(id).is_some_and(|v| wish.is_served_by(holder, v))
+            {
                 self.check_switch(id)?;
                 self.adopt(resource, node, Purpose::Finish, wish.policy);
                 self.inventory.edit_version(id, |version| version.depend_on(&wish.requires));
@@ -150,7 +172,9 @@ impl Engine<'_> {
         }
         let versions = self.inventory.resource(resource).into_iter().flat_map(|row| &row.versions);
         let mut parked = versions.filter_map(|version| Some((version, version.parked.as_deref()?)));
-        if let Some((_, operation)) = parked.find(|(version, parked)| !parked.needs_person && wish.is_served_by(parked, version)) {
+        if let Some((_, operation)) =
+            parked.find(|(version, parked)| !parked.needs_person && wish.is_served_by(parked, version))
+        {
             let operation = Operation { policy: wish.policy, ..operation.clone() };
             self.check_switch(operation.version)?;
             return Err(self.start(node, wish, operation));
@@ -160,7 +184,8 @@ impl Engine<'_> {
 
     fn choose(&mut self, node: &NodeRef, resource: ResourceId, wish: &Wish) -> Flow<Choice> {
         let row = self.inventory.resource(resource).ok_or(Halt::Wait)?;
-        let candidates: Vec<_> = decision::candidates(row, &wish.resource_type, &wish.properties).iter().map(|v| v.id).collect();
+        let candidates: Vec<_> =
+            decision::candidates(row, &wish.resource_type, &wish.properties).iter().map(|v| v.id).collect();
         let (mut delete_first, mut proposal) = (wish.delete_first, None);
         for id in candidates {
             if self.notes(node)?.refused.contains(&id) {
@@ -191,7 +216,9 @@ impl Engine<'_> {
     fn keep(&mut self, node: &NodeRef, wish: &Wish, version: &Version) -> Flow<()> {
         self.check_switch(version.id)?;
         let properties = wish.properties_for(version);
-        let settled = version.unfinished.is_none() && version.requires == wish.requires && version.policy == wish.policy;
+        let settled = version.unfinished.is_none()
+            && version.requires == wish.requires
+            && version.policy == wish.policy;
         if !settled || version.properties != properties || version.ignored != wish.ignored {
             self.inventory.edit_version(version.id, |version| {
                 // A value may have become secret and stayed the same.
@@ -213,24 +240,39 @@ impl Engine<'_> {
         self.check_switch(version.id)?;
         let properties = wish.properties_for(version);
         let identity = decision::identity(&wish.resource_type, &wish.info, &properties);
-        let obstacles = self.obstacles(node, identity.filter(|_| identity != version.identity), Some(version.id))?;
+        let obstacles =
+            self.obstacles(node, identity.filter(|_| identity != version.identity), Some(version.id))?;
         self.evict(node, obstacles)?;
         self.permit(&wish.resource_type, node)?;
         let operation = self.new_operation(version.id, &wish.info, Verb::Update, properties, wish.policy);
         Err(self.start(node, wish, operation))
     }
 
-    fn create(&mut self, node: &NodeRef, resource: Option<ResourceId>, wish: &Wish, delete_first: bool, mut proposal: Option<Proposal>) -> Flow<()> {
+    fn create(
+        &mut self,
+        node: &NodeRef,
+        resource: Option<ResourceId>,
+        wish: &Wish,
+        delete_first: bool,
+        mut proposal: Option<Proposal>,
+    ) -> Flow<()> {
         let row = resource.and_then(|id| self.inventory.resource(id));
-        let properties = row.and_then(Resource::current_version).map_or(wish.properties.clone(), |old| wish.properties_for(old));
-        let shell = row.and_then(|row| row.versions.iter().find(|version| version.is_shell())).map(|shell| shell.id);
-        let undecided = row.and_then(|row| row.versions.iter().find(|version| version.is_undecided())).map(|v| v.id);
+        let properties = row
+            .and_then(Resource::current_version)
+            .map_or(wish.properties.clone(), |old| wish.properties_for(old));
+        let shell =
+            row.and_then(|row| row.versions.iter().find(|version| version.is_shell())).map(|shell| shell.id);
+        let undecided =
+            row.and_then(|row| row.versions.iter().find(|version| version.is_undecided())).map(|v| v.id);
         let goes_first = |row: &Resource, version: &Version| {
             let half_deleted = row.current == Some(version.id) && version.unfinished == Some(Verb::Delete);
             version.state.is_some() && (delete_first || half_deleted)
         };
-        let mut victims: Vec<_> =
-            row.iter().flat_map(|row| row.versions.iter().filter(|version| goes_first(row, version))).map(|v| v.id).collect();
+        let mut victims: Vec<_> = row
+            .iter()
+            .flat_map(|row| row.versions.iter().filter(|version| goes_first(row, version)))
+            .map(|v| v.id)
+            .collect();
         if let Some(current) = row.and_then(|row| row.current) {
             self.check_removal(current, "replaced")?;
         }
@@ -241,7 +283,9 @@ impl Engine<'_> {
             let subject = self.new_subject(node, wish);
             proposal = Some(self.plan(node, subject, None, &properties)?);
         }
-        if let Some(resource) = resource && !std::mem::replace(&mut self.notes(node)?.replacing, true) {
+        if let Some(resource) = resource
+            && !std::mem::replace(&mut self.notes(node)?.replacing, true)
+        {
             self.foresee(node, resource, wish, proposal)?;
             self.wake_waiters(resource);
         }
@@ -251,14 +295,25 @@ impl Engine<'_> {
         self.permit(&wish.resource_type, node)?;
 
         let resource = self.resource_row(node.stack, &wish.name);
-        let id = self.new_version(resource, shell, &wish.resource_type, &wish.info, properties.clone()).ok_or(Halt::Wait)?;
-        self.inventory.edit_version(id, |version| (version.identity, version.unfinished) = (identity, Some(Verb::Create)));
+        let id = self
+            .new_version(resource, shell, &wish.resource_type, &wish.info, properties.clone())
+            .ok_or(Halt::Wait)?;
+        self.inventory.edit_version(id, |version| {
+            (version.identity, version.unfinished) = (identity, Some(Verb::Create))
+        });
         let operation = self.new_operation(id, &wish.info, Verb::Create, properties, wish.policy);
         Err(self.start(node, wish, operation))
     }
 
     /// Adds a version with no state yet, or turns a shell into one.
-    pub fn new_version(&mut self, resource: ResourceId, shell: Option<VersionId>, resource_type: &ResourceType, info: &TypeInfo, properties: Value) -> Option<VersionId> {
+    pub fn new_version(
+        &mut self,
+        resource: ResourceId,
+        shell: Option<VersionId>,
+        resource_type: &ResourceType,
+        info: &TypeInfo,
+        properties: Value,
+    ) -> Option<VersionId> {
         let name = self.inventory.resource(resource)?.name.clone();
         let unique_name = self.unique_name(&name);
         let id = shell.or_else(|| self.inventory.add_version(resource, resource_type.clone()))?;
@@ -294,22 +349,35 @@ impl Engine<'_> {
     fn look_up(&mut self, node: &NodeRef, wish: &Wish, external_id: &Arc<str>) -> Flow<()> {
         let state = if wish.info.reads {
             let subject = self.new_subject(node, wish);
-            let method = Method::Read { id: external_id.clone(), properties: wish.properties.clone(), state: None };
-            self.read(node, subject, method)?.ok_or_else(|| format!("no object has the external_id {external_id}"))?.state
+            let method =
+                Method::Read { id: external_id.clone(), properties: wish.properties.clone(), state: None };
+            self.read(node, subject, method)?
+                .ok_or_else(|| format!("no object has the external_id {external_id}"))?
+                .state
         } else {
             let attributes = Value::empty_map();
-            State { id: external_id.clone(), reference: None, secret_id: false, attributes, private: Opaque::default() }
+            State {
+                id: external_id.clone(),
+                reference: None,
+                secret_id: false,
+                attributes,
+                private: Opaque::default(),
+            }
         };
         let resource = self.resource_row(node.stack, &wish.name);
         let row = self.inventory.resource(resource).ok_or(Halt::Wait)?;
         let is_same = |version: &&Version| {
-            version.resource_type == wish.resource_type && version.state.as_ref().is_some_and(|known| known.id == state.id)
+            version.resource_type == wish.resource_type
+                && version.state.as_ref().is_some_and(|known| known.id == state.id)
         };
         let (id, change) = match row.versions.iter().find(is_same) {
             Some(version) => (Some(version.id), Change::Kept),
             None => {
                 row.current.map_or(Ok(()), |current| self.check_removal(current, "replaced"))?;
-                (self.new_version(resource, None, &wish.resource_type, &wish.info, Value::Null), Change::Created)
+                (
+                    self.new_version(resource, None, &wish.resource_type, &wish.info, Value::Null),
+                    Change::Created,
+                )
             }
         };
         let id = id.ok_or(Halt::Wait)?;

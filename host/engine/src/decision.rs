@@ -18,7 +18,8 @@ pub struct Identity([u8; 16]);
 
 /// `None` if the type has no identity, or if these properties leave it out or unknown.
 pub fn identity(resource_type: &ResourceType, info: &TypeInfo, properties: &Value) -> Option<Identity> {
-    let parts: Vec<_> = info.identity.iter().map(|pointer| properties.at(pointer).unwrap_or_default()).collect();
+    let parts: Vec<_> =
+        info.identity.iter().map(|pointer| properties.at(pointer).unwrap_or_default()).collect();
     if parts.iter().all(|part| *part == Value::Null) || parts.iter().any(Value::has_unknown) {
         return None;
     }
@@ -29,9 +30,16 @@ pub fn identity(resource_type: &ResourceType, info: &TypeInfo, properties: &Valu
 /// The versions that could become what is desired, best first: one that already is, then the current
 /// one, then the newest. The first that needs no replacement is used, which is how a rollback reuses
 /// old objects.
-pub fn candidates<'a>(resource: &'a Resource, resource_type: &ResourceType, properties: &Value) -> Vec<&'a Version> {
+pub fn candidates<'a>(
+    resource: &'a Resource,
+    resource_type: &ResourceType,
+    properties: &Value,
+) -> Vec<&'a Version> {
     let usable = |version: &&Version| {
-        version.resource_type == *resource_type && version.state.is_some() && version.external.is_none() && !version.condemned
+        version.resource_type == *resource_type
+            && version.state.is_some()
+            && version.external.is_none()
+            && !version.condemned
     };
     let mut found: Vec<_> = resource.versions.iter().rev().filter(usable).collect();
     found.sort_by_key(|version| {
@@ -112,7 +120,11 @@ pub fn predict(info: &TypeInfo, updated: Option<&State>, properties: &Value) -> 
         Some(names) => Value::map(names.iter().map(|name| (name.clone(), attribute(name)))),
         None => Value::Unknown,
     };
-    Resolved { reference: updated.map_or(Value::Unknown, State::reference_value), attributes, members: info.members }
+    Resolved {
+        reference: updated.map_or(Value::Unknown, State::reference_value),
+        attributes,
+        members: info.members,
+    }
 }
 
 /// Why the configured provider cannot be trusted with this version, if it cannot.
@@ -137,19 +149,25 @@ pub fn mismatch(info: &TypeInfo, version: &Version) -> Option<String> {
 /// The immutable parameters whose values differ.
 pub fn changed_immutables(old: &Value, new: &Value) -> Vec<Arc<str>> {
     let Value::Map(new) = new else { return Vec::new() };
-    let changed = |name: &str, value: &Value| !value.has_unknown() && old.get(name).is_some_and(|old| !old.same_data(value));
+    let changed = |name: &str, value: &Value| {
+        !value.has_unknown() && old.get(name).is_some_and(|old| !old.same_data(value))
+    };
     new.iter().filter(|(name, value)| changed(name, value)).map(|(name, _)| name.clone()).collect()
 }
 
 /// One spelling for all equivalent values.
 fn canonical(value: &Value, pointer: &str, unordered: &[String]) -> String {
-    let below = |key: &str, value| canonical(value, &format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1")), unordered);
+    let below = |key: &str, value| {
+        canonical(value, &format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1")), unordered)
+    };
     let (mut parts, sorted, open): (Vec<_>, _, _) = match value.exposed() {
         Value::List(items) => {
             let parts = items.iter().map(|item| below("*", item)).collect();
             (parts, unordered.iter().any(|listed| listed == pointer), "[")
         }
-        Value::Map(entries) => (entries.iter().map(|(key, value)| format!("{key:?}:{}", below(key, value))).collect(), true, "{"),
+        Value::Map(entries) => {
+            (entries.iter().map(|(key, value)| format!("{key:?}:{}", below(key, value))).collect(), true, "{")
+        }
         scalar => return scalar.revealed().to_string(),
     };
     if sorted {

@@ -84,7 +84,8 @@ impl Engine<'_> {
     }
 
     fn has_room(&self) -> bool {
-        let limit = self.run().and_then(|run| run.options.parallel).map_or(usize::MAX, |limit| limit.max(1) as usize);
+        let limit =
+            self.run().and_then(|run| run.options.parallel).map_or(usize::MAX, |limit| limit.max(1) as usize);
         !self.dispatcher.draining && self.dispatcher.calls.len() < limit
     }
 
@@ -108,7 +109,11 @@ impl Engine<'_> {
         if !self.has_room() {
             return false;
         }
-        let free = self.dispatcher.lanes.values_mut().filter(|lane| lane.busy < lane.limit && !lane.queue.is_empty());
+        let free = self
+            .dispatcher
+            .lanes
+            .values_mut()
+            .filter(|lane| lane.busy < lane.limit && !lane.queue.is_empty());
         match free.min_by_key(|lane| lane.busy).and_then(|lane| lane.queue.pop_front()) {
             Some(Want::Call(resource)) => self.make_call(resource),
             Some(Want::Node(node)) => self.wake_first(node),
@@ -135,9 +140,11 @@ impl Engine<'_> {
         self.lane(&resource_type).busy += 1;
         self.dispatcher.last_call += 1;
         let id = CallId(self.dispatcher.last_call);
-        let outstanding = Outstanding { caller, provider: resource_type.provider.clone(), path, method: method.name() };
+        let outstanding =
+            Outstanding { caller, provider: resource_type.provider.clone(), path, method: method.name() };
         self.dispatcher.calls.insert(id, outstanding);
-        self.effects.push(Effect::Call(id, Call { resource_type, build, stack, resource_name, unique_name, method }));
+        self.effects
+            .push(Effect::Call(id, Call { resource_type, build, stack, resource_name, unique_name, method }));
     }
 
     pub fn answered(&mut self, call: CallId, answer: Answer) {

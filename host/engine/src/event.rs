@@ -23,23 +23,46 @@ pub struct Event {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum EventKind {
     Accepted(RequestKind),
-    RollingBack { reason: String },
-    Ended { outcome: Outcome, reason: Option<String> },
+    RollingBack {
+        reason: String,
+    },
+    Ended {
+        outcome: Outcome,
+        reason: Option<String>,
+    },
     /// This many more resources are to be visited or deleted, for a progress display.
     Planned(u64),
     /// This many more resources needed nothing.
     Kept(u64),
     /// An operation has made its first call, or is being carried on.
-    Started { resource_type: ResourceType, verb: Verb },
+    Started {
+        resource_type: ResourceType,
+        verb: Verb,
+    },
     /// The provider's note on an operation has changed.
-    Pending { note: String },
-    Retrying { reason: String },
-    Finished { verb: Verb, result: OperationResult },
+    Pending {
+        note: String,
+    },
+    Retrying {
+        reason: String,
+    },
+    Finished {
+        verb: Verb,
+        result: OperationResult,
+    },
     /// A resource failed outside an operation, as when its properties cannot be evaluated.
-    Failed { reason: String },
-    Life { id: u64, life: Life },
+    Failed {
+        reason: String,
+    },
+    Life {
+        id: u64,
+        life: Life,
+    },
     /// What one call reached and was denied.
-    Audit { method: Arc<str>, entries: Vec<String> },
+    Audit {
+        method: Arc<str>,
+        entries: Vec<String>,
+    },
     /// The records changed with no provider call: something was moved, imported, retained or forgotten.
     Noted(String),
 }

@@ -38,7 +38,12 @@ enum Fate {
 
 impl Engine<'_> {
     /// The versions that hold an identity and are on their way out.
-    pub fn obstacles(&mut self, node: &NodeRef, identity: Option<Identity>, own: Option<VersionId>) -> Flow<Vec<VersionId>> {
+    pub fn obstacles(
+        &mut self,
+        node: &NodeRef,
+        identity: Option<Identity>,
+        own: Option<VersionId>,
+    ) -> Flow<Vec<VersionId>> {
         let holders = identity.into_iter().flat_map(|identity| self.inventory.with_identity(identity));
         let holders: Vec<_> = holders.map(|holder| holder.id).filter(|id| Some(*id) != own).collect();
         let mut obstacles = Vec::new();
@@ -46,7 +51,11 @@ impl Engine<'_> {
             if own.is_some_and(|own| own.resource == holder.resource) || self.goes(node, holder)? {
                 obstacles.push(holder);
             } else if self.fate(holder) == Fate::Stays {
-                return Err(format!("{} is already an object of this identity", self.inventory.path(holder.resource)).into());
+                return Err(format!(
+                    "{} is already an object of this identity",
+                    self.inventory.path(holder.resource)
+                )
+                .into());
             }
         }
         Ok(obstacles)
@@ -95,21 +104,32 @@ impl Engine<'_> {
     /// Those of the versions that no other of them depends on.
     fn unused(&self, versions: &BTreeSet<VersionId>, formerly: bool) -> Vec<VersionId> {
         let rows = versions.iter().filter_map(|id| self.inventory.version(*id));
-        let used: BTreeSet<_> = rows.flat_map(|row| row.requires.iter().chain(row.formerly.iter().filter(|_| formerly))).collect();
+        let used: BTreeSet<_> = rows
+            .flat_map(|row| row.requires.iter().chain(row.formerly.iter().filter(|_| formerly)))
+            .collect();
         versions.iter().filter(|id| !used.contains(id)).copied().collect()
     }
 
     fn dependents(&mut self, version: VersionId) -> Vec<VersionId> {
-        let Some(stack) = self.inventory.resource(version.resource).map(|resource| resource.stack) else { return Vec::new() };
+        let Some(stack) = self.inventory.resource(version.resource).map(|resource| resource.stack) else {
+            return Vec::new();
+        };
         let tree = &mut **self;
         let index = tree.dependents.entry(stack).or_insert_with(|| index_dependents(&tree.inventory, stack));
-        index.get(&version).into_iter().flatten().filter(|id| tree.inventory.version(**id).is_some()).copied().collect()
+        index
+            .get(&version)
+            .into_iter()
+            .flatten()
+            .filter(|id| tree.inventory.version(**id).is_some())
+            .copied()
+            .collect()
     }
 
     /// Whether this traversal removes or replaces the version. Waits for its node to decide, if it can.
     fn goes(&mut self, node: &NodeRef, version: VersionId) -> Flow<bool> {
         let fate = self.fate(version);
-        let Some(resource) = self.inventory.resource(version.resource).filter(|_| fate == Fate::Undecided) else {
+        let Some(resource) = self.inventory.resource(version.resource).filter(|_| fate == Fate::Undecided)
+        else {
             return Ok(fate == Fate::Goes);
         };
         let theirs = NodeRef::converge(resource.stack, &resource.name);
@@ -148,7 +168,8 @@ impl Engine<'_> {
         let node = NodeRef::converge(resource.stack, &resource.name);
         let by_current = if resource.current == Some(version) { Fate::Stays } else { Fate::Goes };
         let working_on = self.locks.holder(resource.id).filter(|holder| {
-            self.is_claimed(holder) && holder.claim.as_ref().is_some_and(|claim| claim.purpose == Purpose::Finish)
+            self.is_claimed(holder)
+                && holder.claim.as_ref().is_some_and(|claim| claim.purpose == Purpose::Finish)
         });
         match (self.arrivals.get(&node), working_on) {
             _ if traversal.marked && !resource.wanted => Fate::Goes,
@@ -168,7 +189,9 @@ impl Engine<'_> {
     /// yet is taken to stay as it is, unless this node already expects its replacement.
     fn probe(&mut self, node: &NodeRef, theirs: &NodeRef, id: VersionId) -> Flow<bool> {
         let blueprint = self.walks.get(theirs.stack).and_then(|walk| walk.blueprint.as_ref());
-        let (Some(blueprint), Node::Converge(name), Some(notes)) = (blueprint, &theirs.node, self.walks.notes(node)) else {
+        let (Some(blueprint), Node::Converge(name), Some(notes)) =
+            (blueprint, &theirs.node, self.walks.notes(node))
+        else {
             return Ok(false);
         };
         let scope = Expectation {
@@ -179,10 +202,17 @@ impl Engine<'_> {
         };
         let evaluated = self.evaluate(theirs.stack, blueprint, name, &scope);
         drop(scope);
-        let (Ok(wish), Some(resource)) = (evaluated, self.inventory.resource(id.resource)) else { return Ok(false) };
-        let usable = decision::candidates(resource, &wish.resource_type, &wish.properties).iter().any(|v| v.id == id);
+        let (Ok(wish), Some(resource)) = (evaluated, self.inventory.resource(id.resource)) else {
+            return Ok(false);
+        };
+        let usable =
+            decision::candidates(resource, &wish.resource_type, &wish.properties).iter().any(|v| v.id == id);
         let mut proposal = None;
-        if self.locks.holder(id.resource).is_some_and(|holder| self.is_claimed(holder) && holder.version == id) {
+        if self
+            .locks
+            .holder(id.resource)
+            .is_some_and(|holder| self.is_claimed(holder) && holder.version == id)
+        {
             return Ok(self.operation_on(id.resource) == Some(&crate::provider::Verb::Delete));
         }
         if self.locks.holder(id.resource).is_some_and(|holder| !self.is_claimed(holder)) {
@@ -204,7 +234,13 @@ impl Engine<'_> {
     }
 
     /// Notes what a resource's replacement will look like.
-    pub fn foresee(&mut self, node: &NodeRef, resource: ResourceId, wish: &Wish, proposal: Option<Proposal>) -> Flow<()> {
+    pub fn foresee(
+        &mut self,
+        node: &NodeRef,
+        resource: ResourceId,
+        wish: &Wish,
+        proposal: Option<Proposal>,
+    ) -> Flow<()> {
         let mut expected = decision::predict(&wish.info, None, &wish.properties);
         if let Some(proposal) = proposal {
             expected.attributes = proposal.attributes;
@@ -228,9 +264,14 @@ impl Engine<'_> {
 
     fn is_stuck(&self) -> bool {
         let moving = self.locks.operations.iter().any(|(_, operation)| {
-            !matches!(operation.next, Next::Child { .. }) && (self.is_claimed(operation) || operation.abandoned.is_some())
+            !matches!(operation.next, Next::Child { .. })
+                && (self.is_claimed(operation) || operation.abandoned.is_some())
         });
-        let expanding = || self.traversals.iter().any(|(stack, row)| row.phase == Phase::Working && self.walks.get(*stack).is_none());
+        let expanding = || {
+            self.traversals
+                .iter()
+                .any(|(stack, row)| row.phase == Phase::Working && self.walks.get(*stack).is_none())
+        };
         !moving && !expanding() && !self.walks.any_query()
     }
 
@@ -249,8 +290,12 @@ impl Engine<'_> {
         if own && matches!(cause, Cause::Undecided(_)) {
             return halt;
         }
-        let still_uses = |user: &crate::inventory::Version| user.requires.contains(&version) || user.unfinished.is_some();
-        let users = self.dependents(version).into_iter().filter(|id| self.inventory.version(*id).is_some_and(still_uses));
+        let still_uses =
+            |user: &crate::inventory::Version| user.requires.contains(&version) || user.unfinished.is_some();
+        let users = self
+            .dependents(version)
+            .into_iter()
+            .filter(|id| self.inventory.version(*id).is_some_and(still_uses));
         let users: Vec<_> = users.take(10).map(|id| self.inventory.path(id.resource)).collect();
         let what = if own { "its old object" } else { &path };
         let mut reason = format!("{what} must be deleted first, and was not: {}", cause.text());
@@ -281,7 +326,10 @@ struct Expectation<'a, S> {
 
 impl<S: Scope> Scope for Expectation<'_, S> {
     fn resource(&self, path: &[&str]) -> Option<Resolved> {
-        let replacement = self.inventory.named(self.stack, path.first()?).and_then(|found| self.replacements.get(&found.id));
+        let replacement = self
+            .inventory
+            .named(self.stack, path.first()?)
+            .and_then(|found| self.replacements.get(&found.id));
         Some(match replacement {
             Some(expected) if path.len() == 1 => expected.clone(),
             Some(_) => Resolved::UNKNOWN,

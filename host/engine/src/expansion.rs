@@ -30,10 +30,11 @@ pub struct Expanded {
 
 impl Expansion {
     pub fn run(self) -> Input {
-        let result = self.library.expand(&self.instance).map_err(|errors| errors.to_string()).map(|blueprint| {
-            let graph = Graph::of_blueprint(&blueprint);
-            Box::new((blueprint, graph))
-        });
+        let result =
+            self.library.expand(&self.instance).map_err(|errors| errors.to_string()).map(|blueprint| {
+                let graph = Graph::of_blueprint(&blueprint);
+                Box::new((blueprint, graph))
+            });
         Input::Expanded(Expanded { stack: self.stack, traversal: self.traversal, result })
     }
 }
@@ -49,7 +50,9 @@ impl Expanded {
 
 impl Engine<'_> {
     pub fn expand(&mut self, stack: StackId, traversal: TraversalId, instance: Instance) {
-        let library = self.latest_desired().map_or_else(crate::program::empty_library, |desired| desired.library.clone());
+        let library = self
+            .latest_desired()
+            .map_or_else(crate::program::empty_library, |desired| desired.library.clone());
         self.effects.push(Effect::Expand(Expansion { stack, traversal, library, instance }));
     }
 
@@ -88,7 +91,8 @@ impl Engine<'_> {
         let deleting = matches!(traversal, Traversal { work: Work::Delete, .. });
         let spare_imports = !deleting && self.run().is_some_and(|run| run.spares_imports);
         let resources = self.inventory.resources_of(stack);
-        let marks: Vec<_> = resources.map(|row| (row.id, is_desired(&row.name) || (spare_imports && row.imported))).collect();
+        let marks: Vec<_> =
+            resources.map(|row| (row.id, is_desired(&row.name) || (spare_imports && row.imported))).collect();
         for (resource, wanted) in marks {
             self.set_wanted(resource, wanted);
             if !wanted {
@@ -106,7 +110,10 @@ impl Engine<'_> {
             }
         }
         let (outputs, immutable) = (Outputs { values: Value::map(values), errors }, blueprint.immutable());
-        let unchanged = self.inventory.stack(stack).is_some_and(|row| row.outputs == outputs && row.immutable == immutable);
+        let unchanged = self
+            .inventory
+            .stack(stack)
+            .is_some_and(|row| row.outputs == outputs && row.immutable == immutable);
         if !unchanged && let Some(row) = self.inventory.stacks.edit(&stack) {
             row.outputs = outputs;
             row.immutable = immutable;

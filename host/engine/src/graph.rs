@@ -47,7 +47,9 @@ impl Key for NodeRef {
             bytes.extend(version.serial.to_be_bytes());
         };
         match &self.node {
-            Node::Barrier(serial) => write_version(0, &VersionId { resource: ResourceId(0), serial: *serial }),
+            Node::Barrier(serial) => {
+                write_version(0, &VersionId { resource: ResourceId(0), serial: *serial })
+            }
             Node::CleanUp(version) => write_version(2, version),
             Node::Act(version) => write_version(3, version),
             Node::Converge(name) => {
@@ -97,7 +99,9 @@ impl Graph {
             graph.add(Node::Converge(name.clone()));
         }
         for (successor, definition) in blueprint.resources.values().enumerate() {
-            for predecessor in definition.dependencies.iter().filter_map(|name| blueprint.resources.get_index_of(name)) {
+            for predecessor in
+                definition.dependencies.iter().filter_map(|name| blueprint.resources.get_index_of(name))
+            {
                 graph.link(NodeIndex::new(predecessor), NodeIndex::new(successor), Edge::Success);
             }
         }
@@ -133,7 +137,8 @@ impl Graph {
 
     /// The node and all that wait for it, however indirectly.
     pub fn downstream(&self, node: &Node) -> BTreeSet<Node> {
-        let reached = self.index(node).into_iter().flat_map(|start| Dfs::new(&self.edges, start).iter(&self.edges));
+        let reached =
+            self.index(node).into_iter().flat_map(|start| Dfs::new(&self.edges, start).iter(&self.edges));
         reached.map(|index| self.node(index).clone()).collect()
     }
 }

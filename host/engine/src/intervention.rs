@@ -20,19 +20,27 @@ impl Engine<'_> {
         self.require_idle()?;
         // After a replacement the path may be in the old child stack as well as in the new.
         let at_path = |id: &ResourceId| self.inventory.path(*id) == *path;
-        let troubled = self.inventory.resources().filter(|row| row.failure.is_some() || row.versions.iter().any(Version::is_undecided));
-        let resource = match troubled.map(|row| row.id).find(at_path).and_then(|id| self.inventory.resource(id)) {
-            Some(resource) => resource,
-            None => self.require_resource(path)?,
-        };
+        let troubled = self
+            .inventory
+            .resources()
+            .filter(|row| row.failure.is_some() || row.versions.iter().any(Version::is_undecided));
+        let resource =
+            match troubled.map(|row| row.id).find(at_path).and_then(|id| self.inventory.resource(id)) {
+                Some(resource) => resource,
+                None => self.require_resource(path)?,
+            };
         let (id, undecided) = (resource.id, resource.versions.iter().find(|version| version.is_undecided()));
         match resolution {
             Resolution::Adopt(state) => {
-                let version = undecided.ok_or_else(|| Refusal::Invalid(format!("{path} is not undecided: use `sinter import`")))?;
+                let version = undecided.ok_or_else(|| {
+                    Refusal::Invalid(format!("{path} is not undecided: use `sinter import`"))
+                })?;
                 self.require_unmanaged(&version.resource_type, &state)?;
                 Ok(self.adopt_object(version.id, state))
             }
-            Resolution::Retry if resource.failure.is_none() && resource.versions.iter().all(|v| v.parked.is_none()) => {
+            Resolution::Retry
+                if resource.failure.is_none() && resource.versions.iter().all(|v| v.parked.is_none()) =>
+            {
                 Err(Refusal::Invalid(format!("{path} has not failed, so there is nothing to retry")))
             }
             Resolution::Retry => Ok(self.retry_resource(id)),
@@ -42,7 +50,10 @@ impl Engine<'_> {
 
     fn require_unmanaged(&self, resource_type: &ResourceType, state: &State) -> Result<(), Refusal> {
         match self.inventory.holders(resource_type, &state.id).find(|holder| holder.external.is_none()) {
-            Some(holder) => Err(Refusal::Invalid(format!("that object is already {}", self.inventory.path(holder.id.resource)))),
+            Some(holder) => Err(Refusal::Invalid(format!(
+                "that object is already {}",
+                self.inventory.path(holder.id.resource)
+            ))),
             None => Ok(()),
         }
     }
@@ -52,7 +63,8 @@ impl Engine<'_> {
         // If the provider could not read the object, an update must find its attributes.
         let unread = state.attributes == Value::empty_map();
         self.inventory.edit_version(id, |version| {
-            (version.state, version.parked, version.unfinished) = (Some(state), None, unread.then_some(Verb::Update));
+            (version.state, version.parked, version.unfinished) =
+                (Some(state), None, unread.then_some(Verb::Update));
         });
         if let Some(row) = self.inventory.resources.edit(&id.resource) {
             row.current.get_or_insert(id);
@@ -96,12 +108,21 @@ impl Engine<'_> {
         let Some(row) = self.inventory.resource(id) else { return receipt };
         let undecided: Vec<_> = row.versions.iter().filter(|version| version.is_undecided()).collect();
         let outgoing: Vec<_> = row.versions.iter().filter(|version| !row.keeps(version.id)).collect();
-        let chosen = [undecided, outgoing].into_iter().find(|found| !found.is_empty()).unwrap_or_else(|| row.versions.iter().collect());
+        let chosen = [undecided, outgoing]
+            .into_iter()
+            .find(|found| !found.is_empty())
+            .unwrap_or_else(|| row.versions.iter().collect());
         let describe = |version: &Version| match &version.state {
-            Some(state) => format!("forgot the {} with id {:?}, and left it as it is", version.resource_type, state.id_value()),
+            Some(state) => format!(
+                "forgot the {} with id {:?}, and left it as it is",
+                version.resource_type,
+                state.id_value()
+            ),
             None => format!("forgot a {} that may not exist", version.resource_type),
         };
-        for (version, note) in chosen.into_iter().map(|version| (version.id, describe(version))).collect::<Vec<_>>() {
+        for (version, note) in
+            chosen.into_iter().map(|version| (version.id, describe(version))).collect::<Vec<_>>()
+        {
             self.emit_for(id, EventKind::Noted(note));
             self.forget_version(version);
         }
@@ -112,12 +133,19 @@ impl Engine<'_> {
         receipt
     }
 
-    pub fn import(&mut self, path: &Arc<str>, resource_type: &ResourceType, existing: Existing) -> Result<Receipt, Refusal> {
+    pub fn import(
+        &mut self,
+        path: &Arc<str>,
+        resource_type: &ResourceType,
+        existing: Existing,
+    ) -> Result<Receipt, Refusal> {
         self.require_idle()?;
         let info = self.catalog.describe(resource_type).map_err(Refusal::Invalid)?;
         let holds_object = |version: &Version| version.external.is_none();
         if self.inventory.find(StackId::ROOT, path).is_some_and(|row| row.versions.iter().any(holds_object)) {
-            return Err(Refusal::Invalid(format!("{path} already has an object. To drop its record, use `sinter resolve --forget`")));
+            return Err(Refusal::Invalid(format!(
+                "{path} already has an object. To drop its record, use `sinter resolve --forget`"
+            )));
         }
         self.require_unmanaged(resource_type, &existing.state)?;
         let receipt = self.start_run(RequestKind::Import, Options::default());
@@ -145,7 +173,8 @@ impl Engine<'_> {
             Some(Existing { properties, state, unfinished }) => {
                 self.inventory.edit_version(id, |version| {
                     let managed = info.filter(|_| version.external.is_none());
-                    version.identity = managed.and_then(|info| decision::identity(&version.resource_type, &info, &properties));
+                    version.identity = managed
+                        .and_then(|info| decision::identity(&version.resource_type, &info, &properties));
                     (version.properties, version.state) = (properties, Some(state));
                     version.unfinished = version.unfinished.take().or(unfinished);
                 });
@@ -153,7 +182,9 @@ impl Engine<'_> {
             None => {
                 self.emit_for(id.resource, EventKind::Noted("its object is gone".into()));
                 // With no state left, forgetting it reports no delete.
-                self.inventory.edit_version(id, |version| (version.state, version.identity, version.parked) = (None, None, None));
+                self.inventory.edit_version(id, |version| {
+                    (version.state, version.identity, version.parked) = (None, None, None)
+                });
                 if !has_child {
                     self.forget_version(id);
                 }

@@ -191,7 +191,9 @@ impl Inventory {
 
     /// The resource, then the one whose child stack holds it, and so on up to one of the root stack.
     pub fn lineage(&self, id: ResourceId) -> impl Iterator<Item = &Resource> {
-        std::iter::successors(self.resource(id), |resource| self.resource(self.stack(resource.stack)?.owner?.resource))
+        std::iter::successors(self.resource(id), |resource| {
+            self.resource(self.stack(resource.stack)?.owner?.resource)
+        })
     }
 
     pub fn path(&self, id: ResourceId) -> Arc<str> {
@@ -215,7 +217,9 @@ impl Inventory {
 
     /// The path of the resource that holds the stack. The root's is empty.
     pub fn stack_path(&self, stack: StackId) -> Arc<str> {
-        self.stack(stack).and_then(|stack| stack.owner).map_or_else(Arc::default, |owner| self.path(owner.resource))
+        self.stack(stack)
+            .and_then(|stack| stack.owner)
+            .map_or_else(Arc::default, |owner| self.path(owner.resource))
     }
 
     /// The stack and all below it, parents first.
@@ -223,14 +227,20 @@ impl Inventory {
         let mut stacks = vec![stack];
         let mut next = 0;
         while let Some(&stack) = stacks.get(next) {
-            stacks.extend(self.resources_of(stack).flat_map(|resource| &resource.versions).filter_map(|v| v.child));
+            stacks.extend(
+                self.resources_of(stack).flat_map(|resource| &resource.versions).filter_map(|v| v.child),
+            );
             next += 1;
         }
         stacks
     }
 
     /// The versions that stand for the object with this id.
-    pub fn holders<'a>(&'a self, resource_type: &'a ResourceType, id: &Arc<str>) -> impl Iterator<Item = &'a Version> + use<'a> {
+    pub fn holders<'a>(
+        &'a self,
+        resource_type: &'a ResourceType,
+        id: &Arc<str>,
+    ) -> impl Iterator<Item = &'a Version> + use<'a> {
         self.marked(Mark::Id(id.clone())).filter(move |version| version.resource_type == *resource_type)
     }
 
@@ -245,7 +255,10 @@ impl Inventory {
 
     fn marked(&self, mark: Mark) -> impl Iterator<Item = &Version> {
         let first = (mark.clone(), VersionId { resource: ResourceId(0), serial: 0 });
-        self.claims.range(first..).take_while(move |(found, _)| *found == mark).filter_map(|(_, id)| self.version(*id))
+        self.claims
+            .range(first..)
+            .take_while(move |(found, _)| *found == mark)
+            .filter_map(|(_, id)| self.version(*id))
     }
 
     pub(crate) fn new() -> Self {
@@ -263,7 +276,8 @@ impl Inventory {
             self.names.entry(resource.stack).or_default().insert(resource.name.clone(), *id);
         }
         let versions = self.resources().flat_map(|resource| &resource.versions);
-        self.claims = versions.flat_map(|v| marks(v).into_iter().flatten().map(|mark| (mark, v.id))).collect();
+        self.claims =
+            versions.flat_map(|v| marks(v).into_iter().flatten().map(|mark| (mark, v.id))).collect();
     }
 
     /// Its versions must be added afterwards, unless it was only taken out to be moved.
@@ -284,7 +298,11 @@ impl Inventory {
     }
 
     /// Adds a version that stands for no object yet.
-    pub(crate) fn add_version(&mut self, resource: ResourceId, resource_type: ResourceType) -> Option<VersionId> {
+    pub(crate) fn add_version(
+        &mut self,
+        resource: ResourceId,
+        resource_type: ResourceType,
+    ) -> Option<VersionId> {
         let row = self.resources.edit(&resource)?;
         let id = VersionId { resource, serial: row.next_serial };
         row.next_serial = row.next_serial.wrapping_add(1);
@@ -312,11 +330,18 @@ impl Inventory {
     }
 
     /// The only way to change a version, so that the indexes follow.
-    pub(crate) fn edit_version<T>(&mut self, id: VersionId, edit: impl FnOnce(&mut Version) -> T) -> Option<T> {
-        let version = self.resources.edit(&id.resource)?.versions.iter_mut().find(|version| version.id == id)?;
+    pub(crate) fn edit_version<T>(
+        &mut self,
+        id: VersionId,
+        edit: impl FnOnce(&mut Version) -> T,
+    ) -> Option<T> {
+        let version =
+            self.resources.edit(&id.resource)?.versions.iter_mut().find(|version| version.id == id)?;
         let before = marks(version);
         let result = edit(version);
-        for (before, after) in before.into_iter().zip(marks(version)).filter(|(before, after)| before != after) {
+        for (before, after) in
+            before.into_iter().zip(marks(version)).filter(|(before, after)| before != after)
+        {
             if let Some(mark) = before {
                 self.claims.remove(&(mark, id));
             }
@@ -327,7 +352,8 @@ impl Inventory {
 
     pub(crate) fn take_version(&mut self, id: VersionId) -> Option<Version> {
         let resource = self.resources.edit(&id.resource)?;
-        let version = resource.versions.remove(resource.versions.iter().position(|version| version.id == id)?);
+        let version =
+            resource.versions.remove(resource.versions.iter().position(|version| version.id == id)?);
         resource.current.take_if(|current| *current == id);
         for mark in marks(&version).into_iter().flatten() {
             self.claims.remove(&(mark, id));
@@ -344,12 +370,16 @@ struct StackScope<'a> {
 
 impl Scope for StackScope<'_> {
     fn resource(&self, path: &[&str]) -> Option<Resolved> {
-        let current = |stack, name| self.inventory.named(stack, name).filter(|found| found.wanted)?.current_version();
+        let current =
+            |stack, name| self.inventory.named(stack, name).filter(|found| found.wanted)?.current_version();
         let (first, rest) = path.split_first()?;
-        let version = rest.iter().try_fold(current(self.stack, first)?, |parent, name| current(parent.child?, name))?;
+        let version =
+            rest.iter().try_fold(current(self.stack, first)?, |parent, name| current(parent.child?, name))?;
         let state = version.state.as_ref()?;
         let members = match version.child {
-            Some(_) => self.catalog.describe(&version.resource_type).map(|info| info.members).unwrap_or_default(),
+            Some(_) => {
+                self.catalog.describe(&version.resource_type).map(|info| info.members).unwrap_or_default()
+            }
             None => Members::Hidden,
         };
         Some(Resolved { reference: state.reference_value(), attributes: state.attributes.clone(), members })

@@ -82,13 +82,21 @@ impl Journal {
     }
 
     pub fn emit(&mut self, time: Time, path: Arc<str>, kind: EventKind) {
-        if let (Some(Event { kind: EventKind::Kept(count), .. }), EventKind::Kept(more)) = (self.events.last_mut(), &kind) {
+        if let (Some(Event { kind: EventKind::Kept(count), .. }), EventKind::Kept(more)) =
+            (self.events.last_mut(), &kind)
+        {
             *count += more;
             return;
         }
         self.head.last_event += 1;
         self.head.updated = time;
-        self.events.push(Event { sequence: self.head.last_event, time, request: self.head.latest, path, kind });
+        self.events.push(Event {
+            sequence: self.head.last_event,
+            time,
+            request: self.head.latest,
+            path,
+            kind,
+        });
     }
 
     pub fn note_change(&mut self, entry: Entry) {
@@ -112,7 +120,11 @@ impl Journal {
 
     /// Drops every row of the root.
     pub fn purge(&mut self) {
-        *self = Self { kept_events: self.kept_events, announcements: std::mem::take(&mut self.announcements), ..Self::new(self.head.name.clone()) };
+        *self = Self {
+            kept_events: self.kept_events,
+            announcements: std::mem::take(&mut self.announcements),
+            ..Self::new(self.head.name.clone())
+        };
         self.writes.push(Write::DeleteRange(record::ALL.start.to_vec()..record::ALL.end.to_vec()));
     }
 

@@ -46,7 +46,9 @@ impl Engine<'_> {
     pub fn set_wanted(&mut self, id: ResourceId, wanted: bool) {
         let Some(resource) = self.inventory.resource(id) else { return };
         let dying = resource.life == Life::Dying;
-        if resource.wanted != wanted && let Some(row) = self.inventory.resources.edit(&id) {
+        if resource.wanted != wanted
+            && let Some(row) = self.inventory.resources.edit(&id)
+        {
             row.wanted = wanted;
         }
         if wanted && dying {
@@ -94,7 +96,9 @@ impl Engine<'_> {
         for stack in child.map(|child| self.inventory.subtree(child)).unwrap_or_default().into_iter().rev() {
             let resources: Vec<_> = self.inventory.resources_of(stack).map(|resource| resource.id).collect();
             for resource in resources {
-                while let Some(version) = self.inventory.resource(resource).and_then(|row| row.versions.first()) {
+                while let Some(version) =
+                    self.inventory.resource(resource).and_then(|row| row.versions.first())
+                {
                     self.remove_version(version.id);
                 }
                 self.remove_resource(resource);
@@ -113,7 +117,11 @@ impl Engine<'_> {
     }
 
     fn remove_if_empty(&mut self, id: ResourceId) {
-        if self.inventory.resource(id).is_some_and(|resource| resource.versions.is_empty() && !resource.wanted) {
+        if self
+            .inventory
+            .resource(id)
+            .is_some_and(|resource| resource.versions.is_empty() && !resource.wanted)
+        {
             self.remove_resource(id);
         }
     }

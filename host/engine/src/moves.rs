@@ -29,7 +29,9 @@ impl Tree {
 impl Engine<'_> {
     pub fn apply_moves(&mut self, stack: StackId, moved: &[(Arc<str>, Arc<str>)]) {
         let prefix = self.inventory.stack_path(stack);
-        let from_root = |path: &Arc<str>| if prefix.is_empty() { path.clone() } else { format!("{prefix}/{path}").into() };
+        let from_root = |path: &Arc<str>| {
+            if prefix.is_empty() { path.clone() } else { format!("{prefix}/{path}").into() }
+        };
         let made = moved.iter().filter(|(from, to)| self.move_resource(stack, from, to));
         let made: Vec<_> = made.map(|(from, to)| Move { from: from_root(from), to: from_root(to) }).collect();
         if made.is_empty() {
@@ -43,7 +45,8 @@ impl Engine<'_> {
 
     pub fn undo_moves(&mut self) {
         let moves = self.edit_control(|control| std::mem::take(&mut control.moves));
-        let undone = moves.iter().rev().filter(|made| self.move_resource(StackId::ROOT, &made.to, &made.from)).count();
+        let undone =
+            moves.iter().rev().filter(|made| self.move_resource(StackId::ROOT, &made.to, &made.from)).count();
         if undone > 0 {
             self.lift_dependencies();
         }
@@ -51,7 +54,9 @@ impl Engine<'_> {
 
     /// Does nothing if `from` is empty or `to` is taken, so a `moved` entry can stay in its template.
     fn move_resource(&mut self, stack: StackId, from: &str, to: &str) -> bool {
-        let Some(id) = self.inventory.find(stack, from).filter(|row| !row.versions.is_empty()).map(|row| row.id) else {
+        let Some(id) =
+            self.inventory.find(stack, from).filter(|row| !row.versions.is_empty()).map(|row| row.id)
+        else {
             return false;
         };
         if let Some(occupant) = self.inventory.find(stack, to) {
@@ -107,10 +112,13 @@ impl Engine<'_> {
     fn lift_dependencies(&mut self) {
         let inventory = &self.inventory;
         let stack_of = |id: &VersionId| inventory.resource(id.resource).map(|row| row.stack);
-        let holders = |id: VersionId| std::iter::successors(Some(id), |id| inventory.stack(stack_of(id)?)?.owner);
+        let holders =
+            |id: VersionId| std::iter::successors(Some(id), |id| inventory.stack(stack_of(id)?)?.owner);
         let mut lifted = Vec::new();
         for user in inventory.resources().flat_map(|row| &row.versions) {
-            for used in user.requires.iter().chain(&user.formerly).filter(|used| stack_of(used) != stack_of(&user.id)) {
+            for used in
+                user.requires.iter().chain(&user.formerly).filter(|used| stack_of(used) != stack_of(&user.id))
+            {
                 let meet = |from| Some((from, holders(*used).find(|to| stack_of(to) == stack_of(&from))?));
                 lifted.extend(holders(user.id).find_map(meet).filter(|(from, to)| from != to));
             }

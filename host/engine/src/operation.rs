@@ -105,7 +105,14 @@ impl Operation {
 
 impl Engine<'_> {
     /// An operation that is ready to be [begun](Self::begin).
-    pub fn new_operation(&mut self, version: VersionId, info: &TypeInfo, verb: Verb, properties: Value, policy: Policy) -> Operation {
+    pub fn new_operation(
+        &mut self,
+        version: VersionId,
+        info: &TypeInfo,
+        verb: Verb,
+        properties: Value,
+        policy: Policy,
+    ) -> Operation {
         Operation {
             version,
             key: self.uuid(),
@@ -152,7 +159,8 @@ impl Engine<'_> {
 
     /// Whether the holder of the lock belongs to nobody, and can be taken over as it is.
     pub fn is_adoptable(&self, operation: &Operation) -> bool {
-        let childless = self.inventory.version(operation.version).is_some_and(|version| version.child.is_none());
+        let childless =
+            self.inventory.version(operation.version).is_some_and(|version| version.child.is_none());
         childless && !self.is_claimed(operation) && !operation.pace.calling_off
     }
 
@@ -197,7 +205,10 @@ impl Engine<'_> {
                 self.timers.set(Timer::Deadline(resource), deadline);
             }
             if stuck {
-                self.end_operation(resource, Ending::in_doubt("the host stopped before it had the answer".into()));
+                self.end_operation(
+                    resource,
+                    Ending::in_doubt("the host stopped before it had the answer".into()),
+                );
             } else {
                 self.proceed(resource, Duration::ZERO);
             }
@@ -205,7 +216,11 @@ impl Engine<'_> {
     }
 
     pub fn abandon_unless_claimed(&mut self, resource: ResourceId) {
-        if self.locks.holder(resource).is_some_and(|holder| !self.is_claimed(holder) && holder.abandoned.is_none()) {
+        if self
+            .locks
+            .holder(resource)
+            .is_some_and(|holder| !self.is_claimed(holder) && holder.abandoned.is_none())
+        {
             self.abandon(resource, Abandonment::Unwanted);
         }
     }
@@ -229,8 +244,10 @@ impl Engine<'_> {
             return;
         }
         let versions = self.inventory.resource(resource).into_iter().flat_map(|row| &row.versions);
-        let stacks = versions.filter_map(|version| version.child).flat_map(|child| self.inventory.subtree(child));
-        let inside: Vec<_> = stacks.flat_map(|stack| self.inventory.resources_of(stack)).map(|row| row.id).collect();
+        let stacks =
+            versions.filter_map(|version| version.child).flat_map(|child| self.inventory.subtree(child));
+        let inside: Vec<_> =
+            stacks.flat_map(|stack| self.inventory.resources_of(stack)).map(|row| row.id).collect();
         for resource in inside.into_iter().chain([resource]) {
             self.abandon_unless_deleting(resource);
         }
@@ -258,9 +275,12 @@ impl Engine<'_> {
 
     /// Ends an operation that is between calls, if another call would serve nobody.
     pub fn end_if_pointless(&mut self, resource: ResourceId) -> bool {
-        let Some(operation) = self.locks.holder(resource).filter(|operation| !operation.pace.calling) else { return false };
+        let Some(operation) = self.locks.holder(resource).filter(|operation| !operation.pace.calling) else {
+            return false;
+        };
         let unwanted = operation.abandoned.is_some() || !self.is_claimed(operation);
-        let recorded = self.inventory.version(operation.version).is_some_and(|version| version.state.is_some());
+        let recorded =
+            self.inventory.version(operation.version).is_some_and(|version| version.state.is_some());
         let pointless = match (&operation.next, operation.abandoned) {
             _ if operation.is_delegating() => unwanted,
             (Next::Begin, _) if !operation.effective => unwanted,
@@ -281,7 +301,8 @@ impl Engine<'_> {
             return;
         }
         let Some(operation) = self.locks.holder(resource) else { return };
-        let recorded = self.inventory.version(operation.version).is_some_and(|version| version.state.is_some());
+        let recorded =
+            self.inventory.version(operation.version).is_some_and(|version| version.state.is_some());
         if matches!(operation.next, Next::Child { .. }) {
             return;
         }
@@ -298,7 +319,8 @@ impl Engine<'_> {
         let Some(operation) = self.locks.operations.edit_unstored(&resource) else { return };
         let version = operation.version;
         if !std::mem::replace(&mut operation.pace.queued, true)
-            && let Some(resource_type) = self.inventory.version(version).map(|version| version.resource_type.clone())
+            && let Some(resource_type) =
+                self.inventory.version(version).map(|version| version.resource_type.clone())
         {
             self.enqueue(&resource_type, Want::Call(resource));
         }
@@ -306,7 +328,9 @@ impl Engine<'_> {
 
     /// Makes the call that has been given a permit.
     pub fn make_call(&mut self, resource: ResourceId) {
-        let Some(operation) = self.locks.holder(resource).filter(|operation| operation.pace.queued) else { return };
+        let Some(operation) = self.locks.holder(resource).filter(|operation| operation.pace.queued) else {
+            return;
+        };
         let Some(version) = self.inventory.version(operation.version) else { return };
         let calling_off = operation.abandoned.is_some() && version.state.is_some();
         let Some(method) = self.method(operation, version, calling_off) else {
@@ -318,14 +342,20 @@ impl Engine<'_> {
             if verb == Verb::Delete && self.inventory.resource(resource).is_some_and(|row| !row.wanted) {
                 self.advance_life(resource, Life::Dying);
             }
-            self.emit(subject.path.clone(), EventKind::Started { resource_type: subject.resource_type.clone(), verb });
+            self.emit(
+                subject.path.clone(),
+                EventKind::Started { resource_type: subject.resource_type.clone(), verb },
+            );
             self.start_clock(resource);
         }
         // A poll needs no commit: after a restart it is taken to be in doubt anyway.
         let operations = &mut self.locks.operations;
-        if let Some(operation) = if beginning { operations.edit(&resource) } else { operations.edit_unstored(&resource) } {
+        if let Some(operation) =
+            if beginning { operations.edit(&resource) } else { operations.edit_unstored(&resource) }
+        {
             operation.sent = beginning;
-            operation.pace = Pace { calling: true, calling_off, queued: false, ..std::mem::take(&mut operation.pace) };
+            operation.pace =
+                Pace { calling: true, calling_off, queued: false, ..std::mem::take(&mut operation.pace) };
         }
         self.send(Caller::Operation(resource), subject, Some(build), method);
     }
@@ -338,14 +368,20 @@ impl Engine<'_> {
             (Next::Begin, Verb::Create) => Method::Create { attempt, properties },
             (Next::Begin, Verb::Update) => Method::Update { attempt, old: old()?, properties },
             (Next::Begin, Verb::Delete) => Method::Delete { attempt, old: old()? },
-            (Next::Begin, Verb::Act(name)) => {
-                Method::Act { attempt, action: Action { name: name.clone(), arguments: properties }, old: old()? }
-            }
+            (Next::Begin, Verb::Act(name)) => Method::Act {
+                attempt,
+                action: Action { name: name.clone(), arguments: properties },
+                old: old()?,
+            },
             (Next::Check { checkpoint, child }, verb) => {
                 let check = Check {
                     verb: verb.clone(),
                     old: if *verb == Verb::Create { None } else { old() },
-                    properties: if matches!(verb, Verb::Create | Verb::Update) { properties } else { version.properties.clone() },
+                    properties: if matches!(verb, Verb::Create | Verb::Update) {
+                        properties
+                    } else {
+                        version.properties.clone()
+                    },
                     state: version.state.clone(),
                     checkpoint: checkpoint.clone(),
                     child: child.as_ref().map(|end| self.child_outcome(version, end)),

@@ -11,13 +11,13 @@ use sinter_template::{Blueprint, Bundle, File, Library, Value};
 use crate::event::EventKind;
 use crate::graph::{Graph, Node, NodeRef};
 use crate::id::{RequestId, StackId};
-use crate::{Tree, limits};
 use crate::report::{Fault, RequestKind};
 use crate::request::{Desired, Message, Options, Receipt, Refusal};
 use crate::sync_point::Arrival;
 use crate::timer::Timer;
 use crate::traversal::{Traversal, Work};
 use crate::tree::Engine;
+use crate::{Tree, limits};
 
 const ROOT: StackId = StackId::ROOT;
 
@@ -37,7 +37,11 @@ pub struct Registration {
 }
 
 fn bundle(text: &str) -> Bundle {
-    Bundle { template: File { name: "program.json".into(), text: text.into() }, files: BTreeMap::new(), environments: Vec::new() }
+    Bundle {
+        template: File { name: "program.json".into(), text: text.into() },
+        files: BTreeMap::new(),
+        environments: Vec::new(),
+    }
 }
 
 /// What a program's child stacks have in place of a bundle.
@@ -71,7 +75,8 @@ impl Engine<'_> {
     /// Builds the graph of what has been registered so far.
     pub fn replay_program(&mut self, program: &Program) {
         let mut blueprint = Blueprint::open();
-        let mut replayed = self.registered().into_iter().try_for_each(|(name, json)| blueprint.register(&name, &json));
+        let mut replayed =
+            self.registered().into_iter().try_for_each(|(name, json)| blueprint.register(&name, &json));
         if let Program::Open { outputs: Some(json) } | Program::Finished { outputs: Some(json) } = program {
             replayed = replayed.and_then(|()| blueprint.set_outputs(json));
         }
@@ -104,14 +109,19 @@ impl Engine<'_> {
 
     fn open_blueprint(&mut self) -> Result<&mut Blueprint, Refusal> {
         let run = self.head().latest;
-        self.walks.get_mut(ROOT).and_then(|walk| Arc::get_mut(walk.blueprint.as_mut()?)).ok_or(Refusal::RunOver(run))
+        self.walks
+            .get_mut(ROOT)
+            .and_then(|walk| Arc::get_mut(walk.blueprint.as_mut()?))
+            .ok_or(Refusal::RunOver(run))
     }
 
     pub fn program_said(&mut self, run: RequestId, message: Message) -> Result<Receipt, Refusal> {
         let receipt = Receipt { request: run, idle: false };
         let outputs = match (self.program().filter(|_| run == self.head().latest), &message) {
             (Some(Program::Open { outputs }), _) => outputs.clone(),
-            (Some(Program::Finished { .. }), Message::Finish { error: None } | Message::Heartbeat) => return Ok(receipt),
+            (Some(Program::Finished { .. }), Message::Finish { error: None } | Message::Heartbeat) => {
+                return Ok(receipt);
+            }
             _ => return Err(Refusal::RunOver(run)),
         };
         self.expect_heartbeat();
@@ -119,10 +129,14 @@ impl Engine<'_> {
             Message::Heartbeat => {}
             Message::Register { name, json } => self.register(name, json)?,
             Message::Outputs { json } => {
-                self.open_blueprint()?.set_outputs(&json).map_err(|errors| Refusal::Invalid(errors.to_string()))?;
+                self.open_blueprint()?
+                    .set_outputs(&json)
+                    .map_err(|errors| Refusal::Invalid(errors.to_string()))?;
                 self.set_program(Program::Open { outputs: Some(json) });
             }
-            Message::Finish { error: Some(error) } => self.close_program(Program::Failed(format!("the program failed: {error}"))),
+            Message::Finish { error: Some(error) } => {
+                self.close_program(Program::Failed(format!("the program failed: {error}")))
+            }
             Message::Finish { error: None } => self.finish_program(outputs),
         }
         Ok(receipt)
@@ -131,15 +145,25 @@ impl Engine<'_> {
     fn register(&mut self, name: Arc<str>, json: Arc<str>) -> Result<(), Refusal> {
         match self.registrations.get(&name) {
             Some(earlier) if earlier.json == json => return Ok(()),
-            Some(_) => return Err(Refusal::Invalid(format!("{name} is already registered, with another definition"))),
+            Some(_) => {
+                return Err(Refusal::Invalid(format!(
+                    "{name} is already registered, with another definition"
+                )));
+            }
             None => {}
         }
         let order = self.registrations.len();
         self.walks.count(ROOT, order + 1).map_err(Refusal::Invalid)?;
         let blueprint = self.open_blueprint()?;
         blueprint.register(&name, &json).map_err(|errors| Refusal::Invalid(errors.to_string()))?;
-        let dependencies = blueprint.resources.get(&name).map(|definition| definition.dependencies.clone()).unwrap_or_default();
-        let failed = |name: &&Arc<str>| self.registrations.get(name).is_some_and(|row| matches!(row.result, Some(Err(_))));
+        let dependencies = blueprint
+            .resources
+            .get(&name)
+            .map(|definition| definition.dependencies.clone())
+            .unwrap_or_default();
+        let failed = |name: &&Arc<str>| {
+            self.registrations.get(name).is_some_and(|row| matches!(row.result, Some(Err(_))))
+        };
         let result = dependencies.iter().find(failed).map(|failed| Err(skipped(failed)));
         self.registrations.insert(name.clone(), Registration { order: order as u64, json, result });
         if let Some(resource) = self.inventory.named(ROOT, &name) {
@@ -147,24 +171,35 @@ impl Engine<'_> {
         }
         self.emit(Arc::default(), EventKind::Planned(1));
         let predecessors = dependencies.into_iter().map(Node::Converge);
-        let triggered = self.walks.get_mut(ROOT).and_then(|walk| walk.sync.extend(Node::Converge(name), predecessors));
+        let triggered =
+            self.walks.get_mut(ROOT).and_then(|walk| walk.sync.extend(Node::Converge(name), predecessors));
         self.woken.extend(triggered.map(|node| NodeRef { stack: ROOT, node }));
         Ok(())
     }
 
     /// Gives a registration its result, and after a failure those that will now never start.
     pub fn answer_registration(&mut self, node: &NodeRef, arrival: &Arrival) {
-        let (Node::Converge(name), true) = (&node.node, node.stack == ROOT && !self.registrations.is_empty()) else { return };
+        let (Node::Converge(name), true) = (&node.node, node.stack == ROOT && !self.registrations.is_empty())
+        else {
+            return;
+        };
         let state = self.inventory.named(ROOT, name).and_then(|row| row.current_version()?.state.as_ref());
         let mut results = match arrival {
-            Arrival::Done => vec![(name.clone(), Ok(state.map(|state| (state.reference_value(), state.attributes.clone())).unwrap_or_default()))],
+            Arrival::Done => vec![(
+                name.clone(),
+                Ok(state
+                    .map(|state| (state.reference_value(), state.attributes.clone()))
+                    .unwrap_or_default()),
+            )],
             Arrival::Failed(faults) => vec![(name.clone(), Err(Fault::join(faults)))],
         };
         if let (Arrival::Failed(_), Some(walk)) = (arrival, self.walks.get(ROOT)) {
-            results.extend(walk.sync.graph().downstream(&node.node).into_iter().filter_map(|other| match other {
-                Node::Converge(other) => Some((other, Err(skipped(name)))),
-                _ => None,
-            }));
+            results.extend(walk.sync.graph().downstream(&node.node).into_iter().filter_map(
+                |other| match other {
+                    Node::Converge(other) => Some((other, Err(skipped(name)))),
+                    _ => None,
+                },
+            ));
         }
         for (name, result) in results {
             if let Some(row) = self.registrations.edit(&name) {
@@ -176,8 +211,15 @@ impl Engine<'_> {
     /// Stores the run as a template, which a later rollback or repair can converge to.
     fn finish_program(&mut self, outputs: Option<Arc<str>>) {
         let registered: BTreeMap<_, _> = self.registered().into_iter().collect();
-        let resources: Vec<_> = registered.iter().map(|(name, json)| format!("{}: {json}", Value::String(name.clone()).revealed())).collect();
-        let text = format!("{{\"resources\": {{\n{}\n}}, \"outputs\": {}}}", resources.join(",\n"), outputs.as_deref().unwrap_or("{}"));
+        let resources: Vec<_> = registered
+            .iter()
+            .map(|(name, json)| format!("{}: {json}", Value::String(name.clone()).revealed()))
+            .collect();
+        let text = format!(
+            "{{\"resources\": {{\n{}\n}}, \"outputs\": {}}}",
+            resources.join(",\n"),
+            outputs.as_deref().unwrap_or("{}")
+        );
         self.set_latest(Some(Desired::new(bundle(&text), Value::empty_map())));
         self.mark_wanted(ROOT, |name| registered.contains_key(name));
         self.close_program(Program::Finished { outputs });
@@ -186,7 +228,9 @@ impl Engine<'_> {
     pub fn program_went_silent(&mut self) {
         if self.open_run().is_some() {
             let silence = humantime::format_duration(limits::PROGRAM_SILENCE);
-            self.close_program(Program::Failed(format!("the program failed: it sent no heartbeat for {silence}")));
+            self.close_program(Program::Failed(format!(
+                "the program failed: it sent no heartbeat for {silence}"
+            )));
         }
     }
 

@@ -66,7 +66,9 @@ impl Engine<'_> {
                 self.delegate(resource, work);
             }
             Answer::Failure(failure) => self.failed(resource, failure),
-            Answer::NotRun(reason) => self.end_operation(resource, Ending::Failed(Cause::Reason(reason), Verdict::GivenUp)),
+            Answer::NotRun(reason) => {
+                self.end_operation(resource, Ending::Failed(Cause::Reason(reason), Verdict::GivenUp))
+            }
             Answer::Lost(reason) => self.lost(resource, reason),
             Answer::Proposal(_) | Answer::Read(_) | Answer::Upgraded(_) => {
                 self.lost(resource, "the provider's answer does not fit the call".into());
@@ -76,14 +78,17 @@ impl Engine<'_> {
 
     fn record_state(&mut self, resource: ResourceId, state: Option<State>) {
         let Some((state, operation)) = state.zip(self.locks.holder(resource)) else { return };
-        let Some(version) = self.inventory.version(operation.version).filter(|v| v.state.as_ref() != Some(&state)) else {
+        let Some(version) =
+            self.inventory.version(operation.version).filter(|v| v.state.as_ref() != Some(&state))
+        else {
             return;
         };
         let (id, before) = (version.id, version.existing());
         if before.is_none() {
             // The create was an upsert, so other records of the object no longer describe it.
             let holders = self.inventory.holders(&version.resource_type, &state.id);
-            let stale: Vec<_> = holders.filter(|other| other.external.is_none()).map(|other| other.id).collect();
+            let stale: Vec<_> =
+                holders.filter(|other| other.external.is_none()).map(|other| other.id).collect();
             for other in stale {
                 self.inventory.edit_version(other, |other| other.unfinished = Some(Verb::Update));
             }
@@ -99,22 +104,35 @@ impl Engine<'_> {
     fn advance_to(&mut self, resource: ResourceId, next: Next) {
         let operations = &mut self.locks.operations;
         let same = operations.get(&resource).is_some_and(|operation| operation.next == next);
-        if let Some(operation) = if same { operations.edit_unstored(&resource) } else { operations.edit(&resource) } {
+        if let Some(operation) =
+            if same { operations.edit_unstored(&resource) } else { operations.edit(&resource) }
+        {
             operation.next = next;
             (operation.sent, operation.uncertain, operation.effective) = (false, false, true);
             operation.pace.failures = 0;
         }
     }
 
-    fn pending(&mut self, resource: ResourceId, checkpoint: Opaque, retry_after: Option<Duration>, note: Option<String>) {
+    fn pending(
+        &mut self,
+        resource: ResourceId,
+        checkpoint: Opaque,
+        retry_after: Option<Duration>,
+        note: Option<String>,
+    ) {
         self.advance_to(resource, Next::Check { checkpoint, child: None });
-        let Some(pace) = self.locks.operations.edit_unstored(&resource).map(|operation| &mut operation.pace) else { return };
+        let Some(pace) = self.locks.operations.edit_unstored(&resource).map(|operation| &mut operation.pace)
+        else {
+            return;
+        };
         if pace.calling_off {
             return self.end_operation(resource, Ending::Abandoned);
         }
         pace.polls = pace.polls.saturating_add(1);
         let pause = retry_after.unwrap_or(limits::poll_pause(pace.polls)).max(limits::MIN_PAUSE);
-        if std::mem::replace(&mut pace.remark, note.clone()) != note && let Some(note) = note {
+        if std::mem::replace(&mut pace.remark, note.clone()) != note
+            && let Some(note) = note
+        {
             self.emit_for(resource, EventKind::Pending { note });
         }
         self.proceed(resource, pause);
@@ -125,12 +143,18 @@ impl Engine<'_> {
         self.record_state(resource, failure.state);
         let Some(operation) = self.locks.holder(resource) else { return };
         let ending = match failure.kind {
-            FailureKind::Transient => return self.retry(resource, reason, false, limits::MAX_FAILED_CALLS, failure.retry_after),
-            FailureKind::Interrupted => return self.retry(resource, reason, true, limits::MAX_FAILED_CALLS, failure.retry_after),
+            FailureKind::Transient => {
+                return self.retry(resource, reason, false, limits::MAX_FAILED_CALLS, failure.retry_after);
+            }
+            FailureKind::Interrupted => {
+                return self.retry(resource, reason, true, limits::MAX_FAILED_CALLS, failure.retry_after);
+            }
             FailureKind::Undecidable => Ending::in_doubt(reason),
             FailureKind::NeedsReplacement if operation.verb == Verb::Update => Ending::NeedsReplacement,
             FailureKind::Permanent | FailureKind::NeedsReplacement => match &operation.next {
-                Next::Check { child: Some(ChildEnd::Failed(faults)), .. } if repeats(&failure.message, faults) => {
+                Next::Check { child: Some(ChildEnd::Failed(faults)), .. }
+                    if repeats(&failure.message, faults) =>
+                {
                     Ending::Failed(Cause::Child(faults.clone()), Verdict::Final)
                 }
                 _ => Ending::refused(reason),
@@ -143,14 +167,22 @@ impl Engine<'_> {
         self.retry(resource, reason, true, limits::MAX_LOST_CALLS, None);
     }
 
-    fn retry(&mut self, resource: ResourceId, reason: String, uncertain: bool, tries: u32, retry_after: Option<Duration>) {
+    fn retry(
+        &mut self,
+        resource: ResourceId,
+        reason: String,
+        uncertain: bool,
+        tries: u32,
+        retry_after: Option<Duration>,
+    ) {
         let Some(operation) = self.locks.operations.edit(&resource) else { return };
         operation.sent = false;
         operation.uncertain |= uncertain;
         operation.effective |= uncertain;
         // A provider that says when to come back is being throttled, and only the deadline limits that.
         operation.pace.failures += u32::from(retry_after.is_none());
-        let pause = retry_after.unwrap_or(limits::retry_pause(operation.pace.failures)).max(limits::MIN_PAUSE);
+        let pause =
+            retry_after.unwrap_or(limits::retry_pause(operation.pace.failures)).max(limits::MIN_PAUSE);
         if uncertain && operation.next == Next::Begin && !operation.repeatable {
             self.end_operation(resource, Ending::in_doubt(reason));
         } else if operation.pace.calling_off {
@@ -200,7 +232,9 @@ impl Engine<'_> {
         self.drop_if_nothing_exists(operation.version);
         if let Some(Claim { node, purpose, .. }) = claim {
             match (purpose, &ending, cause) {
-                (Purpose::Settle, _, Some(cause)) if undecided => self.fail_removal(&node, operation.version, cause),
+                (Purpose::Settle, _, Some(cause)) if undecided => {
+                    self.fail_removal(&node, operation.version, cause)
+                }
                 (Purpose::Remove, _, Some(cause)) => self.fail_removal(&node, operation.version, cause),
                 (Purpose::Finish, _, Some(cause)) => self.fail_node(&node, &cause),
                 (Purpose::Finish, Ending::Done, _) => self.finish_node(&node, operation.version, change),
@@ -220,18 +254,25 @@ impl Engine<'_> {
     fn explain(&self, operation: &Operation, ending: Ending) -> Ending {
         let verdict = match (&ending, operation.abandoned) {
             (Ending::Abandoned, Some(Abandonment::TimedOut)) => Verdict::GivenUp,
-            (Ending::Failed(_, verdict), Some(Abandonment::TimedOut)) if operation.pace.calling_off => *verdict,
+            (Ending::Failed(_, verdict), Some(Abandonment::TimedOut)) if operation.pace.calling_off => {
+                *verdict
+            }
             _ => return ending,
         };
         let allowed = humantime::format_duration(self.time_allowed(operation.policy));
         let remark = operation.pace.remark.as_ref().map(|remark| format!(": {remark}")).unwrap_or_default();
-        Ending::Failed(Cause::Reason(format!("the {} timed out after {allowed}{remark}", operation.verb)), verdict)
+        Ending::Failed(
+            Cause::Reason(format!("the {} timed out after {allowed}{remark}", operation.verb)),
+            verdict,
+        )
     }
 
     /// What the operation would amount to, if it succeeded and left the resource at the same version.
     fn change_made(&self, operation: &Operation) -> Change {
         let visit = self.inventory.version(operation.version).is_some_and(|version| {
-            version.child.is_some() && version.unfinished.is_none() && version.properties.same_data(&operation.properties)
+            version.child.is_some()
+                && version.unfinished.is_none()
+                && version.properties.same_data(&operation.properties)
         });
         match operation.verb {
             Verb::Create => Change::Created,
@@ -253,8 +294,11 @@ impl Engine<'_> {
             Verb::Create | Verb::Update => {
                 let catalog = self.catalog;
                 self.inventory.edit_version(id, |version| {
-                    if operation.verb == Verb::Update && let Ok(info) = catalog.describe(&version.resource_type) {
-                        version.identity = decision::identity(&version.resource_type, &info, &operation.properties);
+                    if operation.verb == Verb::Update
+                        && let Ok(info) = catalog.describe(&version.resource_type)
+                    {
+                        version.identity =
+                            decision::identity(&version.resource_type, &info, &operation.properties);
                     }
                     version.properties = operation.properties.clone();
                     version.policy = operation.policy;
@@ -264,7 +308,9 @@ impl Engine<'_> {
             }
             Verb::Delete => {
                 self.note_deleted(id);
-                self.inventory.edit_version(id, |version| (version.state, version.identity, version.parked) = (None, None, None));
+                self.inventory.edit_version(id, |version| {
+                    (version.state, version.identity, version.parked) = (None, None, None)
+                });
             }
             Verb::Act(_) => {}
         }
@@ -279,17 +325,22 @@ impl Engine<'_> {
         };
         let pending = matches!(operation.next, Next::Check { child: None, .. });
         // A refused delete changed nothing, so a rollback may keep the object. A refused update may have.
-        let refused_update = operation.verb == Verb::Update && matches!(ending, Ending::Failed(_, Verdict::Final));
+        let refused_update =
+            operation.verb == Verb::Update && matches!(ending, Ending::Failed(_, Verdict::Final));
         let disturbed = operation.effective || refused_update || verdict == Verdict::InDoubt;
         let Some(version) = self.inventory.version(operation.version) else { return false };
         let undecided = version.state.is_none()
-            && (verdict == Verdict::InDoubt || (verdict == Verdict::GivenUp && (pending || operation.uncertain)));
+            && (verdict == Verdict::InDoubt
+                || (verdict == Verdict::GivenUp && (pending || operation.uncertain)));
         let resumable = pending
             && verdict == Verdict::GivenUp
             && version.child.is_none()
             && matches!(operation.verb, Verb::Create | Verb::Update);
         let parked = (undecided || resumable).then(|| Operation {
-            old: operation.old.clone().or_else(|| version.existing().filter(|_| operation.verb == Verb::Update)),
+            old: operation
+                .old
+                .clone()
+                .or_else(|| version.existing().filter(|_| operation.verb == Verb::Update)),
             sent: false,
             needs_person: verdict == Verdict::InDoubt,
             claim: None,
@@ -313,7 +364,9 @@ impl Engine<'_> {
     }
 
     fn drop_if_nothing_exists(&mut self, id: VersionId) {
-        let empty = |version: &crate::inventory::Version| version.state.is_none() && version.parked.is_none() && version.child.is_none();
+        let empty = |version: &crate::inventory::Version| {
+            version.state.is_none() && version.parked.is_none() && version.child.is_none()
+        };
         if self.inventory.version(id).is_some_and(empty) {
             self.forget_version(id);
         }

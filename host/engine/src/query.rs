@@ -41,8 +41,18 @@ impl Queries {
 }
 
 impl Engine<'_> {
-    pub fn plan(&mut self, node: &NodeRef, subject: Subject, old: Option<&Version>, properties: &Value) -> Flow<Proposal> {
-        let method = Method::Plan { old: old.and_then(Version::existing), properties: properties.clone(), child: None };
+    pub fn plan(
+        &mut self,
+        node: &NodeRef,
+        subject: Subject,
+        old: Option<&Version>,
+        properties: &Value,
+    ) -> Flow<Proposal> {
+        let method = Method::Plan {
+            old: old.and_then(Version::existing),
+            properties: properties.clone(),
+            child: None,
+        };
         match self.ask(node, Topic::Plan(old.map(|version| version.id)), subject, method)? {
             Answer::Proposal(proposal) => Ok(proposal),
             _ => Err(WRONG_ANSWER.into()),
@@ -66,10 +76,12 @@ impl Engine<'_> {
             return Ok(version);
         };
         let method = Method::Upgrade { from_version: version.state_version, old };
-        let Answer::Upgraded(new) = self.ask(node, Topic::Upgrade(id), self.subject(&version), method)? else {
+        let Answer::Upgraded(new) = self.ask(node, Topic::Upgrade(id), self.subject(&version), method)?
+        else {
             return Err(WRONG_ANSWER.into());
         };
-        let note = format!("upgraded its state from version {} to {}", version.state_version, info.state_version);
+        let note =
+            format!("upgraded its state from version {} to {}", version.state_version, info.state_version);
         self.emit_for(id.resource, EventKind::Noted(note));
         let upgraded = self.inventory.edit_version(id, |version| {
             version.identity = decision::identity(&version.resource_type, info, &new.properties);
@@ -103,7 +115,11 @@ impl Engine<'_> {
         let (result, tries, pause) = match answer {
             Answer::Failure(failure) => {
                 let passing = matches!(failure.kind, FailureKind::Transient | FailureKind::Interrupted);
-                (Err(failure.describe()), if passing { limits::MAX_FAILED_CALLS } else { 0 }, failure.retry_after)
+                (
+                    Err(failure.describe()),
+                    if passing { limits::MAX_FAILED_CALLS } else { 0 },
+                    failure.retry_after,
+                )
             }
             Answer::Lost(reason) => (Err(reason), limits::MAX_LOST_CALLS, None),
             Answer::NotRun(reason) => (Err(reason), 0, None),

@@ -81,7 +81,9 @@ pub enum RecordError {
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, RecordError> {
     match bytes.split_first() {
-        Some((&FORMAT, body)) => postcard::from_bytes(body).map_err(|error| RecordError::Damaged(error.to_string())),
+        Some((&FORMAT, body)) => {
+            postcard::from_bytes(body).map_err(|error| RecordError::Damaged(error.to_string()))
+        }
         Some((&format, _)) if format > FORMAT => Err(RecordError::Newer(format)),
         _ => Err(RecordError::Damaged("it has no format".into())),
     }

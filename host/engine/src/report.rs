@@ -122,7 +122,9 @@ pub fn changes(entries: impl IntoIterator<Item = Entry>) -> BTreeMap<Arc<str>, C
                 continue;
             }
             // Under a replaced parent, the old and the new child stack have the same paths.
-            (Some(Change::Created), Change::Deleted) | (Some(Change::Deleted), Change::Created) => Change::Replaced,
+            (Some(Change::Created), Change::Deleted) | (Some(Change::Deleted), Change::Created) => {
+                Change::Replaced
+            }
             (None | Some(Change::Deleted), later) => later,
             (Some(earlier), Change::Kept | Change::Deleted) => earlier,
             (Some(earlier @ (Change::Created | Change::Replaced)), _) => earlier,
@@ -130,7 +132,8 @@ pub fn changes(entries: impl IntoIterator<Item = Entry>) -> BTreeMap<Arc<str>, C
         };
         net.insert(path, merged);
     }
-    let changed: Vec<_> = net.iter().filter(|(_, change)| **change != Change::Kept).map(|(path, _)| path.clone()).collect();
+    let changed: Vec<_> =
+        net.iter().filter(|(_, change)| **change != Change::Kept).map(|(path, _)| path.clone()).collect();
     for path in changed {
         for (end, _) in path.match_indices('/') {
             if let Some(parent @ Change::Kept) = net.get_mut(&path[..end]) {

@@ -35,18 +35,45 @@ pub struct Idempotency {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Command {
     /// `replace` holds the paths of resources to replace whatever has changed.
-    Up { desired: Desired, replace: Vec<Arc<str>>, options: Options },
+    Up {
+        desired: Desired,
+        replace: Vec<Arc<str>>,
+        options: Options,
+    },
     /// Records what was read of each version (`None`: it is gone), then converges to the latest desired state.
-    Repair { observed: Vec<(VersionId, Option<Existing>)>, options: Options },
-    Delete { options: Options },
-    Cancel { rollback: bool },
+    Repair {
+        observed: Vec<(VersionId, Option<Existing>)>,
+        options: Options,
+    },
+    Delete {
+        options: Options,
+    },
+    Cancel {
+        rollback: bool,
+    },
     /// With no `path`, on every resource that supports it: in reverse order for `suspend`, else forward.
-    Act { action: Action, path: Option<Arc<str>>, options: Options },
-    Resolve { path: Arc<str>, resolution: Resolution },
-    Import { path: Arc<str>, resource_type: ResourceType, existing: Existing },
+    Act {
+        action: Action,
+        path: Option<Arc<str>>,
+        options: Options,
+    },
+    Resolve {
+        path: Arc<str>,
+        resolution: Resolution,
+    },
+    Import {
+        path: Arc<str>,
+        resource_type: ResourceType,
+        existing: Existing,
+    },
     /// Starts a program's run.
-    Open { options: Options },
-    Program { run: RequestId, message: Message },
+    Open {
+        options: Options,
+    },
+    Program {
+        run: RequestId,
+        message: Message,
+    },
     /// Removes the history that a deleted stack has left.
     Purge,
 }
@@ -77,11 +104,18 @@ pub enum Resolution {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Message {
     /// `json` is one resource of a native template. A read is one with an `external_id`.
-    Register { name: Arc<str>, json: Arc<str> },
+    Register {
+        name: Arc<str>,
+        json: Arc<str>,
+    },
     /// The `outputs` section of a native template.
-    Outputs { json: Arc<str> },
+    Outputs {
+        json: Arc<str>,
+    },
     Heartbeat,
-    Finish { error: Option<String> },
+    Finish {
+        error: Option<String>,
+    },
 }
 
 /// A desired state, stored as the text that the user gave.

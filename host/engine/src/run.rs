@@ -81,13 +81,26 @@ impl Engine<'_> {
         self.timers.cancel(&Timer::Silence);
         self.drop_all_traversals();
         if let Some(Run { mut report, .. }) = self.edit_control(|control| control.run.take()) {
-            let (outcome, word) = if cancelling { (Outcome::Cancelled, "cancelled") } else { (Outcome::Superseded, "superseded") };
+            let (outcome, word) = if cancelling {
+                (Outcome::Cancelled, "cancelled")
+            } else {
+                (Outcome::Superseded, "superseded")
+            };
             report.reason = Some(format!("{word} by traversal {request}"));
             self.publish_end(report, outcome);
         }
-        let outputs = self.inventory.stack(StackId::ROOT).map(|root| root.outputs.clone()).unwrap_or_default();
-        let report =
-            Report { request, kind: kind.clone(), accepted: self.now, ended: None, outcome: None, reason: None, faults: Vec::new(), outputs };
+        let outputs =
+            self.inventory.stack(StackId::ROOT).map(|root| root.outputs.clone()).unwrap_or_default();
+        let report = Report {
+            request,
+            kind: kind.clone(),
+            accepted: self.now,
+            ended: None,
+            outcome: None,
+            reason: None,
+            faults: Vec::new(),
+            outputs,
+        };
         self.journal.publish(&report);
         let spares_imports = kind == RequestKind::Repair;
         self.emit(Arc::default(), EventKind::Accepted(kind));
@@ -118,7 +131,8 @@ impl Engine<'_> {
     }
 
     fn drop_unused_desired(&mut self) {
-        let used = self.control.get(&()).map(|control| [control.latest, control.complete]).unwrap_or_default();
+        let used =
+            self.control.get(&()).map(|control| [control.latest, control.complete]).unwrap_or_default();
         for id in self.desired.keys().into_iter().filter(|id| !used.contains(&Some(*id))) {
             self.desired.remove(&id);
         }
@@ -152,7 +166,8 @@ impl Engine<'_> {
         self.drop_unused_desired();
         self.undo_moves();
         let versions = self.inventory.resources().flat_map(|resource| &resource.versions);
-        let condemned: Vec<_> = versions.filter(|version| version.condemned).map(|version| version.id).collect();
+        let condemned: Vec<_> =
+            versions.filter(|version| version.condemned).map(|version| version.id).collect();
         for version in condemned {
             self.inventory.edit_version(version, |version| version.condemned = false);
         }
@@ -164,10 +179,15 @@ impl Engine<'_> {
         let Some(Traversal { work, phase, .. }) = self.traversals.get(&StackId::ROOT) else { return };
         let cleaning = matches!(phase, Phase::CleaningUp | Phase::CleanedUp(_));
         let program_failed = matches!(work, Work::Program(Program::Open { .. } | Program::Failed(_)));
-        let reversible = !cleaning && !program_failed && matches!(work, Work::Converge { .. } | Work::Program(_));
+        let reversible =
+            !cleaning && !program_failed && matches!(work, Work::Converge { .. } | Work::Program(_));
         if faults.is_empty() {
             self.record_achievement(work.clone());
-            return self.conclude(if self.is_rolling_back() { Outcome::RolledBack } else { Outcome::Complete });
+            return self.conclude(if self.is_rolling_back() {
+                Outcome::RolledBack
+            } else {
+                Outcome::Complete
+            });
         }
         let roll_back = reversible && self.run().is_some_and(|run| run.options.rollback && !run.rolling_back);
         let reason = Fault::join(&faults);
@@ -208,11 +228,18 @@ impl Engine<'_> {
     }
 
     pub fn run_timed_out(&mut self) {
-        if let Some(timeout) = self.run().filter(|run| run.verdict.is_none()).and_then(|run| run.options.timeout) {
+        if let Some(timeout) =
+            self.run().filter(|run| run.verdict.is_none()).and_then(|run| run.options.timeout)
+        {
             let holders = self.locks.operations.iter().filter(|(_, operation)| !operation.is_delegating());
-            let paths: Vec<_> = holders.take(10).map(|(resource, _)| self.inventory.path(*resource)).collect();
-            let waiting = if paths.is_empty() { String::new() } else { format!(", waiting for {}", paths.join(", ")) };
-            self.root_ended(vec![Fault::new("", format!("timed out after {}{waiting}", humantime::format_duration(timeout)))]);
+            let paths: Vec<_> =
+                holders.take(10).map(|(resource, _)| self.inventory.path(*resource)).collect();
+            let waiting =
+                if paths.is_empty() { String::new() } else { format!(", waiting for {}", paths.join(", ")) };
+            self.root_ended(vec![Fault::new(
+                "",
+                format!("timed out after {}{waiting}", humantime::format_duration(timeout)),
+            )]);
         }
     }
 
@@ -238,8 +265,14 @@ impl Engine<'_> {
 
     /// A request is reported only when no operation is left, so an idle stack holds no lock.
     pub fn report_if_quiet(&mut self) {
-        let Some(outcome) = self.run().and_then(|run| run.verdict).filter(|_| self.locks.operations.is_empty()) else { return };
-        let Some(Run { mut report, options, .. }) = self.edit_control(|control| control.run.take()) else { return };
+        let Some(outcome) =
+            self.run().and_then(|run| run.verdict).filter(|_| self.locks.operations.is_empty())
+        else {
+            return;
+        };
+        let Some(Run { mut report, options, .. }) = self.edit_control(|control| control.run.take()) else {
+            return;
+        };
         self.timers.clear();
         // A create that was dropped before its first call has left a resource with nothing in it.
         let blank = self.inventory.resources().filter(|row| row.versions.is_empty() && row.failure.is_none());
@@ -247,12 +280,14 @@ impl Engine<'_> {
             self.remove_resource(resource);
         }
         let versions = self.inventory.resources().flat_map(|resource| &resource.versions);
-        let builds: BTreeSet<_> = versions.filter_map(|version| Some(version.parked.as_ref()?.build)).collect();
+        let builds: BTreeSet<_> =
+            versions.filter_map(|version| Some(version.parked.as_ref()?.build)).collect();
         self.journal.head.builds = builds.into_iter().collect();
         if !matches!(report.kind, RequestKind::Act(_) | RequestKind::Import | RequestKind::Resolve) {
             self.edit_control(|control| control.retry = (outcome == Outcome::Failed).then_some(options));
         }
-        report.outputs = self.inventory.stack(StackId::ROOT).map(|root| root.outputs.clone()).unwrap_or_default();
+        report.outputs =
+            self.inventory.stack(StackId::ROOT).map(|root| root.outputs.clone()).unwrap_or_default();
         self.publish_end(report, outcome);
     }
 

@@ -78,7 +78,8 @@ impl SyncPoints {
         self.points[index.index()] = SyncPoint::Arrived { succeeded };
         self.under_way -= 1;
         let mut ready = Vec::new();
-        for (successor, _) in self.graph.successors(index).filter(|(_, edge)| succeeded || *edge == Edge::End) {
+        for (successor, _) in self.graph.successors(index).filter(|(_, edge)| succeeded || *edge == Edge::End)
+        {
             if let SyncPoint::Waiting { missing } = &mut self.points[successor.index()] {
                 *missing -= 1;
                 ready.extend((*missing == 0).then_some(successor));

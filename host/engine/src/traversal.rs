@@ -36,12 +36,19 @@ pub(crate) struct Traversal {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Work {
-    Converge { instance: Box<Instance>, reach: Reach, keep: BTreeSet<Arc<str>> },
+    Converge {
+        instance: Box<Instance>,
+        reach: Reach,
+        keep: BTreeSet<Arc<str>>,
+    },
     Program(Program),
     /// Deletes every resource and keeps the stack: a rollback with nothing to go back to.
     Empty,
     Delete,
-    Act { action: Action, target: Option<VersionId> },
+    Act {
+        action: Action,
+        target: Option<VersionId>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -91,7 +98,10 @@ impl Walks {
     pub fn count(&mut self, stack: StackId, size: usize) -> Result<(), String> {
         self.total = self.total + size - self.sizes.insert(stack, size).unwrap_or(0);
         if self.total > limits::MAX_RESOURCES {
-            return Err(format!("the stack and its children have more than {} resources", limits::MAX_RESOURCES));
+            return Err(format!(
+                "the stack and its children have more than {} resources",
+                limits::MAX_RESOURCES
+            ));
         }
         Ok(())
     }
@@ -159,7 +169,8 @@ impl Engine<'_> {
         let converged = earlier && matches!(work, Work::Act { .. });
         self.drop_traversal(stack);
         let id = TraversalId(self.journal.next_id());
-        self.traversals.insert(stack, Traversal { id, work, phase: Phase::Working, marked: false, converged });
+        self.traversals
+            .insert(stack, Traversal { id, work, phase: Phase::Working, marked: false, converged });
         self.enter_phase(stack);
     }
 
@@ -269,7 +280,9 @@ impl Engine<'_> {
                 Ok(()) => {}
                 Err(Halt::Wait) => return,
                 Err(Halt::Fail(cause)) => {
-                    if let (Some(path), Cause::Reason(reason) | Cause::Undecided(reason)) = (self.node_path(StackId::ROOT, node), &cause) {
+                    if let (Some(path), Cause::Reason(reason) | Cause::Undecided(reason)) =
+                        (self.node_path(StackId::ROOT, node), &cause)
+                    {
                         self.emit(path, EventKind::Failed { reason: reason.clone() });
                     }
                     self.fail_node(node, &cause);
@@ -334,7 +347,8 @@ impl Engine<'_> {
         let triggered = walk.sync.arrive(&node.node, faults.is_none());
         let room = limits::MAX_FAULTS.saturating_sub(walk.faults.len());
         walk.faults.extend(faults.into_iter().flatten().take(room));
-        self.woken.extend(triggered.into_iter().map(|successor| NodeRef { stack: node.stack, node: successor }));
+        self.woken
+            .extend(triggered.into_iter().map(|successor| NodeRef { stack: node.stack, node: successor }));
         self.end_phase_if_spent(node.stack);
     }
 
@@ -343,7 +357,9 @@ impl Engine<'_> {
         let (mut faults, blueprint) = (walk.faults.clone(), walk.blueprint.clone());
         match self.traversals.get(&stack) {
             Some(Traversal { work: Work::Program(Program::Open { .. }), .. }) => return,
-            Some(Traversal { work: Work::Program(Program::Failed(reason)), .. }) => faults.push(Fault::new("", reason)),
+            Some(Traversal { work: Work::Program(Program::Failed(reason)), .. }) => {
+                faults.push(Fault::new("", reason))
+            }
             _ => {}
         }
         if let Some(blueprint) = blueprint.filter(|_| faults.is_empty()) {
@@ -361,7 +377,8 @@ impl Engine<'_> {
             traversal.converged = !cleaning;
         }
         let converged = traversal.converged;
-        traversal.phase = if cleaning { Phase::CleanedUp(faults.clone()) } else { Phase::Worked(faults.clone()) };
+        traversal.phase =
+            if cleaning { Phase::CleanedUp(faults.clone()) } else { Phase::Worked(faults.clone()) };
         if cleaning && faults.is_empty() {
             self.drop_former_dependencies(stack);
         }

@@ -74,7 +74,11 @@ pub struct Tree {
 impl Tree {
     /// `rows` are those in [`record::WORKING`], and none for a new stack. `entropy` must be new for each
     /// load: keys and unique names come from it, and must differ even if an old backup is restored.
-    pub fn load(name: &str, rows: impl IntoIterator<Item = (Vec<u8>, Vec<u8>)>, entropy: [u8; 32]) -> Result<Self, RecordError> {
+    pub fn load(
+        name: &str,
+        rows: impl IntoIterator<Item = (Vec<u8>, Vec<u8>)>,
+        entropy: [u8; 32],
+    ) -> Result<Self, RecordError> {
         let mut tree = Self {
             journal: Journal::new(name.into()),
             control: Table::new(Kind::Control),
@@ -225,7 +229,8 @@ impl Tree {
     /// Bits that no other call of this function gives, on any host.
     pub(crate) fn token(&mut self) -> u128 {
         self.tokens += 1;
-        let digest = Sha256::new().chain_update(self.entropy).chain_update(self.tokens.to_be_bytes()).finalize();
+        let digest =
+            Sha256::new().chain_update(self.entropy).chain_update(self.tokens.to_be_bytes()).finalize();
         digest.first_chunk().copied().map_or(0, u128::from_be_bytes)
     }
 
@@ -237,7 +242,8 @@ impl Tree {
 
     /// A DNS label that begins with as much of the resource's name as fits.
     pub(crate) fn unique_name(&mut self, name: &str) -> Arc<str> {
-        let label = |letter: char| if letter.is_ascii_alphanumeric() { letter.to_ascii_lowercase() } else { '-' };
+        let label =
+            |letter: char| if letter.is_ascii_alphanumeric() { letter.to_ascii_lowercase() } else { '-' };
         let stem: String = name.chars().take(40).map(label).collect();
         let stem = stem.trim_matches('-');
         let lead = if stem.starts_with(|letter: char| letter.is_ascii_lowercase()) { "" } else { "r" };
