@@ -1,1 +1,26 @@
 //! Keeps the engine's rows, encrypted, in redb or PostgreSQL.
+//!
+//! A [`Store`] is an ordered key-value space for each root stack, a bounded log of announcements, and the
+//! components that unfinished operations use. It encrypts, and a `Backend` keeps the result. Every method
+//! blocks, and may be called from any thread.
+
+mod backend;
+mod backup;
+mod batch;
+mod error;
+mod key;
+mod local;
+mod location;
+mod postgres;
+mod rotation;
+mod store;
+
+pub use backend::{ANNOUNCEMENTS_KEPT, Announcements, Root, Row, SPARE_COMPONENTS};
+pub use backup::Summary;
+pub use batch::Batch;
+pub use error::{Error, Result};
+pub use key::Key;
+pub use local::Disk;
+pub use location::Location;
+pub use postgres::{Address, Cluster, Message, MessageId, Role, Signal, Survey};
+pub use store::{Snapshot, Store};

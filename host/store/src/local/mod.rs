@@ -1,0 +1,10 @@
+//! The store of one process: a redb file in a folder.
+
+mod database;
+mod disk;
+mod folder;
+mod tables;
+
+pub(crate) use database::Local;
+pub use disk::Disk;
+pub(crate) use folder::Folder;

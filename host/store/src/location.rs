@@ -1,0 +1,50 @@
+//! Where the state is: the value of `--state`.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use crate::{Address, Error};
+
+/// Displays without a password.
+#[derive(Clone, Debug)]
+pub enum Location {
+    Folder(PathBuf),
+    Postgres(Box<Address>),
+}
+
+impl Location {
+    pub fn folder(&self) -> Option<&Path> {
+        match self {
+            Self::Folder(path) => Some(path),
+            Self::Postgres(_) => None,
+        }
+    }
+}
+
+impl FromStr for Location {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        match text.split_once("://") {
+            Some(("postgres" | "postgresql", _)) => Ok(Self::Postgres(Box::new(text.parse()?))),
+            Some((scheme, _)) if !scheme.contains('/') => Err(Error::Refused(format!(
+                "the state must be a folder or a postgres:// URL, not a {}:// URL",
+                scheme.escape_debug()
+            ))),
+            _ if text.is_empty() => {
+                Err(Error::Refused("the state must be a folder or a postgres:// URL, not empty".into()))
+            }
+            _ => Ok(Self::Folder(text.into())),
+        }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Folder(path) => path.display().fmt(formatter),
+            Self::Postgres(address) => address.fmt(formatter),
+        }
+    }
+}

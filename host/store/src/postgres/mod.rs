@@ -1,0 +1,15 @@
+//! The store that many hosts share.
+
+mod address;
+mod cluster;
+mod connection;
+mod database;
+mod membership;
+mod tls;
+mod transaction;
+mod view;
+
+pub use address::Address;
+pub use cluster::{Cluster, Message, MessageId, Survey};
+pub(crate) use database::Postgres;
+pub use membership::{Role, Signal};
