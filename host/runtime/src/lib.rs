@@ -1,3 +1,20 @@
 //! Runs the engine: the commit loop, dispatch, timers, previews and watches.
+//!
+//! One thread, the writer, owns every loaded tree. It applies the inputs that are waiting, commits once,
+//! and only then replies, dispatches effects and wakes watchers. A [`Runtime`] is the handle to it. Readers
+//! never go through the writer: they read the store.
 
 pub mod api;
+
+mod dispatch;
+mod handle;
+mod load;
+mod metrics;
+mod status;
+mod watchers;
+mod writer;
+
+pub use handle::{CarryOn, Runtime, SubmitError};
+pub use load::{ReadError, load_tree};
+pub use status::{Health, Stopped};
+pub use watchers::Watch;

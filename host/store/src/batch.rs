@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sinter_engine::provider::Build;
-use sinter_engine::{Commit, Write};
+use sinter_engine::record::{Commit, Write};
 
 use crate::MessageId;
 use crate::backend::{ANNOUNCEMENT, row_key};

@@ -73,6 +73,13 @@ impl Key {
         std::array::from_fn(|index| digest[index])
     }
 
+    /// A secret for `purpose`, from which neither the key nor another purpose's secret can be found.
+    pub(crate) fn derive(&self, purpose: &str) -> [u8; 32] {
+        // The purpose is hashed first so that the input has one length, and cannot be extended.
+        let keyed = Sha256::new().chain_update("sinter derived key").chain_update(*self.bytes);
+        keyed.chain_update(Sha256::digest(purpose)).finalize().into()
+    }
+
     /// Refuses a key other than the one that encrypted `what`.
     pub(crate) fn require(self, id: &KeyId, what: &str) -> Result<Self> {
         if self.id() == *id {

@@ -15,12 +15,19 @@ mod postgres;
 mod rotation;
 mod store;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use backend::{ANNOUNCEMENTS_KEPT, Announcements, Root, Row, SPARE_COMPONENTS};
 pub use backup::Summary;
 pub use batch::Batch;
 pub use error::{Error, Result};
 pub use key::Key;
-pub use local::Disk;
+pub use local::{Disk, Memory};
 pub use location::Location;
 pub use postgres::{Address, Cluster, Message, MessageId, Role, Signal, Survey};
 pub use store::{Snapshot, Store};
+
+/// No mutex here guards anything that a panic could leave half changed.
+fn hold<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use crate::local::Folder;
 use crate::{Address, Error};
 
 /// Displays without a password.
@@ -19,6 +20,11 @@ impl Location {
             Self::Folder(path) => Some(path),
             Self::Postgres(_) => None,
         }
+    }
+
+    /// False for a folder in which opening would make new state. A database is not asked.
+    pub fn has_state(&self) -> bool {
+        self.folder().is_none_or(|path| Folder(path).has_state())
     }
 }
 

@@ -11,7 +11,7 @@ impl Store {
     /// file gets `new`, or else a generated key. A crash at any moment leaves state that opens.
     pub fn rotate_key(location: &Location, key: Option<Key>, new: Option<Key>) -> Result<Summary> {
         let folder = location.folder().map(Folder);
-        if folder.is_some_and(|folder| !folder.has_state()) {
+        if !location.has_state() {
             return Err(Error::Refused(format!("there is no state in {location}")));
         }
         let store = Self::open_with(location, key.clone())?;

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use sinter_engine::provider::Build;
 
 use crate::backend::{ANNOUNCEMENT, Backend, View, row_key};
-use crate::local::{Folder, Local};
+use crate::local::{Folder, Local, Memory};
 use crate::postgres::Postgres;
 use crate::{ANNOUNCEMENTS_KEPT, Announcements, Batch, Cluster, Disk, Error, Key, Location, Result, Root, Row};
 
@@ -54,6 +54,16 @@ impl Store {
         let local = Local::open(disk, place, Some(key.id()), None)?;
         let key = key.require(&local.key_id()?, &format!("the state in {place}"))?;
         Ok(Self { backend: Arc::new(local), key, place: place.into(), cluster: None })
+    }
+
+    /// An empty store that leaves no trace.
+    pub fn in_memory() -> Result<Self> {
+        Self::on_disk(Arc::new(Memory::default()), "memory", Key::generate())
+    }
+
+    /// A secret that is the same on every host and after a restart, until the key is rotated.
+    pub fn derive_key(&self, purpose: &str) -> [u8; 32] {
+        self.key.derive(purpose)
     }
 
     /// Whether other hosts may use the store at the same time.

@@ -5,17 +5,18 @@ use std::fs::File;
 use std::io::ErrorKind;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use redb::{Database, ReadableDatabase};
 use sinter_engine::provider::Build;
 
-use super::disk::{Disk, Staged};
+use super::Disk;
+use super::staged::Staged;
 use super::tables::{self, Reader, Writer};
 use crate::backend::{Backend, Replace, Sink, View, not_empty, require_format};
 use crate::batch::Part;
 use crate::key::KeyId;
-use crate::{Error, Result, Root, Row};
+use crate::{Error, Result, Root, Row, hold};
 
 /// Running stacks are in the engine's memory, and the operating system caches the file too.
 const CACHE: usize = 32 << 20;
@@ -191,10 +192,6 @@ impl View for LocalView {
     fn component(&self, build: Build) -> Result<Option<Vec<u8>>> {
         self.get(|reader| reader.component(build))
     }
-}
-
-fn hold<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Tells a damaged file from a failing disk. redb may panic on the former.

@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -45,7 +45,8 @@ impl Folder<'_> {
     }
 
     pub fn has_state(self) -> bool {
-        self.0.join(STATE).exists()
+        // Whatever cannot be looked at is for `open` to explain.
+        !fs::metadata(self.0.join(STATE)).is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
     }
 
     pub fn stored_key(self) -> Result<Option<Key>> {
@@ -70,9 +71,11 @@ impl Folder<'_> {
         self.make().map_err(|cause| Error::Unwritable { path: self.0.into(), cause })?;
         let file = owner_only().truncate(false).open(self.0.join(LOCK));
         let file = file.map_err(|cause| Error::Unwritable { path: self.0.into(), cause })?;
+        // The last holder may have removed a folder that it had no use for, and the lock with it.
+        let inode = |found: io::Result<fs::Metadata>| found.ok().map(|metadata| metadata.ino());
         match file.try_lock() {
-            Ok(()) => Ok(file),
-            Err(TryLockError::WouldBlock) => Err(Error::Locked(self.0.into())),
+            Ok(()) if inode(file.metadata()) == inode(fs::metadata(self.0.join(LOCK))) => Ok(file),
+            Ok(()) | Err(TryLockError::WouldBlock) => Err(Error::Locked(self.0.into())),
             Err(TryLockError::Error(error)) => Err(self.unwritable(LOCK, error)),
         }
     }

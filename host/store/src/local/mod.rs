@@ -3,8 +3,9 @@
 mod database;
 mod disk;
 mod folder;
+mod staged;
 mod tables;
 
 pub(crate) use database::Local;
-pub use disk::Disk;
+pub use disk::{Disk, Memory};
 pub(crate) use folder::Folder;

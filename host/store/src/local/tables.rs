@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::{Bound, Range};
 
 use redb::{ReadTransaction, ReadableTable, ReadableTableMetadata, TableDefinition, WriteTransaction};
-use sinter_engine::Write;
+use sinter_engine::record::Write;
 use sinter_engine::provider::Build;
 
 use crate::backend::{Entry, FORMAT, join_builds, row_key, split_builds};
@@ -120,7 +120,12 @@ impl Writer {
                 }
             }
             if let Some((running, builds)) = &part.state {
-                self.put_root(&part.root, *running, builds)?;
+                let (start, end) = (row_key(&part.root, &[]), [part.root.as_bytes(), &[1]].concat());
+                if !running && rows.range(&start[..]..&end[..])?.next().is_none() {
+                    self.0.open_table(ROOTS)?.remove(&*part.root)?;
+                } else {
+                    self.put_root(&part.root, *running, builds)?;
+                }
             }
             for announcement in &part.announcements {
                 cursor += 1;

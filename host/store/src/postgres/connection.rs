@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::error::Error as _;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
@@ -14,7 +14,7 @@ use tokio_postgres::types::ToSql;
 use tokio_postgres::{AsyncMessage, Client, Row, Statement};
 
 use super::Address;
-use crate::{Error, Result};
+use crate::{Error, Result, hold};
 
 /// Past this, a statement counts as failed and its connection is dropped.
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -143,10 +143,6 @@ impl Connection {
         self.failed.store(true, Ordering::Relaxed);
         self.task.abort();
     }
-}
-
-pub(super) fn hold<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub(super) fn silent(place: &str) -> Error {

@@ -4,14 +4,14 @@ use std::sync::{Arc, Mutex};
 
 use sinter_engine::provider::Build;
 
-use super::connection::{Connection, Connector, Driver, hold};
+use super::connection::{Connection, Connector, Driver};
 use super::membership::Membership;
 use super::view::Pool;
 use super::{Address, transaction};
 use crate::backend::{Backend, Entry, FORMAT, Replace, Sink, View, join_builds, not_empty, require_format};
 use crate::batch::Part;
 use crate::key::KeyId;
-use crate::{Error, Key, Result, SPARE_COMPONENTS};
+use crate::{Error, Key, Result, SPARE_COMPONENTS, hold};
 
 /// What brings the tables from each format to the next, starting with none.
 const MIGRATIONS: [&str; FORMAT as usize] = [include_str!("schema.sql")];

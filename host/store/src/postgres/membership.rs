@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 
-use super::connection::{Connection, Connector, hold};
+use super::connection::{Connection, Connector};
 use crate::key::{KeyId, random};
-use crate::{Error, Result};
+use crate::{Error, Result, hold};
 
 /// How long after its last renewal a host's leases may be taken.
 const LEASE: Duration = Duration::from_secs(10);

@@ -15,7 +15,7 @@ CREATE TABLE sinter_hosts (
 
 CREATE TABLE sinter_roots (
     name text COLLATE "C" PRIMARY KEY,
-    running boolean, -- null until its first commit
+    running boolean, -- null while it has no rows
     builds bytea NOT NULL DEFAULT '',
     holder bigint REFERENCES sinter_hosts ON DELETE SET NULL,
     epoch bigint NOT NULL DEFAULT 0, -- counts leases
@@ -81,6 +81,13 @@ BEGIN
     END IF;
     INSERT INTO sinter_rows SELECT * FROM unnest(put_keys, put_values)
     ON CONFLICT (key) DO UPDATE SET value = excluded.value;
+    IF false = ANY (are_running) THEN
+        UPDATE sinter_roots SET running = NULL WHERE name = ANY (roots) AND NOT running AND (
+            SELECT key FROM sinter_rows
+            WHERE key >= convert_to(name, 'UTF8') || '\x00'::bytea AND key < convert_to(name, 'UTF8') || '\x01'::bytea
+            ORDER BY key LIMIT 1
+        ) IS NULL;
+    END IF;
 
     IF cardinality(message_ids) > 0 THEN
         UPDATE sinter_inbox SET reply = given.reply, request = ''

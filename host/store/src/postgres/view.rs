@@ -8,9 +8,9 @@ use sinter_engine::provider::Build;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::connection::{Connection, Connector, Parameters, hold};
+use super::connection::{Connection, Connector, Parameters};
 use crate::backend::{View, split_builds};
-use crate::{Error, Result, Root, Row};
+use crate::{Error, Result, Root, Row, hold};
 
 const CONNECTIONS: usize = 6;
 

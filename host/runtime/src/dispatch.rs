@@ -1,0 +1,198 @@
+//! Doing a tree's effects off the writer, and sending it their results.
+
+use std::any::Any;
+use std::collections::HashSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use sinter_engine::id::CallId;
+use sinter_engine::provider::{Answer, Call, Method, Progress};
+use sinter_engine::{Effect, Input, Tree};
+use sinter_sandbox::Reply;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+use crate::handle::Shared;
+use crate::writer::Message;
+use crate::{ReadError, load_tree};
+
+/// How often a call that may not start looks again.
+const HELD_BACK: Duration = Duration::from_millis(50);
+
+/// The tasks of one root for as long as it is loaded. Dropping it cuts off their calls, and marks what they
+/// have sent as stale.
+pub(crate) struct Dispatcher {
+    origin: Origin,
+}
+
+/// Says for which root, and which stay of it in memory, a task works.
+#[derive(Clone)]
+pub(crate) struct Origin {
+    pub root: Arc<str>,
+    shared: Arc<Shared>,
+    ended: CancellationToken,
+}
+
+impl Drop for Dispatcher {
+    fn drop(&mut self) {
+        self.origin.ended.cancel();
+    }
+}
+
+impl Dispatcher {
+    pub fn new(shared: Arc<Shared>, root: Arc<str>) -> Self {
+        Self { origin: Origin { root, shared, ended: CancellationToken::new() } }
+    }
+
+    /// Sends [`Message::Loaded`], with the tree's providers loaded too, so that the writer need not wait.
+    pub fn load(&self, delay: Duration) {
+        let origin = self.origin.clone();
+        self.origin.shared.tasks.spawn(async move {
+            if !delay.is_zero() {
+                sleep(delay).await;
+            }
+            let (shared, root) = (origin.shared.clone(), origin.root.clone());
+            let loading = tokio::task::spawn_blocking(move || load_tree(&shared.store, &root).map(Box::new));
+            let tree = loading.await.unwrap_or_else(|error| {
+                Err(ReadError::Record(sinter_engine::record::RecordError::Damaged(error.to_string())))
+            });
+            for provider in tree.as_deref().map(providers).unwrap_or_default() {
+                // One that does not load fails the resources that need it.
+                let _ = origin.shared.sandbox.load(&provider).await;
+            }
+            origin.shared.send(Message::Loaded(origin.clone(), tree));
+        });
+    }
+
+    /// Sends [`Message::Ended`] once, unless the dispatcher is dropped first.
+    pub fn dispatch(&self, effect: Effect) {
+        let (origin, tasks) = (self.origin.clone(), &self.origin.shared.tasks);
+        match effect {
+            Effect::Expand(expansion) => {
+                tasks.spawn_blocking(move || {
+                    let input = catch_unwind(AssertUnwindSafe(|| expansion.run()));
+                    origin.finish(vec![input.unwrap_or_else(|panic| Input::Fault(fault(&*panic)))]);
+                });
+            }
+            Effect::Call(id, call) => {
+                let span = tracing::info_span!(
+                    "call",
+                    stack = &*call.stack,
+                    resource = &*call.resource_name,
+                    r#type = %call.resource_type,
+                    method = method_name(&call.method),
+                    operation = operation_key(&call.method),
+                );
+                let ended = origin.ended.clone();
+                tasks.spawn(ended.run_until_cancelled_owned(origin.call(id, call).instrument(span)));
+            }
+        }
+    }
+}
+
+impl Origin {
+    pub fn is_stale(&self) -> bool {
+        self.ended.is_cancelled()
+    }
+
+    fn finish(&self, inputs: Vec<Input>) {
+        self.shared.send(Message::Ended(self.clone(), inputs));
+    }
+
+    async fn call(self, id: CallId, call: Call) {
+        let (provider, method) = (call.resource_type.provider.to_string(), method_name(&call.method));
+        let began = Instant::now();
+        let Reply { answer, audit, .. } = match self.supply_build(&call).await {
+            Ok(()) => {
+                self.may_call().await;
+                self.shared.sandbox.call(call).await
+            }
+            Err(error) => Answer::NotRun(error.to_string()).into(),
+        };
+
+        let (outcome, metrics) = (outcome_name(&answer), &self.shared.metrics);
+        tracing::debug!(outcome, elapsed = ?began.elapsed(), "the call has ended");
+        let labels = [("provider", provider), ("method", method.into()), ("outcome", outcome.into())];
+        metrics.calls.get_or_create(&labels).inc();
+        metrics.call_seconds.observe(began.elapsed().as_secs_f64());
+
+        let audit = (!audit.is_empty()).then(|| Input::Audit(id, audit.iter().map(ToString::to_string).collect()));
+        self.finish(audit.into_iter().chain([Input::Answer(id, answer)]).collect());
+    }
+
+    /// Waits while the result of a call could not be stored, or another host might be making the same call.
+    async fn may_call(&self) {
+        let Shared { status, store, .. } = &*self.shared;
+        while status.borrow().trouble.is_some() || store.cluster().is_some_and(|it| !it.may_call(&self.root)) {
+            sleep(HELD_BACK).await;
+        }
+    }
+
+    /// Fetches the build that began the operation, if it is no longer the configured one.
+    async fn supply_build(&self, call: &Call) -> Result<(), sinter_store::Error> {
+        let Some(build) = call.build else { return Ok(()) };
+        while !self.shared.sandbox.has_build(&call.resource_type.provider, build).await {
+            let store = self.shared.store.clone();
+            match tokio::task::spawn_blocking(move || store.component(build)).await {
+                Ok(Err(sinter_store::Error::Unavailable { .. })) => sleep(HELD_BACK).await,
+                Ok(stored) => {
+                    // The sandbox explains a build that is missing.
+                    stored?.map(|bytes| self.shared.sandbox.supply(bytes.into()));
+                    break;
+                }
+                Err(_) => break,
+            }
+        }
+        Ok(())
+    }
+}
+
+fn providers(tree: &Tree) -> Vec<Arc<str>> {
+    let versions = tree.inventory().resources().flat_map(|resource| &resource.versions);
+    let names: HashSet<_> = versions.map(|version| &version.resource_type.provider).collect();
+    names.into_iter().cloned().collect()
+}
+
+/// The reason that a stack fails with after a panic. The panic's own text is left out unless it is a
+/// constant, since it might hold a secret.
+pub(crate) fn fault(panic: &(dyn Any + Send)) -> String {
+    let detail = panic.downcast_ref::<&str>().map(|text| format!(" ({text})")).unwrap_or_default();
+    format!("a fault in sinter itself stopped this stack{detail}; please report it, with the host's log")
+}
+
+fn method_name(method: &Method) -> &'static str {
+    match method {
+        Method::Create { .. } => "create",
+        Method::Update { .. } => "update",
+        Method::Delete { .. } => "delete",
+        Method::Act { .. } => "act",
+        Method::CheckComplete { .. } => "check-complete",
+        Method::Plan { .. } => "plan",
+        Method::Read { .. } => "read",
+        Method::Upgrade { .. } => "upgrade",
+    }
+}
+
+/// The same for all calls of one operation, on whichever host.
+fn operation_key(method: &Method) -> Option<&str> {
+    match method {
+        Method::Create { attempt, .. }
+        | Method::Update { attempt, .. }
+        | Method::Delete { attempt, .. }
+        | Method::Act { attempt, .. }
+        | Method::CheckComplete { attempt, .. } => Some(&attempt.key),
+        Method::Plan { .. } | Method::Read { .. } | Method::Upgrade { .. } => None,
+    }
+}
+
+fn outcome_name(answer: &Answer) -> &'static str {
+    match answer {
+        Answer::Progress(Progress::Pending { .. } | Progress::Child { .. }) => "pending",
+        Answer::Progress(Progress::Done(_)) | Answer::Proposal(_) | Answer::Read(_) | Answer::Upgraded(_) => "done",
+        Answer::Failure(_) => "failed",
+        Answer::Lost(_) => "lost",
+        Answer::NotRun(_) => "not-run",
+    }
+}

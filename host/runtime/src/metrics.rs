@@ -1,0 +1,68 @@
+//! The runtime's Prometheus metrics. No label holds a stack's name, so their number is bounded.
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+pub(crate) struct Metrics {
+    pub commits: Counter,
+    pub commit_seconds: Histogram,
+    pub store_failures: Counter,
+    pub rows_written: Counter,
+    pub bytes_written: Counter,
+    pub calls: Family<[(&'static str, String); 3], Counter>,
+    pub call_seconds: Histogram,
+    pub effects_under_way: Gauge,
+    pub stacks_loaded: Gauge,
+    pub stacks_running: Gauge,
+    pub faults: Counter,
+    pub requests_forwarded: Counter,
+    pub leases_lost: Counter,
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        let seconds = || Histogram::new(exponential_buckets(0.000_25, 4.0, 10));
+        Self {
+            commits: Counter::default(),
+            commit_seconds: seconds(),
+            store_failures: Counter::default(),
+            rows_written: Counter::default(),
+            bytes_written: Counter::default(),
+            calls: Family::default(),
+            call_seconds: seconds(),
+            effects_under_way: Gauge::default(),
+            stacks_loaded: Gauge::default(),
+            stacks_running: Gauge::default(),
+            faults: Counter::default(),
+            requests_forwarded: Counter::default(),
+            leases_lost: Counter::default(),
+        }
+    }
+
+    pub fn register(&self, registry: &mut Registry) {
+        for (name, help, counter) in [
+            ("commits", "Durable commits", &self.commits),
+            ("store_failures", "Attempts to write to the store that failed", &self.store_failures),
+            ("rows_written", "Rows put or deleted, a range counting as one", &self.rows_written),
+            ("bytes_written", "Bytes of keys and values put, before encryption", &self.bytes_written),
+            ("faults", "Faults in sinter itself that failed a stack", &self.faults),
+            ("requests_forwarded", "Requests passed to the host that holds their stack", &self.requests_forwarded),
+            ("leases_lost", "Stacks that this host lost by being silent for too long", &self.leases_lost),
+        ] {
+            registry.register(name, help, counter.clone());
+        }
+        for (name, help, gauge) in [
+            ("effects_under_way", "Provider calls and expansions that have not ended", &self.effects_under_way),
+            ("stacks_loaded", "Root stacks in this host's memory", &self.stacks_loaded),
+            ("stacks_running", "Root stacks that this host is carrying on", &self.stacks_running),
+        ] {
+            registry.register(name, help, gauge.clone());
+        }
+        registry.register("commit_seconds", "Time of a commit", self.commit_seconds.clone());
+        registry.register("calls", "Provider calls that have ended", self.calls.clone());
+        registry.register("call_seconds", "Time of a call, with its wait for a turn", self.call_seconds.clone());
+    }
+}
