@@ -42,6 +42,11 @@ impl Summary {
     }
 }
 
+/// Whether `input` begins as a backup does, or is empty.
+pub fn looks_like_backup(input: &mut dyn Read) -> bool {
+    read_up_to(input, MAGIC.len()).is_ok_and(|start| start.is_empty() || start == MAGIC)
+}
+
 impl Store {
     /// Writes the store as one commit left it, while other commits go on.
     pub fn backup(&self, output: &mut dyn Write) -> Result<Summary> {

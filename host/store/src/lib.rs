@@ -18,7 +18,7 @@ mod store;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use backend::{ANNOUNCEMENTS_KEPT, Announcements, Root, Row, SPARE_COMPONENTS};
-pub use backup::Summary;
+pub use backup::{Summary, looks_like_backup};
 pub use batch::Batch;
 pub use error::{Error, Result};
 pub use key::Key;

@@ -35,6 +35,7 @@ pub(super) enum Verify {
 impl Tls {
     /// Reads the files anew, so that each connection has the present certificates.
     pub fn connector(&self) -> Result<MakeRustlsConnect> {
+        #[expect(deprecated, reason = "ring is the one back end that is built")]
         let provider = Arc::new(ring::default_provider());
         let trusted = match (&self.roots, self.verify) {
             (_, Verify::Nothing) => Vec::new(),
