@@ -1,22 +1,25 @@
 //! Doing a tree's effects off the writer, and sending it their results.
 
 use std::any::Any;
+use std::borrow::Borrow;
 use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use sinter_engine::catalog::Catalog;
 use sinter_engine::id::CallId;
-use sinter_engine::provider::{Answer, Call, Method, Progress};
-use sinter_engine::{Effect, Input, Tree};
+use sinter_engine::provider::{Answer, Call, Method, Progress, ResourceType};
+use sinter_engine::record::RecordError;
+use sinter_engine::{Effect, Input};
 use sinter_sandbox::Reply;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use crate::handle::Shared;
+use crate::load_tree;
 use crate::writer::Message;
-use crate::{ReadError, load_tree};
 
 /// How often a call that may not start looks again.
 const HELD_BACK: Duration = Duration::from_millis(50);
@@ -53,16 +56,14 @@ impl Dispatcher {
             if !delay.is_zero() {
                 sleep(delay).await;
             }
-            let (shared, root) = (origin.shared.clone(), origin.root.clone());
-            let loading = tokio::task::spawn_blocking(move || load_tree(&shared.store, &root).map(Box::new));
-            let tree = loading.await.unwrap_or_else(|error| {
-                Err(ReadError::Record(sinter_engine::record::RecordError::Damaged(error.to_string())))
+            tokio::task::spawn_blocking(move || {
+                let tree = catch_unwind(AssertUnwindSafe(|| load_tree(&origin.shared.store, &origin.root)));
+                let tree = tree.unwrap_or_else(|panic| Err(RecordError::Damaged(fault(&*panic)).into()));
+                let resources = tree.iter().flat_map(|tree| tree.inventory().resources());
+                let versions = resources.flat_map(|resource| &resource.versions);
+                origin.load_providers(versions.map(|version| &version.resource_type));
+                origin.shared.send(Message::Loaded(origin.clone(), tree.map(Box::new)));
             });
-            for provider in tree.as_deref().map(providers).unwrap_or_default() {
-                // One that does not load fails the resources that need it.
-                let _ = origin.shared.sandbox.load(&provider).await;
-            }
-            origin.shared.send(Message::Loaded(origin.clone(), tree));
         });
     }
 
@@ -73,6 +74,9 @@ impl Dispatcher {
             Effect::Expand(expansion) => {
                 tasks.spawn_blocking(move || {
                     let input = catch_unwind(AssertUnwindSafe(|| expansion.run()));
+                    if let Ok(Input::Expanded(expanded)) = &input {
+                        origin.load_providers(expanded.types());
+                    }
                     origin.finish(vec![input.unwrap_or_else(|panic| Input::Fault(fault(&*panic)))]);
                 });
             }
@@ -82,7 +86,7 @@ impl Dispatcher {
                     stack = &*call.stack,
                     resource = &*call.resource_name,
                     r#type = %call.resource_type,
-                    method = method_name(&call.method),
+                    method = call.method.name(),
                     operation = operation_key(&call.method),
                 );
                 let ended = origin.ended.clone();
@@ -101,8 +105,21 @@ impl Origin {
         self.shared.send(Message::Ended(self.clone(), inputs));
     }
 
+    /// Blocks while a provider is compiled, so that the writer will not.
+    fn load_providers(&self, types: impl Iterator<Item = impl Borrow<ResourceType>>) {
+        let mut seen = HashSet::new();
+        for resource_type in types {
+            let resource_type = resource_type.borrow();
+            if !seen.contains(&resource_type.provider) {
+                seen.insert(resource_type.provider.clone());
+                // One that does not load fails the resources that need it.
+                let _ = self.shared.sandbox.describe(resource_type);
+            }
+        }
+    }
+
     async fn call(self, id: CallId, call: Call) {
-        let (provider, method) = (call.resource_type.provider.to_string(), method_name(&call.method));
+        let (provider, method) = (call.resource_type.provider.to_string(), call.method.name());
         let began = Instant::now();
         let Reply { answer, audit, .. } = match self.supply_build(&call).await {
             Ok(()) => {
@@ -118,14 +135,16 @@ impl Origin {
         metrics.calls.get_or_create(&labels).inc();
         metrics.call_seconds.observe(began.elapsed().as_secs_f64());
 
-        let audit = (!audit.is_empty()).then(|| Input::Audit(id, audit.iter().map(ToString::to_string).collect()));
+        let audit =
+            (!audit.is_empty()).then(|| Input::Audit(id, audit.iter().map(ToString::to_string).collect()));
         self.finish(audit.into_iter().chain([Input::Answer(id, answer)]).collect());
     }
 
     /// Waits while the result of a call could not be stored, or another host might be making the same call.
     async fn may_call(&self) {
         let Shared { status, store, .. } = &*self.shared;
-        while status.borrow().trouble.is_some() || store.cluster().is_some_and(|it| !it.may_call(&self.root)) {
+        while status.borrow().trouble.is_some() || store.cluster().is_some_and(|it| !it.may_call(&self.root))
+        {
             sleep(HELD_BACK).await;
         }
     }
@@ -149,30 +168,11 @@ impl Origin {
     }
 }
 
-fn providers(tree: &Tree) -> Vec<Arc<str>> {
-    let versions = tree.inventory().resources().flat_map(|resource| &resource.versions);
-    let names: HashSet<_> = versions.map(|version| &version.resource_type.provider).collect();
-    names.into_iter().cloned().collect()
-}
-
 /// The reason that a stack fails with after a panic. The panic's own text is left out unless it is a
 /// constant, since it might hold a secret.
 pub(crate) fn fault(panic: &(dyn Any + Send)) -> String {
     let detail = panic.downcast_ref::<&str>().map(|text| format!(" ({text})")).unwrap_or_default();
     format!("a fault in sinter itself stopped this stack{detail}; please report it, with the host's log")
-}
-
-fn method_name(method: &Method) -> &'static str {
-    match method {
-        Method::Create { .. } => "create",
-        Method::Update { .. } => "update",
-        Method::Delete { .. } => "delete",
-        Method::Act { .. } => "act",
-        Method::CheckComplete { .. } => "check-complete",
-        Method::Plan { .. } => "plan",
-        Method::Read { .. } => "read",
-        Method::Upgrade { .. } => "upgrade",
-    }
 }
 
 /// The same for all calls of one operation, on whichever host.
@@ -190,7 +190,9 @@ fn operation_key(method: &Method) -> Option<&str> {
 fn outcome_name(answer: &Answer) -> &'static str {
     match answer {
         Answer::Progress(Progress::Pending { .. } | Progress::Child { .. }) => "pending",
-        Answer::Progress(Progress::Done(_)) | Answer::Proposal(_) | Answer::Read(_) | Answer::Upgraded(_) => "done",
+        Answer::Progress(Progress::Done(_)) | Answer::Proposal(_) | Answer::Read(_) | Answer::Upgraded(_) => {
+            "done"
+        }
         Answer::Failure(_) => "failed",
         Answer::Lost(_) => "lost",
         Answer::NotRun(_) => "not-run",

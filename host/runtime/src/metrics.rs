@@ -49,13 +49,21 @@ impl Metrics {
             ("rows_written", "Rows put or deleted, a range counting as one", &self.rows_written),
             ("bytes_written", "Bytes of keys and values put, before encryption", &self.bytes_written),
             ("faults", "Faults in sinter itself that failed a stack", &self.faults),
-            ("requests_forwarded", "Requests passed to the host that holds their stack", &self.requests_forwarded),
+            (
+                "requests_forwarded",
+                "Requests passed to the host that holds their stack",
+                &self.requests_forwarded,
+            ),
             ("leases_lost", "Stacks that this host lost by being silent for too long", &self.leases_lost),
         ] {
             registry.register(name, help, counter.clone());
         }
         for (name, help, gauge) in [
-            ("effects_under_way", "Provider calls and expansions that have not ended", &self.effects_under_way),
+            (
+                "effects_under_way",
+                "Provider calls and expansions that have not ended",
+                &self.effects_under_way,
+            ),
             ("stacks_loaded", "Root stacks in this host's memory", &self.stacks_loaded),
             ("stacks_running", "Root stacks that this host is carrying on", &self.stacks_running),
         ] {
@@ -63,6 +71,10 @@ impl Metrics {
         }
         registry.register("commit_seconds", "Time of a commit", self.commit_seconds.clone());
         registry.register("calls", "Provider calls that have ended", self.calls.clone());
-        registry.register("call_seconds", "Time of a call, with its wait for a turn", self.call_seconds.clone());
+        registry.register(
+            "call_seconds",
+            "Time of a call, with its wait for a turn",
+            self.call_seconds.clone(),
+        );
     }
 }

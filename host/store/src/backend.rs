@@ -25,6 +25,9 @@ pub(crate) const ANNOUNCEMENT: &[u8] = b"announcement";
 /// A key and its value.
 pub type Row = (Vec<u8>, Vec<u8>);
 
+/// An announcement and its cursor.
+pub type Numbered = (u64, Vec<u8>);
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Root {
     pub name: String,
@@ -36,8 +39,8 @@ pub struct Root {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Announcements {
-    /// Each with its cursor. Cursors count from 1, with no gaps.
-    pub entries: Vec<(u64, Vec<u8>)>,
+    /// Cursors count from 1, with no gaps.
+    pub entries: Vec<Numbered>,
     /// The newest cursor in the log, or 0.
     pub last: u64,
     /// The cursor that was asked for is older than the log, or ahead of it.
@@ -90,7 +93,7 @@ pub(crate) trait View: Send + Sync {
     fn heads(&self, key: &[u8], after: &str, limit: usize) -> Result<Vec<(String, Vec<u8>)>>;
 
     /// The newest cursor, and the entries after `after`.
-    fn announcements(&self, after: u64, limit: usize) -> Result<(u64, Vec<(u64, Vec<u8>)>)>;
+    fn announcements(&self, after: u64, limit: usize) -> Result<(u64, Vec<Numbered>)>;
 
     fn component(&self, build: Build) -> Result<Option<Vec<u8>>>;
 }

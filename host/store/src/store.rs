@@ -9,7 +9,9 @@ use sinter_engine::provider::Build;
 use crate::backend::{ANNOUNCEMENT, Backend, View, row_key};
 use crate::local::{Folder, Local, Memory};
 use crate::postgres::Postgres;
-use crate::{ANNOUNCEMENTS_KEPT, Announcements, Batch, Cluster, Disk, Error, Key, Location, Result, Root, Row};
+use crate::{
+    ANNOUNCEMENTS_KEPT, Announcements, Batch, Cluster, Disk, Error, Key, Location, Result, Root, Row,
+};
 
 #[derive(Clone)]
 pub struct Store {

@@ -109,7 +109,8 @@ impl Writer {
                 self.kept_builds.insert(*build, Instant::now());
             }
         }
-        let size = |write: &Write| if let Write::Put(key, value) = write { key.len() + value.len() } else { 0 };
+        let size =
+            |write: &Write| if let Write::Put(key, value) = write { key.len() + value.len() } else { 0 };
         self.shared.metrics.rows_written.inc_by(commit.writes.len() as u64);
         self.shared.metrics.bytes_written.inc_by(commit.writes.iter().map(size).sum::<usize>() as u64);
         batch.push(commit);
@@ -130,7 +131,10 @@ impl Writer {
 
     /// Repeats `write` until it succeeds. Meanwhile no call starts, and the answers of those under way wait
     /// in memory, so that none is lost if the store comes back.
-    pub(super) fn persist<T>(&self, mut write: impl FnMut() -> sinter_store::Result<T>) -> Result<T, Stopped> {
+    pub(super) fn persist<T>(
+        &self,
+        mut write: impl FnMut() -> sinter_store::Result<T>,
+    ) -> Result<T, Stopped> {
         let status = &self.shared.status;
         let (mut since, mut pause) = (None, FIRST_PAUSE);
         loop {

@@ -102,7 +102,8 @@ impl Writer {
     pub(super) fn tend_leases(&mut self) -> Result<(), Stopped> {
         let Some(leases) = &mut self.leases else { return Ok(()) };
         let cluster = leases.cluster.clone();
-        let (mail_due, survey_due) = (std::mem::take(&mut leases.mail_due), std::mem::take(&mut leases.survey_due));
+        let (mail_due, survey_due) =
+            (std::mem::take(&mut leases.mail_due), std::mem::take(&mut leases.survey_due));
         if survey_due {
             for root in self.roots.names().iter().filter(|root| !cluster.holds(root)) {
                 self.lose(root, Vec::new());
@@ -168,7 +169,8 @@ impl Writer {
                 job if self.roots.contains(&root) => self.queue(root, job),
                 Job::Request(_, Asker::Here(client)) if self.draining => client.turn_away(STOPPING),
                 Job::Request(request, Asker::Here(client)) => {
-                    let message = sinter_store::Message { id: MessageId::generate(), root, request: encode(&request) };
+                    let message =
+                        sinter_store::Message { id: MessageId::generate(), root, request: encode(&request) };
                     self.persist(|| cluster.post(&message))?;
                     self.shared.metrics.requests_forwarded.inc();
                     let forwarded = Forwarded { root: message.root, client, sent: Instant::now() };
@@ -192,7 +194,9 @@ impl Writer {
             return Ok(());
         }
         for (id, reply) in self.persist(|| cluster.replies(ids.iter().copied()))? {
-            let Some(Forwarded { root, client, .. }) = self.leases_mut().forwarded.remove(&id) else { continue };
+            let Some(Forwarded { root, client, .. }) = self.leases_mut().forwarded.remove(&id) else {
+                continue;
+            };
             let answer = decode::<Result<Receipt, Refusal>>(&reply).and_then(|answer| answer);
             if answer.is_ok() {
                 self.want(root);
@@ -200,8 +204,11 @@ impl Writer {
             client.answer(answer.map_err(Into::into));
         }
         let forwarded = &mut self.leases_mut().forwarded;
-        for (_, late) in forwarded.extract_if(|_, it| it.sent.elapsed() > Cluster::MESSAGE_LIFE + LATE_REPLY) {
-            late.client.turn_away("the host that holds the stack has not answered. The request may or may not have been stored");
+        for (_, late) in forwarded.extract_if(|_, it| it.sent.elapsed() > Cluster::MESSAGE_LIFE + LATE_REPLY)
+        {
+            late.client.turn_away(
+                "the host that holds the stack has not answered. The request may or may not have been stored",
+            );
         }
         // Their holders may have let go since.
         let unanswered: Vec<_> = forwarded.values().map(|it| it.root.clone()).collect();
@@ -246,7 +253,10 @@ impl Writer {
         leases.free_for = free.iter().map(|root| (root.clone(), surveys(root))).collect();
 
         let room = if serves { share.saturating_sub(held) } else { usize::MAX };
-        let due = free.into_iter().enumerate().filter(|(index, root)| *index < room || leases.free_for[root] > NEGLECTED);
+        let due = free
+            .into_iter()
+            .enumerate()
+            .filter(|(index, root)| *index < room || leases.free_for[root] > NEGLECTED);
         let due: Vec<_> = due.map(|(_, root)| root).collect();
         self.claim(cluster, due.clone())?;
         for root in &due {
@@ -272,5 +282,7 @@ pub(super) fn encode(value: &impl Serialize) -> Vec<u8> {
 
 fn decode<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T, Refusal> {
     let value = bytes.strip_prefix(&[PROTOCOL]).and_then(|body| postcard::from_bytes(body).ok());
-    value.ok_or_else(|| Refusal::Invalid("the host that holds the stack runs another release of sinter".into()))
+    value.ok_or_else(|| {
+        Refusal::Invalid("the host that holds the stack runs another release of sinter".into())
+    })
 }

@@ -75,7 +75,11 @@ impl Writer {
             };
             writer.stop(stopped);
         };
-        thread::Builder::new().name("writer".into()).stack_size(STACK).spawn(run).expect("a thread can start");
+        thread::Builder::new()
+            .name("writer".into())
+            .stack_size(STACK)
+            .spawn(run)
+            .expect("a thread can start");
     }
 
     fn run(&mut self, messages: &mpsc::Receiver<Message>) -> Result<(), Stopped> {
@@ -111,7 +115,9 @@ impl Writer {
         match message {
             Message::Submit(_, _, client) if self.draining => client.turn_away(STOPPING),
             Message::CarryOn(_) if self.draining => {}
-            Message::Submit(root, request, client) => self.route(root, Job::Request(request, Asker::Here(client))),
+            Message::Submit(root, request, client) => {
+                self.route(root, Job::Request(request, Asker::Here(client)))
+            }
             Message::CarryOn(root) => self.route(root, Job::Input(Input::Resume)),
             Message::Loaded(origin, _) | Message::Ended(origin, _) if origin.is_stale() => {}
             Message::Loaded(origin, tree) => self.loaded(&origin.root, tree),
@@ -155,7 +161,9 @@ impl Writer {
                     slot.drain();
                 }
             }
-            Err(ReadError::Store(error @ sinter_store::Error::Unavailable { .. })) if patient && slot.carried => {
+            Err(ReadError::Store(error @ sinter_store::Error::Unavailable { .. }))
+                if patient && slot.carried =>
+            {
                 tracing::warn!(stack = &**root, "cannot load the stack yet: {error}");
                 turn_away(slot.take_requests(), &error.to_string());
                 slot.load_later(LOAD_AGAIN);

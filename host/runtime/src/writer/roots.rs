@@ -90,7 +90,12 @@ impl Roots {
     }
 
     /// Removes the changed roots that have no more to do, and sets the timers of the others.
-    pub fn review(&mut self, now: Time, keep_idle: Option<Duration>, draining: bool) -> Vec<(Arc<str>, Slot)> {
+    pub fn review(
+        &mut self,
+        now: Time,
+        keep_idle: Option<Duration>,
+        draining: bool,
+    ) -> Vec<(Arc<str>, Slot)> {
         let mut removed = Vec::new();
         let expired = std::mem::take(&mut self.expired);
         for root in std::mem::take(&mut self.changed) {
@@ -98,14 +103,20 @@ impl Roots {
             let keep_idle = keep_idle.filter(|_| !expired.contains(&root));
             let done = match slot.breakdown() {
                 Some(_) => slot.outstanding() == 0,
-                None if slot.is_at_rest() => draining || !slot.carried || slot.is_idle() && keep_idle.is_none(),
+                None if slot.is_at_rest() => {
+                    draining || !slot.carried || slot.is_idle() && keep_idle.is_none()
+                }
                 None => false,
             };
             if done {
                 removed.extend(self.remove(&root).map(|slot| (root, slot)));
                 continue;
             }
-            let timer = if slot.is_idle() { keep_idle.map(|span| now + span) } else { slot.tree().and_then(Tree::next_wake) };
+            let timer = if slot.is_idle() {
+                keep_idle.map(|span| now + span)
+            } else {
+                slot.tree().and_then(Tree::next_wake)
+            };
             if timer != slot.timer {
                 if let Some(time) = std::mem::replace(&mut slot.timer, timer) {
                     self.timers.remove(&(time, root.clone()));

@@ -145,7 +145,8 @@ impl Slot {
                 }
                 // Its client has been told of a failure, and may have acted on that.
                 Job::Request(_, Asker::Here(client)) if client.reply.is_closed() => {}
-                Job::Request(request, asker) => match guard(|| tree.submit(catalog, now, (*request).clone())) {
+                Job::Request(request, asker) => match guard(|| tree.submit(catalog, now, (*request).clone()))
+                {
                     Ok(answer) => {
                         self.carried |= answer.is_ok();
                         self.taken.push(Taken { request, asker, answer });
@@ -184,7 +185,8 @@ impl Slot {
         self.faults += 1;
         let requests = self.jobs.drain(..).filter(|job| matches!(job, Job::Request(..)));
         let taken = self.taken.drain(..).map(|taken| Job::Request(taken.request, taken.asker));
-        self.jobs = [Job::Input(Input::Fault(reason.clone()))].into_iter().chain(taken).chain(requests).collect();
+        self.jobs =
+            [Job::Input(Input::Fault(reason.clone()))].into_iter().chain(taken).chain(requests).collect();
         self.phase = if self.faults < MAX_FAULTS { Phase::Faulted } else { Phase::Broken(reason) };
         self.reload_if_quiet();
     }
@@ -209,7 +211,9 @@ impl Slot {
     }
 
     pub fn has_message(&self, id: MessageId) -> bool {
-        self.jobs.iter().any(|job| matches!(job, Job::Request(_, Asker::Elsewhere(waiting)) if *waiting == id))
+        self.jobs
+            .iter()
+            .any(|job| matches!(job, Job::Request(_, Asker::Elsewhere(waiting)) if *waiting == id))
     }
 
     pub fn tree(&self) -> Option<&Tree> {

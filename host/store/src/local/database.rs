@@ -13,7 +13,7 @@ use sinter_engine::provider::Build;
 use super::Disk;
 use super::staged::Staged;
 use super::tables::{self, Reader, Writer};
-use crate::backend::{Backend, Replace, Sink, View, not_empty, require_format};
+use crate::backend::{Backend, Numbered, Replace, Sink, View, not_empty, require_format};
 use crate::batch::Part;
 use crate::key::KeyId;
 use crate::{Error, Result, Root, Row, hold};
@@ -58,7 +58,12 @@ impl Instance {
 
 impl Local {
     /// An empty disk is given tables for the key `first_key`. Without one it counts as damaged.
-    pub fn open(disk: Arc<dyn Disk>, place: &str, first_key: Option<KeyId>, lock: Option<File>) -> Result<Self> {
+    pub fn open(
+        disk: Arc<dyn Disk>,
+        place: &str,
+        first_key: Option<KeyId>,
+        lock: Option<File>,
+    ) -> Result<Self> {
         let is_new = disk.size().map_err(|error| Error::unavailable(place, error))? == 0;
         let file = OpenFile { instance: Instance::open(&disk, place)?, disk, _lock: lock };
         let local =
@@ -185,7 +190,7 @@ impl View for LocalView {
         self.get(|reader| reader.heads(key, after, limit))
     }
 
-    fn announcements(&self, after: u64, limit: usize) -> Result<(u64, Vec<(u64, Vec<u8>)>)> {
+    fn announcements(&self, after: u64, limit: usize) -> Result<(u64, Vec<Numbered>)> {
         self.get(|reader| Ok((reader.last_announcement()?, reader.announcements(after, limit)?)))
     }
 

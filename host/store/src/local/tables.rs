@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::ops::{Bound, Range};
 
 use redb::{ReadTransaction, ReadableTable, ReadableTableMetadata, TableDefinition, WriteTransaction};
-use sinter_engine::record::Write;
 use sinter_engine::provider::Build;
+use sinter_engine::record::Write;
 
-use crate::backend::{Entry, FORMAT, join_builds, row_key, split_builds};
+use crate::backend::{Entry, FORMAT, Numbered, join_builds, row_key, split_builds};
 use crate::batch::Part;
 use crate::key::KeyId;
 use crate::{ANNOUNCEMENTS_KEPT, Root, Row, SPARE_COMPONENTS};
@@ -57,7 +57,10 @@ impl Reader {
             let (running, builds) = state.value();
             Ok(Root { name: name.value().to_owned(), running, builds: split_builds(builds) })
         });
-        roots.filter(|root| !only_running || !matches!(root, Ok(Root { running: false, .. }))).take(limit).collect()
+        roots
+            .filter(|root| !only_running || !matches!(root, Ok(Root { running: false, .. })))
+            .take(limit)
+            .collect()
     }
 
     pub fn heads(&self, key: &[u8], after: &str, limit: usize) -> Result<Vec<(String, Vec<u8>)>> {
@@ -73,10 +76,12 @@ impl Reader {
         Ok(self.0.open_table(ANNOUNCEMENTS)?.last()?.map_or(0, |(cursor, _)| cursor.value()))
     }
 
-    pub fn announcements(&self, after: u64, limit: usize) -> Result<Vec<(u64, Vec<u8>)>> {
+    pub fn announcements(&self, after: u64, limit: usize) -> Result<Vec<Numbered>> {
         let table = self.0.open_table(ANNOUNCEMENTS)?;
         let entries = table.range((Bound::Excluded(after), Bound::Unbounded))?.take(limit);
-        entries.map(|entry| Ok(entry.map(|(cursor, value)| (cursor.value(), value.value().to_vec()))?)).collect()
+        entries
+            .map(|entry| Ok(entry.map(|(cursor, value)| (cursor.value(), value.value().to_vec()))?))
+            .collect()
     }
 
     pub fn has_component(&self, build: Build) -> Result<bool> {
@@ -116,7 +121,9 @@ impl Writer {
                     Write::Put(key, value) => drop(rows.insert(&key[..], &value[..])?),
                     Write::Delete(key) => drop(rows.remove(&key[..])?),
                     Write::DeleteRange(keys) if keys.is_empty() => {}
-                    Write::DeleteRange(keys) => rows.retain_in(&keys.start[..]..&keys.end[..], |_, _| false)?,
+                    Write::DeleteRange(keys) => {
+                        rows.retain_in(&keys.start[..]..&keys.end[..], |_, _| false)?
+                    }
                 }
             }
             if let Some((running, builds)) = &part.state {

@@ -27,7 +27,8 @@ impl FromStr for Address {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let invalid = |fault: String| Error::Refused(format!("the state's postgres:// URL is invalid: {fault}"));
+        let invalid =
+            |fault: String| Error::Refused(format!("the state's postgres:// URL is invalid: {fault}"));
 
         // The driver knows neither libpq's files nor its stricter modes, so those are taken out first.
         let (base, query) = text.split_once('?').unwrap_or((text, ""));
@@ -44,9 +45,9 @@ impl FromStr for Address {
                 _ => others.push(pair),
             }
         }
-        let mut config: Config = format!("{base}?{}", others.join("&")).parse().map_err(
-            |error: tokio_postgres::Error| invalid(error.source().unwrap_or(&error).to_string()),
-        )?;
+        let mut config: Config = format!("{base}?{}", others.join("&"))
+            .parse()
+            .map_err(|error: tokio_postgres::Error| invalid(error.source().unwrap_or(&error).to_string()))?;
 
         let system = tls.roots.take_if(|path| path.as_os_str() == "system").is_some();
         let unless_given = if tls.roots.is_some() { Verify::Issuer } else { Verify::Nothing };

@@ -126,7 +126,9 @@ impl Cluster {
                            (SELECT pg_notify('sinter', $3) FROM sinter_inbox
                             WHERE expires > now() AND reply IS NULL AND root = ANY ($2) LIMIT 1)::text";
         let signal = Signal::Mail.encode(host);
-        self.postgres.write(async |connection| connection.query(text, &[&host, &names(roots), &signal]).await.map(drop))
+        self.postgres.write(async |connection| {
+            connection.query(text, &[&host, &names(roots), &signal]).await.map(drop)
+        })
     }
 
     pub fn survey(&self) -> Result<Survey> {
@@ -170,7 +172,11 @@ impl Cluster {
         let rows = self.postgres.write(async |connection| connection.query(text, &[&host, &PAGE]).await)?;
         let read = |row: &tokio_postgres::Row| {
             let (id, root) = (MessageId(row.get(0)), row.get::<_, &str>(1));
-            Ok(Message { id, root: root.into(), request: self.unseal(&id.request_context(root), row.get(2))? })
+            Ok(Message {
+                id,
+                root: root.into(),
+                request: self.unseal(&id.request_context(root), row.get(2))?,
+            })
         };
         rows.iter().map(read).collect()
     }
@@ -188,7 +194,8 @@ impl Cluster {
     }
 
     fn unseal(&self, context: &[u8], sealed: &[u8]) -> Result<Vec<u8>> {
-        let damaged = || Error::damaged(&self.postgres.connector.place, "a message in its inbox does not decrypt");
+        let damaged =
+            || Error::damaged(&self.postgres.connector.place, "a message in its inbox does not decrypt");
         self.key.open(context, sealed).ok_or_else(damaged)
     }
 }

@@ -52,7 +52,8 @@ pub(super) struct Connector {
 impl Connector {
     pub fn start(address: &Address) -> Result<(Self, Driver)> {
         let place: Arc<str> = address.to_string().into();
-        let runtime = Builder::new_multi_thread().worker_threads(1).thread_name("postgres").enable_all().build();
+        let runtime =
+            Builder::new_multi_thread().worker_threads(1).thread_name("postgres").enable_all().build();
         let runtime = runtime.map_err(|error| Error::unavailable(&place, error))?;
         let handle = runtime.handle().clone();
         Ok((Self { address: Arc::new(address.clone()), place, handle }, Driver(Some(runtime))))
@@ -152,7 +153,9 @@ pub(super) fn silent(place: &str) -> Error {
 fn explain(place: &str, error: &tokio_postgres::Error) -> Error {
     match (error.as_db_error(), error.source()) {
         // The classes for a refused login, an unknown database or schema, and a lack of privileges.
-        (Some(refusal), _) if ["28", "3D", "3F", "42"].iter().any(|class| refusal.code().code().starts_with(class)) => {
+        (Some(refusal), _)
+            if ["28", "3D", "3F", "42"].iter().any(|class| refusal.code().code().starts_with(class)) =>
+        {
             Error::Refused(format!("cannot use {place} for the state: {}", refusal.message()))
         }
         (Some(failure), _) => Error::unavailable(place, failure.message()),

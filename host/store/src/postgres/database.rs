@@ -105,7 +105,8 @@ impl Backend for Postgres {
             Ok(held) => held,
             Err(lost) => return Ok(lost),
         };
-        let lost = self.write(async |connection| transaction::commit(connection, host, parts, &leases).await)?;
+        let lost =
+            self.write(async |connection| transaction::commit(connection, host, parts, &leases).await)?;
         let lost: Vec<Arc<str>> = lost.into_iter().map(Arc::from).collect();
         if lost.is_empty() {
             self.membership.count_commit(roots());
@@ -174,7 +175,8 @@ async fn stored_format(connection: &Connection, place: &str) -> Result<u32> {
     if connection.query(text, &[]).await?.is_empty() {
         return Ok(0);
     }
-    let found = connection.query_one("SELECT format FROM sinter_meta", &[]).await?.get::<_, i32>(0).cast_unsigned();
+    let found =
+        connection.query_one("SELECT format FROM sinter_meta", &[]).await?.get::<_, i32>(0).cast_unsigned();
     require_format(place, found).map(|()| found)
 }
 

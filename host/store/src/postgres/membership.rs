@@ -122,11 +122,18 @@ impl Membership {
         let text = "INSERT INTO sinter_hosts
                     SELECT $1, $2, now() + make_interval(secs => $3) FROM sinter_meta WHERE key_id = $4 FOR SHARE
                     RETURNING true";
-        if connection.query(text, &[&id, &self.serves(), &LEASE.as_secs_f64(), &&self.key[..]]).await?.is_empty() {
+        if connection
+            .query(text, &[&id, &self.serves(), &LEASE.as_secs_f64(), &&self.key[..]])
+            .await?
+            .is_empty()
+        {
             let place = &self.connector.place;
-            return Err(Error::Key(format!("the key of the state in {place} has changed: restart with the new one")));
+            return Err(Error::Key(format!(
+                "the key of the state in {place} has changed: restart with the new one"
+            )));
         }
-        *hold(&self.session) = Some(Session { id, valid_until: sent + LEASE - MARGIN, leases: HashMap::new() });
+        *hold(&self.session) =
+            Some(Session { id, valid_until: sent + LEASE - MARGIN, leases: HashMap::new() });
         Ok(id)
     }
 
@@ -196,7 +203,9 @@ impl Membership {
     ) -> Result<std::convert::Infallible> {
         let (membership, listener) = (self.clone(), hear.clone());
         let notified = move |payload: &str| match Signal::decode(payload) {
-            Some((sender, signal)) if signal == Signal::Mail || Some(sender) != membership.id() => listener(signal),
+            Some((sender, signal)) if signal == Signal::Mail || Some(sender) != membership.id() => {
+                listener(signal)
+            }
             _ => {}
         };
         let connection = self.connector.connect_and_listen(notified).await?;

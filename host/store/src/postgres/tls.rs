@@ -56,10 +56,15 @@ impl Tls {
         let config = match (&self.certificate, &self.key) {
             (None, None) => builder.with_no_client_auth(),
             (Some(certificate), Some(key)) => {
-                let key = PrivateKeyDer::from_pem_file(key).map_err(|error| unreadable("sslkey", key, error))?;
+                let key =
+                    PrivateKeyDer::from_pem_file(key).map_err(|error| unreadable("sslkey", key, error))?;
                 builder.with_client_auth_cert(certificates("sslcert", certificate)?, key).map_err(invalid)?
             }
-            _ => return Err(Error::Refused("the state's URL needs both sslcert and sslkey, or neither".into())),
+            _ => {
+                return Err(Error::Refused(
+                    "the state's URL needs both sslcert and sslkey, or neither".into(),
+                ));
+            }
         };
         Ok(MakeRustlsConnect::new(config))
     }
@@ -98,7 +103,13 @@ impl ServerCertVerifier for Verifier {
             // PostgreSQL's manual makes a self-signed certificate and has clients trust that very one.
             if !self.trusted.iter().any(|trusted| trusted[..] == certificate[..]) {
                 let algorithms = self.algorithms.all;
-                verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, intermediates, now, algorithms)?;
+                verify_server_cert_signed_by_trust_anchor(
+                    &parsed,
+                    &self.roots,
+                    intermediates,
+                    now,
+                    algorithms,
+                )?;
             }
             if self.verify == Verify::IssuerAndName {
                 verify_server_name(&parsed, name)?;

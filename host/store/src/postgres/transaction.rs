@@ -53,40 +53,43 @@ pub(super) async fn commit(
     let Settled { ranges, rows } = Settled::of(parts.iter().flat_map(|part| &part.writes));
     let (starts, ends): (Vec<_>, Vec<_>) = ranges.iter().map(|keys| (keys.start, keys.end)).unzip();
     let deleted: Vec<_> = rows.iter().filter(|(_, value)| value.is_none()).map(|(key, _)| *key).collect();
-    let (keys, values): (Vec<_>, Vec<_>) = rows.iter().filter_map(|(key, value)| Some((*key, (*value)?))).unzip();
+    let (keys, values): (Vec<_>, Vec<_>) =
+        rows.iter().filter_map(|(key, value)| Some((*key, (*value)?))).unzip();
 
     let announcements: Vec<_> = parts.iter().flat_map(|part| &part.announcements).collect();
     let replies = parts.iter().flat_map(|part| &part.replies);
     let (messages, replies): (Vec<_>, Vec<_>) = replies.map(|(id, reply)| (id.0, reply)).unzip();
 
-    let changed = parts.iter().filter(|part| part.state.is_some()).map(|part| Signal::Changed(part.root.clone()));
+    let changed =
+        parts.iter().filter(|part| part.state.is_some()).map(|part| Signal::Changed(part.root.clone()));
     let signals: Vec<_> = changed
         .chain((!announcements.is_empty()).then_some(Signal::Announced))
         .chain((!replies.is_empty()).then_some(Signal::Mail))
         .map(|signal| signal.encode(host))
         .collect();
 
-    let row = connection.query_one(
-        "SELECT sinter_commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)",
-        &[
-            &host,
-            &roots,
-            &epochs,
-            &counts,
-            &running,
-            &builds,
-            &starts,
-            &ends,
-            &deleted,
-            &keys,
-            &values,
-            &announcements,
-            &ANNOUNCEMENTS_KEPT.cast_signed(),
-            &messages,
-            &replies,
-            &signals,
-        ],
-    )
-    .await?;
+    let row = connection
+        .query_one(
+            "SELECT sinter_commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)",
+            &[
+                &host,
+                &roots,
+                &epochs,
+                &counts,
+                &running,
+                &builds,
+                &starts,
+                &ends,
+                &deleted,
+                &keys,
+                &values,
+                &announcements,
+                &ANNOUNCEMENTS_KEPT.cast_signed(),
+                &messages,
+                &replies,
+                &signals,
+            ],
+        )
+        .await?;
     Ok(row.get(0))
 }

@@ -9,7 +9,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::connection::{Connection, Connector, Parameters};
-use crate::backend::{View, split_builds};
+use crate::backend::{Numbered, View, split_builds};
 use crate::{Error, Result, Root, Row, hold};
 
 const CONNECTIONS: usize = 6;
@@ -19,8 +19,7 @@ const PATIENCE: Duration = Duration::from_secs(15);
 const RETRY: Duration = Duration::from_millis(200);
 
 /// It locks no row, so it may stay open for as long as a slow client takes to fetch a backup.
-const BEGIN: &str =
-    "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = '10min'";
+const BEGIN: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = '10min'";
 
 pub(super) struct Pool {
     connector: Connector,
@@ -128,7 +127,7 @@ impl View for PostgresView {
         )
     }
 
-    fn announcements(&self, after: u64, limit: usize) -> Result<(u64, Vec<(u64, Vec<u8>)>)> {
+    fn announcements(&self, after: u64, limit: usize) -> Result<(u64, Vec<Numbered>)> {
         let cursor = |row: &tokio_postgres::Row| row.get::<_, i64>(0).cast_unsigned();
         let last = self.query("SELECT announced FROM sinter_meta", &[], cursor)?.pop().unwrap_or(0);
         let entries = self.query(
