@@ -2,9 +2,9 @@
 //!
 //! Precompiled code is native code, so the folder is used only if nobody else can write to it.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -67,28 +67,27 @@ impl Cache {
 }
 
 /// Replaces a file whole, so that a reader, or a process that has mapped it, never sees it change.
-pub fn write_whole(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
-    use std::os::unix::fs::PermissionsExt;
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+/// The file keeps its permissions, and a symbolic link to it stays one.
+pub fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let permissions = fs::metadata(&path).map_or(Permissions::from_mode(0o644), |file| file.permissions());
     let mut file =
-        tempfile::Builder::new().permissions(fs::Permissions::from_mode(mode)).tempfile_in(folder)?;
+        tempfile::Builder::new().permissions(permissions).tempfile_in(path.parent().unwrap_or(&path))?;
     file.write_all(bytes)?;
     file.as_file().sync_all()?;
-    file.persist(path)?;
+    file.persist(&path)?;
     Ok(())
 }
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::fs::PermissionsExt;
-
     use super::*;
 
     #[test]
     fn a_folder_that_others_can_write_is_not_trusted() {
         let home = tempfile::tempdir().unwrap();
         let cache = Cache::at(home.path()).unwrap();
-        fs::set_permissions(&cache.folder, fs::Permissions::from_mode(0o777)).unwrap();
+        fs::set_permissions(&cache.folder, Permissions::from_mode(0o777)).unwrap();
         assert!(Cache::at(home.path()).is_err());
     }
 }

@@ -32,16 +32,24 @@ impl From<Answer> for Reply {
     }
 }
 
-pub async fn run(machine: &Machine, provider: &Provider, loaded: &Loaded, call: &Call) -> Reply {
+pub async fn run(
+    machine: &Machine,
+    provider: &Provider,
+    loaded: &Loaded,
+    call: &Call,
+    gate: impl Future<Output = ()>,
+) -> Reply {
     let reach = match call.method {
         Method::Upgrade { .. } => Reach::Nothing,
         Method::Plan { .. } | Method::Read { .. } => Reach::ReadOnly,
         _ => Reach::Full,
     };
+    let permit = provider.throttle.admit().await;
+    gate.await;
     let visit = Visit::new(provider.table.clone(), reach);
     let mut secrets = Secrets::default();
-    let permit = provider.throttle.admit().await;
-    let answer = invoke(machine, provider, loaded, call, &visit, &mut secrets).await;
+    // Boxed, so that the many calls that wait for their turn stay small.
+    let answer = Box::pin(invoke(machine, provider, loaded, call, &visit, &mut secrets)).await;
     drop(permit);
 
     let mut answer = answer.unwrap_or_else(|reason| {

@@ -109,8 +109,8 @@ impl Component {
 }
 
 fn save(entry: &Path, compiled: &component::Component, declared: &Declared) -> wasmtime::Result<()> {
-    write_whole(entry, &compiled.serialize()?, 0o600)?;
-    Ok(write_whole(&entry.with_extension("json"), &serde_json::to_vec(declared)?, 0o600)?)
+    write_whole(entry, &compiled.serialize()?)?;
+    Ok(write_whole(&entry.with_extension("json"), &serde_json::to_vec(declared)?)?)
 }
 
 /// Runs a future from blocking code, which may itself be on one of a runtime's threads.

@@ -24,11 +24,9 @@ mod wire;
 
 pub use audit::{Access, Capability};
 pub use call::Reply;
-pub use component::digest;
 pub use config::{Config, Source};
 pub use logs::{Level, Log};
 pub use manifest::{Manifest, Need, TypeManifest};
 pub use provider::{Loading, Stage};
 pub use sandbox::Sandbox;
-pub use schema::Schema;
-pub use text::printable;
+pub use schema::{Field, Schema};

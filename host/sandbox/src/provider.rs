@@ -109,7 +109,7 @@ impl Provider {
     pub fn load(
         &self,
         machine: &Machine,
-        folder: &Path,
+        folder: Option<&Path>,
         report: &dyn Fn(Stage),
     ) -> Result<&Arc<Loaded>, String> {
         let mut failure = self.loading.lock().unwrap_or_else(PoisonError::into_inner);
@@ -119,17 +119,41 @@ impl Provider {
         if let Some((_, reason)) = failure.as_ref().filter(|(when, _)| when.elapsed() < FAILURE_STANDS) {
             return Err(reason.clone());
         }
-        let binary = match &self.table.source {
+        match self.fetch(folder, report).and_then(|binary| self.prepare(machine, binary, report)) {
+            Ok(loaded) => Ok(self.configured.get_or_init(|| loaded)),
+            Err(reason) => Err(failure.insert((Instant::now(), reason)).1.clone()),
+        }
+    }
+
+    /// Blocks until the configured build has described itself, whether or not its settings fit it.
+    pub fn inspect(
+        &self,
+        machine: &Machine,
+        folder: Option<&Path>,
+        report: &dyn Fn(Stage),
+    ) -> Result<Component, String> {
+        let _loading = self.loading.lock().unwrap_or_else(PoisonError::into_inner);
+        self.compile(machine, self.fetch(folder, report)?, report)
+    }
+
+    fn fetch(&self, folder: Option<&Path>, report: &dyn Fn(Stage)) -> Result<Binary, String> {
+        match &self.table.source {
             Source::Builtin(name) => builtin::find(name)
                 .map(|builtin| Binary { build: builtin.build, bytes: Bytes::from_static(builtin.bytes) })
                 .ok_or_else(|| self.complaint("is not part of this build of sinter")),
             source => registry::obtain(&self.table.name, source, folder, || report(Stage::Pulling))
                 .map_err(|fault| self.complaint(&fault)),
-        };
-        match binary.and_then(|binary| self.prepare(machine, binary, report)) {
-            Ok(loaded) => Ok(self.configured.get_or_init(|| loaded)),
-            Err(reason) => Err(failure.insert((Instant::now(), reason)).1.clone()),
         }
+    }
+
+    fn compile(
+        &self,
+        machine: &Machine,
+        binary: Binary,
+        report: &dyn Fn(Stage),
+    ) -> Result<Component, String> {
+        Component::load(machine, &self.table, binary, || report(Stage::Compiling))
+            .map_err(|fault| self.complaint(&fault))
     }
 
     /// Blocks until a build other than the configured one is loaded.
@@ -153,8 +177,7 @@ impl Provider {
         report: &dyn Fn(Stage),
     ) -> Result<Arc<Loaded>, String> {
         let table = &self.table;
-        let component = Component::load(machine, table, binary, || report(Stage::Compiling))
-            .map_err(|fault| self.complaint(&fault))?;
+        let component = self.compile(machine, binary, report)?;
         let manifest = &component.manifest;
         let settings = table
             .settings

@@ -66,12 +66,27 @@ impl Sandbox {
         Ok(self.ready(self.0.provider(provider)?, None).await?.component.manifest.clone())
     }
 
+    /// A provider's manifest and bytes, even if its `config` does not fit it. Blocks.
+    pub fn inspect(&self, provider: &str) -> Result<(Arc<Manifest>, Bytes), String> {
+        let (shared, provider) = (&self.0, self.0.provider(provider)?);
+        let folder = shared.config.folder.as_deref();
+        let component =
+            shared.reporting(provider, |report| provider.inspect(shared.machine()?, folder, report))?;
+        Ok((component.manifest, component.binary.bytes))
+    }
+
     /// Calls a provider in a new instance, once its `limits.parallel` and `limits.rate` let it.
+    /// Dropping the future stops the call wherever it is.
     pub async fn call(&self, call: Call) -> Reply {
+        self.call_when(call, std::future::ready(())).await
+    }
+
+    /// As [`Sandbox::call`], but awaits `gate` after all other waiting, just before the provider runs.
+    pub async fn call_when(&self, call: Call, gate: impl Future<Output = ()>) -> Reply {
         let calling = async {
             let provider = self.0.provider(&call.resource_type.provider)?;
             let loaded = self.ready(provider, call.build).await?;
-            Ok(call::run(self.0.machine()?, provider, &loaded, &call).await)
+            Ok(call::run(self.0.machine()?, provider, &loaded, &call, gate).await)
         };
         match AssertUnwindSafe(calling).catch_unwind().await {
             Ok(reply) => reply.unwrap_or_else(|reason| Answer::NotRun(reason).into()),
@@ -168,8 +183,9 @@ impl Shared {
     fn configured<'a>(&self, provider: &'a Provider) -> Result<&'a Arc<Loaded>, String> {
         match provider.configured() {
             Some(loaded) => Ok(loaded),
-            None => self
-                .reporting(provider, |report| provider.load(self.machine()?, self.config.folder(), report)),
+            None => self.reporting(provider, |report| {
+                provider.load(self.machine()?, self.config.folder.as_deref(), report)
+            }),
         }
     }
 

@@ -33,7 +33,8 @@ const MAX_FILE: u64 = 1 << 20;
 #[derive(Clone)]
 pub struct Config {
     pub(crate) providers: BTreeMap<Arc<str>, Arc<Table>>,
-    folder: PathBuf,
+    /// The folder of the file, which holds `sinter.lock`.
+    pub(crate) folder: Option<PathBuf>,
     fingerprint: String,
 }
 
@@ -116,7 +117,7 @@ impl Table {
 impl Default for Config {
     /// Only the built-in providers that need no table.
     fn default() -> Self {
-        Self::assemble(Vec::new(), PathBuf::from("."), "")
+        Self::assemble(Vec::new(), None, "")
     }
 }
 
@@ -159,16 +160,16 @@ impl Config {
         let meaning = format!("{}{:?}", providers.map(reader::canonical).unwrap_or_default(), reader.paths());
         let meaning = if entries.is_empty() { "" } else { &meaning };
         reader.finish()?;
-        Ok(Self::assemble(tables, folder.clone(), meaning))
+        Ok(Self::assemble(tables, Some(folder.clone()), meaning))
     }
 
-    /// One provider with no settings and no grants, beside the built-in ones that need no table.
+    /// One provider with no settings, grants or pin, beside the built-in ones that need no table.
     pub fn single(name: &str, source: Source) -> Self {
         let meaning = format!("{name}{source:?}");
-        Self::assemble(vec![Table::ungranted(name, source)], PathBuf::from("."), &meaning)
+        Self::assemble(vec![Table::ungranted(name, source)], None, &meaning)
     }
 
-    fn assemble(written: Vec<Table>, folder: PathBuf, meaning: &str) -> Self {
+    fn assemble(written: Vec<Table>, folder: Option<PathBuf>, meaning: &str) -> Self {
         let mut hasher = Sha256::new_with_prefix(meaning);
         for table in &written {
             if let Source::File { path, .. } = &table.source {
@@ -186,11 +187,6 @@ impl Config {
     /// when a component's file does, and does not depend on the values of credentials.
     pub fn fingerprint(&self) -> String {
         self.fingerprint.clone()
-    }
-
-    /// The folder that relative paths start at, and that holds `sinter.lock`.
-    pub fn folder(&self) -> &Path {
-        &self.folder
     }
 
     /// Every provider's name and source, in the order of their names.

@@ -25,9 +25,9 @@ impl Cluster {
     pub fn read(path: &Path, context: Option<&str>) -> Result<Self, String> {
         let text = Credential::file(path.into()).look_up()?;
         let name = path.display().to_string();
-        let document = serde_json::from_str::<serde_json::Value>(&text)
-            .map(|json| Value::from(&json))
-            .map_err(|_| format!("{name} is not a valid kubeconfig"))?;
+        // The parser's own message could quote a token.
+        let document = sinter_template::parse_data(&name, &text)
+            .map_err(|fault| format!("{name}:{} is not valid YAML", fault.line))?;
         let folder = path.parent().unwrap_or(Path::new("."));
         Self::select(&document, folder, context).map_err(|fault| format!("in {name}, {fault}"))
     }

@@ -90,6 +90,6 @@ impl Lock {
             .providers
             .insert(provider.into(), Pin { source: source.to_string(), digest: build.to_string() });
         let text = toml::to_string(&contents).map_err(|error| error.to_string())?;
-        write_whole(&self.path(), format!("{HEADER}{text}").as_bytes(), 0o666).map_err(unwritable)
+        write_whole(&self.path(), format!("{HEADER}{text}").as_bytes()).map_err(unwritable)
     }
 }

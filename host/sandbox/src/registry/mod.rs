@@ -12,7 +12,8 @@ pub use lock::Lock;
 pub(crate) use oci::parse_reference;
 pub use oci::push;
 
-use crate::cache::{Cache, write_whole};
+use crate::cache::Cache;
+pub use crate::cache::write_whole;
 use crate::component::{Binary, MAX_SIZE, block_on};
 use crate::config::{Source, read_bounded};
 
@@ -21,11 +22,12 @@ use crate::config::{Source, read_bounded};
 pub(crate) fn obtain(
     name: &str,
     source: &Source,
-    folder: &Path,
+    folder: Option<&Path>,
     pulling: impl FnOnce(),
 ) -> Result<Binary, String> {
-    let lock = Lock::beside(folder);
-    let pinned = lock.pinned(name, source).map_err(|fault| format!("cannot be checked: {fault}"))?;
+    let lock = folder.map(Lock::beside);
+    let pinned = lock.as_ref().map_or(Ok(None), |lock| lock.pinned(name, source));
+    let pinned = pinned.map_err(|fault| format!("cannot be checked: {fault}"))?;
     let binary = match source {
         Source::File { path, .. } => {
             Binary::new(read_bounded(path, MAX_SIZE).map_err(|error| format!("cannot be read: {error}"))?)
@@ -39,24 +41,18 @@ pub(crate) fn obtain(
         },
         Source::Builtin(_) => return Err("is built in".into()),
     };
-    match pinned {
-        Some(pinned) if pinned != binary.build => Err(format!(
+    match (pinned, lock) {
+        (Some(pinned), _) if pinned != binary.build => Err(format!(
             "has the digest {}, which does not match {pinned}, pinned in sinter.lock; if the change is meant, \
              accept it with `sinter provider add {name} {source}`",
             binary.build
         )),
-        None if matches!(source, Source::Oci(_)) => {
+        (None, Some(lock)) if matches!(source, Source::Oci(_)) => {
             lock.pin(name, source, binary.build).map_err(|fault| format!("cannot be pinned: {fault}"))?;
             Ok(binary)
         }
         _ => Ok(binary),
     }
-}
-
-/// Pulls what `HOST/NAME:TAG` names now, whatever is pinned, and keeps it for use offline.
-pub async fn pull(reference: &str) -> Result<bytes::Bytes, String> {
-    let bytes = oci::pull(reference).await.map_err(|fault| format!("oci://{reference} {fault}"))?;
-    Ok(keep(Binary::new(bytes)).bytes)
 }
 
 fn cached(build: Build) -> Option<Binary> {
@@ -66,7 +62,7 @@ fn cached(build: Build) -> Option<Binary> {
 
 fn keep(binary: Binary) -> Binary {
     if let Some(Err(error)) =
-        Cache::open().map(|cache| write_whole(&cache.component(binary.build), &binary.bytes, 0o600))
+        Cache::open().map(|cache| write_whole(&cache.component(binary.build), &binary.bytes))
     {
         tracing::warn!("cannot cache the component {}: {error}", binary.build);
     }
