@@ -5,6 +5,7 @@
 //! never go through the writer: they read the store.
 
 pub mod api;
+pub mod preview;
 
 mod dispatch;
 mod handle;

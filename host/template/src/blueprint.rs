@@ -110,6 +110,10 @@ impl Blueprint {
         Value::map(immutable.filter_map(|(name, _)| Some((name.clone(), self.parameters.get(name)?.clone()))))
     }
 
+    pub fn library(&self) -> &Library {
+        &self.library
+    }
+
     /// The indices of `resources`, each after those that it depends on.
     pub fn order(&self) -> &[usize] {
         &self.order

@@ -101,6 +101,12 @@ impl Definition {
         !self.provider.is_empty()
     }
 
+    /// A pointer into the evaluated properties, as one into those that are written. `None` for what
+    /// comes from the type.
+    pub fn as_written<'a>(&self, pointer: &'a str) -> Option<&'a str> {
+        if self.file.is_some() { pointer.strip_prefix("/parameters") } else { Some(pointer) }
+    }
+
     /// Puts a fault at the line of one part of the resource.
     pub fn place(&self, part: Part, fault: Diagnostic) -> Diagnostic {
         let declaration = &self.declaration;
@@ -112,9 +118,7 @@ impl Definition {
                 declaration.ignore_changes.get(index).map_or(declaration.at, |(_, at)| *at)
             }
             Part::Value(pointer) | Part::Key(pointer) => {
-                let written =
-                    if self.file.is_some() { pointer.strip_prefix("/parameters") } else { Some(pointer) };
-                written.map_or(of_type, |pointer| {
+                self.as_written(pointer).map_or(of_type, |pointer| {
                     let keys =
                         pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"));
                     declaration.properties.locate(&keys.collect::<Vec<_>>(), matches!(part, Part::Key(_)))

@@ -21,6 +21,9 @@ pub const VALUE_WEIGHT: usize = 32 * MIB;
 /// The weight that functions may build and read on the way to one value.
 pub const EVALUATION_WEIGHT: usize = 2 * VALUE_WEIGHT;
 
+/// The weight of the properties of all the resources of a root stack and its children.
+pub const TREE_WEIGHT: usize = 1024 * MIB;
+
 /// What an item of a list or map weighs beside its text.
 pub const ITEM_WEIGHT: usize = 32;
 

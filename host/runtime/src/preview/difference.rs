@@ -1,0 +1,61 @@
+//! Which parts of a resource's properties change.
+
+use sinter_engine::catalog::TypeInfo;
+use sinter_engine::decision;
+use sinter_template::Value;
+
+use super::Difference;
+
+/// `forcing` holds the pointers whose change needs a new object.
+pub(super) fn between(info: &TypeInfo, old: &Value, new: &Value, forcing: &[String]) -> Vec<Difference> {
+    let mut found = Vec::new();
+    compare(info, String::new(), Some(old), Some(new), &mut found);
+    let within = |outer: &str, inner: &str| {
+        inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    };
+    for difference in &mut found {
+        let pointer = &difference.pointer;
+        difference.forces_replacement =
+            forcing.iter().any(|forced| within(forced, pointer) || within(pointer, forced));
+    }
+    found
+}
+
+fn compare(
+    info: &TypeInfo,
+    pointer: String,
+    old: Option<&Value>,
+    new: Option<&Value>,
+    found: &mut Vec<Difference>,
+) {
+    match (old, new) {
+        (Some(Value::Map(old)), Some(Value::Map(new))) => {
+            for key in new.keys().chain(old.keys().filter(|key| !new.contains_key(*key))) {
+                compare(info, format!("{pointer}/{}", escape(key)), old.get(key), new.get(key), found);
+            }
+        }
+        (Some(old), Some(new)) if decision::equivalent(info, &pointer, old, new) => {}
+        _ => {
+            // What stands where a secret does was one, or is about to be, whether it is marked or not.
+            let shown = |own: Option<&Value>, other: Option<&Value>| match own {
+                Some(own)
+                    if !own.has_secret() && !own.has_unknown() && other.is_some_and(Value::has_secret) =>
+                {
+                    Some(own.clone().into_secret())
+                }
+                own => own.cloned(),
+            };
+            found.push(Difference {
+                pointer,
+                old: shown(old, new),
+                new: shown(new, old),
+                forces_replacement: false,
+            });
+        }
+    }
+}
+
+/// A key as it stands in a JSON Pointer.
+pub(super) fn escape(key: &str) -> String {
+    key.replace('~', "~0").replace('/', "~1")
+}
