@@ -6,6 +6,7 @@
 
 pub mod api;
 pub mod preview;
+pub mod service;
 
 mod dispatch;
 mod handle;

@@ -121,7 +121,10 @@ impl From<Fault> for Diagnostic {
     fn from(fault: Fault) -> Self {
         let excerpt = fault.source.map(|source| {
             let offset = fault.source_offset.unwrap_or(0);
-            Excerpt { before: source.chars().take(offset).collect(), after: source.chars().skip(offset).collect() }
+            Excerpt {
+                before: source.chars().take(offset).collect(),
+                after: source.chars().skip(offset).collect(),
+            }
         });
         let (line, column) = (fault.line.unwrap_or(0), fault.column.unwrap_or(0));
         let placed = Self::new(fault.message).at(&fault.file.unwrap_or_default(), line, column);

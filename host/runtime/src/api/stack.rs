@@ -67,7 +67,7 @@ pub struct Resource {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ResourceStatus {
-    /// It is desired, and has no object yet.
+    /// The traversal that runs has yet to reach it.
     Waiting,
     /// An operation is under way.
     Running,

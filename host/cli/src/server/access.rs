@@ -1,0 +1,144 @@
+//! Who may do what. A handler gets a stack's name only from an extractor that has checked it.
+
+use std::sync::Arc;
+
+use axum::extract::{FromRequestParts, Request, State};
+use axum::http::header::AUTHORIZATION;
+use axum::http::request::Parts;
+use axum::middleware::Next;
+use axum::response::Response;
+use sinter_runtime::api::{Problem, ProblemKind, SecretsQuery};
+use sinter_runtime::service::{Reach, RunId, Secrecy, StackName};
+use subtle::ConstantTimeEq;
+
+use super::extract::{Query, segment};
+use super::{Api, Failure};
+
+/// What one token allows.
+#[derive(Clone)]
+pub struct Access {
+    /// Names the token in logs.
+    pub name: Arc<str>,
+    pub writes: bool,
+    pub reach: Reach,
+}
+
+impl Access {
+    pub fn full(name: &str) -> Self {
+        Self { name: name.into(), writes: true, reach: Reach::All }
+    }
+
+    pub fn require_writes(&self, deed: &str) -> Result<(), Problem> {
+        match self.writes {
+            true => Ok(()),
+            false => Err(ProblemKind::Forbidden.because(format!("a read-only token may not {deed}"))),
+        }
+    }
+
+    fn require_reach(&self, stack: &StackName) -> Result<(), Problem> {
+        match self.reach.covers(stack) {
+            true => Ok(()),
+            false => Err(ProblemKind::Forbidden.because(format!("the token does not reach stack `{stack}`"))),
+        }
+    }
+}
+
+pub async fn authenticate(
+    State(api): State<Arc<Api>>,
+    mut request: Request,
+    next: Next,
+) -> Result<Response, Failure> {
+    let access = identify(&api, &request)?;
+    request.extensions_mut().insert(access.clone());
+    let mut response = next.run(request).await;
+    response.extensions_mut().insert(access);
+    Ok(response)
+}
+
+fn identify(api: &Api, request: &Request) -> Result<Access, Problem> {
+    let header = request.headers().get(AUTHORIZATION);
+    let run = request.uri().path().strip_prefix("/v1/runs/").and_then(|rest| rest.split('/').next());
+    // A program reaches the owner's socket through a relay, so there too its token counts.
+    if api.tokens.is_empty() && (run.is_none() || header.is_none()) {
+        return Ok(Access::full("owner"));
+    }
+    let secret = header
+        .and_then(|header| header.to_str().ok()?.split_once(' '))
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .map(|(_, secret)| secret.trim())
+        .ok_or_else(|| ProblemKind::Unauthorized.because("send the header `Authorization: Bearer TOKEN`"))?;
+    if let Some(access) = api.tokens.find(secret) {
+        return Ok(access.clone());
+    }
+    let is_runs_token = |run: RunId| api.service.run_token(&run).as_bytes().ct_eq(secret.as_bytes()).into();
+    match run.and_then(|run| run.parse().ok()).is_some_and(is_runs_token) {
+        true => Ok(Access::full("run")),
+        false => Err(ProblemKind::Unauthorized.because("the token is not valid here")),
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Access {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Failure> {
+        let access = parts.extensions.get().cloned();
+        Ok(access.ok_or_else(|| ProblemKind::Unauthorized.because("this route needs a token"))?)
+    }
+}
+
+/// The stack in the path, which the token may read.
+pub struct Readable(pub StackName);
+
+impl<S: Sync> FromRequestParts<S> for Readable {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Failure> {
+        let stack = segment(parts, "name").await?.parse()?;
+        Access::from_request_parts(parts, state).await?.require_reach(&stack)?;
+        Ok(Self(stack))
+    }
+}
+
+/// The stack in the path, which the token may change.
+pub struct Writable(pub StackName);
+
+impl<S: Sync> FromRequestParts<S> for Writable {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Failure> {
+        let Readable(stack) = Readable::from_request_parts(parts, state).await?;
+        Access::from_request_parts(parts, state).await?.require_writes("do this")?;
+        Ok(Self(stack))
+    }
+}
+
+/// The run in the path, which the token may take part in.
+pub struct OwnRun(pub RunId);
+
+impl<S: Sync> FromRequestParts<S> for OwnRun {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Failure> {
+        let run: RunId = segment(parts, "id").await?.parse()?;
+        let access = Access::from_request_parts(parts, state).await?;
+        access.require_reach(run.stack())?;
+        access.require_writes("take part in a run")?;
+        Ok(Self(run))
+    }
+}
+
+/// Whether secrets were asked for, by a token that may ask.
+pub struct Secrets(pub Secrecy);
+
+impl<S: Sync> FromRequestParts<S> for Secrets {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Failure> {
+        let Query(SecretsQuery { show_secrets }) = Query::from_request_parts(parts, state).await?;
+        if !show_secrets {
+            return Ok(Self(Secrecy::Masked));
+        }
+        Access::from_request_parts(parts, state).await?.require_writes("see secrets")?;
+        Ok(Self(Secrecy::Revealed))
+    }
+}

@@ -1,0 +1,88 @@
+//! Bounds what requests can cost: how many there are, how large, and how slow.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, HttpBody};
+use axum::extract::{Request, State};
+use axum::middleware::Next;
+use axum::response::Response;
+use futures::StreamExt;
+use sinter_runtime::api::{Problem, ProblemKind};
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::{Instant, timeout_at};
+
+use super::{Api, Failure};
+
+const MIB: usize = 1 << 20;
+/// The longest silence within a request, and the time that its head may take.
+pub const PATIENCE: Duration = Duration::from_secs(10);
+/// Beyond [`PATIENCE`], a body earns a second with each so many bytes.
+const SLOWEST_RATE: f64 = 65536.0;
+const MAX_CHANGES: usize = 256;
+
+pub struct Admission {
+    max_body: usize,
+    /// The bytes of all bodies that are being read or worked on.
+    bytes: Semaphore,
+    changes: Semaphore,
+}
+
+impl Admission {
+    pub fn network() -> Self {
+        Self::new(64 * MIB, 256 * MIB)
+    }
+
+    /// The owner is held only to the limits of a template.
+    pub fn owner() -> Self {
+        Self::new(1024 * MIB, 2048 * MIB)
+    }
+
+    fn new(max_body: usize, max_bodies: usize) -> Self {
+        Self { max_body, bytes: Semaphore::new(max_bodies), changes: Semaphore::new(MAX_CHANGES) }
+    }
+
+    async fn read(&self, body: Body) -> Result<(Vec<u8>, SemaphorePermit<'_>), Problem> {
+        let too_large =
+            || ProblemKind::TooLarge.because(format!("a body has at most {} MiB", self.max_body / MIB));
+        if body.size_hint().lower() > self.max_body as u64 {
+            return Err(too_large());
+        }
+        let room = |size: usize| {
+            let permit = u32::try_from(size).ok().and_then(|size| self.bytes.try_acquire_many(size).ok());
+            permit.ok_or_else(|| ProblemKind::Overloaded.because("too many large requests are under way"))
+        };
+        let (mut bytes, mut held) = (Vec::new(), room(0)?);
+        let (mut chunks, start) = (body.into_data_stream(), Instant::now());
+        loop {
+            let earned = start + Duration::from_secs_f64(bytes.len() as f64 / SLOWEST_RATE);
+            let chunk = match timeout_at(earned.min(Instant::now()) + PATIENCE, chunks.next()).await {
+                Ok(None) => return Ok((bytes, held)),
+                Ok(Some(Ok(chunk))) => chunk,
+                Ok(Some(Err(why))) => {
+                    return Err(ProblemKind::Malformed.because(format!("cannot read the body: {why}")));
+                }
+                Err(_) => return Err(ProblemKind::TooSlow.because("the body did not arrive in time")),
+            };
+            if bytes.len() + chunk.len() > self.max_body {
+                return Err(too_large());
+            }
+            held.merge(room(chunk.len())?);
+            bytes.extend_from_slice(&chunk);
+        }
+    }
+}
+
+pub async fn admit(State(api): State<Arc<Api>>, request: Request, next: Next) -> Result<Response, Failure> {
+    if request.method().is_safe() {
+        return Ok(next.run(request).await);
+    }
+    let (parts, body) = request.into_parts();
+    let (bytes, _room) = api.admission.read(body).await?;
+    // A registration only waits for its resource, and a heartbeat must always get through.
+    let counts = !parts.uri.path().starts_with("/v1/runs/");
+    let _turn = counts.then(|| api.admission.changes.try_acquire()).transpose().map_err(|_| {
+        ProblemKind::Overloaded.because(format!("{MAX_CHANGES} changes and previews are under way"))
+    })?;
+    Ok(next.run(Request::from_parts(parts, bytes.into())).await)
+}

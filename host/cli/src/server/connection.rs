@@ -1,0 +1,117 @@
+//! Accepts connections and speaks HTTP on them, until the server stops.
+
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::http::header::CONNECTION;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use sinter_runtime::api::ProblemKind;
+use tokio::io::AsyncWriteExt;
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::admission::PATIENCE;
+use super::listener::{Listener, Stream};
+use super::{Failure, PROBLEM_JSON};
+
+const MAX_CONNECTIONS: u64 = 8192;
+/// Bounds a request's head, and what is held for a client that does not read.
+const BUFFER_BYTES: usize = 64 * 1024;
+const LINGER: Duration = Duration::from_secs(5);
+
+/// Returns once `stop` is cancelled and the requests under way have been answered.
+pub async fn accept(listener: Listener, tls: Option<TlsAcceptor>, router: Router, stop: CancellationToken) {
+    let limit = connection_limit();
+    // Those over the limit are told so, unless there are too many even for that.
+    let (served, told) = (Arc::new(Semaphore::new(limit)), Arc::new(Semaphore::new(limit / 4)));
+    let full = Router::new().fallback(move || async move {
+        let problem = ProblemKind::Unavailable.because(format!("{limit} connections are open"));
+        ([(CONNECTION, "close")], Failure(problem))
+    });
+    let connections = TaskTracker::new();
+    while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
+        let stream = match accepted {
+            Ok(stream) => stream,
+            Err(error) => {
+                tracing::warn!(%error, "cannot accept a connection");
+                sleep(Duration::from_millis(100)).await;
+                continue;
+            }
+        };
+        let (place, router) = match served.clone().try_acquire_owned() {
+            Ok(place) => (Ok(place), router.clone()),
+            Err(_) => (told.clone().try_acquire_owned(), full.clone()),
+        };
+        let (Ok(place), tls, stop) = (place, tls.clone(), stop.clone()) else { continue };
+        connections.spawn(async move {
+            if let Some(stream) = secure(stream, tls).await {
+                converse(stream, router, stop).await;
+            }
+            drop(place);
+        });
+    }
+    drop(listener);
+    connections.close();
+    if timeout(PATIENCE, connections.wait()).await.is_err() {
+        tracing::warn!(connections = connections.len(), "closing connections that are still in use");
+    }
+}
+
+/// Leaves half of the process's files to the store and the providers.
+fn connection_limit() -> usize {
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    // If it cannot be raised, the limit below is lower.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    (files / 2).min(MAX_CONNECTIONS) as usize
+}
+
+async fn secure(stream: Box<dyn Stream>, tls: Option<TlsAcceptor>) -> Option<Box<dyn Stream>> {
+    let Some(tls) = tls else { return Some(stream) };
+    let handshake = timeout(PATIENCE, tls.accept(stream)).await.ok()?;
+    Some(Box::new(handshake.inspect_err(|error| tracing::debug!(%error, "a TLS handshake failed")).ok()?))
+}
+
+async fn converse(stream: Box<dyn Stream>, router: Router, stop: CancellationToken) {
+    let mut connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(PATIENCE)
+        .max_buf_size(BUFFER_BYTES)
+        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router));
+    let ended = stop.run_until_cancelled(poll_fn(|context| connection.poll_without_shutdown(context))).await;
+    let Some(ended) = ended else {
+        Pin::new(&mut connection).graceful_shutdown();
+        let _ = connection.await;
+        return;
+    };
+    let parts = connection.into_parts();
+    let stalled = ended.is_err_and(|error| error.is_timeout()) && !parts.read_buf.is_empty();
+    let mut stream = parts.io.into_inner();
+    let farewell = async {
+        if stalled {
+            stream.write_all(too_slow().as_bytes()).await?;
+        }
+        stream.shutdown().await?;
+        // Closing with input unread resets the connection, and a client that is still sending a
+        // refused body would never see the answer.
+        tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
+    };
+    stop.run_until_cancelled(timeout(LINGER, farewell)).await;
+}
+
+/// The answer to a request whose head never ended, which therefore reaches no route.
+fn too_slow() -> String {
+    let problem = ProblemKind::TooSlow.because("the request's headers did not arrive in time");
+    let body = serde_json::json!(problem).to_string();
+    let headers = format!("content-type: {PROBLEM_JSON}\r\ncontent-length: {}", body.len());
+    format!("HTTP/1.1 408 Request Timeout\r\nconnection: close\r\n{headers}\r\n\r\n{body}")
+}

@@ -1,0 +1,71 @@
+//! Routes that read stacks.
+
+use axum::Json;
+use axum::http::StatusCode;
+use axum::response::Response;
+use sinter_runtime::api::{
+    EventPage, EventsQuery, PageQuery, Report, ReportQuery, ResourcePage, SecretsQuery, StackPage,
+};
+
+use super::{Answer, Shared, StackPath, tagged};
+use crate::server::Failure;
+use crate::server::access::{Access, Readable, Secrets};
+use crate::server::extract::{Item, Query};
+
+/// List the stacks that the token reaches
+#[utoipa::path(get, path = "/v1/stacks", params(PageQuery),
+    responses((status = 200, description = "One page.", body = StackPage)))]
+pub async fn list_stacks(api: Shared, access: Access, Query(query): Query<PageQuery>) -> Answer<StackPage> {
+    Ok(Json(api.service.stacks(query, access.reach).await?))
+}
+
+/// Get a stack's latest outcome and its outputs
+#[utoipa::path(get, path = "/v1/stacks/{name}", params(StackPath, ReportQuery),
+    responses((status = 200, description = "The stack.", body = Report, headers(("ETag" = String)))))]
+pub async fn get_stack(
+    api: Shared,
+    Readable(stack): Readable,
+    Secrets(secrecy): Secrets,
+    Query(query): Query<ReportQuery>,
+) -> Result<Response, Failure> {
+    Ok(tagged(StatusCode::OK, api.service.stack(&stack, query.wait.as_deref(), secrecy).await?))
+}
+
+/// Get one request's outcome
+///
+/// It is kept after the request was superseded, and after its stack was deleted.
+#[utoipa::path(get, path = "/v1/stacks/{name}/traversals/{id}",
+    params(StackPath, ("id" = String, Path, example = "1"), ReportQuery),
+    responses((status = 200, description = "The traversal.", body = Report)))]
+pub async fn get_traversal(
+    api: Shared,
+    Readable(stack): Readable,
+    Item(id): Item,
+    Secrets(secrecy): Secrets,
+    Query(query): Query<ReportQuery>,
+) -> Answer<Report> {
+    Ok(Json(api.service.traversal(&stack, &id, query.wait.as_deref(), secrecy).await?))
+}
+
+/// List the resources of a stack and of its child stacks
+#[utoipa::path(get, path = "/v1/stacks/{name}/resources", params(StackPath, PageQuery, SecretsQuery),
+    responses((status = 200, description = "One page.", body = ResourcePage)))]
+pub async fn list_resources(
+    api: Shared,
+    Readable(stack): Readable,
+    Secrets(secrecy): Secrets,
+    Query(query): Query<PageQuery>,
+) -> Answer<ResourcePage> {
+    Ok(Json(api.service.resources(&stack, query, secrecy).await?))
+}
+
+/// List or follow a stack's events
+#[utoipa::path(get, path = "/v1/stacks/{name}/events", params(StackPath, EventsQuery),
+    responses((status = 200, description = "One page.", body = EventPage)))]
+pub async fn list_events(
+    api: Shared,
+    Readable(stack): Readable,
+    Query(query): Query<EventsQuery>,
+) -> Answer<EventPage> {
+    Ok(Json(api.service.events(&stack, query).await?))
+}

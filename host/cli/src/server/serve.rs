@@ -1,0 +1,130 @@
+//! `sinter serve`: a host that other software hands desired states to.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sinter_engine::limits::KEPT_EVENTS;
+use sinter_runtime::service::Service;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use tracing_subscriber::EnvFilter;
+
+use super::listener::{self, Address, Listener};
+use super::schedule::Schedule;
+use super::{Admission, Api, Metrics, Tokens, connection, mount};
+use crate::error::{Error, Exit};
+use crate::hosting::Host;
+use crate::options::Global;
+use crate::terminal;
+
+const MAX_PURGE_INTERVAL: Duration = Duration::from_secs(10 * 60);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// HOST:PORT, or unix:PATH
+    #[arg(long, value_name = "ADDRESS")]
+    listen: Address,
+    /// More tokens than the one in SINTER_TOKEN
+    #[arg(long, value_name = "FILE")]
+    tokens: Option<PathBuf>,
+    /// Speak TLS, with this chain of certificates in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's private key, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// Look for drift this often, and log it. STACK may end in `*`
+    #[arg(long, value_name = "STACK=INTERVAL")]
+    drift: Vec<Schedule>,
+    /// Look for drift this often, and repair it. STACK may end in `*`
+    #[arg(long, value_name = "STACK=INTERVAL")]
+    repair: Vec<Schedule>,
+    /// How many of each stack's latest events to keep
+    #[arg(long, value_name = "N", default_value_t = KEPT_EVENTS, value_parser = clap::value_parser!(u64).range(1..))]
+    keep_events: u64,
+    /// How long to keep the outcomes and events of a deleted stack
+    #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = humantime::parse_duration)]
+    keep_deleted: Duration,
+}
+
+pub async fn serve(args: Args, global: &Global) -> Result<Exit, Error> {
+    start_logging();
+    let first = std::env::var_os("SINTER_TOKEN").map(|token| token.to_string_lossy().into_owned());
+    let tokens = Tokens::load(first.as_deref(), args.tokens.as_deref()).map_err(Error::rejected)?;
+    if tokens.is_empty() && matches!(args.listen, Address::Tcp(_)) {
+        return Err(Error::rejected(
+            "a server on TCP needs a token: set SINTER_TOKEN, or give --tokens FILE",
+        ));
+    }
+    let tls = args.tls_cert.as_ref().zip(args.tls_key.as_ref());
+    let tls = tls.map(|(chain, key)| listener::acceptor(chain, key)).transpose().map_err(Error::rejected)?;
+    let cannot_listen = |why| Error::rejected(format!("cannot listen on {}: {why}", args.listen));
+    let listener = Listener::bind(&args.listen, tokens.is_empty()).await.map_err(cannot_listen)?;
+    let url = listener.url(tls.is_some()).map_err(cannot_listen)?;
+
+    let mut terminate = signal(SignalKind::terminate()).map_err(Error::rejected)?;
+    let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::rejected)?;
+    let mut told_to_stop = async || {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    };
+    let host = tokio::select! {
+        host = Host::claim(global) => host?,
+        () = told_to_stop() => return Ok(Exit::Complete),
+    };
+    host.runtime().keep_events(args.keep_events);
+    let (service, metrics) = (host.service().clone(), Metrics::new(host.service()));
+    let api = Arc::new(Api { service, tokens, admission: Admission::network(), metrics });
+
+    let mut chores = JoinSet::new();
+    chores.spawn(purge(api.service.clone(), args.keep_deleted));
+    for (schedules, repair) in [(args.drift, false), (args.repair, true)] {
+        for schedule in schedules {
+            chores.spawn(schedule.follow(api.clone(), repair));
+        }
+    }
+    let deaf = CancellationToken::new();
+    let serving = tokio::spawn(connection::accept(listener, tls, mount(api), deaf.clone()));
+    tracing::info!(url, version = env!("CARGO_PKG_VERSION"), "listening");
+
+    told_to_stop().await;
+    tracing::info!("draining");
+    drop(chores);
+    let drain = async {
+        // Until the calls under way have ended, reads are answered and changes get 503.
+        host.runtime().drain().await;
+        host.service().close();
+        deaf.cancel();
+        let _ = serving.await;
+        host.close().await;
+    };
+    tokio::select! {
+        () = drain => tracing::info!("stopped"),
+        () = told_to_stop() => tracing::warn!("stopped with calls under way, which the next host repeats"),
+    }
+    Ok(Exit::Complete)
+}
+
+async fn purge(service: Service, age: Duration) {
+    loop {
+        if let Err(problem) = service.purge(age).await {
+            tracing::warn!(%problem, "cannot remove the history of deleted stacks");
+        }
+        tokio::time::sleep(age.clamp(Duration::from_secs(1), MAX_PURGE_INTERVAL)).await;
+    }
+}
+
+fn start_logging() {
+    let wanted = ["SINTER_LOG", "RUST_LOG"].into_iter().find_map(|name| std::env::var(name).ok());
+    tracing_subscriber::fmt()
+        .json()
+        .flatten_event(true)
+        .with_span_list(false)
+        .with_env_filter(EnvFilter::new(wanted.as_deref().unwrap_or("warn,sinter=info")))
+        .with_writer(|| terminal::Stderr)
+        .init();
+}

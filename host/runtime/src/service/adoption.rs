@@ -1,0 +1,207 @@
+//! Takes over objects that exist already: imports, and creates that a person has found to have worked.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sinter_engine::Tree;
+use sinter_engine::catalog::{Catalog, TypeInfo};
+use sinter_engine::event::Life;
+use sinter_engine::id::StackId;
+use sinter_engine::provider::{Answer, Call, Existing, FailureKind, Method, Opaque, ResourceType, State};
+use sinter_engine::request::{Command, Refusal, Resolution};
+use sinter_template::{Diagnostic, Diagnostics, Value};
+
+use super::conditions::acknowledge;
+use super::plan::desire;
+use super::refusal::no_such_stack;
+use super::{Conditions, Service, StackName};
+use crate::api::{Change, Import, Problem, ProblemKind, Report, Resolve, Up};
+use crate::preview;
+
+const READ_RETRIES: u32 = 4;
+const MAX_READ_PAUSE: Duration = Duration::from_secs(10);
+
+impl Service {
+    pub async fn import(
+        &self,
+        stack: &StackName,
+        import: Import,
+        conditions: Conditions,
+    ) -> Result<Report, Problem> {
+        let terms = self.terms(stack, conditions, ("import", &import)).await?;
+        let tree = self.tree(stack).await?;
+        if let Some(receipt) = terms.replay(&tree) {
+            return Ok(acknowledge(stack, receipt?));
+        }
+        let Import {
+            resource: path,
+            id,
+            template,
+            template_name,
+            files,
+            environments,
+            environment_names,
+            parameters,
+        } = import;
+        let up = Up {
+            template,
+            template_name,
+            files,
+            environments,
+            environment_names,
+            parameters,
+            ..Up::default()
+        };
+        let found = preview::up(self.runtime.sandbox(), tree, desire(up)?).await?;
+        let desired = || found.resources.iter().filter(|found| Change::from(found.change) != Change::Deleted);
+        let resource = desired().find(|found| found.path == path).ok_or_else(|| {
+            let fault = Diagnostic::new(format!("the template has no resource `{path}`"));
+            Diagnostics::from(fault.suggesting(&path, desired().map(|found| &*found.path)))
+        })?;
+
+        let resource_type = resource.resource_type.clone();
+        let info = self.type_info(&resource_type).await.map_err(rejected)?;
+        if !info.reads {
+            return Err(rejected(format!(
+                "{path}: {resource_type} cannot be read, so it cannot be imported"
+            )));
+        }
+        let properties = known(&resource.properties);
+        let existing = self.look_up(stack, &path, &resource_type, &id, properties).await?;
+        let command = Command::Import { path: path.into(), resource_type, existing };
+        Ok(acknowledge(stack, self.submit(stack, command, terms).await?))
+    }
+
+    pub async fn resolve(
+        &self,
+        stack: &StackName,
+        resolve: Resolve,
+        conditions: Conditions,
+    ) -> Result<Report, Problem> {
+        let terms = self.terms(stack, conditions, ("resolve", &resolve)).await?;
+        let resolution = match (&resolve.adopt, resolve.retry, resolve.forget) {
+            (None, true, false) => Resolution::Retry,
+            (None, false, true) => Resolution::Forget,
+            (Some(id), false, false) => {
+                let tree = self.tree(stack).await?;
+                if let Some(receipt) = terms.replay(&tree) {
+                    return Ok(acknowledge(stack, receipt?));
+                }
+                let (resource_type, properties) = undecided(&tree, &resolve.resource)?;
+                Resolution::Adopt(
+                    self.look_up(stack, &resolve.resource, &resource_type, id, properties).await?.state,
+                )
+            }
+            _ => {
+                return Err(
+                    ProblemKind::Malformed.because("give exactly one of `adopt`, `retry` and `forget`")
+                );
+            }
+        };
+        let command = Command::Resolve { path: resolve.resource.into(), resolution };
+        Ok(acknowledge(stack, self.submit(stack, command, terms).await?))
+    }
+
+    /// The object with an id that a person typed. If its type cannot be read, that is taken on trust.
+    async fn look_up(
+        &self,
+        stack: &str,
+        path: &str,
+        resource_type: &ResourceType,
+        id: &str,
+        properties: Value,
+    ) -> Result<Existing, Problem> {
+        if id.is_empty() {
+            return Err(rejected("an object's id cannot be empty"));
+        }
+        if !self.type_info(resource_type).await.map_err(rejected)?.reads {
+            let (attributes, private) = (Value::empty_map(), Opaque::default());
+            let state = State { id: id.into(), reference: None, secret_id: false, attributes, private };
+            return Ok(Existing { properties, state, unfinished: None });
+        }
+        let method = Method::Read { id: id.into(), properties, state: None };
+        let found = self.read_object(read_call(stack, path, resource_type, "imported".into(), method)).await;
+        let mut found = found
+            .map_err(|why| rejected(format!("{path}: cannot read {id:?}: {why}")))?
+            .ok_or_else(|| rejected(format!("{path}: there is no {resource_type} with the id {id:?}")))?;
+        // Defaults are filled in as in a template, so that they do not count as changes.
+        if let Ok(filled) = self.runtime.sandbox().check(resource_type, found.properties.clone(), false) {
+            found.properties = filled;
+        }
+        Ok(found)
+    }
+
+    pub(super) async fn type_info(&self, resource_type: &ResourceType) -> Result<Arc<TypeInfo>, String> {
+        self.runtime.sandbox().load(&resource_type.provider).await?;
+        self.runtime.sandbox().describe(resource_type)
+    }
+
+    pub(super) async fn read_object(&self, call: Call) -> Result<Option<Existing>, String> {
+        let mut failures = 0;
+        loop {
+            let failure = match self.runtime.sandbox().call(call.clone()).await.answer {
+                Answer::Read(found) => return Ok(found),
+                Answer::Failure(failure) => failure,
+                Answer::Lost(why) | Answer::NotRun(why) => return Err(why),
+                _ => return Err("the provider did not answer what it was asked".into()),
+            };
+            if failures == READ_RETRIES
+                || !matches!(failure.kind, FailureKind::Transient | FailureKind::Interrupted)
+            {
+                return Err(failure.message);
+            }
+            let pause = failure.retry_after.unwrap_or(Duration::from_millis(100 << failures));
+            tokio::time::sleep(pause.min(MAX_READ_PAUSE)).await;
+            failures += 1;
+        }
+    }
+}
+
+pub fn read_call(
+    root: &str,
+    path: &str,
+    resource_type: &ResourceType,
+    unique_name: Arc<str>,
+    method: Method,
+) -> Call {
+    let (stack, name) = match path.rsplit_once('/') {
+        Some((parent, name)) => (format!("{root}/{parent}").into(), name),
+        None => (root.into(), path),
+    };
+    Call {
+        resource_type: resource_type.clone(),
+        build: None,
+        stack,
+        resource_name: name.into(),
+        unique_name,
+        method,
+    }
+}
+
+fn rejected(detail: impl ToString) -> Problem {
+    ProblemKind::Rejected.because(detail)
+}
+
+/// The type and properties of the create at `path` whose outcome is unknown.
+fn undecided(tree: &Tree, path: &str) -> Result<(ResourceType, Value), Problem> {
+    if tree.head().life == Life::Dead {
+        return Err(no_such_stack(&tree.head().name));
+    }
+    let resource =
+        tree.inventory().find(StackId::ROOT, path).ok_or_else(|| Refusal::NoSuchResource(path.into()))?;
+    let version = resource.versions.iter().find(|version| version.is_undecided());
+    let version =
+        version.ok_or_else(|| rejected(format!("{path} is not undecided: there is nothing to adopt")))?;
+    Ok((version.resource_type.clone(), version.parked_properties().unwrap_or(&version.properties).clone()))
+}
+
+/// Leaves out what depends on resources that do not exist yet.
+fn known(value: &Value) -> Value {
+    match value {
+        Value::Map(entries) => {
+            let entries = entries.iter().map(|(key, entry)| (key.clone(), known(entry)));
+            Value::map(entries.filter(|(_, entry)| !entry.has_unknown()))
+        }
+        other => other.clone(),
+    }
+}

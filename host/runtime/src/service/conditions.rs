@@ -1,0 +1,118 @@
+//! What a change is held to: an idempotency key, an expected traversal, and a person's approval.
+
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+use sinter_engine::Tree;
+use sinter_engine::event::Life;
+use sinter_engine::id::RequestId;
+use sinter_engine::request::{Command, Idempotency, Options, Receipt, Refusal, Request};
+
+use super::history::History;
+use super::{Service, StackName, duration};
+use crate::api::{Approval, Outcome, Problem, ProblemKind, Report};
+
+#[derive(Clone, Debug, Default)]
+pub struct Conditions {
+    pub idempotency_key: Option<String>,
+    pub expected: Option<Expected>,
+}
+
+/// What `If-Match` asks of the stack's latest traversal.
+#[derive(Clone, Debug)]
+pub enum Expected {
+    /// That there is one.
+    Any,
+    OneOf(Vec<String>),
+}
+
+/// Conditions as the engine checks them, in the same step in which it takes the request.
+pub struct Terms {
+    pub expect: Option<RequestId>,
+    pub idempotency: Option<Idempotency>,
+}
+
+impl Terms {
+    /// The answer that an earlier request with the same key got. It stands even if the request would
+    /// now be rejected.
+    pub fn replay(&self, tree: &Tree) -> Option<Result<Receipt, Refusal>> {
+        tree.replay(self.idempotency.as_ref()?)
+    }
+
+    /// Also holds the request to the traversal that a preview saw.
+    pub fn approved(mut self, approval: Option<&Approval>) -> Result<Self, Problem> {
+        let Some(approval) = approval else { return Ok(self) };
+        let seen = approval.traversal.as_deref().unwrap_or("0").parse().map(RequestId);
+        let seen =
+            seen.map_err(|_| ProblemKind::Malformed.because("`approval.traversal` is not a number"))?;
+        match self.expect.replace(seen) {
+            Some(other) if other != seen => {
+                Err(ProblemKind::Stale.because("If-Match and `approval` disagree"))
+            }
+            _ => Ok(self),
+        }
+    }
+}
+
+impl Service {
+    /// `asked` is all that the request says, and must be the same whenever its key is.
+    pub(super) async fn terms(
+        &self,
+        stack: &StackName,
+        conditions: Conditions,
+        asked: impl Serialize,
+    ) -> Result<Terms, Problem> {
+        let idempotency = match conditions.idempotency_key {
+            None => None,
+            Some(key) => {
+                let json = serde_json::to_vec(&asked).map_err(|why| ProblemKind::Internal.because(why))?;
+                Some(Idempotency { key: key.into(), fingerprint: Sha256::digest(json).into() })
+            }
+        };
+        let expect = match conditions.expected {
+            None => None,
+            Some(Expected::Any) => match self.history(stack, History::head).await? {
+                Some(head) if head.life != Life::Dead => None,
+                _ => return Err(ProblemKind::Stale.because(format!("there is no stack named {stack}"))),
+            },
+            Some(Expected::OneOf(tags)) => {
+                let latest = self.history(stack, History::head).await?.map(|head| head.latest);
+                let tags = tags.iter().filter_map(|tag| tag.parse().ok().map(RequestId));
+                let best = tags.max_by_key(|tag| *tag == latest.unwrap_or_default());
+                Some(best.ok_or_else(|| ProblemKind::Stale.because("If-Match names no traversal"))?)
+            }
+        };
+        Ok(Terms { expect, idempotency })
+    }
+
+    pub(super) async fn submit(
+        &self,
+        stack: &StackName,
+        command: Command,
+        terms: Terms,
+    ) -> Result<Receipt, Problem> {
+        let request = Request { command, expect: terms.expect, idempotency: terms.idempotency };
+        Ok(self.runtime.submit(stack, request).await?)
+    }
+}
+
+pub fn options(
+    rollback: bool,
+    parallel: Option<u32>,
+    timeout: Option<&str>,
+    approval: Option<&Approval>,
+) -> Result<Options, Problem> {
+    let timeout = timeout.map(|timeout| duration("timeout", timeout)).transpose()?;
+    if parallel == Some(0) || timeout.is_some_and(|timeout| timeout.is_zero()) {
+        return Err(ProblemKind::Malformed.because("`parallel` and `timeout` must be more than 0"));
+    }
+    let approved =
+        approval.map(|approval| approval.destroys.iter().map(|path| path.as_str().into()).collect());
+    Ok(Options { rollback, parallel, timeout, approved })
+}
+
+/// The answer to a request that is durable.
+pub fn acknowledge(stack: &str, receipt: Receipt) -> Report {
+    let outcome = if receipt.idle { Outcome::Complete } else { Outcome::Accepted };
+    let traversal = (!receipt.idle).then(|| receipt.request.to_string());
+    Report { stack: stack.into(), traversal, outcome: Some(outcome), ..Report::default() }
+}

@@ -1,0 +1,202 @@
+//! Compares each object with what its last operation left.
+
+use std::sync::Arc;
+
+use futures::StreamExt;
+use sinter_engine::catalog::{Catalog, TypeInfo};
+use sinter_engine::decision;
+use sinter_engine::event::Life;
+use sinter_engine::id::StackId;
+use sinter_engine::inventory::Version;
+use sinter_engine::provider::{Existing, Method};
+use sinter_engine::request::{Command, Options, Refusal};
+use sinter_template::Value;
+
+use super::adoption::read_call;
+use super::conditions::Terms;
+use super::refusal::no_such_stack;
+use super::{Conditions, Secrecy, Service, StackName, pointer_to, timestamp};
+use crate::api::{CheckDrift, Drift, DriftStatus, DriftedProperty, DriftedResource, Problem, ProblemKind};
+
+/// Each provider's own limits apply within this.
+const READS_AT_ONCE: usize = 256;
+
+enum Finding {
+    Unchecked,
+    InSync,
+    Changed(Box<Existing>, Vec<Difference>),
+    Deleted,
+    Unreadable(String),
+}
+
+struct Difference {
+    pointer: String,
+    expected: Value,
+    actual: Value,
+}
+
+impl Service {
+    pub async fn drift(
+        &self,
+        stack: &StackName,
+        check: CheckDrift,
+        conditions: Conditions,
+        secrecy: Secrecy,
+    ) -> Result<Drift, Problem> {
+        let terms = self.terms(stack, conditions, "repair").await?;
+        let tree = self.tree(stack).await?;
+        let mut drift = Drift {
+            stack: stack.to_string(),
+            time: timestamp(self.runtime.now()),
+            drifted: false,
+            in_sync: 0,
+            unchecked: 0,
+            resources: Vec::new(),
+            traversal: None,
+        };
+        if let Some(receipt) = terms.replay(&tree).filter(|_| check.repair) {
+            return Ok(Drift { drifted: true, traversal: Some(receipt?.request.to_string()), ..drift });
+        }
+        let (head, inventory) = (tree.head(), tree.inventory());
+        if head.life == Life::Dead {
+            return Err(no_such_stack(stack));
+        }
+        if head.outcome.is_none() {
+            return Err(Refusal::Busy(head.latest).into());
+        }
+
+        let wanted = inventory.resources().filter(|row| inventory.lineage(row.id).all(|above| above.wanted));
+        let subjects = wanted.filter_map(|resource| {
+            let managed = |version: &&Version| version.state.is_some() && version.external.is_none();
+            // The child stack of a version that is being replaced has the same paths as the new one's.
+            let path = inventory.path(resource.id);
+            let outgoing = inventory.find(StackId::ROOT, &path).is_some_and(|found| found.id != resource.id);
+            Some((path, resource.current_version().filter(managed).filter(|_| !outgoing)?.clone()))
+        });
+        let mut findings = futures::stream::iter(subjects.collect::<Vec<_>>())
+            .map(|(path, version)| {
+                let (service, stack) = (self.clone(), stack.clone());
+                tokio::spawn(async move { (service.examine(&stack, &path, &version).await, path, version) })
+            })
+            .buffer_unordered(READS_AT_ONCE);
+        let mut observed = Vec::new();
+        while let Some(examined) = findings.next().await {
+            let (finding, path, version) = examined.map_err(|why| ProblemKind::Internal.because(why))?;
+            drift.note(&path, &version, &finding, secrecy);
+            match finding {
+                Finding::Changed(existing, _) => observed.push((version.id, Some(*existing))),
+                Finding::Deleted => observed.push((version.id, None)),
+                _ => {}
+            }
+        }
+        drift.resources.sort_by(|left, right| left.name.cmp(&right.name));
+        drift.drifted = !observed.is_empty();
+
+        if check.repair && drift.drifted {
+            // What was read holds only for the state that it was compared with.
+            let terms = Terms { expect: terms.expect.or(Some(head.latest)), ..terms };
+            let receipt =
+                self.submit(stack, Command::Repair { observed, options: Options::default() }, terms);
+            drift.traversal = Some(receipt.await?.request.to_string());
+        }
+        Ok(drift)
+    }
+
+    async fn examine(&self, stack: &str, path: &str, version: &Version) -> Finding {
+        let info = match self.type_info(&version.resource_type).await {
+            Ok(info) => info,
+            Err(why) => return Finding::Unreadable(why),
+        };
+        let Some(state) = version.state.as_ref().filter(|_| info.reads) else { return Finding::Unchecked };
+        if let Some(why) = decision::mismatch(&info, version) {
+            return Finding::Unreadable(why);
+        }
+        if version.state_version < info.state_version {
+            return Finding::Unreadable("its provider was upgraded: run `sinter up` first".into());
+        }
+        let (id, properties) = (state.id.clone(), version.properties.clone());
+        let method = Method::Read { id, properties, state: Some(state.clone()) };
+        let call = read_call(stack, path, &version.resource_type, version.unique_name.clone(), method);
+        let found = match self.read_object(call).await {
+            Ok(Some(found)) => found,
+            Ok(None) => return Finding::Deleted,
+            Err(why) => return Finding::Unreadable(why),
+        };
+        // With defaults filled in, as they were in what is expected.
+        let checked = self.runtime.sandbox().check(&version.resource_type, found.properties.clone(), false);
+        let mut comparison = Comparison { info: &info, ignored: &version.ignored, differences: Vec::new() };
+        let properties = comparison.merge("", &version.properties, &checked.unwrap_or(found.properties));
+        match comparison.differences {
+            differences if differences.is_empty() => Finding::InSync,
+            differences => Finding::Changed(Box::new(Existing { properties, ..found }), differences),
+        }
+    }
+}
+
+impl Drift {
+    fn note(&mut self, path: &str, version: &Version, finding: &Finding, secrecy: Secrecy) {
+        let (status, differences, reason) = match finding {
+            Finding::InSync => return self.in_sync += 1,
+            // Its child stack's resources speak for it.
+            Finding::Unchecked if version.child.is_some() => return,
+            Finding::Unchecked => return self.unchecked += 1,
+            Finding::Changed(_, differences) => (DriftStatus::Changed, &differences[..], None),
+            Finding::Deleted => (DriftStatus::Deleted, &[][..], None),
+            Finding::Unreadable(why) => (DriftStatus::Unreadable, &[][..], Some(why.clone())),
+        };
+        let differences = differences.iter().map(|difference| DriftedProperty {
+            property: difference.pointer.clone(),
+            expected: secrecy.json(&difference.expected),
+            actual: secrecy.json(&difference.actual),
+        });
+        let (name, resource_type) = (path.to_owned(), version.resource_type.to_string());
+        self.resources.push(DriftedResource {
+            name,
+            resource_type,
+            status,
+            differences: differences.collect(),
+            reason,
+        });
+    }
+}
+
+struct Comparison<'a> {
+    info: &'a TypeInfo,
+    /// The resource's `ignore_changes`.
+    ignored: &'a [Arc<str>],
+    differences: Vec<Difference>,
+}
+
+impl Comparison<'_> {
+    /// What to record for the property at `pointer`: `expected`, but for the parts that have drifted.
+    /// Whatever has taken a secret's place is secret too.
+    fn merge(&mut self, pointer: &str, expected: &Value, actual: &Value) -> Value {
+        if self.info.write_only.iter().any(|hidden| hidden == pointer)
+            || decision::equivalent(self.info, pointer, expected, actual)
+        {
+            return expected.clone();
+        }
+        let (Value::Map(before), Value::Map(after)) = (expected, actual) else {
+            let actual = if expected.has_secret() { actual.clone().into_secret() } else { actual.clone() };
+            let (pointer, expected) = (pointer.to_owned(), expected.clone());
+            self.differences.push(Difference { pointer, expected, actual: actual.clone() });
+            return actual;
+        };
+        let mut merged = (**before).clone();
+        for key in before.keys().chain(after.keys().filter(|key| !before.contains_key(*key))) {
+            if pointer.is_empty() && self.ignored.contains(key) {
+                continue;
+            }
+            let (old, new) = (expected.get(key).unwrap_or_default(), actual.get(key).unwrap_or_default());
+            let part = self.merge(&pointer_to(pointer, key), &old, &new);
+            if part == old {
+                continue;
+            }
+            match after.contains_key(key) {
+                true => merged.insert(key.clone(), part),
+                false => merged.shift_remove(key),
+            };
+        }
+        Value::Map(Arc::new(merged))
+    }
+}

@@ -1,0 +1,123 @@
+//! Reads a root stack's head, reports and events from one snapshot, without loading its tree.
+
+use std::collections::BTreeMap;
+use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use sinter_engine::Head;
+use sinter_engine::event::Event;
+use sinter_engine::id::RequestId;
+use sinter_engine::record;
+use sinter_engine::report::{self, Change, Entry, Report};
+use sinter_store::{Snapshot, Store};
+
+use super::{Service, StackName};
+use crate::api::Problem;
+
+const ROWS_PER_READ: usize = 256;
+
+pub struct History(Snapshot);
+
+impl Service {
+    /// Runs `read` on a thread that may block.
+    pub(super) async fn history<T: Send + 'static>(
+        &self,
+        stack: &StackName,
+        read: impl FnOnce(&History) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let stack = stack.clone();
+        self.runtime.read(move |store| read(&History::of(store, &stack)?)).await
+    }
+}
+
+impl History {
+    pub fn of(store: &Store, stack: &str) -> Result<Self, Problem> {
+        Ok(Self(store.snapshot(stack)?))
+    }
+
+    pub fn row<T: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<T>, Problem> {
+        Ok(self.0.get(key)?.map(|row| record::decode(&row)).transpose()?)
+    }
+
+    /// A deleted stack has one until it is purged.
+    pub fn head(&self) -> Result<Option<Head>, Problem> {
+        self.row(record::HEAD)
+    }
+
+    pub fn report(&self, request: RequestId) -> Result<Option<Report>, Problem> {
+        self.row(&record::report_key(request))
+    }
+
+    pub fn changes(&self, request: RequestId) -> Result<BTreeMap<Arc<str>, Change>, Problem> {
+        let mut entries = Vec::new();
+        self.scan(record::changes_range(request), ROWS_PER_READ, |entry: Entry| {
+            entries.push(entry);
+            ControlFlow::Continue(())
+        })?;
+        Ok(report::changes(entries))
+    }
+
+    /// Visits the events that are kept, from the one after `sequence`.
+    pub fn events_after(
+        &self,
+        sequence: u64,
+        mut visit: impl FnMut(Event) -> ControlFlow<()>,
+    ) -> Result<(), Problem> {
+        self.scan(record::events_after(sequence), ROWS_PER_READ, |event: Event| {
+            if event.sequence > sequence { visit(event) } else { ControlFlow::Continue(()) }
+        })
+    }
+
+    /// The oldest event after `sequence` that is kept.
+    pub fn event_after(&self, sequence: u64) -> Result<Option<Event>, Problem> {
+        let mut found = None;
+        self.scan(record::events_after(sequence), 1, |event: Event| {
+            if event.sequence <= sequence {
+                return ControlFlow::Continue(());
+            }
+            found = Some(event);
+            ControlFlow::Break(())
+        })?;
+        Ok(found)
+    }
+
+    /// Visits the items of rows that each hold a list.
+    fn scan<T: DeserializeOwned>(
+        &self,
+        Range { mut start, end }: Range<Vec<u8>>,
+        rows_per_read: usize,
+        mut visit: impl FnMut(T) -> ControlFlow<()>,
+    ) -> Result<(), Problem> {
+        loop {
+            let rows = self.0.range(&start..&end, rows_per_read)?;
+            for (_, row) in &rows {
+                if record::decode::<Vec<T>>(row)?.into_iter().try_for_each(&mut visit).is_break() {
+                    return Ok(());
+                }
+            }
+            let Some((last, _)) = rows.get(rows_per_read - 1) else { return Ok(()) };
+            start = [last, &[0][..]].concat();
+        }
+    }
+}
+
+/// Visits every root's head, in the order of the names, from the one after `after`.
+pub fn heads(
+    store: &Store,
+    mut after: Option<String>,
+    mut visit: impl FnMut(Head) -> ControlFlow<()>,
+) -> Result<(), Problem> {
+    loop {
+        let mut rows = store.heads(record::HEAD, after.as_deref(), ROWS_PER_READ)?;
+        for (_, row) in &rows {
+            if visit(record::decode(row)?).is_break() {
+                return Ok(());
+            }
+        }
+        if rows.len() < ROWS_PER_READ {
+            return Ok(());
+        }
+        after = rows.pop().map(|(name, _)| name);
+    }
+}

@@ -1,0 +1,123 @@
+//! What each route of the API does, with no HTTP in it. Changes go through the runtime. Reads come
+//! from snapshots of the store, and never hold the writer up.
+
+mod adoption;
+mod changes;
+mod conditions;
+mod drift;
+mod events;
+mod history;
+mod name;
+mod plan;
+mod refusal;
+mod rehearsal;
+mod reports;
+mod resources;
+mod runs;
+mod upkeep;
+mod waiting;
+mod watch;
+
+use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
+
+use sinter_engine::{Time, Tree};
+use sinter_template::Value;
+use tokio_util::sync::CancellationToken;
+
+pub use conditions::{Conditions, Expected};
+pub use name::{Reach, RunId, StackName};
+pub use watch::Watcher;
+
+use crate::Runtime;
+use crate::api::{Object, PageQuery, Problem, ProblemKind};
+use rehearsal::Rehearsals;
+
+const DEFAULT_PAGE: u32 = 1_000;
+const MAX_PAGE: u32 = 100_000;
+
+#[derive(Clone)]
+pub struct Service {
+    runtime: Runtime,
+    closed: CancellationToken,
+    rehearsals: Arc<Rehearsals>,
+}
+
+impl Service {
+    pub fn new(runtime: Runtime) -> Self {
+        Self { runtime, closed: CancellationToken::new(), rehearsals: Arc::default() }
+    }
+
+    pub fn runtime(&self) -> &Runtime {
+        &self.runtime
+    }
+
+    /// Ends every watch and wait, so that their clients go to the next host.
+    pub fn close(&self) {
+        self.closed.cancel();
+    }
+
+    /// A copy of the stack's tree, on which nothing runs. One that does not exist is empty.
+    async fn tree(&self, stack: &StackName) -> Result<Tree, Problem> {
+        Ok(self.runtime.tree(stack).await?)
+    }
+}
+
+/// How secrets appear in an answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Secrecy {
+    Masked,
+    Revealed,
+}
+
+impl Secrecy {
+    fn json(self, value: &Value) -> serde_json::Value {
+        match self {
+            Self::Masked => value.masked(),
+            Self::Revealed => value.revealed(),
+        }
+    }
+
+    /// The keys of a map are shown even if it is secret as a whole.
+    fn object(self, map: &Value) -> Object {
+        let Value::Map(entries) = map.exposed() else { return Object::new() };
+        entries.keys().map(|key| (key.to_string(), self.json(&map.get(key).unwrap_or_default()))).collect()
+    }
+
+    fn text(self, value: &Value) -> Option<String> {
+        match self.json(value) {
+            serde_json::Value::Null => None,
+            serde_json::Value::String(text) => Some(text),
+            other => Some(other.to_string()),
+        }
+    }
+}
+
+impl PageQuery {
+    fn size(&self) -> Result<usize, Problem> {
+        page_size(self.limit)
+    }
+}
+
+fn page_size(limit: Option<u32>) -> Result<usize, Problem> {
+    match limit.unwrap_or(DEFAULT_PAGE) {
+        0 => Err(ProblemKind::Malformed.because("`limit` is at least 1")),
+        limit => Ok(limit.min(MAX_PAGE) as usize),
+    }
+}
+
+fn duration(field: &str, text: &str) -> Result<Duration, Problem> {
+    let seconds = text.parse().map(Duration::from_secs);
+    seconds.or_else(|_| humantime::parse_duration(text)).map_err(|why| {
+        ProblemKind::Malformed.because(format!("`{field}` is not a duration such as 30s or 10m: {why}"))
+    })
+}
+
+fn timestamp(time: Time) -> String {
+    humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(time.0)).to_string()
+}
+
+/// The JSON Pointer to `key` in the value at `pointer`.
+fn pointer_to(pointer: &str, key: &str) -> String {
+    format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"))
+}

@@ -1,0 +1,87 @@
+//! The host's own affairs: readiness, backups, and forgetting deleted stacks.
+
+use std::io::{self, BufWriter, Write};
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use futures::Stream;
+use sinter_engine::event::Life;
+use sinter_engine::request::{Command, Request};
+use sinter_store::Store;
+use tokio::runtime::Handle;
+use tokio::sync::mpsc;
+
+use super::Service;
+use super::history::heads;
+use super::waiting::stopping;
+use crate::api::{Problem, ProblemKind};
+use crate::{Health, SubmitError};
+
+const CHUNK_BYTES: usize = 64 * 1024;
+/// A backup holds a snapshot of the store, so a client may not stall it for long.
+const MAX_STALL: Duration = Duration::from_secs(30);
+
+impl Service {
+    pub fn readiness(&self) -> Result<(), Problem> {
+        match self.runtime.health() {
+            Health::Working if !self.closed.is_cancelled() => Ok(()),
+            Health::Working | Health::Draining => Err(stopping()),
+            Health::Paused(why) | Health::Stopped(why) => Err(ProblemKind::Unavailable.because(why)),
+        }
+    }
+
+    /// A stream that ends in an error is not a whole backup.
+    pub fn backup(&self) -> impl Stream<Item = io::Result<Vec<u8>>> + use<> {
+        let (sender, mut chunks) = mpsc::channel(4);
+        let store = self.runtime.store().clone();
+        let mut writing = Some(tokio::task::spawn_blocking(move || {
+            let mut out = BufWriter::with_capacity(CHUNK_BYTES, Chunks(sender));
+            store.backup(&mut out).map_err(io::Error::other)?;
+            out.flush()
+        }));
+        futures::stream::poll_fn(move |context| {
+            if let Some(chunk) = std::task::ready!(chunks.poll_recv(context)) {
+                return Some(Ok(chunk)).into();
+            }
+            let Some(task) = &mut writing else { return None.into() };
+            let ended = std::task::ready!(std::pin::Pin::new(task).poll(context));
+            writing = None;
+            ended.map_err(io::Error::other).flatten().err().map(Err).into()
+        })
+    }
+
+    /// Removes the history of the stacks that were deleted longer ago than `age`.
+    pub async fn purge(&self, age: Duration) -> Result<(), Problem> {
+        let now = self.runtime.now();
+        let find = move |store: &Store| {
+            let mut old = Vec::new();
+            heads(store, None, |head| {
+                old.extend((head.life == Life::Dead && now.since(head.updated) >= age).then_some(head));
+                ControlFlow::Continue(())
+            })
+            .map(|()| old)
+        };
+        for head in self.runtime.read(find).await? {
+            let request = Request { expect: Some(head.latest), ..Command::Purge.into() };
+            match self.runtime.submit(&head.name, request).await {
+                // The name is in use again.
+                Ok(_) | Err(SubmitError::Refused(_)) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Chunks(mpsc::Sender<Vec<u8>>);
+
+impl Write for Chunks {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let sent = Handle::current().block_on(self.0.send_timeout(bytes.to_vec(), MAX_STALL));
+        sent.map(|()| bytes.len()).map_err(|_| io::Error::other("the client has stopped reading"))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,203 @@
+//! Lifecycle watches: a snapshot, and then what a log says has changed since.
+//!
+//! A watcher holds only its cursor. It reads when it is asked to, and then all the way to the log's
+//! end, so a slow client gets each id's latest life and costs nothing while it stalls.
+
+use std::ops::ControlFlow;
+
+use indexmap::IndexMap;
+use sinter_engine::event::{self, Announcement, EventKind};
+use sinter_engine::{Head, record};
+use sinter_store::Store;
+
+use super::history::{History, heads};
+use super::{Reach, Service, StackName};
+use crate::api::{Life, LifeChange, Problem, ProblemKind, WatchEvent};
+use crate::{Watch, load_tree};
+
+pub struct Watcher {
+    service: Service,
+    subject: Subject,
+    commits: Watch,
+    cursor: Cursor,
+    unsent: Option<WatchEvent>,
+}
+
+#[derive(Clone)]
+enum Subject {
+    Stacks(Reach),
+    Resources(StackName),
+}
+
+/// A place in a log.
+#[derive(Clone, Copy, Default)]
+struct Cursor {
+    sequence: u64,
+    /// When that event of a stack happened. Numbers start again after a purge or a restore, and this
+    /// tells an old cursor from a new one.
+    time: u64,
+}
+
+impl Service {
+    pub async fn watch_stacks(&self, reach: Reach, cursor: Option<&str>) -> Result<Watcher, Problem> {
+        self.watch(Subject::Stacks(reach), self.runtime.watch_announcements(), cursor).await
+    }
+
+    /// The stack need not exist yet.
+    pub async fn watch_resources(&self, stack: &StackName, cursor: Option<&str>) -> Result<Watcher, Problem> {
+        self.watch(Subject::Resources(stack.clone()), self.runtime.watch(stack), cursor).await
+    }
+
+    async fn watch(
+        &self,
+        subject: Subject,
+        commits: Watch,
+        cursor: Option<&str>,
+    ) -> Result<Watcher, Problem> {
+        let (from, reader) = (cursor.map(Cursor::parse).transpose()?, subject.clone());
+        let (cursor, changes) = self.runtime.read(move |store| reader.read(store, from)).await?;
+        let unsent = (from.is_none() || !changes.is_empty()).then_some(WatchEvent { changes });
+        Ok(Watcher { service: self.clone(), subject, commits, cursor, unsent })
+    }
+}
+
+impl Watcher {
+    /// The next event, and the cursor that resumes after it.
+    pub async fn next(&mut self) -> Result<(String, WatchEvent), Problem> {
+        loop {
+            if let Some(event) = self.unsent.take() {
+                return Ok((self.cursor.text(), event));
+            }
+            self.service.changed(&mut self.commits).await?;
+            let (subject, from) = (self.subject.clone(), Some(self.cursor));
+            let (cursor, changes) = self.service.runtime.read(move |store| subject.read(store, from)).await?;
+            self.cursor = cursor;
+            self.unsent = (!changes.is_empty()).then_some(WatchEvent { changes });
+        }
+    }
+}
+
+impl Subject {
+    /// With no cursor, every id. With one, those that have changed since.
+    fn read(&self, store: &Store, from: Option<Cursor>) -> Result<(Cursor, Vec<LifeChange>), Problem> {
+        let mut lives = Lives::default();
+        let cursor = match (self, from) {
+            (Self::Stacks(reach), None) => lives.all_stacks(store, reach)?,
+            (Self::Stacks(reach), Some(from)) => lives.stacks_since(store, reach, from)?,
+            (Self::Resources(stack), None) => lives.all_resources(store, stack)?,
+            (Self::Resources(stack), Some(from)) => lives.resources_since(store, stack, from)?,
+        };
+        Ok((cursor, lives.0.into_values().collect()))
+    }
+}
+
+/// Each id's furthest life.
+#[derive(Default)]
+struct Lives(IndexMap<String, LifeChange>);
+
+impl Lives {
+    fn note(&mut self, id: impl ToString, name: &str, life: event::Life) {
+        let id = id.to_string();
+        let life = self.0.get(&id).map_or(Life::Alive, |known| known.life).max(life.into());
+        self.0.insert(id.clone(), LifeChange { id, name: name.into(), life });
+    }
+
+    fn all_stacks(&mut self, store: &Store, reach: &Reach) -> Result<Cursor, Problem> {
+        let before = Cursor { sequence: store.announcements(0, 0)?.last, time: 0 };
+        heads(store, None, |head| {
+            if reach.covers(&head.name) {
+                self.note(&head.id, &head.name, head.life);
+            }
+            ControlFlow::Continue(())
+        })?;
+        // The heads were read at different moments. The log brings them all to the same one.
+        let cursor = self.stacks_since(store, reach, before)?;
+        self.0.retain(|_, stack| stack.life != Life::Dead);
+        Ok(cursor)
+    }
+
+    fn stacks_since(&mut self, store: &Store, reach: &Reach, mut cursor: Cursor) -> Result<Cursor, Problem> {
+        loop {
+            let log = store.announcements(cursor.sequence, 4096)?;
+            if log.expired {
+                return Err(expired());
+            }
+            for (sequence, entry) in &log.entries {
+                let Announcement { id, name, life } = record::decode(entry)?;
+                if reach.covers(&name) {
+                    self.note(id, &name, life);
+                }
+                cursor.sequence = *sequence;
+            }
+            if log.entries.is_empty() || cursor.sequence >= log.last {
+                return Ok(cursor);
+            }
+        }
+    }
+
+    fn all_resources(&mut self, store: &Store, stack: &str) -> Result<Cursor, Problem> {
+        let tree = load_tree(store, stack)?;
+        for resource in tree.inventory().resources() {
+            self.note(resource.life_id, &tree.inventory().path(resource.id), resource.life);
+        }
+        Ok(Cursor::at(tree.head()))
+    }
+
+    fn resources_since(&mut self, store: &Store, stack: &str, from: Cursor) -> Result<Cursor, Problem> {
+        let history = History::of(store, stack)?;
+        let Some(head) = history.head()? else {
+            return if from.sequence == 0 { Ok(from) } else { Err(expired()) };
+        };
+        let genuine = match from.sequence.checked_sub(1) {
+            None => true,
+            Some(before) => history
+                .event_after(before)?
+                .is_some_and(|event| event.sequence == from.sequence && event.time.0 == from.time),
+        };
+        if !genuine || from.sequence < head.dropped_events {
+            return Err(expired());
+        }
+        history.events_after(from.sequence, |event| {
+            if let EventKind::Life { id, life } = event.kind {
+                self.note(id, &event.path, life);
+            }
+            ControlFlow::Continue(())
+        })?;
+        Ok(Cursor::at(&head))
+    }
+}
+
+fn expired() -> Problem {
+    ProblemKind::Expired.because("the log no longer reaches back to this cursor: watch again without it")
+}
+
+impl Cursor {
+    fn at(head: &Head) -> Self {
+        Self { sequence: head.last_event, time: head.updated.0 }
+    }
+
+    fn text(self) -> String {
+        match self.time {
+            0 => self.sequence.to_string(),
+            time => format!("{}-{time:x}", self.sequence),
+        }
+    }
+
+    fn parse(text: &str) -> Result<Self, Problem> {
+        let (sequence, time) = text.split_once('-').unwrap_or((text, "0"));
+        match (sequence.parse(), u64::from_str_radix(time, 16)) {
+            (Ok(sequence), Ok(time)) => Ok(Self { sequence, time }),
+            _ => Err(ProblemKind::Malformed.because(format!("{text:?} is not the id of a watch's event"))),
+        }
+    }
+}
+
+impl From<event::Life> for Life {
+    fn from(life: event::Life) -> Self {
+        match life {
+            event::Life::Alive => Self::Alive,
+            event::Life::Dying => Self::Dying,
+            event::Life::Dead => Self::Dead,
+        }
+    }
+}

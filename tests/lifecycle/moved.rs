@@ -1,0 +1,46 @@
+//! `moved`.
+
+use serde_json::{Value, json};
+
+use crate::world::{World, named, thing};
+
+#[test]
+fn a_resource_is_renamed_and_moved_into_and_out_of_a_child_with_no_call() {
+    let world = World::new();
+    let app = |db: &str| thing(json!({"name": "app", "uses": db}));
+    world.resources(json!({"db": named("db"), "app": app("${db.id}")})).up();
+    let child = json!({"resources": {"inner": named("db")}, "outputs": {"db": {"value": "${inner.id}"}}});
+    world.project.write("child.json", child.to_string());
+    let calls = world.rest.calls().len();
+
+    let steps: [(Value, Value); 3] = [
+        (json!({"db": "main"}), json!({"main": named("db"), "app": app("${main.id}")})),
+        (
+            json!({"main": "tenant/inner"}),
+            json!({"tenant": {"type": "child.json"}, "app": app("${tenant.db}")}),
+        ),
+        (json!({"tenant/inner": "back"}), json!({"back": named("db"), "app": app("${back.id}")})),
+    ];
+    for (moved, resources) in steps {
+        world.template(json!({"moved": moved, "resources": resources}));
+        let preview = world.project.json("preview web -t stack.json");
+        assert_eq!(preview["changes"]["app"], "kept", "{preview}");
+        assert_eq!(world.up()["app"], "kept");
+        // A move that has been made may stay in the template.
+        world.run("preview web -t stack.json --check").succeeds();
+        world.up();
+    }
+    assert_eq!(world.rest.calls().len(), calls);
+
+    world.project.delete("web");
+    assert!(world.rest.objects("").is_empty() && world.rest.refusals().is_empty());
+}
+
+#[test]
+fn a_move_onto_a_resource_that_exists_loses_neither_object() {
+    let world = World::new();
+    world.resources(json!({"a": named("a"), "b": named("b")})).up();
+    world.template(json!({"moved": {"a": "b"}, "resources": {"b": named("a")}}));
+    world.run("up web -t stack.json").exits(2);
+    assert_eq!(world.rest.names("/things"), ["a", "b"]);
+}

@@ -1,0 +1,97 @@
+//! `protect`, `deletion_policy`, `ignore_changes`, `--replace`, and forgetting.
+
+use serde_json::json;
+use sinter_harness::rest::{Fault, Match};
+
+use crate::world::{World, named, thing, with};
+
+#[test]
+fn protection_is_stored_and_lifting_it_is_a_run_of_its_own() {
+    let world = World::new();
+    world.resources(json!({"db": with(named("db"), "protect", true)})).up();
+    world.run("delete web").exits(2).says("protect");
+    world.run("up web -t stack.json --replace db").exits(2).says("protect");
+    let mut elsewhere = named("db");
+    elsewhere["properties"]["path"] = "/others".into();
+    for resources in [json!({}), json!({"db": elsewhere})] {
+        world.resources(resources).run("up web -t stack.json").exits(2).says("protect");
+    }
+    assert_eq!(world.writes(), 1);
+
+    world.resources(json!({"db": named("db")})).up();
+    assert_eq!(world.resources(json!({})).up()["db"], "deleted");
+}
+
+#[test]
+fn a_protected_resource_in_a_child_protects_its_parent() {
+    let world = World::new();
+    world
+        .project
+        .write("child.json", json!({"resources": {"db": with(named("db"), "protect", true)}}).to_string());
+    world.resources(json!({"tenant": {"type": "child.json"}})).up();
+    world.resources(json!({})).run("up web -t stack.json").exits(2).says("tenant/db");
+    world.run("delete web").exits(2).says("tenant/db");
+    assert_eq!(world.writes(), 1);
+}
+
+#[test]
+fn a_retained_object_outlives_its_resource_and_its_stack() {
+    let world = World::new();
+    let retained = |name| with(named(name), "deletion_policy", "retain");
+    world.resources(json!({"a": retained("a"), "b": retained("b"), "c": named("c")})).up();
+    world.resources(json!({"b": retained("b"), "c": named("c")})).up();
+    world.project.delete("web");
+    assert_eq!(world.rest.names("/things"), ["a", "b"]);
+}
+
+#[test]
+fn a_change_of_an_ignored_property_alone_changes_nothing() {
+    let world = World::new();
+    let sized =
+        |size| json!({"db": with(thing(json!({"name": "db", "size": size})), "ignore_changes", ["body"])});
+    world.resources(sized(1)).up();
+    world.resources(sized(2)).run("preview web -t stack.json --check").succeeds();
+    assert_eq!(world.up()["db"], "kept");
+    assert_eq!(world.rest.objects("/things")[0]["size"], 1);
+}
+
+#[test]
+fn replace_makes_one_new_object_once_and_moves_its_users_to_it() {
+    let world = World::new();
+    world
+        .resources(json!({"db": thing(json!({})), "app": thing(json!({"name": "app", "uses": "${db.id}"}))}))
+        .up();
+    world.run("up web -t stack.json --replace bd").exits(2).says("bd");
+    let expected = json!({"db": "replaced", "app": "updated"});
+    assert_eq!(world.project.json("preview web -t stack.json --replace db")["changes"], expected);
+    assert_eq!(world.project.json("up web -t stack.json --replace db")["changes"], expected);
+    assert_eq!(world.up(), json!({"db": "kept", "app": "kept"}));
+    assert_eq!((world.rest.made(), world.rest.objects("").len(), world.rest.refusals().len()), (3, 2, 0));
+}
+
+#[test]
+fn what_can_never_be_deleted_is_forgotten_with_no_provider_and_that_is_logged() {
+    let world = World::new();
+    world.resources(json!({"db": named("db")})).up();
+    world.rest.inject(Match::new("DELETE", "/things"), Fault::Refuse(403, "account closed".into()), 100);
+    world.run("delete web").exits(1).says("account closed");
+
+    world.project.write("sinter.toml", "");
+    world.run("resolve web db --forget").succeeds();
+    world.run("events web").says("forgot").says(&world.id("db"));
+    world.project.delete("web");
+    world.run("list").succeeds().never_says("web");
+}
+
+#[test]
+fn an_undecided_create_is_adopted_only_by_an_id_that_exists() {
+    let world = World::new();
+    let keyless = world.rest.provider_table("api").replace(", idempotency_header = \"Idempotency-Key\"", "");
+    world.project.write("sinter.toml", keyless);
+    world.rest.inject(Match::new("POST", "/things"), Fault::LoseAnswer, 1);
+    world.resources(json!({"db": named("db")})).run("up web -t stack.json").exits(1).says("resolve");
+
+    world.run("resolve web db --adopt id-404").exits(2).says("id-404");
+    world.run(&format!("resolve web db --adopt {}", world.id("db"))).succeeds();
+    assert_eq!((world.up()["db"].as_str(), world.rest.made()), (Some("kept"), 1));
+}
