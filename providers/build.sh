@@ -22,7 +22,7 @@ cargo build --quiet --locked --manifest-path componentize/Cargo.toml
 cargo fetch --quiet --locked
 
 # Panic messages hold source paths, which must not name this machine or its registry.
-flags=("--remap-path-prefix=$PWD=/providers")
+flags=(--cfg 'getrandom_backend="custom"' "--remap-path-prefix=$PWD=/providers")
 for registry in "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*; do
     flags+=("--remap-path-prefix=$registry=/crates")
 done

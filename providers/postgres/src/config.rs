@@ -1,0 +1,50 @@
+use sinter_sdk::prelude::*;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Config {
+    /// The server's name or address.
+    pub host: String,
+    /// Its port.
+    #[serde(default = "port")]
+    pub port: u16,
+    /// The role to log in as.
+    pub user: String,
+    /// Its password.
+    pub password: Option<Secret>,
+    /// The database to connect to for roles and databases.
+    #[serde(default = "database")]
+    pub database: String,
+    /// As in libpq. By default `verify-full` if `sslrootcert` is given, and otherwise `prefer`.
+    sslmode: Option<SslMode>,
+    /// The authorities to trust, in PEM. Write `{ file = "PATH" }`.
+    pub sslrootcert: Option<String>,
+}
+
+fn port() -> u16 {
+    5432
+}
+
+fn database() -> String {
+    "postgres".into()
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum SslMode {
+    Disable,
+    Prefer,
+    Require,
+    VerifyCa,
+    VerifyFull,
+}
+
+impl Config {
+    pub fn sslmode(&self) -> SslMode {
+        match (self.sslmode, &self.sslrootcert) {
+            (None, None) => SslMode::Prefer,
+            (None, Some(_)) => SslMode::VerifyFull,
+            (Some(SslMode::Require), Some(_)) => SslMode::VerifyCa,
+            (Some(mode), _) => mode,
+        }
+    }
+}
