@@ -9,6 +9,7 @@
 //! assert_eq!(rest.objects("/dbs").len(), 1);
 //! ```
 
+mod postgres;
 mod process;
 mod project;
 pub mod rest;
@@ -16,6 +17,7 @@ mod server;
 mod tools;
 mod wait;
 
+pub use postgres::Postgres;
 pub use process::{Finished, Running};
 pub use project::Project;
 pub use rest::Rest;

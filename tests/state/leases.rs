@@ -1,0 +1,165 @@
+//! What only PostgreSQL does: leases, the inbox, and being shared.
+
+use std::sync::{Arc, Barrier, mpsc};
+use std::thread;
+
+use sinter_engine::record::Commit;
+use sinter_harness::{PATIENCE, Postgres, wait_until};
+use sinter_store::{Cluster, Key, Message, MessageId, Role, Signal, Store};
+
+use crate::rows::{change, commit, put, refusal, row, rows, try_commit};
+
+struct Database {
+    server: Postgres,
+    url: String,
+    key: Key,
+}
+
+impl Database {
+    fn start() -> Option<Self> {
+        let server = Postgres::start()?;
+        Some(Self { url: server.database(), server, key: Key::generate() })
+    }
+
+    fn open(&self) -> sinter_store::Result<Store> {
+        Store::open_with(&self.url.parse()?, Some(self.key.clone()))
+    }
+
+    fn host(&self) -> (Store, Cluster) {
+        let store = self.open().unwrap();
+        let cluster = store.cluster().unwrap().clone();
+        (store, cluster)
+    }
+
+    fn sql(&self, statement: &str) -> String {
+        self.server.sql(&self.url, statement)
+    }
+}
+
+fn roots<const N: usize>(names: [&str; N]) -> [Arc<str>; N] {
+    names.map(Arc::from)
+}
+
+#[test]
+fn hosts_that_start_together_make_the_tables_once() {
+    let Some(database) = Database::start() else { return };
+    let together = Barrier::new(8);
+    thread::scope(|scope| {
+        for host in 0..8 {
+            let (database, together) = (&database, &together);
+            scope.spawn(move || {
+                together.wait();
+                commit(&database.open().unwrap(), [change(&format!("stack{host}"), [put("k", "v")])]);
+            });
+        }
+    });
+    assert_eq!(database.open().unwrap().roots(None, 9).unwrap().len(), 8);
+}
+
+#[test]
+fn a_database_that_cannot_be_used_is_refused_with_the_reason_and_without_the_password() {
+    let Some(database) = Database::start() else { return };
+    let open = |url: &str, key| refusal(Store::open_with(&url.parse().unwrap(), key));
+    let key = || Some(database.key.clone());
+    database.open().unwrap();
+    database.sql("UPDATE sinter_meta SET format = 2");
+    for (message, fault) in [
+        (open(&database.url, None), "needs SINTER_KEY"),
+        (open(&database.url, key()), "newer release"),
+        (open(&database.server.url("absent"), key()), "\"absent\" does not exist"),
+        (open(&database.url.replace("@", "-not@"), key()), "password authentication failed"),
+        (open(&format!("{}?sslmode=require", database.url), key()), "does not support TLS"),
+    ] {
+        assert!(message.contains(fault) && !message.contains(Postgres::PASSWORD), "{message}, not {fault}");
+    }
+}
+
+#[test]
+fn a_lease_has_one_holder_and_only_that_commits() {
+    let Some(database) = Database::start() else { return };
+    let ((first_store, first), (second_store, second)) = (database.host(), database.host());
+    assert_eq!(first.claim(&roots(["web"])).unwrap(), roots(["web"]));
+    assert_eq!(second.claim(&roots(["db", "web"])).unwrap(), roots(["db"]));
+
+    let both = |value| ["db", "web"].map(|root| change(root, [put("k", value)]));
+    assert_eq!(try_commit(&first_store, both("first")).unwrap(), roots(["db"]));
+    assert_eq!(try_commit(&second_store, both("second")).unwrap(), roots(["web"]));
+    assert_eq!(
+        (rows(&first_store, "web"), rows(&first_store, "db")),
+        (vec![row("k", "first")], vec![row("k", "second")])
+    );
+
+    first.release(&roots(["web"])).unwrap();
+    assert_eq!(second.claim(&roots(["web"])).unwrap(), roots(["web"]));
+}
+
+#[test]
+fn a_host_that_was_silent_past_its_lease_cannot_commit_though_it_does_not_know() {
+    let Some(database) = Database::start() else { return };
+    let ((silent_store, silent), (store, other)) = (database.host(), database.host());
+    silent.claim(&roots(["web"])).unwrap();
+    try_commit(&silent_store, [Commit { running: true, ..change("web", [put("k", "before")]) }]).unwrap();
+
+    other.start(Role::Server, |_| {});
+    wait_until("the lease to be free", || other.survey().unwrap().free == roots(["web"]));
+    assert!(silent.holds("web") && !silent.may_call("web"), "it stops calling before the lease is free");
+    other.claim(&roots(["web"])).unwrap();
+
+    assert_eq!(try_commit(&silent_store, [change("web", [put("k", "stale")])]).unwrap(), roots(["web"]));
+    assert!(!silent.holds("web"));
+    assert_eq!(rows(&store, "web"), [row("k", "before")]);
+}
+
+#[test]
+fn a_commit_whose_acknowledgement_was_lost_is_not_made_twice() {
+    let Some(database) = Database::start() else { return };
+    let (store, cluster) = database.host();
+    cluster.claim(&roots(["web"])).unwrap();
+    // As if the first attempt had been stored.
+    database.sql("UPDATE sinter_roots SET commits = 1");
+    let announced =
+        |text: &str| [Commit { announcements: vec![text.into()], ..change("web", [put("k", "")]) }];
+    assert_eq!(try_commit(&store, announced("again")).unwrap(), []);
+    assert_eq!(try_commit(&store, announced("next")).unwrap(), []);
+    assert_eq!(store.announcements(0, 9).unwrap().entries, [(1, "next".into())]);
+}
+
+#[test]
+fn a_lease_and_a_batch_outlast_a_crash_of_the_database() {
+    let Some(database) = Database::start() else { return };
+    let (store, cluster) = database.host();
+    cluster.claim(&roots(["web"])).unwrap();
+    let (mut batch, mut lost) = (store.batch(), Vec::new());
+    batch.push(change("web", [put("k", "v")]));
+
+    database.server.crash();
+    assert!(refusal(store.commit(&mut batch, &mut lost)).contains("is unavailable"));
+    database.server.resume();
+    store.commit(&mut batch, &mut lost).unwrap();
+    assert_eq!((lost, rows(&store, "web")), (vec![], vec![row("k", "v")]));
+}
+
+#[test]
+fn a_message_reaches_the_holder_and_is_answered_with_its_commit() {
+    let Some(database) = Database::start() else { return };
+    let ((store, holder), (_, sender)) = (database.host(), database.host());
+    let (tell, heard) = mpsc::channel();
+    sender.start(Role::Visitor, move |signal| drop(tell.send(signal)));
+    let hear = |wanted: Signal| while heard.recv_timeout(PATIENCE).unwrap() != wanted {};
+    hear(Signal::Connected);
+
+    holder.claim(&roots(["web"])).unwrap();
+    let message = Message { id: MessageId::generate(), root: "web".into(), request: b"a secret".into() };
+    sender.post(&message).unwrap();
+    sender.post(&message).unwrap();
+    assert_eq!(database.sql("SELECT position('a secret' IN request) FROM sinter_inbox"), "0");
+    assert_eq!((holder.inbox().unwrap(), sender.inbox().unwrap()), (vec![message.clone()], vec![]));
+
+    let mut batch = store.batch();
+    batch.push(change("web", [put("k", "v")]));
+    batch.reply(&message.root, message.id, b"done");
+    store.commit(&mut batch, &mut Vec::new()).unwrap();
+    hear(Signal::Changed("web".into()));
+    assert_eq!(sender.replies([message.id].into_iter()).unwrap(), [(message.id, b"done".into())]);
+    assert_eq!(holder.inbox().unwrap(), []);
+}
