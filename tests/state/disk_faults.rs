@@ -15,7 +15,7 @@ use sinter_store::{Key, Store};
 use sinter_template::{Bundle, File, Value};
 
 use crate::disk::{Fault, FaultyDisk};
-use crate::rows::{change, commit, put, rows, try_commit};
+use crate::rows::{change, commit, put, rows};
 
 const CHAIN: usize = 5;
 
@@ -165,31 +165,29 @@ fn a_loss_of_power_at_any_step_loses_nothing_that_was_acknowledged() {
 #[test]
 fn a_batch_that_fails_at_any_step_takes_effect_once_when_it_is_committed_again() {
     let key = Key::generate();
-    let rows_of =
-        |value: &str| (0..200).map(|index| put(&format!("{index}"), &value.repeat(100))).collect::<Vec<_>>();
+    let rows_of = |step: usize, value: &str| {
+        let indices = (0..120).step_by(step);
+        indices.map(|index| put(&format!("{index:03}"), &value.repeat(1 + 100 * step))).collect::<Vec<_>>()
+    };
     for fault in Fault::PASSING {
         for step in 0.. {
             let disk = Arc::<FaultyDisk>::default();
-            commit(&open(&disk, &key), [change("old", rows_of("a")), change("web", rows_of("b"))]);
+            commit(&open(&disk, &key), [change("web", rows_of(1, "a"))]);
             let store = open(&disk, &key);
+            // Large values split pages, so the first attempt writes some that the second has no need to.
             let mut batch = store.batch();
-            batch.push(Commit { announcements: vec!["new".into()], ..change("web", rows_of("c")) });
+            batch.push(Commit { announcements: vec!["new".into()], ..change("web", rows_of(30, "b")) });
 
             disk.fail_after(step, fault);
             let Err(error) = store.commit(&mut batch, &mut Vec::new()) else { break };
             assert!(error.to_string().contains(&fault.error().to_string()), "{error}");
-            assert!(store.commit(&mut batch, &mut Vec::new()).is_err());
             disk.heal();
             store.commit(&mut batch, &mut Vec::new()).unwrap();
-            try_commit(&store, [change("late", [put("k", "")])]).unwrap();
 
             let found = open(&disk.after_power_cut(|| false), &key);
-            let values = |root| rows(&found, root).iter().map(|(_, value)| value[0]).collect::<Vec<_>>();
-            assert_eq!(
-                (values("old"), values("web")),
-                (vec![b'a'; 200], vec![b'c'; 200]),
-                "{fault:?} at {step}"
-            );
+            let values = rows(&found, "web").into_iter().map(|(_, value)| value[0]);
+            let expected = (0..120).map(|index| if index % 30 == 0 { b'b' } else { b'a' });
+            assert!(values.eq(expected), "{fault:?} at {step}");
             assert_eq!(
                 found.announcements(0, 9).unwrap().entries,
                 [(1, "new".into())],

@@ -122,10 +122,7 @@ impl Origin {
         let (provider, method) = (call.resource_type.provider.to_string(), call.method.name());
         let began = Instant::now();
         let Reply { answer, audit, .. } = match self.supply_build(&call).await {
-            Ok(()) => {
-                self.may_call().await;
-                self.shared.sandbox.call(call).await
-            }
+            Ok(()) => self.shared.sandbox.call_when(call, self.may_call()).await,
             Err(error) => Answer::NotRun(error.to_string()).into(),
         };
 

@@ -4,6 +4,8 @@ mod commit;
 mod leases;
 mod roots;
 mod slot;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -11,6 +11,7 @@ use redb::{Database, ReadableDatabase};
 use sinter_engine::provider::Build;
 
 use super::Disk;
+use super::resync::Resync;
 use super::staged::Staged;
 use super::tables::{self, Reader, Writer};
 use crate::backend::{Backend, Numbered, Replace, Sink, View, not_empty, require_format};
@@ -65,6 +66,7 @@ impl Local {
         lock: Option<File>,
     ) -> Result<Self> {
         let is_new = disk.size().map_err(|error| Error::unavailable(place, error))? == 0;
+        let disk: Arc<dyn Disk> = Arc::new(Resync::new(disk));
         let file = OpenFile { instance: Instance::open(&disk, place)?, disk, _lock: lock };
         let local =
             Self { place: place.into(), file: Some(file).into(), cursor: 0.into(), in_use: Mutex::default() };

@@ -36,7 +36,11 @@ impl Disk for File {
     }
 
     fn sync(&self) -> io::Result<()> {
-        self.sync_data()
+        self.sync_data().inspect_err(|_| {
+            // The next process must read what the disk has, and not what the cache failed to store.
+            #[cfg(target_os = "linux")]
+            let _ = rustix::fs::fadvise(self, 0, None, rustix::fs::Advice::DontNeed);
+        })
     }
 }
 

@@ -3,6 +3,7 @@
 mod database;
 mod disk;
 mod folder;
+mod resync;
 mod staged;
 mod tables;
 
