@@ -1,2 +1,83 @@
 //! Converges infrastructure to a declared state through sandboxed WebAssembly providers.
-fn main() {}
+
+mod client;
+mod commands;
+mod error;
+mod hosting;
+mod interrupt;
+mod options;
+mod program;
+mod progress;
+mod render;
+mod server;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches};
+use tracing_subscriber::EnvFilter;
+
+use crate::commands::{Cli, Command};
+use crate::error::{Error, Exit};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let Cli { command, global } = match parse() {
+        Ok(cli) => cli,
+        Err(usage) => return explain(&usage).into(),
+    };
+    if !matches!(command, Command::Serve(_)) {
+        start_logging();
+    }
+    let stack = command.stack().map(str::to_owned);
+    let result = tokio::runtime::Runtime::new().map_err(Error::rejected).and_then(|runtime| {
+        let result = runtime.block_on(command.run(&global));
+        // A question that was interrupted still waits for its answer.
+        runtime.shutdown_background();
+        result
+    });
+    let exit = result.unwrap_or_else(|error| {
+        error.show();
+        if global.json {
+            error.print_json(stack.as_deref());
+        }
+        error.outcome.into()
+    });
+    if let Some(fault) = terminal::stdout_fault() {
+        Error::failed(format!("cannot write to stdout: {fault}")).show();
+        return Exit::Failed.into();
+    }
+    exit.into()
+}
+
+fn parse() -> Result<Cli, clap::Error> {
+    // A variable that is empty counts as unset.
+    let is_empty = |name: &std::ffi::OsStr| std::env::var_os(name).is_some_and(|value| value.is_empty());
+    let command = Cli::command().mut_args(|arg| if arg.get_env().is_some_and(is_empty) { arg.env(None) } else { arg });
+    Cli::from_arg_matches(&command.try_get_matches()?)
+}
+
+/// Prints help, the version, or what is wrong with the command line.
+fn explain(usage: &clap::Error) -> Exit {
+    let _ = usage.print();
+    if !usage.use_stderr() {
+        return Exit::Complete;
+    }
+    if std::env::args_os().any(|word| word == "--json") {
+        let text = usage.render().to_string();
+        let reason = text.split("\n\n").next().unwrap_or_default();
+        Error::rejected(reason.trim_start_matches("error: ")).print_json(None);
+    }
+    Exit::Rejected
+}
+
+fn start_logging() {
+    let wanted = ["SINTER_LOG", "RUST_LOG"].into_iter().find_map(|name| std::env::var(name).ok());
+    tracing_subscriber::fmt()
+        .with_env_filter(EnvFilter::new(wanted.as_deref().unwrap_or("warn")))
+        .with_ansi(console::colors_enabled_stderr())
+        .with_writer(|| terminal::Stderr)
+        .init();
+}

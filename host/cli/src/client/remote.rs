@@ -1,0 +1,113 @@
+//! HTTP to another process, over TCP, TLS or a Unix socket.
+
+use std::path::Path;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::http::HeaderValue;
+use axum::http::header::AUTHORIZATION;
+use axum::response::Response;
+use reqwest::ClientBuilder;
+use url::{Host, Url};
+
+use super::{Request, Undelivered};
+use crate::error::Error;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub struct Remote {
+    http: reqwest::Client,
+    /// What precedes a route's path.
+    base: String,
+    /// For messages.
+    name: String,
+    authorization: Option<HeaderValue>,
+}
+
+impl Remote {
+    /// For `--server`, with the token in `SINTER_TOKEN`.
+    pub fn new(url: &str) -> Result<Self, Error> {
+        let socket = url.strip_prefix("unix://").or(url.strip_prefix("unix:"));
+        let remote = socket.map_or_else(|| Self::tcp(url), |path| Self::unix(Path::new(path)))?;
+        let token = std::env::var("SINTER_TOKEN").ok().filter(|token| !token.trim().is_empty());
+        let mut authorization = token
+            .map(|token| HeaderValue::from_str(&format!("Bearer {}", token.trim())))
+            .transpose()
+            .map_err(|_| Error::rejected("SINTER_TOKEN holds characters that a token cannot have"))?;
+        authorization.iter_mut().for_each(|value| value.set_sensitive(true));
+        Ok(Self { authorization, ..remote })
+    }
+
+    pub fn unix(path: &Path) -> Result<Self, Error> {
+        let builder = reqwest::Client::builder().unix_socket(path).no_proxy().tls_certs_only([]);
+        Self::build(builder, "http://localhost".into(), format!("unix:{}", path.display()))
+    }
+
+    fn tcp(text: &str) -> Result<Self, Error> {
+        let url = Url::parse(text).ok().filter(|url| {
+            let bare = url.username().is_empty() && url.password().is_none() && url.query().is_none();
+            matches!(url.scheme(), "http" | "https") && bare && url.fragment().is_none()
+        });
+        let url = url.ok_or_else(|| {
+            Error::rejected(
+                "--server takes http://HOST:PORT, https://HOST:PORT or unix:PATH, with no user or query",
+            )
+        })?;
+        let mut builder = reqwest::Client::builder();
+        // Reading the system's certificates takes longer than most commands.
+        if url.scheme() == "http" {
+            builder = builder.tls_certs_only([]);
+        }
+        if url.host().is_some_and(is_loopback) {
+            builder = builder.no_proxy();
+        }
+        let base = url.as_str().trim_end_matches('/').to_owned();
+        Self::build(builder, base.clone(), base)
+    }
+
+    fn build(builder: ClientBuilder, base: String, name: String) -> Result<Self, Error> {
+        #[expect(deprecated, reason = "ring is the one back end that is built")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let builder = builder.redirect(reqwest::redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT);
+        let http = builder
+            .build()
+            .map_err(|why| Error::rejected(format!("cannot reach {name}: {}", cause(&why))))?;
+        Ok(Self { http, base, name, authorization: None })
+    }
+
+    pub async fn send(&self, request: Request) -> Result<Response, Undelivered> {
+        let Request { method, target, mut headers, body, .. } = request;
+        if let Some(authorization) = &self.authorization {
+            headers.entry(AUTHORIZATION).or_insert(authorization.clone());
+        }
+        let name = &self.name;
+        match self
+            .http
+            .request(method, format!("{}{target}", self.base))
+            .headers(headers)
+            .body(body)
+            .send()
+            .await
+        {
+            Ok(response) => Ok(Response::<reqwest::Body>::from(response).map(Body::new)),
+            Err(why) if why.is_builder() => Err(Undelivered::Fatal(Error::rejected(cause(&why)))),
+            Err(why) if why.is_connect() => {
+                Err(Undelivered::NotSent(format!("cannot reach {name}: {}", cause(&why))))
+            }
+            Err(why) => Err(Undelivered::Broken(format!("the connection to {name} broke: {}", cause(&why)))),
+        }
+    }
+}
+
+fn is_loopback(host: Host<&str>) -> bool {
+    match host {
+        Host::Domain(name) => name == "localhost",
+        Host::Ipv4(address) => address.is_loopback(),
+        Host::Ipv6(address) => address.is_loopback(),
+    }
+}
+
+/// The innermost error, which is the one that says what happened.
+fn cause(error: &(dyn std::error::Error + 'static)) -> String {
+    error.source().map_or_else(|| error.to_string(), cause)
+}

@@ -1,0 +1,83 @@
+//! `import` and `resolve`: a person tells sinter what exists.
+
+use clap::ArgGroup;
+use sinter_runtime::api;
+use sinter_runtime::service::StackName;
+
+use super::desired::Template;
+use super::session::Session;
+use super::traversal::{conclude, follow};
+use crate::error::{Error, Exit};
+
+#[derive(clap::Args)]
+#[command(mut_arg("template", |template| template.required(true)))]
+pub struct Import {
+    /// The stack's name
+    pub stack: StackName,
+    /// The resource's path in the template
+    resource: String,
+    /// The object's id, as its provider knows it
+    id: String,
+    #[command(flatten)]
+    files: Template,
+}
+
+impl Import {
+    pub async fn run(self, session: &Session<'_>) -> Result<Exit, Error> {
+        let Self { stack, resource, id, files } = self;
+        let api::Up { template, template_name, files, environments, environment_names, parameters, .. } =
+            files.bundle()?;
+        session
+            .confirm(format!("Manage {id} as {resource} in {stack}, and delete it with the stack?"))
+            .await?;
+        let import = api::Import {
+            resource,
+            id,
+            template,
+            template_name,
+            files,
+            environments,
+            environment_names,
+            parameters,
+        };
+        let report = follow(session, session.client.import(&stack, &import).await?).await?;
+        Ok(conclude(session, &report).await)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(group(ArgGroup::new("decision").required(true).args(["adopt", "retry", "forget"])))]
+pub struct Resolve {
+    /// The stack's name
+    pub stack: StackName,
+    /// The resource's path, such as `db` or `pool/0`
+    resource: String,
+    /// The create did make an object, and this is its id
+    #[arg(long, value_name = "ID")]
+    adopt: Option<String>,
+    /// The create made nothing: try it again
+    #[arg(long)]
+    retry: bool,
+    /// Drop the record, and leave the object if there is one
+    #[arg(long)]
+    forget: bool,
+}
+
+impl Resolve {
+    pub async fn run(self, session: &Session<'_>) -> Result<Exit, Error> {
+        let Self { stack, resource, adopt, retry, forget } = self;
+        let question = match &adopt {
+            Some(id) => format!("Record {id} as the object of {resource} in {stack}?"),
+            None if retry => {
+                format!("Create {resource} in {stack} again? If it exists after all, there will be two.")
+            }
+            None => {
+                format!("Forget {resource} in {stack}? If its object exists, sinter will never delete it.")
+            }
+        };
+        session.confirm(question).await?;
+        let accepted =
+            session.client.resolve(&stack, &api::Resolve { resource, adopt, retry, forget }).await?;
+        Ok(conclude(session, &follow(session, accepted).await?).await)
+    }
+}

@@ -1,0 +1,16 @@
+//! The API's answers as text for a person. Whatever a user or provider wrote goes through `plain`.
+
+mod difference;
+mod event;
+mod graph;
+mod preview;
+mod report;
+mod stack;
+mod words;
+
+pub use event::{event, life};
+pub use graph::{dot, mermaid};
+pub use preview::{drift, preview};
+pub use report::{ending, output_errors, outputs, report};
+pub use stack::{resource, stacks, tree};
+pub use words::{Verb, count, duration, word};

@@ -1,0 +1,114 @@
+//! The list of stacks, a stack's tree, and one resource.
+
+use std::collections::HashSet;
+
+use console::{measure_text_width, style};
+use serde_json::Value;
+use sinter_runtime::api::{Life, Outcome, Report, Resource, ResourceStatus, StackSummary};
+
+use super::difference::whole;
+use super::report::outputs_section;
+use super::words::{Verb, outcome, word};
+use crate::terminal::{plain, plain_lines};
+
+/// One very long cell does not push all other rows aside.
+const WIDEST_COLUMN: usize = 60;
+
+fn table<const N: usize>(rows: &[[String; N]]) -> String {
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0).min(WIDEST_COLUMN)
+    });
+    let line = |row: &[String; N]| {
+        let padded = |(cell, width): (&String, usize)| {
+            format!("{cell}{:1$}", "", width.saturating_sub(measure_text_width(cell)) + 2)
+        };
+        row.iter().zip(widths).map(padded).collect::<String>().trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}
+
+pub fn stacks(stacks: &[StackSummary]) -> String {
+    if stacks.is_empty() {
+        return String::new();
+    }
+    let heading = ["STACK", "OUTCOME", "RESOURCES", "UPDATED"].map(|title| style(title).bold().to_string());
+    let row = |stack: &StackSummary| {
+        let remark = match stack.life {
+            Life::Dying => " (being deleted)",
+            _ if stack.suspended => " (suspended)",
+            _ => "",
+        };
+        let status = format!("{}{remark}", outcome(stack.outcome));
+        let second =
+            stack.updated.split_once('.').map_or(stack.updated.clone(), |(time, _)| format!("{time}Z"));
+        [plain(&stack.stack).into(), status, stack.resources.to_string(), plain(&second).into()]
+    };
+    table(&std::iter::once(heading).chain(stacks.iter().map(row)).collect::<Vec<_>>())
+}
+
+fn status(resource: &Resource) -> String {
+    let operation = plain(resource.operation.as_deref().unwrap_or_default());
+    let status = match resource.status {
+        ResourceStatus::Ready => style("ready".into()).green(),
+        ResourceStatus::Running => style(Verb(&operation).ongoing()).cyan(),
+        ResourceStatus::Failed => style(format!("{operation} failed").trim().to_owned()).red(),
+        ResourceStatus::Undecided => style("undecided".into()).red().bold(),
+        other => style(word(&other)).dim(),
+    };
+    format!("{status}{}", if resource.protected { ", protected" } else { "" })
+}
+
+/// The resources of a child stack follow the resource that owns it.
+pub fn tree(report: &Report, resources: &[Resource]) -> String {
+    let mut parents_seen = HashSet::new();
+    let parent = |resource: &'_ Resource| resource.name.rfind('/').unwrap_or(0);
+    let mut is_last: Vec<_> =
+        resources.iter().rev().map(|it| parents_seen.insert(&it.name[..parent(it)])).collect();
+    is_last.reverse();
+    let mut trunk = Vec::new();
+    let row = |(resource, is_last): (&Resource, bool)| {
+        trunk.resize(resource.name.matches('/').count(), "   ");
+        let branch = format!("{}{}", trunk.concat(), if is_last { "└─ " } else { "├─ " });
+        trunk.push(if is_last { "   " } else { "│  " });
+        let name = resource.name.rsplit('/').next().unwrap_or_default();
+        let mut remark = resource.reason.as_deref().or(resource.id.as_deref()).map(plain).unwrap_or_default();
+        if !resource.outgoing.is_empty() {
+            remark = format!("{remark} (still to delete: {})", plain(&resource.outgoing.join(", "))).into();
+        }
+        let resource_type = style(plain(&resource.resource_type)).dim().to_string();
+        [format!("{}{}", style(branch).dim(), plain(name)), resource_type, status(resource), remark.into()]
+    };
+    let rows: Vec<_> = resources.iter().zip(is_last).map(row).collect();
+    let traversal =
+        style(format!("traversal {}", plain(report.traversal.as_deref().unwrap_or_default()))).dim();
+    let mut text = format!("{}  {}  {traversal}\n", style(&report.stack).bold(), outcome(report.outcome));
+    text += &table(&rows);
+    text += &outputs_section(report);
+    if let Some(reason) = report.reason.as_ref().filter(|_| report.outcome != Some(Outcome::Complete)) {
+        text += &format!("\nReason: {}\n", plain_lines(reason));
+    }
+    text
+}
+
+pub fn resource(resource: &Resource) -> String {
+    let (name, resource_type) = (plain(&resource.name), plain(&resource.resource_type));
+    let mut text = format!("{}  {}  {}\n", style(name).bold(), style(resource_type).dim(), status(resource));
+    let facts = [
+        ("Id", resource.id.clone().unwrap_or_default()),
+        ("Reason", resource.reason.clone().unwrap_or_default()),
+        ("Depends on", resource.dependencies.join(", ")),
+        ("Still to delete", resource.outgoing.join(", ")),
+    ];
+    for (label, fact) in facts.iter().filter(|(_, fact)| !fact.is_empty()) {
+        text += &format!("{label}: {}\n", plain(fact));
+    }
+    for (label, value) in [("Properties", &resource.properties), ("Attributes", &resource.attributes)] {
+        match value {
+            Value::Null => {}
+            Value::Object(fields) if fields.is_empty() => {}
+            Value::Object(fields) => text += &format!("\n{label}:\n{}", super::outputs(fields, "  ")),
+            other => text += &format!("\n{label}: {}\n", whole(other)),
+        }
+    }
+    text
+}

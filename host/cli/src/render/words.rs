@@ -1,0 +1,73 @@
+//! Numbers, times and states in English.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use console::{StyledObject, style};
+use serde::Serialize;
+use sinter_runtime::api::{Change, Outcome};
+
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub fn duration(duration: Duration) -> String {
+    match duration.as_secs() {
+        0..10 => format!("{:.1}s", duration.as_secs_f32()),
+        seconds => humantime::format_duration(Duration::from_secs(seconds)).to_string(),
+    }
+}
+
+/// A state's name, as the JSON has it.
+pub fn word(state: &impl Serialize) -> String {
+    serde_json::json!(state).as_str().unwrap_or_default().to_owned()
+}
+
+/// An operation's name: `create`, `update`, `delete`, or an action's.
+pub struct Verb<'a>(pub &'a str);
+
+impl Verb<'_> {
+    fn stem(&self) -> Option<&str> {
+        matches!(self.0, "create" | "update" | "delete" | "suspend" | "resume")
+            .then(|| self.0.trim_end_matches('e'))
+    }
+
+    pub fn ongoing(&self) -> String {
+        self.stem().map_or_else(|| format!("running {}", self.0), |stem| format!("{stem}ing"))
+    }
+
+    pub fn finished(&self) -> String {
+        self.stem().map_or_else(|| format!("ran {}", self.0), |stem| format!("{stem}ed"))
+    }
+}
+
+/// `None` is a traversal that still runs.
+pub(super) fn outcome(outcome: Option<Outcome>) -> StyledObject<String> {
+    let styled = style(outcome.map_or("running".into(), |outcome| word(&outcome)));
+    match outcome {
+        None | Some(Outcome::Accepted) => styled.cyan(),
+        Some(Outcome::Complete) => styled.green(),
+        Some(Outcome::Failed | Outcome::Rejected) => styled.red(),
+        Some(Outcome::RolledBack | Outcome::Cancelled | Outcome::Superseded) => styled.yellow(),
+    }
+}
+
+pub(super) fn in_colour<T: Display>(change: Change, text: T) -> StyledObject<T> {
+    match change {
+        Change::Created => style(text).green(),
+        Change::Updated => style(text).yellow(),
+        Change::Replaced => style(text).magenta(),
+        Change::Deleted => style(text).red(),
+        Change::Kept => style(text),
+    }
+}
+
+/// Such as `2 created, 1 kept`, with `names` for the changes in the order of their declaration.
+pub(super) fn tally<'a>(changes: impl Iterator<Item = &'a Change> + Clone, names: [&str; 5]) -> String {
+    let kinds = [Change::Created, Change::Updated, Change::Replaced, Change::Deleted, Change::Kept];
+    let parts = kinds.into_iter().zip(names).filter_map(|(kind, name)| {
+        let number = changes.clone().filter(|change| **change == kind).count();
+        (number > 0).then(|| in_colour(kind, format!("{number} {name}")).to_string())
+    });
+    parts.collect::<Vec<_>>().join(", ")
+}
