@@ -101,6 +101,10 @@ impl Cloud {
         self.find(path).map(|index| self.objects.remove(index)).is_some()
     }
 
+    pub fn settle(&mut self) {
+        self.objects.iter_mut().for_each(|object| object.until = Instant::now());
+    }
+
     fn find(&self, path: &str) -> Option<usize> {
         self.objects.iter().position(|object| object.path == path)
     }

@@ -121,6 +121,11 @@ impl Rest {
         names
     }
 
+    /// Ends at once all that is `creating`, `updating` or `deleting`.
+    pub fn settle(&self) {
+        self.service.state().cloud.settle();
+    }
+
     /// How many objects were ever made.
     pub fn made(&self) -> usize {
         self.service.state().cloud.made

@@ -1,0 +1,15 @@
+//! The commands about stacks, through the real binary.
+
+mod actions;
+mod bad_input;
+mod cloud;
+mod convergence;
+mod crashes;
+mod examples;
+mod hosting;
+mod lifetime;
+mod manual;
+mod nested;
+mod output;
+mod superseding;
+mod terminal;
