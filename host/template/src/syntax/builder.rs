@@ -81,6 +81,10 @@ impl<'a> Builder<'a> {
         self.add(Node { at, shape }, extent, anchor);
     }
 
+    pub fn restart(&mut self) {
+        (self.open, self.done, self.anchors, self.alias_weight) = Default::default();
+    }
+
     /// An empty document is null.
     pub fn finish(mut self) -> Node {
         self.done.pop().unwrap_or(Node { at: Position::START, shape: Shape::Scalar("".into(), Style::Plain) })

@@ -2,6 +2,7 @@
 
 mod builder;
 mod json;
+mod leniency;
 mod scalar;
 mod yaml;
 

@@ -1,9 +1,10 @@
 //! Feeds YAML to the builder.
 
-use saphyr_parser::{Event, Marker, Parser, ScalarStyle, Tag};
+use saphyr_parser::{Event, Parser, ScalarStyle, ScanError, Tag};
 
 use super::Style;
 use super::builder::Builder;
+use super::leniency::Mended;
 use crate::Diagnostic;
 use crate::document::{Document, Position};
 
@@ -14,16 +15,39 @@ pub(super) fn read(document: &Document, builder: &mut Builder) -> Result<(), Dia
         let fault = Diagnostic::at_offset(&document.name, text, offset, "the file holds a NUL character");
         return Err(fault.without_source().with_hint("save it as UTF-8 text"));
     }
+    let mut mended = Mended::new(text);
+    let mut first = None;
+    while let Some(error) = read_events(document, &mended, builder)? {
+        let reason = match error.info() {
+            "recursion limit exceeded" => "lists and maps nest deeper than the limit",
+            reason => reason,
+        };
+        // What could be mended may have been a bracket or quote that was never closed.
+        let fault = first.unwrap_or_else(|| {
+            document.error(mended.position(error.marker()), format!("invalid YAML: {reason}"))
+        });
+        if mended.mend(&error).is_none() {
+            return Err(fault);
+        }
+        first = Some(fault);
+        builder.restart();
+    }
+    Ok(())
+}
+
+/// Gives the error at which the parser stopped, if it did.
+fn read_events(
+    document: &Document,
+    mended: &Mended,
+    builder: &mut Builder,
+) -> Result<Option<ScanError>, Diagnostic> {
     let mut has_content = false;
-    for step in Parser::new_from_str(text) {
-        let (event, span) = step.map_err(|error| {
-            let reason = match error.info() {
-                "recursion limit exceeded" => "lists and maps nest deeper than the limit",
-                reason => reason,
-            };
-            document.error(position(error.marker()), format!("invalid YAML: {reason}"))
-        })?;
-        let at = position(&span.start);
+    for step in Parser::new_from_str(&mended.text) {
+        let (event, span) = match step {
+            Ok(step) => step,
+            Err(error) => return Ok(Some(error)),
+        };
+        let at = mended.position(&span.start);
         let anchored = |anchor: usize| (anchor != 0).then_some(anchor);
         match event {
             Event::DocumentEnd => has_content = true,
@@ -40,7 +64,7 @@ pub(super) fn read(document: &Document, builder: &mut Builder) -> Result<(), Dia
                     None if style == ScalarStyle::Plain => Style::Plain,
                     None => Style::Text,
                 };
-                builder.scalar(at, &text, style, anchored(anchor));
+                builder.scalar(at, mended.scalar(&text), style, anchored(anchor));
             }
             Event::SequenceStart(_, Some(tag)) | Event::MappingStart(_, Some(tag))
                 if !(tag.is_yaml_core_schema() && matches!(&*tag.suffix, "seq" | "map")) =>
@@ -55,11 +79,7 @@ pub(super) fn read(document: &Document, builder: &mut Builder) -> Result<(), Dia
             Event::Nothing | Event::StreamStart | Event::DocumentStart(_) => {}
         }
     }
-    Ok(())
-}
-
-fn position(marker: &Marker) -> Position {
-    Position { line: marker.line() as u32, column: marker.col() as u32 + 1 }
+    Ok(None)
 }
 
 fn tagged(tag: &Tag) -> Option<Style> {

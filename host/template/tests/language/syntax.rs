@@ -80,3 +80,12 @@ fn what_would_silently_drop_resources_is_refused() {
     assert_says(&Stack::new("resources:\n  a: {type: t::T}\n\0  b: {type: t::T}").complaint(), "NUL");
     assert_says(&Stack::new("resources: &a {x: *a}").complaint(), "inside its own anchor");
 }
+
+#[test]
+fn what_heats_parser_lets_pass_is_read_as_it_reads_it() {
+    assert_eq!(hot("{list_join: [-, [a, -]]}"), json!("a--"));
+    assert_eq!(native("[\n    a, {b:\n  c},\n'd'\n    ]"), json!(["a", {"b": "c"}, "d"]));
+    assert_eq!(hot("'it''s\nlong\n\n  \"text\"'"), json!("it's long\n\"text\""));
+    assert_says(&Stack::new(&output("[\n{get_param: x}]")).complaint(), "stack.yaml:4:13");
+    assert_says(&Stack::new("outputs:\n  a: {value: 1\n  b: {value: 2}").complaint(), "stack.yaml:3:");
+}
