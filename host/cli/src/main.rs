@@ -8,6 +8,7 @@ mod interrupt;
 mod options;
 mod program;
 mod progress;
+mod provider;
 mod render;
 mod server;
 mod terminal;
@@ -55,7 +56,8 @@ fn main() -> ExitCode {
 fn parse() -> Result<Cli, clap::Error> {
     // A variable that is empty counts as unset.
     let is_empty = |name: &std::ffi::OsStr| std::env::var_os(name).is_some_and(|value| value.is_empty());
-    let command = Cli::command().mut_args(|arg| if arg.get_env().is_some_and(is_empty) { arg.env(None) } else { arg });
+    let command =
+        Cli::command().mut_args(|arg| if arg.get_env().is_some_and(is_empty) { arg.env(None) } else { arg });
     Cli::from_arg_matches(&command.try_get_matches()?)
 }
 

@@ -66,6 +66,14 @@ impl Audit {
         self.record(Access { capability, target, count: 1, denial: Some(reason) });
     }
 
+    /// Takes back one [`Audit::reached`], for something that turned out to be out of reach.
+    pub fn withdraw(&self, target: &str) {
+        self.entries().retain_mut(|entry| {
+            entry.count -= u32::from(entry.denial.is_none() && entry.target == target);
+            entry.count > 0
+        });
+    }
+
     fn entries(&self) -> MutexGuard<'_, Vec<Access>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -62,7 +62,7 @@ pub struct Provider {
 /// One build of a provider, ready to call.
 pub struct Loaded {
     pub component: Component,
-    /// `None` if they hold credentials, and so are put together for each call.
+    /// `None` if they are put together for each call, as when they hold credentials.
     pub settings: Option<Value>,
     info: Arc<ProviderInfo>,
     types: HashMap<String, OnceLock<Arc<TypeInfo>>>,
@@ -119,7 +119,14 @@ impl Provider {
         if let Some((_, reason)) = failure.as_ref().filter(|(when, _)| when.elapsed() < FAILURE_STANDS) {
             return Err(reason.clone());
         }
-        match self.fetch(folder, report).and_then(|binary| self.prepare(machine, binary, report)) {
+        let loaded = self.fetch(folder, report).and_then(|binary| {
+            let component = self.compile(machine, binary, report)?;
+            let settings = self.table.settings.check(&component.manifest.config);
+            let settings = settings
+                .map_err(|fault| format!("provider `{}` is misconfigured: {fault}", self.table.name))?;
+            Ok(self.assemble(component, settings))
+        });
+        match loaded {
             Ok(loaded) => Ok(self.configured.get_or_init(|| loaded)),
             Err(reason) => Err(failure.insert((Instant::now(), reason)).1.clone()),
         }
@@ -165,24 +172,13 @@ impl Provider {
     ) -> Result<Arc<Loaded>, String> {
         let _loading = self.loading.lock().unwrap_or_else(PoisonError::into_inner);
         let build = binary.build;
-        let loaded = self.prepare(machine, binary, report)?;
+        let loaded = self.assemble(self.compile(machine, binary, report)?, None);
         self.earlier.lock().unwrap_or_else(PoisonError::into_inner).insert(build, loaded.clone());
         Ok(loaded)
     }
 
-    fn prepare(
-        &self,
-        machine: &Machine,
-        binary: Binary,
-        report: &dyn Fn(Stage),
-    ) -> Result<Arc<Loaded>, String> {
-        let table = &self.table;
-        let component = self.compile(machine, binary, report)?;
-        let manifest = &component.manifest;
-        let settings = table
-            .settings
-            .check(&manifest.config)
-            .map_err(|fault| format!("provider `{}` is misconfigured: {fault}", table.name))?;
+    fn assemble(&self, component: Component, settings: Option<Value>) -> Arc<Loaded> {
+        let (table, manifest) = (&self.table, &component.manifest);
         let info = ProviderInfo {
             manifest_name: manifest.name.as_str().into(),
             build: manifest.build,
@@ -194,7 +190,7 @@ impl Provider {
             },
         };
         let types = manifest.types.keys().map(|name| (name.clone(), OnceLock::new())).collect();
-        Ok(Arc::new(Loaded { component, settings, info: Arc::new(info), types }))
+        Arc::new(Loaded { component, settings, info: Arc::new(info), types })
     }
 
     fn complaint(&self, fault: &str) -> String {

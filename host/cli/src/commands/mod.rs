@@ -18,7 +18,7 @@ use sinter_runtime::service::StackName;
 use crate::error::{Error, Exit};
 use crate::hosting::Purpose;
 use crate::options::Global;
-use crate::server;
+use crate::{provider, server};
 use session::Session;
 
 const EPILOGUE: &str = "\
@@ -38,6 +38,11 @@ pub struct Cli {
 pub enum Command {
     #[command(flatten)]
     Stack(StackCommand),
+    /// Write, test, publish and add providers
+    #[command(subcommand)]
+    Provider(provider::Command),
+    /// Print a JSON Schema of templates for the configured providers, for editors
+    Schema,
     /// Serve the HTTP API, and carry on all unfinished work
     Serve(server::Args),
     /// Print a script that completes commands in a shell
@@ -109,6 +114,8 @@ impl Command {
                 session.client.close().await;
                 result
             }
+            Self::Provider(command) => command.run(global).await,
+            Self::Schema => provider::schema::run(global),
             Self::Serve(args) => server::serve(args, global).await,
             Self::Completions(args) => Ok(args.run()),
             Self::Man(args) => args.run(),

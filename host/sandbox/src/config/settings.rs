@@ -1,5 +1,7 @@
 //! A provider's `config`.
 
+use std::sync::Arc;
+
 use sinter_engine::catalog::PropertyError;
 use sinter_template::{Number, Secrets, Value};
 use toml::de::DeValue;
@@ -46,11 +48,15 @@ impl Settings {
 
     /// The settings with the credentials' present values, which are added to `secrets`.
     pub fn resolve(&self, schema: &Schema, secrets: &mut Secrets) -> Result<Value, String> {
-        let settings = self.root.value(&mut |credential| {
+        let mut settings = self.root.value(&mut |credential| {
             let secret = credential.look_up()?;
             secrets.extend(&Value::from(secret.as_str()).into_secret());
             Ok(Value::from(format!("{}{secret}", credential.prefix).as_str()).into_secret())
         })?;
+        // An earlier build, finishing what it began, does not get the keys that came with a later one.
+        if let (Value::Map(entries), Some(known)) = (&mut settings, schema.closed_keys()) {
+            Arc::make_mut(entries).retain(|key, _| known.contains(&&**key));
+        }
         // A variable is always text, even where the provider wants a port number.
         schema.check(settings, true).map_err(|errors| self.explain(&errors))
     }

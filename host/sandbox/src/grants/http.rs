@@ -219,6 +219,9 @@ impl Exchange {
     /// Only an error from before anything was sent gets a code that says so.
     fn failure(&self, error: reqwest::Error) -> Error {
         let error = error.without_url();
+        if error.is_connect() {
+            self.visit.audit.withdraw(&self.target);
+        }
         let mut code =
             if error.is_connect() { Error::ConnectionRefused } else { Error::ConnectionTerminated };
         let mut cause = error.source().filter(|_| error.is_connect());

@@ -1,0 +1,282 @@
+//! One sample's life, with what must hold after each of its operations.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use sinter_engine::catalog::{Catalog, PropertyError, TypeInfo};
+use sinter_engine::provider::{
+    Answer, ChildResult, Existing, Method, Proposal, ResourceType, State, Step, Verb,
+};
+use sinter_sandbox::TypeManifest;
+use sinter_template::Value;
+
+use super::operation::{Driver, Ending, Work, complaint, fresh_name};
+use super::rule::{Rule, Stop};
+use super::samples::Sample;
+use crate::provider::subject::Subject;
+
+pub struct Life<'a> {
+    driver: Driver<'a>,
+    sample: &'a Sample,
+    described: &'a TypeManifest,
+    current: Option<Existing>,
+}
+
+impl<'a> Life<'a> {
+    pub fn new(subject: &'a Subject, sample: &'a Sample, timeout: Duration) -> Result<Self, String> {
+        let resource_type =
+            ResourceType { provider: subject.name.as_str().into(), name: sample.type_name.as_str().into() };
+        let value =
+            |entries: &serde_json::Map<_, _>| Value::from(&serde_json::Value::Object(entries.clone()));
+        let described = subject.manifest.find(&resource_type)?;
+        let driver = Driver {
+            sandbox: &subject.sandbox,
+            info: subject.sandbox.describe(&resource_type)?,
+            resource_type,
+            child: ChildResult {
+                outputs: value(&sample.child.outputs),
+                resources: value(&sample.child.resources),
+            },
+            timeout,
+            unique_name: fresh_name(),
+            lossy: false,
+            tested: BTreeSet::from([Rule::Schemas]),
+            objects: Vec::new(),
+        };
+        Ok(Self { driver, sample, described, current: None })
+    }
+
+    pub fn type_name(&self) -> &str {
+        &self.sample.type_name
+    }
+
+    pub fn tested(&self) -> BTreeSet<Rule> {
+        self.driver.tested.clone()
+    }
+
+    /// Creates the object, and takes it through every update.
+    pub async fn begin(&mut self, lossy: bool) -> Result<(), Stop> {
+        self.driver.lossy = lossy;
+        let check = |properties| {
+            let checked = self.described.properties.check(Value::from(properties), false);
+            checked.or_else(|errors| {
+                Rule::Schemas.broken(format!("the sample does not fit: {}", joined(&errors)))
+            })
+        };
+        let steps = std::iter::once(&self.sample.create)
+            .chain(&self.sample.updates)
+            .map(check)
+            .collect::<Result<Vec<_>, _>>()?;
+        for properties in steps {
+            match self.current.clone() {
+                Some(old) => self.change(old, properties).await?,
+                None => self.create(properties).await?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Deletes the object, twice.
+    pub async fn end(&mut self) -> Result<(), Stop> {
+        let Some(old) = self.current.take() else { return Ok(()) };
+        self.delete(&old, Rule::Lifecycle).await?;
+        if self.driver.info.reads && self.read(&old).await?.is_some() {
+            return Rule::ReadAgrees.broken("after its delete, `read` still finds the object");
+        }
+        if self.driver.lossy { Ok(()) } else { self.delete(&old, Rule::DeleteTwice).await }
+    }
+
+    /// Deletes what a broken rule left behind, and gives the ids of what stays.
+    pub async fn clean_up(&mut self) -> Vec<String> {
+        self.driver.lossy = false;
+        for object in self.driver.objects.clone() {
+            // An object that stays is reported below.
+            let _ = self.delete(&object, Rule::Lifecycle).await;
+        }
+        self.driver.objects.iter().map(|object| format!("{:?}", object.state.id_value())).collect()
+    }
+
+    async fn create(&mut self, properties: Value) -> Result<(), Stop> {
+        self.driver.unique_name = fresh_name();
+        if let Some(step) = self
+            .plan(Rule::Lifecycle, None, &properties)
+            .await?
+            .map(|plan| plan.step)
+            .filter(|step| *step != Step::Create)
+        {
+            return Rule::Lifecycle.broken(format!("with no old object, `plan` proposed {step:?}"));
+        }
+        let work = Work { verb: Verb::Create, old: None, properties: &properties, rule: Rule::Lifecycle };
+        match self.driver.carry_out(work).await? {
+            Ending::Done(Some(state)) => self.settle(properties, state).await,
+            _ => Rule::Lifecycle.broken("the create ended with no state"),
+        }
+    }
+
+    async fn change(&mut self, old: Existing, properties: Value) -> Result<(), Stop> {
+        let step = match self.plan(Rule::Lifecycle, Some(&old), &properties).await? {
+            Some(Proposal { step: Step::Keep, child: Some(_), .. }) => Step::Update,
+            Some(plan) => plan.step,
+            None if self
+                .driver
+                .info
+                .replace
+                .iter()
+                .any(|pointer| old.properties.at(pointer) != properties.at(pointer)) =>
+            {
+                Step::ReplaceDeleteFirst
+            }
+            None => Step::Update,
+        };
+        let work =
+            Work { verb: Verb::Update, old: Some(&old), properties: &properties, rule: Rule::Lifecycle };
+        let ending = match step {
+            Step::Keep => return Ok(()),
+            Step::Create => return Rule::Lifecycle.broken("with an old object, `plan` proposed Create"),
+            Step::Update => self.driver.carry_out(work).await?,
+            Step::ReplaceCreateFirst | Step::ReplaceDeleteFirst => Ending::NeedsReplacement,
+        };
+        let state = match ending {
+            Ending::NeedsReplacement => {
+                self.end().await?;
+                return self.create(properties).await;
+            }
+            Ending::Done(state) => {
+                state.map_or_else(|| Rule::Lifecycle.broken("the update ended with no state"), Ok)?
+            }
+        };
+        if state.id != old.state.id {
+            return Rule::Lifecycle.broken(format!(
+                "the update changed the id from {:?} to {:?}",
+                old.state.id_value(),
+                state.id_value()
+            ));
+        }
+        if let Some(name) = self
+            .driver
+            .info
+            .stable
+            .iter()
+            .find(|name| differ(old.state.attributes.get(name), state.attributes.get(name)))
+        {
+            return Rule::Schemas
+                .broken(format!("the update changed the attribute `{name}`, which is `x-stable`"));
+        }
+        self.settle(properties, state).await
+    }
+
+    async fn delete(&mut self, old: &Existing, rule: Rule) -> Result<(), Stop> {
+        self.driver
+            .carry_out(Work { verb: Verb::Delete, old: Some(old), properties: &old.properties, rule })
+            .await?;
+        self.driver.objects.retain(|object| object.state.id != old.state.id);
+        Ok(())
+    }
+
+    /// Checks a finished object.
+    async fn settle(&mut self, properties: Value, state: State) -> Result<(), Stop> {
+        if let Err(errors) = self.described.attributes.validate(&state.attributes) {
+            return Rule::Schemas.broken(format!("the attributes do not fit: {}", joined(&errors)));
+        }
+        let info = self.driver.info.clone();
+        let unlike = |name, pointer| {
+            properties.at(pointer).is_some_and(|given| differ(Some(given), state.attributes.get(name)))
+        };
+        if let Some((name, pointer)) = info.echoes.iter().find(|(name, pointer)| unlike(name, pointer)) {
+            return Rule::Schemas.broken(format!(
+                "the attribute `{name}` does not equal the property {pointer}, as `x-echo` says"
+            ));
+        }
+        let made = Existing { properties, state, unfinished: None };
+        match self.plan(Rule::PlanKeeps, Some(&made), &made.properties).await? {
+            // Whether a child stack changes is for the engine to find out.
+            None
+            | Some(Proposal { step: Step::Keep, .. } | Proposal { step: Step::Update, child: Some(_), .. }) =>
+                {}
+            Some(Proposal { step, .. }) => {
+                return Rule::PlanKeeps.broken(format!("with the same properties, `plan` proposed {step:?}"));
+            }
+        }
+        if info.reads {
+            let Some(found) = self.read(&made).await? else {
+                return Rule::ReadAgrees.broken("`read` does not find the object");
+            };
+            if found.state.id != made.state.id {
+                return Rule::ReadAgrees.broken(format!(
+                    "`read` gives the id {:?} for {:?}",
+                    found.state.id_value(),
+                    made.state.id_value()
+                ));
+            }
+            if let Some(pointer) = disagreement(&info, "", &made.properties, &found.properties) {
+                let [given, read] =
+                    [&made, &found].map(|existing| existing.properties.at(&pointer).unwrap_or_default());
+                return Rule::ReadAgrees
+                    .broken(format!("{pointer} was set to {given:?}, and is read as {read:?}"));
+            }
+        }
+        self.current = Some(made);
+        Ok(())
+    }
+
+    /// `None` if the type leaves planning to the host.
+    async fn plan(
+        &mut self,
+        rule: Rule,
+        old: Option<&Existing>,
+        properties: &Value,
+    ) -> Result<Option<Proposal>, Stop> {
+        if !self.driver.info.plans {
+            return Ok(None);
+        }
+        match self
+            .driver
+            .call(rule, |_| Method::Plan { old: old.cloned(), properties: properties.clone(), child: None })
+            .await?
+        {
+            Answer::Proposal(proposal) => Ok(Some(proposal)),
+            other => rule.broken(format!("`plan` {}", complaint(&other))),
+        }
+    }
+
+    async fn read(&mut self, made: &Existing) -> Result<Option<Existing>, Stop> {
+        let Existing { properties, state, .. } = made;
+        let method = |_| Method::Read {
+            id: state.id.clone(),
+            properties: properties.clone(),
+            state: Some(state.clone()),
+        };
+        match self.driver.call(Rule::ReadAgrees, method).await? {
+            Answer::Read(found) => Ok(found),
+            other => Rule::ReadAgrees.broken(format!("`read` {}", complaint(&other))),
+        }
+    }
+}
+
+fn joined(errors: &[PropertyError]) -> String {
+    errors.iter().map(|error| error.message.as_str()).collect::<Vec<_>>().join("; ")
+}
+
+fn differ(left: Option<Value>, right: Option<Value>) -> bool {
+    !left.unwrap_or_default().same_data(&right.unwrap_or_default())
+}
+
+/// The first given property that is read differently. What was not given may be read as anything.
+fn disagreement(info: &TypeInfo, pointer: &str, given: &Value, read: &Value) -> Option<String> {
+    let listed = |pointers: &[String]| pointers.iter().any(|listed| listed == pointer);
+    let agrees = match (given.exposed(), read.exposed()) {
+        _ if listed(&info.write_only) => true,
+        (Value::Map(entries), Value::Map(_)) => {
+            return entries.iter().find_map(|(key, given)| {
+                let pointer = format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"));
+                disagreement(info, &pointer, given, &read.get(key).unwrap_or_default())
+            });
+        }
+        (Value::List(given), Value::List(read)) if listed(&info.unordered) => {
+            let count = |items: &[Value], wanted| items.iter().filter(|item| item.same_data(wanted)).count();
+            given.len() == read.len() && given.iter().all(|item| count(given, item) == count(read, item))
+        }
+        (given, read) => given.same_data(read),
+    };
+    (!agrees).then(|| pointer.into())
+}

@@ -1,0 +1,61 @@
+//! What the engine relies on a provider to do.
+
+use serde::{Serialize, Serializer};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rule {
+    Schemas,
+    Lifecycle,
+    PlanKeeps,
+    ReadAgrees,
+    RepeatCreate,
+    RepeatCheck,
+    RepeatUpdate,
+    RepeatDelete,
+    DeleteTwice,
+}
+
+impl Rule {
+    fn wording(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Schemas => ("schemas", "properties and attributes are as their schemas say"),
+            Self::Lifecycle => ("lifecycle", "every operation ends, and an object keeps its id"),
+            Self::PlanKeeps => ("plan-keeps", "a finished object plans as `keep`"),
+            Self::ReadAgrees => ("read-agrees", "`read` finds what was made, and nothing once it is deleted"),
+            Self::RepeatCreate => {
+                ("repeat-create", "a create that is repeated with its key makes no second object")
+            }
+            Self::RepeatCheck => {
+                ("repeat-check", "`check-complete` is safe to repeat when its answer is lost")
+            }
+            Self::RepeatUpdate => ("repeat-update", "an update is safe to repeat when its answer is lost"),
+            Self::RepeatDelete => ("repeat-delete", "a delete is safe to repeat when its answer is lost"),
+            Self::DeleteTwice => ("delete-twice", "deleting an object that is already gone succeeds"),
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        self.wording().0
+    }
+
+    pub fn meaning(self) -> &'static str {
+        self.wording().1
+    }
+
+    pub fn broken<T>(self, reason: impl Into<String>) -> Result<T, Stop> {
+        Err(Stop::Broken(self, reason.into()))
+    }
+}
+
+impl Serialize for Rule {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
+/// Why a sample went no further.
+pub enum Stop {
+    Broken(Rule, String),
+    /// The provider could not be called, which is no fault of its own.
+    Unusable(String),
+}

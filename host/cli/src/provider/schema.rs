@@ -1,0 +1,126 @@
+//! `sinter schema`: a JSON Schema of templates, for completion in editors.
+
+use serde_json::{Map, Value as Json, json};
+use sinter_template::grammar;
+
+use super::subject;
+use crate::error::{Error, Exit};
+use crate::options::Global;
+use crate::terminal;
+
+const COMPUTED: &str = "#/definitions/computed";
+
+pub fn run(global: &Global) -> Result<Exit, Error> {
+    let sandbox = subject::sandbox(global.load_config()?);
+    let mut types = Vec::new();
+    for (provider, _) in sandbox.config().sources() {
+        let (manifest, _) = sandbox.inspect(provider).map_err(Error::rejected)?;
+        types.extend(manifest.types.iter().map(|(name, described)| Type {
+            name: format!("{provider}::{name}"),
+            description: described.description.clone(),
+            properties: described.properties.json().clone(),
+        }));
+    }
+    terminal::print_json(&template(&types));
+    Ok(Exit::Complete)
+}
+
+struct Type {
+    name: String,
+    description: String,
+    properties: Json,
+}
+
+/// Draft 7 is the newest that editors support in full.
+fn template(types: &[Type]) -> Json {
+    let named = |item: Json| json!({"type": ["object", "null"], "additionalProperties": item});
+    let parameter = record(grammar::PARAMETER_KEYS, json!({"type": {"enum": grammar::PARAMETER_TYPES}}));
+    let sections = json!({
+        "parameters": named(parameter),
+        "resources": named(resource(types)),
+        "outputs": named(record(grammar::OUTPUT_KEYS, json!({}))),
+        "moved": named(json!({"type": "string"})),
+    });
+    let mut call = record(&grammar::functions().collect::<Vec<_>>(), json!({}));
+    (call["minProperties"], call["maxProperties"]) = (1.into(), 1.into());
+
+    let mut schema = record(grammar::SECTIONS, sections);
+    schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
+    schema["title"] = "A sinter template".into();
+    schema["definitions"] = json!({"computed": {"anyOf": [{"type": "string", "pattern": r"\$\{"}, call]}});
+    for (index, Type { properties, .. }) in types.iter().enumerate() {
+        schema["definitions"][format!("type{index}")] =
+            loosen(properties, &format!("#/definitions/type{index}"));
+    }
+    schema
+}
+
+/// A map with just these keys. Those that `known` says nothing of take any value.
+fn record(keys: &[&str], known: Json) -> Json {
+    let properties: Map<_, _> =
+        keys.iter().map(|&key| (key.into(), known.get(key).cloned().unwrap_or(json!({})))).collect();
+    json!({"type": "object", "additionalProperties": false, "properties": properties})
+}
+
+fn resource(types: &[Type]) -> Json {
+    let mut names: Vec<Json> =
+        types.iter().map(|kind| json!({"const": kind.name, "description": kind.description})).collect();
+    names.push(json!({"type": "string", "pattern": r"^OS::|\.(yaml|yml|json)$"}));
+    let known = json!({
+        "type": {"anyOf": names},
+        "depends_on": {"type": ["string", "array"], "items": {"type": "string"}},
+        "protect": {"type": "boolean"},
+        "ignore_changes": {"type": "array", "items": {"type": "string"}},
+    });
+    let by_type = types.iter().enumerate().map(|(index, kind)| {
+        let mut then = json!({"properties": {"properties": or_computed(json!({"$ref": format!("#/definitions/type{index}")}))}});
+        if kind.properties["required"].as_array().is_some_and(|required| !required.is_empty()) {
+            then["required"] = json!(["properties"]);
+        }
+        json!({"if": {"required": ["type"], "properties": {"type": {"const": kind.name}}}, "then": then})
+    });
+    let mut resource = record(grammar::RESOURCE_KEYS, known);
+    (resource["required"], resource["allOf"]) = (json!(["type"]), by_type.collect());
+    resource
+}
+
+fn or_computed(schema: Json) -> Json {
+    let description = schema.get("description").cloned();
+    let mut either = json!({"anyOf": [schema, {"$ref": COMPUTED}]});
+    description.into_iter().for_each(|description| either["description"] = description);
+    either
+}
+
+/// Lets a function or a `${…}` stand for any part of a value, and moves the schema to `base`.
+fn loosen(schema: &Json, base: &str) -> Json {
+    let Some(keywords) = schema.as_object() else { return schema.clone() };
+    let same_place = |schema: &Json| loosen(schema, base);
+    let part =
+        |schema: &Json| if schema.is_object() { or_computed(loosen(schema, base)) } else { schema.clone() };
+    let entries = keywords.iter().filter_map(|(keyword, operand)| {
+        let each = |change: &dyn Fn(&Json) -> Json| match operand {
+            Json::Object(named) => {
+                named.iter().map(|(name, schema)| (name.as_str(), change(schema))).collect()
+            }
+            other => other.as_array().into_iter().flatten().map(change).collect(),
+        };
+        let operand = match keyword.as_str() {
+            "properties" | "patternProperties" => each(&part),
+            "$defs" | "definitions" | "allOf" | "anyOf" => each(&same_place),
+            // A computed part fits every alternative.
+            "oneOf" => return Some(("anyOf", each(&same_place))),
+            "items" | "additionalProperties" => part(operand),
+            "$ref" => {
+                // Only a whole definition is still where it was.
+                let target =
+                    operand.as_str()?.strip_prefix('#').filter(|target| !target.contains("/properties/"))?;
+                format!("{base}{target}").into()
+            }
+            "$schema" | "$id" | "if" | "then" | "else" | "not" | "contains" | "prefixItems"
+            | "uniqueItems" => return None,
+            _ => operand.clone(),
+        };
+        Some((keyword.as_str(), operand))
+    });
+    entries.collect()
+}
