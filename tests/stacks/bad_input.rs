@@ -12,7 +12,7 @@ const VALUE: &str = "resources: {a: {type: test::Value, properties: {value: 1}}}
 #[test]
 fn each_kind_of_fault_in_a_template_has_its_place_and_the_nearest_name() {
     let cases = [
-        ("resources:\n  a: [1, 2\n", "stack.yaml:", ""),
+        ("resources:\n  a: [1, 2}\n", "stack.yaml:2:", "YAML"),
         ("resources:\n  a: {type: test::None}\n  a: {type: test::None}\n", "stack.yaml:3:3", "`a`"),
         ("resorces: {}\n", "stack.yaml:1:1", "`resources`"),
         ("resources:\n  a:\n    type: test::Valeu\n", "stack.yaml:3:11", "Value"),
