@@ -1,4 +1,6 @@
 #!/bin/sh
-# tmux gives tests/stacks a real terminal.
+# tmux gives tests/stacks a real terminal, and curl a program.
 set -eu
-command -v tmux > /dev/null || { apt-get update -qq && apt-get install -qq -y --no-install-recommends tmux; }
+command -v tmux > /dev/null && command -v curl > /dev/null && exit
+apt-get update -qq
+apt-get install -qq -y --no-install-recommends curl tmux

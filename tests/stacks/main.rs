@@ -11,5 +11,6 @@ mod lifetime;
 mod manual;
 mod nested;
 mod output;
+mod programs;
 mod superseding;
 mod terminal;

@@ -163,13 +163,14 @@ fn show_draws_the_tree_and_graph_writes_both_languages() {
     let shown = project.run("show web").succeeds().stdout;
     let branches: Vec<_> = shown.lines().filter(|line| line.contains('─')).collect();
     let drawn = [
-        "├─ network",
-        "└─ cluster",
-        "   ├─ 0",
-        "   │  ├─ disk",
-        "   │  └─ server",
-        "   └─ 1",
-        "      ├─ disk",
+        "├─ cluster",
+        "│  ├─ 0",
+        "│  │  ├─ disk",
+        "│  │  └─ server",
+        "│  └─ 1",
+        "│     ├─ disk",
+        "│     └─ server",
+        "└─ network",
     ];
     assert!(
         drawn.iter().zip(&branches).all(|(start, line)| line.starts_with(start)) && branches.len() == 8,
@@ -180,6 +181,6 @@ fn show_draws_the_tree_and_graph_writes_both_languages() {
 
     let dot = project.run("graph web").succeeds().says("\"cluster/1/disk\" -> \"cluster/1/server\";").stdout;
     assert_eq!((dot.matches('{').count(), dot.matches('}').count(), dot.matches("->").count()), (4, 4, 3));
-    let mermaid = project.run("graph web --format mermaid").succeeds().says("n0 --> n1").stdout;
+    let mermaid = project.run("graph web --format mermaid").succeeds().says("n7 --> n0").stdout;
     assert_eq!((mermaid.matches("subgraph").count(), mermaid.matches("end\n").count()), (3, 3));
 }

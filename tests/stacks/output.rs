@@ -114,7 +114,7 @@ fn text_from_users_and_services_cannot_steer_a_terminal() {
 fn a_change_deep_in_a_long_text_is_in_sight() {
     let project = project!();
     let stack = |word: &str| {
-        let value = json!({"line": format!("{}{word}", "x".repeat(500)), "page": format!("{}{word}\nend\n", "same\n".repeat(50))});
+        let value = json!({"line": format!("{}{word}", "x".repeat(500)), "page": format!("{}{word}\nkept\n{word} end\n", "same\n".repeat(50))});
         template([("a", json!({"type": "test::Value", "properties": {"value": value}}))])
     };
     project.write("old.json", stack("old")).write("new.json", stack("new")).up("web", "old.json");
@@ -124,7 +124,9 @@ fn a_change_deep_in_a_long_text_is_in_sight() {
         .says("xnew\"")
         .says("@ line 51")
         .says("- old")
-        .says("+ new");
+        .says("+ new")
+        .says("@ line 53")
+        .never_says("kept");
 }
 
 #[test]

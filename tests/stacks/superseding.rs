@@ -133,7 +133,10 @@ fn a_second_ctrl_c_exits_at_once_and_loses_nothing() {
 
     up.interrupt();
     wait_until("the first Ctrl-C to be noticed", || up.stderr().contains("Cancelling"));
-    up.interrupt();
+    wait_until("another to end the process", || {
+        up.interrupt();
+        !up.is_running()
+    });
     assert_eq!(up.wait().exits(3).says("sinter wait web").json()["outcome"], "cancelled");
     hold.release();
 

@@ -2,12 +2,12 @@
 //!
 //! Events are fetched a page at a tick, so a huge stack is never slowed by its display, which only lags.
 
+use std::collections::HashMap;
 use std::io::IsTerminal;
 use std::sync::Mutex;
 use std::time::{Duration, Instant, SystemTime};
 
 use console::{Term, style, truncate_str};
-use indexmap::IndexMap;
 use indicatif::{ProgressBar, ProgressStyle};
 use sinter_runtime::api::{Event, EventStatus, EventsQuery, Report};
 use sinter_sandbox::{Loading, Stage};
@@ -58,10 +58,11 @@ pub struct Progress<'a> {
     query: EventsQuery,
     live: Option<ProgressBar>,
     began: Instant,
-    under_way: IndexMap<String, Operation>,
+    under_way: HashMap<String, Operation>,
     planned: u64,
     done: u64,
     failed: u64,
+    rolls_back: bool,
 }
 
 struct Operation {
@@ -76,8 +77,19 @@ impl<'a> Progress<'a> {
         let live = spinner();
         let limit = Some(if live.is_some() { LIVE_PAGE } else { LOG_PAGE });
         let query = EventsQuery { traversal: Some(traversal.into()), limit, ..EventsQuery::default() };
-        let under_way = IndexMap::new();
-        Self { client, stack, query, live, began: Instant::now(), under_way, planned: 0, done: 0, failed: 0 }
+        let under_way = HashMap::new();
+        Self {
+            client,
+            stack,
+            query,
+            live,
+            began: Instant::now(),
+            under_way,
+            planned: 0,
+            done: 0,
+            failed: 0,
+            rolls_back: false,
+        }
     }
 
     /// Shows events until `outcome` is ready.
@@ -143,11 +155,14 @@ impl<'a> Progress<'a> {
             _ => {}
         }
         let Some(path) = resource else {
-            let rolls_back = status == EventStatus::Started && operation.as_deref() == Some("rollback");
-            if status == EventStatus::Started {
-                (self.planned, self.done, self.failed) = (0, 0, 0);
+            if status != EventStatus::Started {
+                return None;
             }
-            return rolls_back.then(|| style("Rolling back.").for_stderr().yellow().bold().to_string());
+            (self.planned, self.done, self.failed) = (0, 0, 0);
+            let rolls_back = operation.as_deref() == Some("rollback");
+            let is_news = !std::mem::replace(&mut self.rolls_back, rolls_back);
+            return (rolls_back && is_news)
+                .then(|| style("Rolling back.").for_stderr().yellow().bold().to_string());
         };
         let (time, verb) =
             (humantime::parse_rfc3339(&time).unwrap_or(SystemTime::now()), operation.unwrap_or_default());
@@ -182,7 +197,7 @@ impl<'a> Progress<'a> {
             _ => return None,
         };
         let took =
-            self.under_way.swap_remove(&path).and_then(|operation| time.duration_since(operation.began).ok());
+            self.under_way.remove(&path).and_then(|operation| time.duration_since(operation.began).ok());
         let took = took.filter(|took| *took >= TICK).map(|took| format!(" ({})", render::duration(took)));
         let text = format!("{text}{}", style(took.unwrap_or_default()).for_stderr().dim());
         Some(line(&mark.for_stderr().to_string(), &text))
@@ -203,12 +218,19 @@ impl<'a> Progress<'a> {
         let mut lines = vec![format!("{head}  {}", dim(render::duration(self.began.elapsed())))];
         let (height, width) = Term::stderr().size();
         let shown = SHOWN.min(usize::from(height).saturating_sub(3));
-        for (path, Operation { verb, resource_type, began, note }) in self.under_way.iter().take(shown) {
-            let took = render::duration(began.elapsed().unwrap_or_default());
-            let (doing, note) = (Verb(verb).ongoing(), note.as_deref().unwrap_or_default());
-            let details = dim(format!("{}  {took}", plain(resource_type)));
-            lines.push(format!("    {}  {}  {details}  {note}", plain(path), plain(&doing)));
+        let mut oldest: Vec<_> = self.under_way.iter().collect();
+        if oldest.len() > shown {
+            oldest.select_nth_unstable_by_key(shown, |(path, operation)| (operation.began, *path));
+            oldest.truncate(shown);
         }
+        oldest.sort_unstable_by_key(|(path, operation)| (operation.began, *path));
+        let row = |(path, Operation { verb, resource_type, began, note }): (&String, &Operation)| {
+            let (doing, took) = (Verb(verb).ongoing(), render::duration(began.elapsed().unwrap_or_default()));
+            let (resource_type, note) = (plain(resource_type).into(), note.clone().unwrap_or_default());
+            [format!("    {}", plain(path)), plain(&doing).into(), dim(resource_type), dim(took), note]
+        };
+        let rows: Vec<_> = oldest.into_iter().map(row).collect();
+        lines.extend(render::table(&rows).lines().map(String::from));
         if self.under_way.len() > shown {
             lines.push(dim(format!("    … and {} more", self.under_way.len() - shown)));
         }

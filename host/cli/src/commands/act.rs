@@ -7,6 +7,7 @@ use super::desired::assignments;
 use super::session::Session;
 use super::traversal::Detach;
 use crate::error::{Error, Exit};
+use crate::interrupt;
 
 #[derive(clap::Args)]
 pub struct Whole {
@@ -21,7 +22,11 @@ impl Whole {
         self.detach.check(session)?;
         session.confirm(format!("Run {action} on each resource of {} that has it?", self.stack)).await?;
         self.detach
-            .follow(session, session.client.act(&self.stack, action, &api::Act::default()).await?)
+            .follow(
+                session,
+                interrupt::or_hold_back(session.client.act(&self.stack, action, &api::Act::default()))
+                    .await?,
+            )
             .await
     }
 }
@@ -49,6 +54,8 @@ impl Act {
         let arguments = assignments(&parameter)?;
         session.confirm(format!("Run {action} on {resource} in {stack}?")).await?;
         let act = api::Act { resource: Some(resource), arguments };
-        detach.follow(session, session.client.act(&stack, &action, &act).await?).await
+        detach
+            .follow(session, interrupt::or_hold_back(session.client.act(&stack, &action, &act)).await?)
+            .await
     }
 }

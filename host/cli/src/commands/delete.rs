@@ -41,6 +41,8 @@ impl Delete {
             seen = preview.approval.traversal;
         }
         let query = DeleteQuery { timeout: self.pace.timeout(), parallel: self.pace.parallel };
-        self.detach.follow(session, client.delete(stack, query, seen.as_deref()).await?).await
+        self.detach
+            .follow(session, interrupt::or_hold_back(client.delete(stack, query, seen.as_deref())).await?)
+            .await
     }
 }

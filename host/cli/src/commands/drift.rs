@@ -42,7 +42,7 @@ impl Drift {
             return Ok(self.exit(&found));
         }
         let found = if session.global.yes {
-            let found = client.drift(stack, true, None).await?;
+            let found = interrupt::or_hold_back(client.drift(stack, true, None)).await?;
             session.present(&render::drift(&found));
             found
         } else {
@@ -51,7 +51,7 @@ impl Drift {
             session.present(&render::drift(&found));
             if found.drifted {
                 session.confirm(format!("Repair {stack}?")).await?;
-                client.drift(stack, true, seen.as_deref()).await?
+                interrupt::or_hold_back(client.drift(stack, true, seen.as_deref())).await?
             } else {
                 found
             }

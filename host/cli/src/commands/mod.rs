@@ -26,7 +26,7 @@ Exit status: 0 complete; 1 failed or rolled back; 2 rejected with nothing touche
 3 cancelled or superseded; 4 --check found differences.";
 
 #[derive(Parser)]
-#[command(name = "sinter", version, about, after_help = EPILOGUE, max_term_width = 110)]
+#[command(name = "sinter", bin_name = "sinter", version, about, after_help = EPILOGUE, max_term_width = 110)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,

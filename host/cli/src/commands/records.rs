@@ -8,6 +8,7 @@ use super::desired::Template;
 use super::session::Session;
 use super::traversal::{conclude, follow};
 use crate::error::{Error, Exit};
+use crate::interrupt;
 
 #[derive(clap::Args)]
 #[command(mut_arg("template", |template| template.required(true)))]
@@ -40,7 +41,8 @@ impl Import {
             environment_names,
             parameters,
         };
-        let report = follow(session, session.client.import(&stack, &import).await?).await?;
+        let report =
+            follow(session, interrupt::or_hold_back(session.client.import(&stack, &import)).await?).await?;
         Ok(conclude(session, &report).await)
     }
 }
@@ -76,8 +78,10 @@ impl Resolve {
             }
         };
         session.confirm(question).await?;
-        let accepted =
-            session.client.resolve(&stack, &api::Resolve { resource, adopt, retry, forget }).await?;
+        let accepted = interrupt::or_hold_back(
+            session.client.resolve(&stack, &api::Resolve { resource, adopt, retry, forget }),
+        )
+        .await?;
         Ok(conclude(session, &follow(session, accepted).await?).await)
     }
 }

@@ -122,7 +122,7 @@ impl Cancel {
                 .confirm(format!("Stop what runs on {stack}, and go back to its last complete state?"))
                 .await?;
         }
-        let accepted = session.client.cancel(stack, self.rollback, None).await?;
+        let accepted = interrupt::or_hold_back(session.client.cancel(stack, self.rollback, None)).await?;
         let report = self.detach.report(session, accepted).await?;
         if report.outcome != Some(if self.rollback { Outcome::RolledBack } else { Outcome::Cancelled }) {
             return Ok(conclude(session, &report).await);

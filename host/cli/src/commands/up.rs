@@ -58,7 +58,7 @@ impl Up {
                 session.approve(&preview, question).await?;
                 up.approval = Some(preview.approval);
             }
-            return self.detach.follow(session, client.up(stack, up).await?).await;
+            return self.detach.follow(session, interrupt::or_hold_back(client.up(stack, up)).await?).await;
         };
 
         terminal::require_consent(session.global)?;
@@ -68,7 +68,7 @@ impl Up {
             session.approve(&preview, question).await?;
             open.approval = Some(preview.approval);
         }
-        let run = client.open_run(stack, &open).await?;
+        let run = interrupt::or_hold_back(client.open_run(stack, &open)).await?;
         let accepted =
             Report { stack: stack.to_string(), traversal: run.traversal.clone(), ..Report::default() };
         let (ended, over) = tokio::sync::oneshot::channel();
@@ -92,7 +92,7 @@ async fn preview_program(session: &Session<'_>, stack: &str, command: &str) -> R
         }
     };
     let run = program::run(&session.client, command, &opened, over).await?;
-    run.preview.ok_or_else(|| Error::cancelled("interrupted; nothing was changed"))
+    run.preview.ok_or_else(interrupt::nothing_changed)
 }
 
 #[derive(clap::Args)]

@@ -34,8 +34,8 @@ pub async fn run(
 ) -> Result<Run, Error> {
     let ending = match supervise(client, command, opened, over).await {
         Ok(None) => return client.run(&opened.id).await,
-        Ok(Some(status)) if status.success() => "the program exited without finishing its run".into(),
-        Ok(Some(status)) => format!("the program failed ({status})"),
+        Ok(Some(status)) if status.success() => "it exited without finishing its run".into(),
+        Ok(Some(status)) => format!("it ended with {status}").replace(": ", " "),
         Err(error) => error.reason,
     };
     let run = client.run(&opened.id).await?;
@@ -56,7 +56,7 @@ async fn supervise(
     over: impl Future<Output = ()>,
 ) -> Result<Option<ExitStatus>, Error> {
     let relay = Relay::start(client.clone(), run.clone()).await?;
-    let failed = |why| Error::failed(format!("cannot run the program: {why}"));
+    let failed = |why| Error::failed(format!("it could not be run: {why}"));
     let (mut child, output) = spawn(command, &relay, run).map_err(failed)?;
     let echo = tokio::spawn(echo(output));
     let overdue = async {

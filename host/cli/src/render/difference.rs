@@ -10,6 +10,8 @@ const WIDEST: usize = 200;
 const TALLEST: usize = 12;
 /// What stays of the unchanged start of a long line.
 const CONTEXT: usize = 30;
+/// How many lines a difference may span before all the rest counts as different.
+const LOOKAHEAD: usize = 200;
 
 /// A JSON Pointer as a template would write it: `/body/ports/0` is `body.ports[0]`.
 pub fn name(pointer: &str) -> String {
@@ -66,21 +68,36 @@ fn from_first_difference(old: &str, new: &str) -> (String, String) {
     (format!("…{}", shorten(&old[start..])), format!("…{}", shorten(&new[start..])))
 }
 
-/// The lines between the start and the end that both texts share.
+/// The runs of lines that differ, each with its place in the old text.
 fn changed_lines(old: Option<&str>, new: Option<&str>) -> Vec<String> {
     let [old, new] =
         [old, new].map(|text| text.unwrap_or_default().split_inclusive('\n').collect::<Vec<_>>());
-    let start = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
-    let end = old[start..].iter().rev().zip(new[start..].iter().rev()).take_while(|(a, b)| a == b).count();
-    let side = |lines: &[&str], sign: char| {
-        let lines = &lines[start..lines.len() - end];
-        let show =
-            |line: &&str| format!("{sign} {}", shorten(&plain(line.strip_suffix('\n').unwrap_or(line))));
-        let more = (lines.len() > TALLEST).then(|| format!("{sign} … {} more", lines.len() - TALLEST));
-        lines.iter().take(TALLEST).map(show).chain(more).collect::<Vec<_>>()
+    let (mut from, mut to, mut lines) = (0, 0, Vec::new());
+    while from < old.len() || to < new.len() {
+        let (removed, added) = until_in_step(&old[from..], &new[to..]);
+        if removed + added > 0 {
+            lines.extend((from > 0).then(|| style(format!("@ line {}", from + 1)).dim().to_string()));
+            lines.extend(signed('-', &old[from..from + removed]).map(|line| style(line).red().to_string()));
+            lines.extend(signed('+', &new[to..to + added]).map(|line| style(line).green().to_string()));
+        }
+        (from, to) = (old.len().min(from + removed + 1), new.len().min(to + added + 1));
+    }
+    lines
+}
+
+/// The fewest lines to pass over in each text before they agree again, or else all of them.
+fn until_in_step(old: &[&str], new: &[&str]) -> (usize, usize) {
+    let mut skips = (0..LOOKAHEAD.min(old.len() + new.len()))
+        .flat_map(|total| (0..=total).map(move |removed| (removed, total - removed)));
+    let agree = |(removed, added): &(usize, usize)| {
+        old.get(*removed).is_some_and(|line| new.get(*added) == Some(line))
     };
-    let place = (start > 0).then(|| style(format!("@ line {}", start + 1)).dim());
-    let removed = side(&old, '-').into_iter().map(|line| style(line).red());
-    let added = side(&new, '+').into_iter().map(|line| style(line).green());
-    place.into_iter().chain(removed).chain(added).map(|line| line.to_string()).collect()
+    skips.find(agree).unwrap_or((old.len(), new.len()))
+}
+
+fn signed(sign: char, lines: &[&str]) -> impl Iterator<Item = String> {
+    let show =
+        move |line: &&str| format!("{sign} {}", shorten(&plain(line.strip_suffix('\n').unwrap_or(line))));
+    let more = (lines.len() > TALLEST).then(|| format!("{sign} … {} more", lines.len() - TALLEST));
+    lines.iter().take(TALLEST).map(show).chain(more)
 }

@@ -12,5 +12,5 @@ pub use event::{event, life};
 pub use graph::{dot, mermaid};
 pub use preview::{drift, preview};
 pub use report::{ending, output_errors, outputs, report};
-pub use stack::{resource, stacks, tree};
+pub use stack::{resource, stacks, table, tree};
 pub use words::{Verb, count, duration, word};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use console::style;
-use sinter_runtime::api::{Object, Outcome, Report, Resource, ResourceStatus};
+use sinter_runtime::api::{Life, Object, Outcome, Report, Resource, ResourceStatus};
 
 use super::difference::whole;
 use super::words::{outcome, tally};
@@ -52,6 +52,7 @@ pub fn ending(report: &Report, resources: &[Resource], global: &Global) -> Optio
     let events = step(format!("events {stack}"), "see all that happened");
     let (advice, steps) = match report.outcome? {
         Outcome::Complete | Outcome::Rejected => return None,
+        Outcome::RolledBack if report.reason.is_none() => return None,
         Outcome::Accepted => {
             ("The server goes on with it.", vec![step(format!("wait {stack}"), "get the outcome")])
         }
@@ -66,7 +67,9 @@ pub fn ending(report: &Report, resources: &[Resource], global: &Global) -> Optio
             vec![step(format!("show {stack}"), "see what exists")],
         ),
         Outcome::Failed => {
-            let steps = resources.iter().flat_map(decisions).take(2 * ADVISED);
+            let steps =
+                resources.iter().enumerate().flat_map(|(at, it)| decisions(it, resources.get(at + 1)));
+            let steps = steps.take(2 * ADVISED);
             let steps = steps.map(|(words, why)| step(format!("resolve {stack} {words}"), why));
             let advice = "What was done is recorded. Mend the cause, and run the command again.";
             (advice, steps.chain([events]).collect())
@@ -88,15 +91,18 @@ pub fn ending(report: &Report, resources: &[Resource], global: &Global) -> Optio
 }
 
 /// What only a person can decide about a resource, as arguments of `resolve`.
-fn decisions(resource: &Resource) -> Vec<(String, &'static str)> {
+fn decisions(resource: &Resource, next: Option<&Resource>) -> Vec<(String, &'static str)> {
     let name = &resource.name;
-    match (resource.status, resource.operation.as_deref()) {
-        (ResourceStatus::Undecided, _) => vec![
+    // To forget it would be to forget all that is in its child stack.
+    let owns_child = next.and_then(|next| next.name.strip_prefix(name)).is_some_and(|it| it.starts_with('/'));
+    let is_going = resource.life == Life::Dying || resource.operation.as_deref() == Some("delete");
+    match resource.status {
+        ResourceStatus::Undecided => vec![
             (format!("{name} --adopt ID"), "if its object was made"),
             (format!("{name} --retry"), "if it was not"),
         ],
-        (ResourceStatus::Failed, Some("delete")) => {
-            vec![(format!("{name} --forget"), "if it can never be deleted")]
+        ResourceStatus::Failed if is_going && !owns_child => {
+            vec![(format!("{name} --forget"), "only if it can never be deleted")]
         }
         _ => Vec::new(),
     }

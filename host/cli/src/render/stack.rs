@@ -14,7 +14,7 @@ use crate::terminal::{plain, plain_lines};
 /// One very long cell does not push all other rows aside.
 const WIDEST_COLUMN: usize = 60;
 
-fn table<const N: usize>(rows: &[[String; N]]) -> String {
+pub fn table<const N: usize>(rows: &[[String; N]]) -> String {
     let widths: [usize; N] = std::array::from_fn(|column| {
         rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0).min(WIDEST_COLUMN)
     });
@@ -58,8 +58,12 @@ fn status(resource: &Resource) -> String {
     format!("{status}{}", if resource.protected { ", protected" } else { "" })
 }
 
-/// The resources of a child stack follow the resource that owns it.
 pub fn tree(report: &Report, resources: &[Resource]) -> String {
+    let mut resources: Vec<_> = resources.iter().collect();
+    // Member 2 comes before member 10.
+    resources.sort_by_cached_key(|it| {
+        it.name.split('/').map(|name| (name.parse::<u64>().ok(), name)).collect::<Vec<_>>()
+    });
     let mut parents_seen = HashSet::new();
     let parent = |resource: &'_ Resource| resource.name.rfind('/').unwrap_or(0);
     let mut is_last: Vec<_> =
@@ -78,7 +82,7 @@ pub fn tree(report: &Report, resources: &[Resource]) -> String {
         let resource_type = style(plain(&resource.resource_type)).dim().to_string();
         [format!("{}{}", style(branch).dim(), plain(name)), resource_type, status(resource), remark.into()]
     };
-    let rows: Vec<_> = resources.iter().zip(is_last).map(row).collect();
+    let rows: Vec<_> = resources.into_iter().zip(is_last).map(row).collect();
     let traversal =
         style(format!("traversal {}", plain(report.traversal.as_deref().unwrap_or_default()))).dim();
     let mut text = format!("{}  {}  {traversal}\n", style(&report.stack).bold(), outcome(report.outcome));
