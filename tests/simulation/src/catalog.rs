@@ -1,0 +1,73 @@
+//! The model providers' schemas.
+
+use std::sync::Arc;
+
+use sinter_engine::catalog::{Catalog, ChildGrant, PropertyError, ProviderInfo, TypeInfo};
+use sinter_engine::provider::{Build, ResourceType};
+use sinter_template::{Members, Value};
+
+use crate::design::Kind;
+
+/// The composite provider's name for `cloud`.
+pub const GRANTED_NAME: &str = "granted";
+
+pub struct Providers {
+    /// Each release is a new build, with a new `state-version`.
+    pub release: u8,
+    /// Each provider's `limits.parallel`.
+    pub parallel: usize,
+    types: Vec<Arc<TypeInfo>>,
+}
+
+impl Providers {
+    pub fn new(release: u8, parallel: usize) -> Self {
+        Self {
+            release,
+            parallel,
+            types: Kind::ALL.map(|kind| Arc::new(type_info(kind, release, parallel))).into(),
+        }
+    }
+}
+
+fn type_info(kind: Kind, release: u8, parallel: usize) -> TypeInfo {
+    let child_stacks = match kind {
+        Kind::Stack | Kind::Rolling => ChildGrant::Inherited,
+        Kind::Composite => ChildGrant::Mapped([(GRANTED_NAME.into(), "cloud".into())].into()),
+        _ => ChildGrant::Denied,
+    };
+    let replace: &[&str] = match kind {
+        Kind::Planned => &[],
+        Kind::Named | Kind::Upsert => &["/zone", "/anchor", "/label"],
+        _ => &["/zone", "/anchor"],
+    };
+    let (manifest_name, build) = (kind.provider().into(), Build([release; 32]));
+    TypeInfo {
+        provider: Arc::new(ProviderInfo { manifest_name, build, parallel, child_stacks }),
+        state_version: release.into(),
+        repeatable_create: kind != Kind::Fragile,
+        plans: kind == Kind::Planned,
+        reads: true,
+        actions: if kind == Kind::Value { Vec::new() } else { vec!["suspend".into(), "resume".into()] },
+        replace: replace.iter().map(|pointer| (*pointer).into()).collect(),
+        identity: if kind.has_identity() { vec!["/label".into()] } else { Vec::new() },
+        unordered: Vec::new(),
+        write_only: Vec::new(),
+        attributes: None,
+        stable: Vec::new(),
+        echoes: Vec::new(),
+        members: Members::Hidden,
+    }
+}
+
+impl Catalog for Providers {
+    fn describe(&self, resource_type: &ResourceType) -> Result<Arc<TypeInfo>, String> {
+        let kind =
+            Kind::named(&resource_type.name).filter(|kind| kind.provider() == &*resource_type.provider);
+        kind.map(|kind| self.types[kind as usize].clone())
+            .ok_or_else(|| format!("there is no type {resource_type}"))
+    }
+
+    fn check(&self, _: &ResourceType, properties: Value, _: bool) -> Result<Value, Vec<PropertyError>> {
+        Ok(properties)
+    }
+}

@@ -1,0 +1,194 @@
+//! A desired state, as the simulator knows it. The engine gets only its text.
+
+use std::fmt;
+
+/// As a link, the parameter that a child stack gets from its parent.
+pub const INPUT: &str = "input";
+/// The resource of this name has `deletion_policy: retain`, so the cloud can tell it from a leak.
+pub const RETAINED: &str = "retained";
+/// The resource of this name has an `external_id`, which is this too.
+pub const EXTERNAL: &str = "external";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// The host decides from the schemas.
+    Plain,
+    /// Has its own `plan`, which answers a change of `shape` with delete-first.
+    Planned,
+    /// Its create cannot be repeated.
+    Fragile,
+    /// Its `label` is unique in the cloud, and fixed.
+    Named,
+    /// Its `label` is unique in the cloud, and changes in place.
+    Renamable,
+    /// Its id comes from its `label`, and a create overwrites what has that id.
+    Upsert,
+    /// Hands on its first link, so that others hold an object through it.
+    Value,
+    Stack,
+    /// A stack that converges one more member in each batch.
+    Rolling,
+    /// A third party's stack, under a grant. Its delete leaves the child to the host.
+    Composite,
+}
+
+impl Kind {
+    pub const ALL: [Self; 10] = {
+        use Kind::*;
+        [Plain, Planned, Fragile, Named, Renamable, Upsert, Value, Stack, Rolling, Composite]
+    };
+
+    pub fn name(self) -> &'static str {
+        [
+            "Plain",
+            "Planned",
+            "Fragile",
+            "Named",
+            "Renamable",
+            "Upsert",
+            "Value",
+            "Stack",
+            "Rolling",
+            "Composite",
+        ][self as usize]
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.name() == name)
+    }
+
+    pub fn provider(self) -> &'static str {
+        match self {
+            Self::Stack | Self::Rolling => "nest",
+            Self::Composite => "kit",
+            _ => "cloud",
+        }
+    }
+
+    pub fn nests(self) -> bool {
+        matches!(self, Self::Stack | Self::Rolling | Self::Composite)
+    }
+
+    /// It only hands ids on: it holds nothing, and nothing holds it.
+    pub fn is_conduit(self) -> bool {
+        self.nests() || self == Self::Value
+    }
+
+    pub fn has_identity(self) -> bool {
+        matches!(self, Self::Named | Self::Renamable)
+    }
+}
+
+/// One resource. Its links name parts that come before it.
+#[derive(Clone, Debug)]
+pub struct Part {
+    pub name: String,
+    pub kind: Kind,
+    /// Changes in place.
+    pub size: u32,
+    /// The schema says that a change replaces.
+    pub zone: u32,
+    /// A change replaces, which only `plan` or the update's answer tells.
+    pub shape: u32,
+    pub label: u32,
+    /// A link whose change replaces.
+    pub anchor: Option<String>,
+    /// Links that change in place.
+    pub uses: Vec<String>,
+    /// `depends_on`.
+    pub after: Vec<String>,
+    pub delete_first: bool,
+    pub protect: bool,
+    pub ignores_size: bool,
+    pub times_out: bool,
+    pub members: Vec<Part>,
+}
+
+impl Part {
+    pub fn new(name: impl Into<String>, kind: Kind) -> Self {
+        Self {
+            name: name.into(),
+            kind,
+            size: 0,
+            zone: 0,
+            shape: 0,
+            label: 0,
+            anchor: None,
+            uses: Vec::new(),
+            after: Vec::new(),
+            delete_first: false,
+            protect: false,
+            ignores_size: false,
+            times_out: false,
+            members: Vec::new(),
+        }
+    }
+
+    pub fn plain(name: impl Into<String>) -> Self {
+        Self::new(name, Kind::Plain)
+    }
+
+    pub fn stack(name: impl Into<String>, members: impl IntoIterator<Item = Part>) -> Self {
+        Self { members: members.into_iter().collect(), ..Self::new(name, Kind::Stack) }
+    }
+
+    #[must_use]
+    pub fn using(mut self, name: impl Into<String>) -> Self {
+        self.uses.push(name.into());
+        self
+    }
+
+    /// The parts of its own stack that it depends on.
+    pub fn dependencies(&self) -> impl Iterator<Item = &String> {
+        self.anchor.iter().chain(&self.uses).chain(&self.after).filter(|name| *name != INPUT)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Design {
+    pub parts: Vec<Part>,
+    pub moved: Option<(String, String)>,
+}
+
+impl Design {
+    pub fn of(parts: impl IntoIterator<Item = Part>) -> Self {
+        Self { parts: parts.into_iter().collect(), moved: None }
+    }
+
+    pub fn find(&self, path: &str) -> Option<&Part> {
+        let mut names = path.split('/');
+        let first = names.next().and_then(|name| self.parts.iter().find(|part| part.name == name))?;
+        names.try_fold(first, |parent, name| parent.members.iter().find(|part| part.name == name))
+    }
+}
+
+impl fmt::Display for Design {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.parts.iter().try_for_each(|part| write!(formatter, "{part} "))?;
+        self.moved.iter().try_for_each(|(from, to)| write!(formatter, "moved {from} to {to}"))
+    }
+}
+
+impl fmt::Display for Part {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let label = if self.kind.has_identity() { self.label } else { 0 };
+        let numbers = [("size", self.size), ("zone", self.zone), ("shape", self.shape), ("label", label)];
+        let links = [("anchor", self.anchor.as_slice()), ("uses", &self.uses), ("after", &self.after)];
+        let flags = [
+            ("delete_first", self.delete_first),
+            ("protect", self.protect),
+            ("ignores_size", self.ignores_size),
+            ("times_out", self.times_out),
+        ];
+        let words = (numbers
+            .iter()
+            .filter(|(_, number)| *number > 0)
+            .map(|(key, number)| format!("{key}={number}")))
+        .chain(
+            links.iter().filter(|(_, to)| !to.is_empty()).map(|(key, to)| format!("{key}={}", to.join(","))),
+        )
+        .chain(flags.iter().filter(|(_, set)| *set).map(|(flag, _)| (*flag).into()))
+        .chain(self.members.iter().map(Self::to_string));
+        write!(formatter, "{}:{}({})", self.name, self.kind.name(), words.collect::<Vec<_>>().join(" "))
+    }
+}

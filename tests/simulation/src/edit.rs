@@ -1,0 +1,228 @@
+//! Draws designs, and the edits that a user makes to them.
+
+use fastrand::Rng;
+
+use crate::design::{Design, EXTERNAL, INPUT, Kind, Part, RETAINED};
+use crate::swarm::{Feature, Swarm};
+
+/// Few, so that a name that was removed soon comes back as something else.
+pub const NAMES: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
+/// The one resource that may be protected. It has no links, so that lifting its protection cannot fail.
+pub const GUARDED: &str = "guarded";
+const MAX_DEPTH: usize = 2;
+
+pub struct Editor<'a> {
+    pub rng: &'a mut Rng,
+    pub swarm: &'a Swarm,
+}
+
+/// Where a list of parts stands.
+#[derive(Clone, Copy, Default)]
+struct Place {
+    depth: usize,
+    granted: bool,
+}
+
+impl Place {
+    fn inside(self, part: &Part) -> Self {
+        Self { depth: self.depth + 1, granted: part.kind == Kind::Composite }
+    }
+
+    /// An upsert's id must be its resource's alone, as the host is told of no identity.
+    fn admits(self, kind: Kind) -> bool {
+        if kind.nests() {
+            self.depth < MAX_DEPTH && !self.granted
+        } else {
+            kind != Kind::Upsert || self.depth == 0
+        }
+    }
+}
+
+impl Editor<'_> {
+    pub fn draw(&mut self) -> Design {
+        let mut design = Design::default();
+        for _ in 0..self.rng.u8(1..6) {
+            self.add(&mut design.parts, Place::default());
+        }
+        tidy(&mut design);
+        design
+    }
+
+    pub fn edit(&mut self, design: &mut Design) {
+        for _ in 0..self.rng.u8(1..4) {
+            if self.swarm.has(Feature::Moves) && self.rng.u8(..3) == 0 {
+                self.relocate(design);
+            } else {
+                self.edit_within(&mut design.parts, Place::default());
+            }
+        }
+        tidy(design);
+    }
+
+    fn sometimes(&mut self, feature: Feature) -> bool {
+        self.swarm.has(feature) && self.rng.u8(..4) == 0
+    }
+
+    fn free_name(&mut self, parts: &[Part]) -> Option<&'static str> {
+        let start = self.rng.usize(..NAMES.len());
+        NAMES
+            .into_iter()
+            .cycle()
+            .skip(start)
+            .take(NAMES.len())
+            .find(|name| parts.iter().all(|part| part.name != *name))
+    }
+
+    fn add(&mut self, parts: &mut Vec<Part>, place: Place) {
+        let special =
+            [(Feature::Retain, RETAINED), (Feature::External, EXTERNAL), (Feature::Protect, GUARDED)];
+        let special = special.into_iter().find(|(feature, _)| self.sometimes(*feature)).map(|(_, name)| name);
+        let special = special.filter(|name| {
+            parts.iter().all(|part| part.name != *name) && (*name != GUARDED || place.depth == 0)
+        });
+        let Some(name) = special.or_else(|| self.free_name(parts)) else { return };
+        let mut part = Part { label: self.rng.u32(1..4), protect: name == GUARDED, ..Part::plain(name) };
+        part.delete_first = self.sometimes(Feature::DeleteFirst);
+        part.times_out = self.sometimes(Feature::Timeouts);
+        part.ignores_size = self.sometimes(Feature::IgnoreChanges);
+        self.retype(&mut part, place);
+        let at = self.rng.usize(parts.len() / 2..=parts.len());
+        self.link(&mut part, &parts[..at], place);
+        parts.insert(at, part);
+    }
+
+    fn retype(&mut self, part: &mut Part, place: Place) {
+        let kind = self.swarm.kinds[self.rng.usize(..self.swarm.kinds.len())];
+        part.kind = if place.admits(kind) && NAMES.contains(&&*part.name) { kind } else { Kind::Plain };
+        if part.kind.nests() && part.members.is_empty() {
+            let inside = place.inside(part);
+            for _ in 0..self.rng.u8(1..3) {
+                self.add(&mut part.members, inside);
+            }
+        }
+    }
+
+    fn link(&mut self, part: &mut Part, earlier: &[Part], place: Place) {
+        (part.anchor, part.uses, part.after) = (None, Vec::new(), Vec::new());
+        for name in earlier.iter().map(|part| &*part.name).chain((place.depth > 0).then_some(INPUT)) {
+            match self.rng.u8(..10) {
+                0..4 => part.uses.push(name.into()),
+                4 => part.anchor = Some(name.into()),
+                5 if name != INPUT => part.after.push(name.into()),
+                _ => {}
+            }
+        }
+    }
+
+    fn edit_within(&mut self, parts: &mut Vec<Part>, place: Place) {
+        if parts.is_empty() {
+            return self.add(parts, place);
+        }
+        let (at, other) = (self.rng.usize(..parts.len()), self.rng.usize(..parts.len()));
+        let (earlier, rest) = parts.split_at_mut(at);
+        let part = &mut rest[0];
+        if part.kind.nests() && self.rng.bool() {
+            let inside = place.inside(part);
+            return self.edit_within(&mut part.members, inside);
+        }
+        match self.rng.u8(..14) {
+            0 | 1 => part.size = (part.size + 1) % 3,
+            2 | 3 => part.zone ^= 1,
+            4 | 5 => part.shape ^= 1,
+            6 => self.retype(part, place),
+            7 => self.link(part, earlier, place),
+            8 => self.add(parts, place),
+            9 => drop(parts.remove(at)),
+            10 => reverse_edge(parts, at.min(other), at.max(other)),
+            11 if part.name == GUARDED => part.protect ^= true,
+            11 if at == other => part.label = self.rng.u32(1..4),
+            11 => (parts[at].label, parts[other].label) = (parts[other].label, parts[at].label),
+            12 if self.swarm.has(Feature::DeleteFirst) => part.delete_first ^= true,
+            _ => drop(self.rename(parts, at)),
+        }
+    }
+
+    fn rename(&mut self, parts: &mut [Part], at: usize) -> Option<(String, String)> {
+        let new = self.free_name(parts).filter(|_| NAMES.contains(&&*parts[at].name))?;
+        let old = std::mem::replace(&mut parts[at].name, new.into());
+        let links = parts
+            .iter_mut()
+            .flat_map(|part| part.anchor.iter_mut().chain(&mut part.uses).chain(&mut part.after));
+        links.filter(|link| **link == old).for_each(|link| *link = new.into());
+        Some((old, new.into()))
+    }
+
+    /// Renames a part of the root, or moves one into or out of a child stack, and says so in `moved`.
+    fn relocate(&mut self, design: &mut Design) {
+        let parts = &mut design.parts;
+        // An upsert's id comes from its name here.
+        if parts.is_empty() || self.swarm.kinds.contains(&Kind::Upsert) {
+            return;
+        }
+        let (at, nest) = (self.rng.usize(..parts.len()), self.rng.usize(..parts.len()));
+        let is_movable = |part: &Part| NAMES.contains(&&*part.name);
+        let moved = if !parts[nest].kind.nests() {
+            self.rename(parts, at)
+        } else if at == nest {
+            let Some(name) = self.free_name(parts) else { return };
+            let Some(member) = parts[nest].members.pop_if(|member| is_movable(member)) else { return };
+            let from = format!("{}/{}", parts[nest].name, member.name);
+            parts.insert(nest + self.rng.usize(..2), Part { name: name.into(), ..member });
+            Some((from, name.into()))
+        } else {
+            let Some(name) = self.free_name(&parts[nest].members).filter(|_| is_movable(&parts[at])) else {
+                return;
+            };
+            let member = Part { name: name.into(), ..parts[at].clone() };
+            parts[nest].members.push(member);
+            let to = format!("{}/{name}", parts[nest].name);
+            Some((parts.remove(at).name, to))
+        };
+        design.moved = moved;
+    }
+}
+
+fn reverse_edge(parts: &mut [Part], first: usize, second: usize) {
+    let name = parts[second].name.clone();
+    parts[first].uses.push(name);
+    parts.swap(first, second);
+}
+
+/// Makes a design valid again after edits: links point backward, and no two objects share a label.
+pub fn tidy(design: &mut Design) {
+    tidy_parts(&mut design.parts, Place::default(), &mut Vec::new());
+    let stale = design
+        .moved
+        .as_ref()
+        .is_some_and(|(from, to)| design.find(from).is_some() || design.find(to).is_none());
+    design.moved.take_if(|_| stale);
+}
+
+fn tidy_parts(parts: &mut [Part], place: Place, labels: &mut Vec<(Kind, u32)>) {
+    for at in 0..parts.len() {
+        let (earlier, rest) = parts.split_at_mut(at);
+        let part = &mut rest[0];
+        let unlinked = part.name == GUARDED || part.name == EXTERNAL;
+        let is_valid = |link: &String| {
+            !unlinked && (earlier.iter().any(|part| part.name == *link) || (link == INPUT && place.depth > 0))
+        };
+        part.anchor.take_if(|link| !is_valid(link));
+        part.uses.retain(is_valid);
+        part.after.retain(is_valid);
+        if !place.admits(part.kind) {
+            part.kind = Kind::Plain;
+        }
+        if part.kind == Kind::Upsert {
+            part.label = part.name.bytes().map(u32::from).sum();
+        }
+        while part.kind.has_identity() && (part.label == 0 || labels.contains(&(part.kind, part.label))) {
+            part.label += 1;
+        }
+        labels.push((part.kind, part.label));
+        if !part.kind.nests() {
+            part.members.clear();
+        }
+        let inside = place.inside(part);
+        tidy_parts(&mut part.members, inside, labels);
+    }
+}

@@ -1,0 +1,74 @@
+//! The runtime's part: one tree over an in-memory store, which is all that survives a restart.
+
+use std::collections::BTreeMap;
+
+use sinter_engine::id::RequestId;
+use sinter_engine::record::{self, Commit, Write};
+use sinter_engine::report::Report;
+use sinter_engine::request::{Receipt, Refusal, Request};
+use sinter_engine::{Input, Time, Tree};
+
+use crate::catalog::Providers;
+
+pub(crate) const STACK: &str = "sim";
+
+pub struct Host {
+    pub tree: Tree,
+    pub now: Time,
+    pub(crate) providers: Providers,
+    rows: BTreeMap<Vec<u8>, Vec<u8>>,
+    loads: u64,
+}
+
+impl Host {
+    /// `parallel` is each provider's limit.
+    pub fn new(parallel: usize) -> Self {
+        let rows = BTreeMap::new();
+        Self { tree: load(&rows, 0), now: Time(1), providers: Providers::new(0, parallel), rows, loads: 0 }
+    }
+
+    pub fn submit(&mut self, request: Request) -> Result<Receipt, Refusal> {
+        self.tree.submit(&self.providers, self.now, request)
+    }
+
+    pub fn apply(&mut self, input: Input) {
+        self.tree.apply(&self.providers, self.now, input);
+    }
+
+    pub fn store(&mut self, commit: Commit) {
+        for write in commit.writes {
+            match write {
+                Write::Put(key, value) => drop(self.rows.insert(key, value)),
+                Write::Delete(key) => drop(self.rows.remove(&key)),
+                Write::DeleteRange(range) => self.rows.retain(|key, _| !range.contains(key)),
+            }
+        }
+    }
+
+    /// Gives the tree that was in memory.
+    pub(crate) fn reload(&mut self) -> Tree {
+        self.loads += 1;
+        std::mem::replace(&mut self.tree, load(&self.rows, self.loads))
+    }
+
+    pub fn report(&self, request: RequestId) -> Report {
+        let row = self.rows.get(&record::report_key(request));
+        record::decode(row.unwrap_or_else(|| panic!("request {request} has no report")))
+            .expect("a report decodes")
+    }
+
+    pub(crate) fn working_rows(&self) -> usize {
+        working(&self.rows).count()
+    }
+}
+
+fn working(rows: &BTreeMap<Vec<u8>, Vec<u8>>) -> impl Iterator<Item = (&Vec<u8>, &Vec<u8>)> {
+    rows.iter().take_while(|(key, _)| record::WORKING.contains(&key.as_slice()))
+}
+
+fn load(rows: &BTreeMap<Vec<u8>, Vec<u8>>, serial: u64) -> Tree {
+    let mut entropy = [0; 32];
+    fastrand::Rng::with_seed(serial).fill(&mut entropy);
+    let rows = working(rows).map(|(key, value)| (key.clone(), value.clone()));
+    Tree::load(STACK, rows, entropy).expect("every commit leaves rows that load")
+}
