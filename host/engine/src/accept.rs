@@ -84,7 +84,13 @@ impl Engine<'_> {
     fn up(&mut self, desired: Desired, replace: &[Arc<str>], options: Options) -> Result<Receipt, Refusal> {
         let mut condemned = Vec::new();
         for path in replace {
-            condemned.extend(self.require_resource(path)?.versions.iter().map(|version| version.id));
+            let resource = self.require_resource(path)?;
+            if resource.current_version().is_some_and(|version| version.external.is_some()) {
+                return Err(Refusal::Invalid(format!(
+                    "{path} has an external_id, so sinter cannot replace it"
+                )));
+            }
+            condemned.extend(resource.versions.iter().map(|version| version.id));
         }
         let receipt = self.start_run(RequestKind::Up, options);
         self.bring_to_life();

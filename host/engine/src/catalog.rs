@@ -61,6 +61,13 @@ pub struct TypeInfo {
     pub members: sinter_template::Members,
 }
 
+impl TypeInfo {
+    /// Whether an operation on this type may answer with work for a child stack.
+    pub fn may_nest(&self) -> bool {
+        self.provider.child_stacks != ChildGrant::Denied
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct ProviderInfo {
     /// The name in the provider's manifest. It tells an upgrade from a different provider, and grants nothing.

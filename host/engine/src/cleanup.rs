@@ -32,7 +32,7 @@ impl Engine<'_> {
     pub fn clean_up(&mut self, node: &NodeRef, id: VersionId) -> Flow<()> {
         let Some(resource) = self.inventory.resource(id.resource) else { return Ok(()) };
         if !resource.keeps(id) {
-            return self.dispose(node, id, true);
+            return if self.is_spared(id) { Ok(()) } else { self.dispose(node, id, true) };
         }
         // A child's clean-ups take its parent resource's place in the order.
         let Some(child) = resource.version(id).and_then(|version| version.child) else { return Ok(()) };
@@ -50,8 +50,20 @@ impl Engine<'_> {
         }
     }
 
+    /// A rollback or a repair cannot put an imported object back as it was, so it leaves what that needs.
+    fn is_spared(&mut self, id: VersionId) -> bool {
+        if !self.run().is_some_and(|run| run.spares_imports) {
+            return false;
+        }
+        let tree = &mut **self;
+        tree.walks.spared.get_or_insert_with(|| tree.inventory.needed_by_imports()).contains(&id)
+    }
+
     /// With the old objects gone, nothing uses a former dependency any more.
     pub fn drop_former_dependencies(&mut self, stack: StackId) {
+        if self.walks.spared.as_ref().is_some_and(|spared| !spared.is_empty()) {
+            return;
+        }
         let adopts_imports = self.run().is_some_and(|run| !run.spares_imports);
         let is_stale = |row: &&Resource| {
             (row.imported && adopts_imports) || row.versions.iter().any(|v| !v.formerly.is_empty())

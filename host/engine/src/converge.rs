@@ -26,7 +26,7 @@ pub(crate) struct Wish {
     pub info: Arc<TypeInfo>,
     pub properties: Value,
     pub ignored: Vec<Arc<str>>,
-    requires: Vec<VersionId>,
+    pub requires: Vec<VersionId>,
     policy: Policy,
     delete_first: bool,
     external_id: Option<Arc<str>>,
@@ -70,6 +70,9 @@ impl Engine<'_> {
         if let Some(resource) = resource {
             self.take_lock(node, resource, &wish)?;
         }
+        let mut in_the_way = self.notes(node)?.in_the_way.clone();
+        in_the_way.retain(|version| self.inventory.version(*version).is_some());
+        self.evict(node, in_the_way)?;
         if let Some(external_id) = &wish.external_id {
             return self.look_up(node, &wish, external_id);
         }
@@ -186,6 +189,15 @@ impl Engine<'_> {
         let row = self.inventory.resource(resource).ok_or(Halt::Wait)?;
         let candidates: Vec<_> =
             decision::candidates(row, &wish.resource_type, &wish.properties).iter().map(|v| v.id).collect();
+        // If that create is an upsert, it changes the very object that a candidate stands for.
+        let can_settle = |version: &&Version| {
+            version.is_undecided()
+                && version.resource_type == wish.resource_type
+                && version.parked.as_ref().is_some_and(|parked| !parked.needs_person)
+        };
+        if let Some(undecided) = row.versions.iter().find(can_settle).filter(|_| !candidates.is_empty()) {
+            return Err(self.settle_create(node, undecided.id));
+        }
         let (mut delete_first, mut proposal) = (wish.delete_first, None);
         for id in candidates {
             if self.notes(node)?.refused.contains(&id) {
@@ -244,6 +256,11 @@ impl Engine<'_> {
             self.obstacles(node, identity.filter(|_| identity != version.identity), Some(version.id))?;
         self.evict(node, obstacles)?;
         self.permit(&wish.resource_type, node)?;
+        if let Some(alias) =
+            identity.filter(|alias| identity != version.identity && !version.aliases.contains(alias))
+        {
+            self.inventory.edit_version(version.id, |version| version.aliases.push(alias));
+        }
         let operation = self.new_operation(version.id, &wish.info, Verb::Update, properties, wish.policy);
         Err(self.start(node, wish, operation))
     }
@@ -262,6 +279,8 @@ impl Engine<'_> {
             .map_or(wish.properties.clone(), |old| wish.properties_for(old));
         let shell =
             row.and_then(|row| row.versions.iter().find(|version| version.is_shell())).map(|shell| shell.id);
+        // A type that has no child stacks would never look after what the shell holds.
+        let (shell, unusable_shell) = if wish.info.may_nest() { (shell, None) } else { (None, shell) };
         let undecided =
             row.and_then(|row| row.versions.iter().find(|version| version.is_undecided())).map(|v| v.id);
         let goes_first = |row: &Resource, version: &Version| {
@@ -273,9 +292,11 @@ impl Engine<'_> {
             .flat_map(|row| row.versions.iter().filter(|version| goes_first(row, version)))
             .map(|v| v.id)
             .collect();
+        victims.extend(unusable_shell.filter(|_| delete_first));
         if let Some(current) = row.and_then(|row| row.current) {
             self.check_removal(current, "replaced")?;
         }
+        self.notes(node)?.refused.extend(unusable_shell);
         if let Some(version) = undecided {
             return Err(self.settle_create(node, version));
         }
@@ -341,6 +362,7 @@ impl Engine<'_> {
             version.ignored = wish.ignored.clone();
             version.parked = None;
         });
+        self.inventory.outdate_twins(operation.version);
         self.begin(Operation { nesting: wish.nesting.clone(), ..operation }, node, Purpose::Finish);
         Halt::Wait
     }
@@ -383,7 +405,8 @@ impl Engine<'_> {
         let id = id.ok_or(Halt::Wait)?;
         self.inventory.edit_version(id, |version| {
             (version.state, version.properties) = (Some(state), wish.properties.clone());
-            (version.external, version.identity) = (Some(external_id.clone()), None);
+            version.external = Some(external_id.clone());
+            version.identify(None);
             (version.unfinished, version.parked, version.policy) = (None, None, wish.policy);
             version.depend_on(&wish.requires);
         });

@@ -49,17 +49,47 @@ pub fn candidates<'a>(
     found
 }
 
-/// The desired properties, with those named in `ignore_changes` as the object has them.
+/// The desired properties, with those in `ignore_changes` as the object has them. Each is a property's
+/// name, or a JSON Pointer.
 pub fn ignoring(desired: &Value, old: &Value, ignored: &[Arc<str>]) -> Value {
-    let (Value::Map(entries), false) = (desired, ignored.is_empty()) else { return desired.clone() };
-    let mut entries = (**entries).clone();
-    for name in ignored {
-        match old.get(name) {
-            Some(value) => entries.insert(name.clone(), value),
-            None => entries.shift_remove(name),
+    ignored.iter().fold(desired.clone(), |desired, place| {
+        let keys: Vec<_> = match place.strip_prefix('/') {
+            Some(pointer) => {
+                pointer.split('/').map(|key| key.replace("~1", "/").replace("~0", "~")).collect()
+            }
+            None => vec![place.to_string()],
         };
+        graft(Some(desired), Some(old.clone()), &keys).unwrap_or_default()
+    })
+}
+
+/// `desired`, with what `old` has at `keys`. `None` stands for a part that is absent.
+fn graft(desired: Option<Value>, old: Option<Value>, keys: &[String]) -> Option<Value> {
+    let Some((key, deeper)) = keys.split_first() else { return old };
+    let kept = old.as_ref().and_then(|old| old.get(key));
+    match desired {
+        Some(Value::Secret(inner)) => graft(Some((*inner).clone()), old, keys).map(Value::into_secret),
+        Some(Value::Map(mut entries)) => {
+            match graft(entries.get(key.as_str()).cloned(), kept, deeper) {
+                Some(part) => Arc::make_mut(&mut entries).insert(key.as_str().into(), part),
+                None => Arc::make_mut(&mut entries).shift_remove(key.as_str()),
+            };
+            Some(Value::Map(entries))
+        }
+        Some(Value::List(mut items)) => {
+            if let Some(item) =
+                key.parse().ok().and_then(|index: usize| Arc::make_mut(&mut items).get_mut(index))
+                && let Some(part) = graft(Some(item.clone()), kept, deeper)
+            {
+                *item = part;
+            }
+            Some(Value::List(items))
+        }
+        None if matches!(old.as_ref().map(Value::exposed), Some(Value::Map(_))) => {
+            graft(None, kept, deeper).map(|part| Value::map([(key.as_str(), part)]))
+        }
+        other => other,
     }
-    Value::Map(Arc::new(entries))
 }
 
 /// The step for a candidate, or `None` if the provider's `plan` must be asked.

@@ -9,9 +9,11 @@ use crate::converge::Wish;
 use crate::decision::{self, Identity};
 use crate::graph::{Node, NodeRef};
 use crate::id::{ResourceId, StackId, VersionId};
-use crate::inventory::{Inventory, Resource};
-use crate::operation::{Next, Purpose};
+use crate::inventory::{Inventory, Resource, Version};
+use crate::operation::{Claim, Next, Purpose};
+use crate::progress::Ending;
 use crate::provider::{Proposal, Step};
+use crate::query::Topic;
 use crate::sync_point::Arrival;
 use crate::traversal::{Cause, Flow, Halt, Phase};
 use crate::tree::Engine;
@@ -24,6 +26,7 @@ pub(crate) type Dependents = BTreeMap<VersionId, Vec<VersionId>>;
 pub(crate) struct Foresight {
     replacements: BTreeMap<ResourceId, Resolved>,
     replaced: BTreeMap<VersionId, bool>,
+    doomed: BTreeSet<VersionId>,
     downstream: Option<BTreeSet<Node>>,
     /// Nothing else can move, so waiting for another node's decision is no use.
     impatient: bool,
@@ -50,7 +53,9 @@ impl Engine<'_> {
         for holder in holders {
             if own.is_some_and(|own| own.resource == holder.resource) || self.goes(node, holder)? {
                 obstacles.push(holder);
-            } else if self.fate(holder) == Fate::Stays {
+            } else if self.fate(holder) == Fate::Stays
+                && self.inventory.version(holder).is_some_and(|version| version.aliases.is_empty())
+            {
                 return Err(format!(
                     "{} is already an object of this identity",
                     self.inventory.path(holder.resource)
@@ -71,6 +76,7 @@ impl Engine<'_> {
         while let Some(version) = unvisited.pop() {
             for dependent in self.dependents(version) {
                 if !doomed.contains(&dependent) && self.goes(node, dependent)? {
+                    self.expect_successor(node, dependent)?;
                     doomed.insert(dependent);
                     unvisited.push(dependent);
                 }
@@ -89,6 +95,7 @@ impl Engine<'_> {
         }
         let mut progressed = false;
         for version in free {
+            self.reclaim_lock(node, version)?;
             match self.dispose(node, version, false) {
                 Ok(()) => progressed = true,
                 Err(Halt::Wait) => {}
@@ -99,6 +106,49 @@ impl Engine<'_> {
             self.wake(node.clone());
         }
         Err(Halt::Wait)
+    }
+
+    /// A victim's lock may be held by its successor, whose child stack in turn waits for the victim to go.
+    /// Once nothing else can move, the successor steps back, and its own node deletes the victim first.
+    fn reclaim_lock(&mut self, node: &NodeRef, victim: VersionId) -> Flow<()> {
+        let holder = self.locks.holder(victim.resource).filter(|holder| {
+            holder.version != victim && matches!(holder.next, Next::Child { .. }) && self.is_claimed(holder)
+        });
+        let Some((successor, Some(Claim { node: theirs, purpose: Purpose::Finish, .. }))) =
+            holder.map(|holder| (holder.version, holder.claim.clone()))
+        else {
+            return Ok(());
+        };
+        if !self.notes(node)?.foresight.impatient {
+            self.stalled.insert(node.clone());
+            return Ok(());
+        }
+        self.notes(&theirs)?.in_the_way.push(victim);
+        let halt = self.wait_on(victim.resource, node);
+        self.stop_child(successor);
+        self.end_operation(victim.resource, Ending::Abandoned);
+        Err(halt)
+    }
+
+    /// What refers to a version that goes is judged again, against a successor of which nothing may be known.
+    fn expect_successor(&mut self, node: &NodeRef, version: VersionId) -> Flow<()> {
+        if !self.notes(node)?.foresight.doomed.insert(version) {
+            return Ok(());
+        }
+        let is_current =
+            self.inventory.resource(version.resource).is_some_and(|row| row.current == Some(version));
+        let dependents = self.dependents(version);
+        let notes = self.notes(node)?;
+        if is_current {
+            notes.foresight.replacements.entry(version.resource).or_insert(Resolved::UNKNOWN);
+        }
+        for dependent in dependents {
+            if notes.foresight.replaced.get(&dependent) == Some(&false) {
+                notes.foresight.replaced.remove(&dependent);
+                notes.queries.forget(Topic::Plan(Some(dependent)));
+            }
+        }
+        Ok(())
     }
 
     /// Those of the versions that no other of them depends on.
@@ -156,8 +206,7 @@ impl Engine<'_> {
 
     /// A version goes if it does so in its own stack, or if one that holds its stack does.
     fn fate(&self, version: VersionId) -> Fate {
-        let owner = |id: &VersionId| self.inventory.stack(self.inventory.resource(id.resource)?.stack)?.owner;
-        let mut fates = std::iter::successors(Some(version), owner)
+        let mut fates = std::iter::successors(Some(version), |id| self.inventory.owner_of(*id))
             .filter_map(|id| Some(self.fate_in_stack(self.inventory.resource(id.resource)?, id)));
         let own = fates.next().unwrap_or(Fate::Goes);
         if fates.any(|fate| fate == Fate::Goes) { Fate::Goes } else { own }
@@ -171,6 +220,8 @@ impl Engine<'_> {
             self.is_claimed(holder)
                 && holder.claim.as_ref().is_some_and(|claim| claim.purpose == Purpose::Finish)
         });
+        let replacing = self.walks.notes(&node).filter(|notes| notes.replacing);
+        let is_shell = resource.version(version).is_some_and(Version::is_shell);
         match (self.arrivals.get(&node), working_on) {
             _ if traversal.marked && !resource.wanted => Fate::Goes,
             _ if self.is_held_back(resource.stack, &resource.name) => Fate::Stays,
@@ -179,8 +230,7 @@ impl Engine<'_> {
             (Some(Arrival::Failed(_)), _) => Fate::Stays,
             (None, Some(operation)) if operation.version == version => Fate::Undecided,
             (None, Some(_)) => Fate::Goes,
-            _ if resource.version(version).is_some_and(|row| row.is_shell()) => Fate::Undecided,
-            _ if self.walks.notes(&node).is_some_and(|notes| notes.replacing) => Fate::Goes,
+            _ if replacing.is_some_and(|notes| !is_shell || notes.refused.contains(&version)) => Fate::Goes,
             _ => Fate::Undecided,
         }
     }
@@ -290,13 +340,16 @@ impl Engine<'_> {
         if own && matches!(cause, Cause::Undecided(_)) {
             return halt;
         }
-        let still_uses =
-            |user: &crate::inventory::Version| user.requires.contains(&version) || user.unfinished.is_some();
-        let users = self
-            .dependents(version)
-            .into_iter()
-            .filter(|id| self.inventory.version(*id).is_some_and(still_uses));
-        let users: Vec<_> = users.take(10).map(|id| self.inventory.path(id.resource)).collect();
+        let still_uses = |user: &Version| user.requires.contains(&version) || user.unfinished.is_some();
+        let mut users = self.dependents(version);
+        users.retain(|id| self.inventory.version(*id).is_some_and(still_uses));
+        // What depends on a stack may use anything in it.
+        let mut holder = self.inventory.owner_of(version).filter(|_| users.is_empty());
+        while let Some(stack) = holder {
+            users.extend(self.dependents(stack));
+            holder = self.inventory.owner_of(stack);
+        }
+        let users: Vec<_> = users.iter().take(10).map(|id| self.inventory.path(id.resource)).collect();
         let what = if own { "its old object" } else { &path };
         let mut reason = format!("{what} must be deleted first, and was not: {}", cause.text());
         if !users.is_empty() {

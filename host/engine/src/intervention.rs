@@ -19,16 +19,13 @@ impl Engine<'_> {
         self.require_stack()?;
         self.require_idle()?;
         // After a replacement the path may be in the old child stack as well as in the new.
-        let at_path = |id: &ResourceId| self.inventory.path(*id) == *path;
-        let troubled = self
-            .inventory
-            .resources()
-            .filter(|row| row.failure.is_some() || row.versions.iter().any(Version::is_undecided));
-        let resource =
-            match troubled.map(|row| row.id).find(at_path).and_then(|id| self.inventory.resource(id)) {
-                Some(resource) => resource,
-                None => self.require_resource(path)?,
-            };
+        let in_doubt =
+            self.inventory.resources().filter(|row| row.versions.iter().any(Version::is_undecided));
+        let failed = self.inventory.resources().filter(|row| row.failure.is_some());
+        let resource = match in_doubt.chain(failed).find(|row| self.inventory.path(row.id) == *path) {
+            Some(resource) => resource,
+            None => self.require_resource(path)?,
+        };
         let (id, undecided) = (resource.id, resource.versions.iter().find(|version| version.is_undecided()));
         match resolution {
             Resolution::Adopt(state) => {
@@ -60,8 +57,11 @@ impl Engine<'_> {
 
     fn adopt_object(&mut self, id: VersionId, state: State) -> Receipt {
         let receipt = self.start_run(RequestKind::Resolve, Options::default());
-        // If the provider could not read the object, an update must find its attributes.
-        let unread = state.attributes == Value::empty_map();
+        // If the provider could not read the object, an update must find its attributes. Only an update
+        // can make its child stack, too.
+        let info =
+            self.inventory.version(id).and_then(|version| self.catalog.describe(&version.resource_type).ok());
+        let unread = state.attributes == Value::empty_map() || info.is_some_and(|info| info.may_nest());
         self.inventory.edit_version(id, |version| {
             (version.state, version.parked, version.unfinished) =
                 (Some(state), None, unread.then_some(Verb::Update));
@@ -79,7 +79,10 @@ impl Engine<'_> {
         let catalog = self.catalog;
         for version in self.inventory.resources.edit(&id).into_iter().flat_map(|row| &mut row.versions) {
             let Some(parked) = &mut version.parked else { continue };
-            if let Ok(info) = catalog.describe(&version.resource_type) {
+            // A build with another state version could read neither its properties nor its checkpoint.
+            if let Ok(info) = catalog.describe(&version.resource_type)
+                && info.state_version == version.state_version
+            {
                 parked.build = info.provider.build;
             }
             if std::mem::take(&mut parked.needs_person) {
@@ -124,7 +127,12 @@ impl Engine<'_> {
             chosen.into_iter().map(|version| (version.id, describe(version))).collect::<Vec<_>>()
         {
             self.emit_for(id, EventKind::Noted(note));
-            self.forget_version(version);
+            if self.inventory.version(version).is_some_and(|row| row.is_undecided() && row.child.is_some()) {
+                // What was moved or imported into its child stack is not in doubt.
+                self.inventory.edit_version(version, |shell| (shell.parked, shell.identity) = (None, None));
+            } else {
+                self.forget_version(version);
+            }
         }
         if let Some(row) = self.inventory.resources.edit(&id) {
             row.failure = None;
@@ -153,7 +161,9 @@ impl Engine<'_> {
         let (stack, name) = self.make_way(StackId::ROOT, path, true);
         let resource = self.resource_row(stack, &name);
         if let Some(id) = self.new_version(resource, None, resource_type, &info, Value::Null) {
-            self.observe(id, Some(existing));
+            // Only an update can make its child stack.
+            let unfinished = info.may_nest().then_some(Verb::Update).or(existing.unfinished);
+            self.observe(id, Some(Existing { unfinished, ..existing }));
             if let Some(row) = self.inventory.resources.edit(&resource) {
                 (row.current, row.imported, row.failure) = (Some(id), true, None);
             }
@@ -173,8 +183,10 @@ impl Engine<'_> {
             Some(Existing { properties, state, unfinished }) => {
                 self.inventory.edit_version(id, |version| {
                     let managed = info.filter(|_| version.external.is_none());
-                    version.identity = managed
-                        .and_then(|info| decision::identity(&version.resource_type, &info, &properties));
+                    version.identify(
+                        managed
+                            .and_then(|info| decision::identity(&version.resource_type, &info, &properties)),
+                    );
                     (version.properties, version.state) = (properties, Some(state));
                     version.unfinished = version.unfinished.take().or(unfinished);
                 });
@@ -183,7 +195,8 @@ impl Engine<'_> {
                 self.emit_for(id.resource, EventKind::Noted("its object is gone".into()));
                 // With no state left, forgetting it reports no delete.
                 self.inventory.edit_version(id, |version| {
-                    (version.state, version.identity, version.parked) = (None, None, None)
+                    (version.state, version.parked) = (None, None);
+                    version.identify(None);
                 });
                 if !has_child {
                     self.forget_version(id);

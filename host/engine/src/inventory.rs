@@ -24,6 +24,8 @@ pub struct Stack {
     pub outputs: Outputs,
     /// The values of the immutable parameters, once it has converged.
     pub immutable: Value,
+    /// Its secret parameters, latest last.
+    pub(crate) secrets: Vec<Value>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -67,12 +69,14 @@ pub struct Version {
     pub formerly: Vec<VersionId>,
     pub child: Option<StackId>,
     pub identity: Option<Identity>,
+    /// The other identities that updates which have not succeeded may have given it.
+    pub(crate) aliases: Vec<Identity>,
     pub policy: Policy,
     /// The properties named in `ignore_changes`.
     pub ignored: Vec<Arc<str>>,
     /// The `external_id` by which it was read. Such an object is never changed or deleted.
     pub external: Option<Arc<str>>,
-    /// A user has asked for its replacement.
+    /// The current request has asked for its replacement.
     pub condemned: bool,
     /// An operation that ended before its outcome was known, and can be carried on.
     pub(crate) parked: Option<Box<Operation>>,
@@ -128,6 +132,11 @@ impl Version {
         self.parked.as_ref().map(|operation| &operation.properties)
     }
 
+    /// Records the identity that the object is known to have.
+    pub(crate) fn identify(&mut self, identity: Option<Identity>) {
+        (self.identity, self.aliases) = (identity, Vec::new());
+    }
+
     pub(crate) fn depend_on(&mut self, requires: &[VersionId]) {
         self.formerly.append(&mut self.requires);
         self.formerly.retain(|id| requires.binary_search(id).is_err());
@@ -151,8 +160,9 @@ enum Mark {
     Identity(Identity),
 }
 
-fn marks(version: &Version) -> [Option<Mark>; 2] {
-    [version.state.as_ref().map(|state| Mark::Id(state.id.clone())), version.identity.map(Mark::Identity)]
+fn marks(version: &Version) -> impl Iterator<Item = Mark> {
+    let identities = version.identity.iter().chain(&version.aliases).copied().map(Mark::Identity);
+    version.state.iter().map(|state| Mark::Id(state.id.clone())).chain(identities)
 }
 
 impl Inventory {
@@ -276,8 +286,7 @@ impl Inventory {
             self.names.entry(resource.stack).or_default().insert(resource.name.clone(), *id);
         }
         let versions = self.resources().flat_map(|resource| &resource.versions);
-        self.claims =
-            versions.flat_map(|v| marks(v).into_iter().flatten().map(|mark| (mark, v.id))).collect();
+        self.claims = versions.flat_map(|v| marks(v).map(|mark| (mark, v.id))).collect();
     }
 
     /// Its versions must be added afterwards, unless it was only taken out to be moved.
@@ -320,6 +329,7 @@ impl Inventory {
             formerly: Vec::new(),
             child: None,
             identity: None,
+            aliases: Vec::new(),
             policy: Policy::default(),
             ignored: Vec::new(),
             external: None,
@@ -337,17 +347,69 @@ impl Inventory {
     ) -> Option<T> {
         let version =
             self.resources.edit(&id.resource)?.versions.iter_mut().find(|version| version.id == id)?;
-        let before = marks(version);
+        let before: Vec<_> = marks(version).collect();
         let result = edit(version);
-        for (before, after) in
-            before.into_iter().zip(marks(version)).filter(|(before, after)| before != after)
-        {
-            if let Some(mark) = before {
+        if !marks(version).eq(before.iter().cloned()) {
+            for mark in before {
                 self.claims.remove(&(mark, id));
             }
-            self.claims.extend(after.map(|mark| (mark, id)));
+            self.claims.extend(marks(version).map(|mark| (mark, id)));
         }
         Some(result)
+    }
+
+    /// After an upsert several versions stand for one object. When it is written through one of them, the
+    /// others no longer describe it. Any of them may be the one to delete it, so they share what it may use.
+    pub(crate) fn outdate_twins(&mut self, id: VersionId) {
+        let Some(version) = self.version(id) else { return };
+        let holders = version.state.iter().flat_map(|state| self.holders(&version.resource_type, &state.id));
+        let twins: Vec<_> = holders.filter(|twin| twin.id != id && twin.external.is_none()).collect();
+        if twins.is_empty() {
+            return;
+        }
+        let all = || twins.iter().copied().chain([version]);
+        let used: Vec<_> =
+            all().flat_map(|twin| twin.requires.iter().chain(&twin.formerly)).copied().collect();
+        for twin in all().map(|twin| twin.id).collect::<Vec<_>>() {
+            self.edit_version(twin, |twin| {
+                if twin.id != id {
+                    twin.unfinished = Some(Verb::Update);
+                }
+                let requires = std::mem::replace(&mut twin.requires, used.clone());
+                twin.depend_on(&requires);
+            });
+        }
+    }
+
+    /// The imported objects that no complete run has taken on, with all that they use or are held by.
+    pub(crate) fn needed_by_imports(&self) -> BTreeSet<VersionId> {
+        let imports = self.resources().filter(|row| row.imported).flat_map(|row| &row.versions);
+        let mut unvisited: Vec<_> = imports.map(|version| version.id).collect();
+        let mut needed = BTreeSet::new();
+        while let Some(id) = unvisited.pop() {
+            if let Some(version) = self.version(id)
+                && needed.insert(id)
+            {
+                unvisited.extend(version.requires.iter().chain(&version.formerly));
+                unvisited.extend(self.owner_of(id));
+            }
+        }
+        needed
+    }
+
+    /// The version whose child stack holds this one.
+    pub(crate) fn owner_of(&self, id: VersionId) -> Option<VersionId> {
+        self.stack(self.resource(id.resource)?.stack)?.owner
+    }
+
+    /// A replacement that was asked for and not made must not surprise a later request.
+    pub(crate) fn reprieve(&mut self) {
+        let versions = self.resources().flat_map(|resource| &resource.versions);
+        let condemned: Vec<_> =
+            versions.filter(|version| version.condemned).map(|version| version.id).collect();
+        for version in condemned {
+            self.edit_version(version, |version| version.condemned = false);
+        }
     }
 
     pub(crate) fn take_version(&mut self, id: VersionId) -> Option<Version> {
@@ -355,7 +417,7 @@ impl Inventory {
         let version =
             resource.versions.remove(resource.versions.iter().position(|version| version.id == id)?);
         resource.current.take_if(|current| *current == id);
-        for mark in marks(&version).into_iter().flatten() {
+        for mark in marks(&version) {
             self.claims.remove(&(mark, id));
         }
         Some(version)

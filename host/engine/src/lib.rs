@@ -38,6 +38,7 @@ mod operation;
 mod program;
 mod progress;
 mod query;
+mod redaction;
 mod run;
 mod sync_point;
 mod table;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::catalog::Catalog;
 use crate::event::{EventKind, Life};
 use crate::id::{ResourceId, StackId, VersionId};
-use crate::inventory::Resource;
+use crate::inventory::{Resource, Version};
 use crate::provider::ResourceType;
 use crate::tree::Engine;
 use crate::{Time, Tree};
@@ -71,9 +71,41 @@ impl Engine<'_> {
             }
         }
         let old_path = self.inventory.path(id);
+        if from.rsplit_once('/').map(|(holder, _)| holder) != to.rsplit_once('/').map(|(holder, _)| holder) {
+            self.inherit_dependencies(id);
+        }
         self.rename(id, |engine| engine.make_way(stack, to, false));
         self.emit_for(id, EventKind::Noted(format!("moved from {old_path}")));
         true
+    }
+
+    /// A resource that leaves a stack may use what went into its parameters, and be used through its outputs.
+    fn inherit_dependencies(&mut self, id: ResourceId) {
+        let inventory = &self.inventory;
+        let uses =
+            |version: &Version| version.requires.iter().chain(&version.formerly).copied().collect::<Vec<_>>();
+        let mut edges = Vec::new();
+        for leaver in inventory.resource(id).into_iter().flat_map(|row| &row.versions) {
+            let holders = std::iter::successors(inventory.owner_of(leaver.id), |id| inventory.owner_of(*id));
+            for (holder, row) in
+                holders.filter_map(|id| inventory.version(id).zip(inventory.resource(id.resource)))
+            {
+                edges.extend(uses(holder).into_iter().map(|used| (leaver.id, used)));
+                let siblings = inventory.resources_of(row.stack).flat_map(|sibling| &sibling.versions);
+                edges.extend(
+                    siblings.filter(|user| uses(user).contains(&holder.id)).map(|user| (user.id, leaver.id)),
+                );
+            }
+        }
+        self.add_former_dependencies(edges);
+    }
+
+    fn add_former_dependencies(&mut self, edges: Vec<(VersionId, VersionId)>) {
+        for (user, used) in edges {
+            if self.inventory.version(user).is_some_and(|version| !version.formerly.contains(&used)) {
+                self.inventory.edit_version(user, |version| version.formerly.push(used));
+            }
+        }
     }
 
     /// The new place is found while the resource is out of the tree, as the way there may use its old name.
@@ -112,8 +144,7 @@ impl Engine<'_> {
     fn lift_dependencies(&mut self) {
         let inventory = &self.inventory;
         let stack_of = |id: &VersionId| inventory.resource(id.resource).map(|row| row.stack);
-        let holders =
-            |id: VersionId| std::iter::successors(Some(id), |id| inventory.stack(stack_of(id)?)?.owner);
+        let holders = |id: VersionId| std::iter::successors(Some(id), |id| inventory.owner_of(*id));
         let mut lifted = Vec::new();
         for user in inventory.resources().flat_map(|row| &row.versions) {
             for used in
@@ -123,8 +154,6 @@ impl Engine<'_> {
                 lifted.extend(holders(user.id).find_map(meet).filter(|(from, to)| from != to));
             }
         }
-        for (user, used) in lifted {
-            self.inventory.edit_version(user, |version| version.formerly.push(used));
-        }
+        self.add_former_dependencies(lifted);
     }
 }

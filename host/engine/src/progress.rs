@@ -84,20 +84,15 @@ impl Engine<'_> {
             return;
         };
         let (id, before) = (version.id, version.existing());
-        if before.is_none() {
-            // The create was an upsert, so other records of the object no longer describe it.
-            let holders = self.inventory.holders(&version.resource_type, &state.id);
-            let stale: Vec<_> =
-                holders.filter(|other| other.external.is_none()).map(|other| other.id).collect();
-            for other in stale {
-                self.inventory.edit_version(other, |other| other.unfinished = Some(Verb::Update));
-            }
-        }
+        let is_first = before.is_none();
         if let Some(operation) = self.locks.operations.edit(&resource) {
             operation.effective = true;
             operation.old = operation.old.take().or(before.filter(|_| operation.verb != Verb::Create));
         }
         self.inventory.edit_version(id, |version| version.state = Some(state));
+        if is_first {
+            self.inventory.outdate_twins(id);
+        }
     }
 
     /// Records that a call has brought the operation forward. A poll that changes nothing writes nothing.
@@ -274,8 +269,13 @@ impl Engine<'_> {
                 && version.unfinished.is_none()
                 && version.properties.same_data(&operation.properties)
         });
+        let unmade = self
+            .inventory
+            .version(operation.version)
+            .is_some_and(|version| version.unfinished == Some(Verb::Create));
         match operation.verb {
             Verb::Create => Change::Created,
+            _ if unmade => Change::Created,
             _ if visit => Change::Kept,
             _ => Change::Updated,
         }
@@ -297,8 +297,11 @@ impl Engine<'_> {
                     if operation.verb == Verb::Update
                         && let Ok(info) = catalog.describe(&version.resource_type)
                     {
-                        version.identity =
-                            decision::identity(&version.resource_type, &info, &operation.properties);
+                        version.identify(decision::identity(
+                            &version.resource_type,
+                            &info,
+                            &operation.properties,
+                        ));
                     }
                     version.properties = operation.properties.clone();
                     version.policy = operation.policy;
@@ -309,7 +312,8 @@ impl Engine<'_> {
             Verb::Delete => {
                 self.note_deleted(id);
                 self.inventory.edit_version(id, |version| {
-                    (version.state, version.identity, version.parked) = (None, None, None)
+                    (version.state, version.parked) = (None, None);
+                    version.identify(None);
                 });
             }
             Verb::Act(_) => {}
@@ -346,6 +350,9 @@ impl Engine<'_> {
             claim: None,
             ..operation.clone()
         });
+        if !disturbed && version.unfinished.is_none() && !version.aliases.is_empty() {
+            self.inventory.edit_version(operation.version, |version| version.aliases.clear());
+        }
         if disturbed && !matches!(operation.verb, Verb::Act(_)) {
             self.inventory.edit_version(operation.version, |version| {
                 version.unfinished = Some(operation.verb.clone());

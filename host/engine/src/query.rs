@@ -35,6 +35,10 @@ pub(crate) struct Queries {
 }
 
 impl Queries {
+    pub fn forget(&mut self, topic: Topic) {
+        self.answers.remove(&topic);
+    }
+
     pub fn is_asking(&self) -> bool {
         self.asking
     }

@@ -165,12 +165,7 @@ impl Engine<'_> {
         self.edit_control(|control| control.latest = control.complete);
         self.drop_unused_desired();
         self.undo_moves();
-        let versions = self.inventory.resources().flat_map(|resource| &resource.versions);
-        let condemned: Vec<_> =
-            versions.filter(|version| version.condemned).map(|version| version.id).collect();
-        for version in condemned {
-            self.inventory.edit_version(version, |version| version.condemned = false);
-        }
+
         self.converge_to_latest();
     }
 

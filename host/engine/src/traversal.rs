@@ -75,6 +75,8 @@ pub(crate) struct Walks {
     /// Resources in the blueprints that this request has expanded, by stack and in all.
     sizes: BTreeMap<StackId, usize>,
     total: usize,
+    /// What this request's clean-ups leave alone for the sake of imports, once one has asked.
+    pub spared: Option<BTreeSet<VersionId>>,
 }
 
 impl Walks {
@@ -112,8 +114,10 @@ impl Walks {
 pub(crate) struct Notes {
     pub wish: Option<Arc<Wish>>,
     pub queries: Queries,
-    /// Versions whose update answered that they need replacement.
+    /// Versions that are known to be of no use, as when their update answered that they need replacement.
     pub refused: BTreeSet<VersionId>,
+    /// The resource's old versions that must go before its child stack can get any further.
+    pub in_the_way: Vec<VersionId>,
     /// No version that exists will do.
     pub replacing: bool,
     pub foresight: Foresight,
@@ -189,6 +193,7 @@ impl Engine<'_> {
         self.stalled.clear();
         self.dependents.clear();
         self.locks.forget_waiters();
+        self.inventory.reprieve();
         for resource in self.locks.operations.keys() {
             self.end_if_pointless(resource);
         }
@@ -381,6 +386,7 @@ impl Engine<'_> {
             if cleaning { Phase::CleanedUp(faults.clone()) } else { Phase::Worked(faults.clone()) };
         if cleaning && faults.is_empty() {
             self.drop_former_dependencies(stack);
+            self.forget_old_secrets(stack);
         }
         match self.inventory.stack(stack).and_then(|row| row.owner) {
             Some(owner) => self.child_ended(owner, faults, deleted),

@@ -110,6 +110,11 @@ impl Blueprint {
         Value::map(immutable.filter_map(|(name, _)| Some((name.clone(), self.parameters.get(name)?.clone()))))
     }
 
+    /// A list of the parameters' values that are or hold secrets.
+    pub fn secret_parameters(&self) -> Value {
+        Value::list(self.parameters.values().filter(|value| value.has_secret()).cloned())
+    }
+
     pub fn library(&self) -> &Library {
         &self.library
     }
