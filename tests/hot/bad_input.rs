@@ -106,6 +106,34 @@ fn a_template_that_includes_itself_is_refused() {
         .says("includes itself");
     let growing = "parameters: {p: {type: string, default: ''}}\nresources: {a: {type: stack.yaml, properties: {p: 'x${params.p}'}}}";
     rejected(&[("stack.yaml", growing)]).says("deeper than the limit of 100");
+    let doubling = growing.replace("x${params.p}", "x${params.p}${params.p}");
+    rejected(&[("stack.yaml", &doubling)]).says("includes itself, with parameters past the limit");
+}
+
+#[test]
+fn an_output_past_the_size_limit_is_refused() {
+    let wrap =
+        |inner, _| format!("{{repeat: {{for_each: {{P: [a, b, c, d, e, f, g, h]}}, template: {inner}}}}}");
+    let template = format!("outputs: {{it: {{value: {}}}}}", (0..9).fold("x".to_owned(), wrap));
+    rejected(&[("stack.yaml", &template)]).says("past the size limit");
+}
+
+#[test]
+fn in_hot_an_output_that_names_nothing_in_a_child_spoils_only_itself() {
+    let template = "heat_template_version: wallaby
+resources:
+  kid: {type: child.yaml}
+  pool: {type: OS::Heat::ResourceGroup, properties: {resource_def: {type: OS::Heat::TestResource}}}
+outputs:
+  a: {value: {get_attr: [kid, nothing]}}
+  b: {value: {get_attr: [pool, nothing]}}
+  c: {value: {get_attr: [pool, resource.7.output]}}
+  fine: {value: 1}";
+    let project = project();
+    project.write("stack.yaml", template).write("child.yaml", "heat_template_version: wallaby");
+    let report = project.json("up web -t stack.yaml --yes");
+    assert_eq!(report["outputs"], serde_json::json!({"fine": 1}));
+    assert_eq!(report["output_errors"].as_object().unwrap().keys().collect::<Vec<_>>(), ["a", "b", "c"]);
 }
 
 #[test]

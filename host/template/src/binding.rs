@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::environment::{self, Environment, Settings};
-use crate::parameter::{Origin, Parameter};
+use crate::parameter::{Origin, Parameter, Type};
 use crate::template::Template;
 use crate::{Diagnostic, Diagnostics, Instance, Map, Source, Value, limits};
 
@@ -76,12 +76,17 @@ impl Binder<'_> {
         if self.is_root() {
             value = self.setting(&environment.parameters, name, parameter).or(value);
         }
-        let origin = if self.is_root() { Origin::Written } else { Origin::Passed };
+        // Heat takes the parameters of an `OS::Heat::Stack` as it takes a request's.
+        let origin = match self.instance.source {
+            Source::Root => Origin::Written,
+            Source::Inline { .. } if dialect.is_hot() => Origin::Written,
+            _ => Origin::Passed,
+        };
         let given = match self.instance.parameters.get(name) {
             Some(given) if *given.exposed() != Value::Null => Some(given),
-            Some(_) if value.is_some() || self.is_root() => None,
-            Some(_) if dialect.is_hot() => parameter.kind.map(|kind| kind.empty()),
-            Some(null) if parameter.kind == Some(crate::parameter::Type::Json) => Some(null),
+            Some(_) if origin == Origin::Written => None,
+            Some(_) if dialect.is_hot() => parameter.kind.map(Type::empty),
+            Some(null) if value.is_none() && parameter.kind == Some(Type::Json) => Some(null),
             _ => None,
         };
         let outcome = match (given, value) {

@@ -115,6 +115,10 @@ impl Blueprint {
         Value::list(self.parameters.values().filter(|value| value.has_secret()).cloned())
     }
 
+    pub fn is_hot(&self) -> bool {
+        self.template.dialect.is_hot()
+    }
+
     pub fn library(&self) -> &Library {
         &self.library
     }

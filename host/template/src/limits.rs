@@ -24,6 +24,9 @@ pub const EVALUATION_WEIGHT: usize = 2 * VALUE_WEIGHT;
 /// The weight of the properties of all the resources of a root stack and its children.
 pub const TREE_WEIGHT: usize = 1024 * MIB;
 
+/// The weight of the parameters that a template passes to itself.
+pub const RECURSION_WEIGHT: usize = MIB;
+
 /// What an item of a list or map weighs beside its text.
 pub const ITEM_WEIGHT: usize = 32;
 

@@ -130,6 +130,8 @@ impl Type {
     /// `value` must have no outer mark.
     pub fn convert(self, value: &Value, origin: Origin, dialect: Dialect) -> Option<Value> {
         let hot = dialect.is_hot();
+        // Heat checks what a parent passes as a property first, and hands a list on as text.
+        let as_property = hot && origin == Origin::Passed;
         let as_text = |value: &Value| {
             let text = Value::String(spelling::text(value, dialect));
             match value {
@@ -142,16 +144,26 @@ impl Type {
             (Self::String, Value::List(_) | Value::Map(_)) if !hot || origin == Origin::Passed => {
                 return None;
             }
+            (Self::String, Value::Number(number)) if as_property && !number.is_integer() => return None,
             (Self::String, _) => as_text(value),
             (Self::Number, Value::Number(_)) => value.clone(),
             (Self::Number, Value::Bool(_)) if hot => value.clone(),
             (Self::Number, Value::String(text)) => Value::Number(number(text, dialect)?),
+            (Self::Boolean, _) if as_property => {
+                Value::Bool(spelling::text(value, dialect).to_lowercase().parse().ok()?)
+            }
             (Self::Boolean, _) => Value::Bool(truth(value)?),
             (Self::List, Value::String(text)) if text.is_empty() => Value::list([]),
             (Self::List, Value::String(text)) => Value::list(text.split(',').map(Value::from)),
             (Self::List, Value::List(_)) if !hot && origin == Origin::Passed => value.clone(),
+            (Self::List, Value::List(items)) if as_property => {
+                Value::list(items.iter().flat_map(|item| match item {
+                    Value::Null => vec!["".into()],
+                    Value::String(text) => text.split(',').map(Value::from).collect(),
+                    _ => vec![as_text(item)],
+                }))
+            }
             (Self::List, Value::List(items)) => Value::list(items.iter().map(|item| match item {
-                Value::Null if origin == Origin::Passed => "".into(),
                 Value::List(_) | Value::Map(_) if !hot => item.clone(),
                 _ => as_text(item),
             })),

@@ -79,6 +79,8 @@ impl Template {
 
         let mut reader = Reader { document: &document, dialect: Dialect::Native, faults: &mut faults };
         reader.dialect = dialect(&mut reader, &root);
+        // Heat has one space of names. A generated template must take whatever names its members have.
+        let shares_names = reader.dialect.is_hot() && naming == Naming::Strict;
         let naming = if reader.dialect.is_hot() { Naming::Free } else { naming };
         let sections =
             if reader.dialect.since(NEWTON) { &SECTIONS[..] } else { &SECTIONS[..SECTIONS.len() - 1] };
@@ -101,6 +103,10 @@ impl Template {
         template.resources.reserve_exact(resources.len());
         for entry in resources {
             check_name(&mut reader, entry, "resource", naming);
+            if shares_names && template.parameters.contains_key(&entry.key) {
+                reader
+                    .fault(entry.at, format!("`{}` is the name of a parameter and of a resource", entry.key));
+            }
             template.resources.insert(entry.key.clone(), Arc::new(Declaration::read(&mut reader, entry)));
         }
         template.outputs = outputs(&mut reader, root.get("outputs"));

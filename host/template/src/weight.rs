@@ -1,6 +1,6 @@
 //! Measures values. They share their parts, so a small one in memory can be vast when written out.
 
-use crate::{Value, limits};
+use crate::{Diagnostic, Value, limits};
 
 impl Value {
     /// The weight as [`limits::VALUE_WEIGHT`] counts it, or which limit the value passes. It takes
@@ -9,6 +9,14 @@ impl Value {
         let mut weight = 0;
         add(self, 0, &mut weight)?;
         Ok(weight)
+    }
+}
+
+impl Diagnostic {
+    /// Whether a value has passed [`limits::VALUE_WEIGHT`]. Unlike other faults of evaluation, that is
+    /// costly to find, and rejects a request even in an output.
+    pub fn is_about_size(&self) -> bool {
+        self.message.ends_with(&too_heavy())
     }
 }
 

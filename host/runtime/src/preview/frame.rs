@@ -2,7 +2,7 @@
 
 use sinter_engine::id::StackId;
 use sinter_engine::reach::Reach;
-use sinter_template::{Blueprint, Definition, Instance, Library};
+use sinter_template::{Blueprint, Definition, Diagnostic, Instance, Library, Source, limits};
 
 use super::projection::Projection;
 
@@ -50,8 +50,33 @@ impl<'a> Frame<'a> {
     }
 
     /// This frame, then its parent's, and so on to the root.
-    pub fn lineage(&self) -> impl Iterator<Item = &Frame<'a>> {
+    fn lineage(&self) -> impl Iterator<Item = &Frame<'a>> {
         std::iter::successors(Some(self), |frame| Some(frame.parent?.frame))
+    }
+
+    /// Why the descent would never end, or not within the limits.
+    pub fn endlessness(&self) -> Option<Diagnostic> {
+        let Instance { source, parameters, path, .. } = &self.instance;
+        let template = || match source {
+            Source::File { name, .. } => format!("`{name}`"),
+            _ => "the template".to_owned(),
+        };
+        let earlier = || self.lineage().skip(1).filter(|ancestor| ancestor.instance.source == *source);
+        let is_heavy = || !parameters.weigh().is_ok_and(|weight| weight <= limits::RECURSION_WEIGHT);
+        if earlier().any(|ancestor| ancestor.instance.parameters == *parameters) {
+            Some(Diagnostic::new(format!("{} includes itself", template())))
+        } else if matches!(source, Source::File { .. }) && earlier().next().is_some() && is_heavy() {
+            let limit = limits::RECURSION_WEIGHT / limits::MIB;
+            Some(Diagnostic::new(format!(
+                "{} includes itself, with parameters past the limit of {limit} MiB",
+                template()
+            )))
+        } else if path.len() > limits::STACK_DEPTH {
+            let message = format!("stacks nest deeper than the limit of {} levels", limits::STACK_DEPTH);
+            Some(Diagnostic::new(message).with_hint(format!("see whether {} includes itself", template())))
+        } else {
+            None
+        }
     }
 
     pub fn site(&'a self, blueprint: &'a Blueprint, index: usize, peers: u64) -> Option<Site<'a>> {

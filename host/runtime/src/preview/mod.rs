@@ -15,6 +15,7 @@ mod proposal;
 mod removal;
 mod resource;
 mod schedule;
+mod validation;
 mod walk;
 
 use std::sync::Arc;

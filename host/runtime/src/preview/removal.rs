@@ -9,7 +9,7 @@ use sinter_template::{Blueprint, Diagnostic, Diagnostics};
 
 use super::frame::Frame;
 use super::resource::Wish;
-use super::walk::Walk;
+use super::walk::{Move, Walk};
 use super::{Change, Preview, Resource, blame};
 
 pub(super) const LIFT_PROTECTION: &str =
@@ -57,6 +57,17 @@ impl Walk {
                 let message =
                     format!("resource `{}` is protected, and this would delete it", inventory.path(row.id));
                 self.refuse(place(Diagnostic::new(message).with_hint(LIFT_PROTECTION)));
+            }
+            if let Some(Move::Blocked { to }) =
+                self.moved.borrow().get(&row.id).filter(|_| !row.versions.is_empty())
+            {
+                let path = inventory.path(row.id);
+                let fault =
+                    Diagnostic::new(format!("cannot move `{path}` to `{to}`, which has an object already"));
+                let hint = format!(
+                    "remove `{to}` in a run of its own, or drop the entry of `moved` to delete `{path}`"
+                );
+                self.refuse(place(fault.with_hint(hint)));
             }
             deleted.extend(deletion(inventory, row));
             let children =

@@ -15,7 +15,7 @@ use sinter_engine::id::{ResourceId, StackId};
 use sinter_engine::provider::ResourceType;
 use sinter_engine::request::Desired;
 use sinter_sandbox::Sandbox;
-use sinter_template::{Blueprint, Diagnostic, Diagnostics, Examination, Instance, Source, Value, limits};
+use sinter_template::{Blueprint, Diagnostic, Diagnostics, Examination, Instance, Value, limits};
 
 use super::blame::{self, Blame};
 use super::frame::Frame;
@@ -26,6 +26,17 @@ use super::{Preview, projection};
 /// How many resources are under way in the whole tree, beside the one that each stack always may have.
 const EXTRA_AT_ONCE: usize = 256;
 
+/// What came of an entry of `moved` whose source exists.
+pub(super) enum Move {
+    Made {
+        from: Arc<str>,
+    },
+    /// Its target is taken.
+    Blocked {
+        to: Arc<str>,
+    },
+}
+
 /// One thread runs a walk, and never holds a borrow of these cells across a wait.
 pub(super) struct Walk {
     pub sandbox: Sandbox,
@@ -34,8 +45,7 @@ pub(super) struct Walk {
     pub replace: HashSet<String>,
     /// The path of the resource that has each identity.
     pub identities: RefCell<HashMap<Identity, String>>,
-    /// The old paths of the resources that `moved` has moved.
-    pub moved: RefCell<HashMap<ResourceId, Arc<str>>>,
+    pub moved: RefCell<HashMap<ResourceId, Move>>,
     /// How many objects have been planned that have no name yet.
     pub unnamed: Cell<u64>,
     types: RefCell<HashMap<ResourceType, Result<Arc<TypeInfo>, String>>>,
@@ -117,28 +127,18 @@ impl Walk {
     pub fn finish(&self, frame: &Frame, blueprint: &Blueprint, level: &mut Level) {
         self.check_attributes(frame, blueprint, None, level);
         level.outputs = blueprint.outputs(level);
+        if let Some(fault) =
+            level.outputs.iter().find_map(|(_, it)| it.as_ref().err().filter(|it| it.is_about_size()))
+        {
+            self.halt::<()>(frame, fault.clone());
+        }
         note_dependents(blueprint, level);
     }
 
     fn expand(&self, frame: &mut Frame) -> Option<Blueprint> {
-        let repeats = |ancestor: &Frame| {
-            ancestor.instance.source == frame.instance.source
-                && ancestor.instance.parameters == frame.instance.parameters
-        };
-        let template = match &frame.instance.source {
-            Source::File { name, .. } => format!("`{name}`"),
-            _ => "the template".to_owned(),
-        };
-        if frame.lineage().skip(1).any(repeats) {
-            return self.halt(frame, Diagnostic::new(format!("{template} includes itself")));
-        } else if frame.instance.path.len() > limits::STACK_DEPTH {
-            let message = format!("stacks nest deeper than the limit of {} levels", limits::STACK_DEPTH);
-            return self.halt(
-                frame,
-                Diagnostic::new(message).with_hint(format!("see whether {template} includes itself")),
-            );
+        if let Some(fault) = frame.endlessness() {
+            return self.halt(frame, fault);
         }
-
         let examination = frame.library.examine(&frame.instance);
         let report = |faults: Diagnostics| {
             faults.into_iter().for_each(|it| self.blame.borrow_mut().template(frame, it))
@@ -170,7 +170,7 @@ impl Walk {
         )
     }
 
-    fn halt<T>(&self, frame: &Frame, fault: Diagnostic) -> Option<T> {
+    pub fn halt<T>(&self, frame: &Frame, fault: Diagnostic) -> Option<T> {
         if !self.halted.replace(true) {
             self.blame.borrow_mut().template(frame, fault);
         }
@@ -192,12 +192,22 @@ impl Walk {
         }
         if !blueprint.moved.is_empty() {
             let inventory = tree.inventory();
-            let found = blueprint.moved.iter().filter_map(|(old, _)| inventory.find(stack, old));
-            let before: Vec<_> = found.map(|row| (row.id, inventory.path(row.id))).collect();
+            let source = |(old, new): &(Arc<str>, Arc<str>)| {
+                inventory.find(stack, old).map(|row| (row.id, inventory.path(row.id), new.clone()))
+            };
+            let sources: Vec<_> = blueprint.moved.iter().filter_map(source).collect();
             tree.rehearse_moves(&self.sandbox, stack, &blueprint.moved);
-            self.moved
-                .borrow_mut()
-                .extend(before.into_iter().filter(|(id, old)| tree.inventory().path(*id) != *old));
+            let outcome = |(id, old, new)| {
+                (
+                    id,
+                    if tree.inventory().path(id) == old {
+                        Move::Blocked { to: new }
+                    } else {
+                        Move::Made { from: old }
+                    },
+                )
+            };
+            self.moved.borrow_mut().extend(sources.into_iter().map(outcome));
         }
     }
 

@@ -117,7 +117,11 @@ impl Evaluator<'_> {
             }
             (Members::Spread, ..) => self.spread(call, path, &attributes, name, keys, absent),
             _ if partial() => Err(Halt::Unknown),
-            _ if self.absence_is_null(path, &written, members, absent) => Ok(Value::Null),
+            (Members::Hidden, ..) if self.is_stub(path, &attributes) => Ok(Value::Null),
+            // Nothing has checked the name of a member's attribute or of a child's output, so a slip
+            // there, or an output that failed, must not pass for null.
+            (Members::Hidden, ..) if absent == Absent::Null && path.len() == 1 => Ok(Value::Null),
+            (_, "show", _) if absent == Absent::Null => Ok(Value::Null),
             _ => {
                 let fault = Diagnostic::new(format!("there is no {}", subject()));
                 Err(suggest_key(call, fault, &written, &attributes).into())
@@ -125,10 +129,12 @@ impl Evaluator<'_> {
         }
     }
 
-    fn absence_is_null(&self, path: &[&str], attribute: &str, members: Members, absent: Absent) -> bool {
-        let is_stub = matches!(path, [name] if self.blueprint.resources.get(*name).is_some_and(|it| it.is("test", "None")));
-        // A child's output is absent only if it could not be evaluated, which must not pass for null.
-        is_stub || (absent == Absent::Null && (members == Members::Hidden || attribute == "show"))
+    /// Whether the resource is a `test::None`, of which any attribute is null.
+    fn is_stub(&self, path: &[&str], attributes: &Value) -> bool {
+        match path {
+            [name] => self.blueprint.resources.get(*name).is_some_and(|it| it.is("test", "None")),
+            _ => matches!(attributes, Value::Map(entries) if entries.is_empty()),
+        }
     }
 
     /// With no keys, the member's reference.

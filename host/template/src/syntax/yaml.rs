@@ -24,7 +24,9 @@ pub(super) fn read(document: &Document, builder: &mut Builder) -> Result<(), Dia
         };
         // What could be mended may have been a bracket or quote that was never closed.
         let fault = first.unwrap_or_else(|| {
-            document.error(mended.position(error.marker()), format!("invalid YAML: {reason}"))
+            let at = within(text, mended.position(error.marker()));
+            let fault = document.error(at, format!("invalid YAML: {reason}"));
+            invisible_cause(text, at).into_iter().fold(fault, Diagnostic::with_hint)
         });
         if mended.mend(&error).is_none() {
             return Err(fault);
@@ -80,6 +82,26 @@ fn read_events(
         }
     }
     Ok(None)
+}
+
+/// An error at the end of the file is shown at the end of its last text.
+fn within(text: &str, at: Position) -> Position {
+    let last = text.trim_end().lines().zip(1..).last();
+    last.map_or(at, |(text, line)| at.min(Position { line, column: text.chars().count() as u32 + 1 }))
+}
+
+/// What copying from a page or a chat leaves behind, and the parser's own words do not name. It may
+/// stop a line after the cause.
+fn invisible_cause(text: &str, at: Position) -> Option<&'static str> {
+    let mut near = text.lines().skip((at.line as usize).saturating_sub(2)).take(2);
+    near.find_map(|line| match line.trim_start_matches(' ') {
+        line if line.starts_with('\t') => Some("indent with spaces, not tabs"),
+        line if line.starts_with("```") => Some("remove the Markdown fence around the text"),
+        line if line.contains('\u{a0}') => {
+            Some("there is a no-break space here; replace it with a plain one")
+        }
+        _ => None,
+    })
 }
 
 fn tagged(tag: &Tag) -> Option<Style> {

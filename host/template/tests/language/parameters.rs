@@ -84,12 +84,13 @@ fn a_native_child_does_not_parse_what_it_is_passed() {
     assert_eq!(passed("", "{type: json}", json!("[1]")), json!("[1]"));
     assert_eq!(passed("", "{type: comma_delimited_list}", json!(["a,b", 1])), json!(["a,b", 1]));
     assert_eq!(passed(HOT, "{type: json}", json!("[1]")), json!([1]));
+    assert_eq!(passed(HOT, "{type: comma_delimited_list}", json!(["a,b", null])), json!(["a", "b", ""]));
 }
 
 #[test]
-fn a_null_that_is_passed_gives_the_default() {
+fn a_null_that_is_passed_gives_the_default_and_in_hot_an_empty_value() {
     assert_eq!(passed("", "{type: string, default: d}", Json::Null), json!("d"));
-    assert_eq!(passed(HOT, "{type: string}", Json::Null), json!(""));
+    assert_eq!(passed(HOT, "{type: string, default: d}", Json::Null), json!(""));
 }
 
 #[test]

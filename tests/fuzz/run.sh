@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Fuzzes each target, or those named, for SECONDS_EACH (60) seconds. It needs `cargo install cargo-fuzz`.
+set -euo pipefail
+cd "$(dirname "$0")"
+
+# The code has no `unsafe`, so it needs no sanitizer, and a stable compiler will do.
+options=(--fuzz-dir . --sanitizer none --dev)
+for target in ${*:-$(cargo fuzz list --fuzz-dir .)}; do
+    mkdir -p "corpus/$target"
+    cargo fuzz run "${options[@]}" "$target" "corpus/$target" ../hot/cases -- \
+        -dict=words.dict -max_len=4096 -timeout=20 -max_total_time="${SECONDS_EACH:-60}"
+done
