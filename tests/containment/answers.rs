@@ -19,11 +19,13 @@ fn each_malformed_answer_is_named() {
 }
 
 #[test]
-fn a_huge_answer_is_refused_until_its_limit_is_raised() {
+fn an_answer_beyond_its_limit_is_refused() {
     let Some(project) = misfit::project("") else { return };
     fails(&project, json!({"do": "answer-huge"}), &["too large", "16MiB", "`limits.answer`"]);
-    misfit::configure(&project, "limits.answer = \"32MiB\"");
-    done(&project, json!({"do": "answer-huge"}));
+    let modest = json!({"do": "answer", "text": json!({"result": "x".repeat(2000)}).to_string()});
+    done(&project, modest.clone());
+    misfit::configure(&project, "limits.answer = \"1KiB\"");
+    fails(&project, modest, &["too large", "1KiB"]);
 }
 
 #[test]

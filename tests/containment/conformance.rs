@@ -75,15 +75,21 @@ fn passes_whole(report: &Value) {
     assert_eq!((&report["passed"], &report["untested"]), (&json!(true), &json!([])), "{report:#}");
 }
 
-/// The others need real servers, and pass in tests/platform.
+/// `tls`, `postgres` and `kubernetes` pass in tests/platform.
 #[test]
 fn the_built_in_providers_pass() {
     let (project, rest) = (sinter_harness::project!(), Rest::start());
     let files =
         "[providers.fs]\nsource = \"builtin:fs\"\nallow.dirs = [{ host = \"files\", write = true }]\n";
     project.write("sinter.toml", rest.provider_table("rest") + files);
-    for name in ["fs", "random", "rest", "stack", "test", "tls"] {
+    for name in ["fs", "random", "stack", "test"] {
         passes_whole(&project.run(&format!("provider test {name} --json")).json());
     }
+    let disk = |size| json!({"path": "/disks", "body": {"size": size}});
+    project.write(
+        "samples.json",
+        json!([{"type": "Resource", "create": disk(1), "updates": [disk(2)]}]).to_string(),
+    );
+    passes_whole(&project.run("provider test rest --json").json());
     assert!(rest.made() > 0 && rest.objects("").is_empty());
 }

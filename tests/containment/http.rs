@@ -89,7 +89,7 @@ fn a_missing_credential_is_named_and_nothing_is_sent() {
         return;
     };
     misfit::plot(&project, fetch("POST", server.origin()));
-    project.run("up s -t stack.json --yes").exits(2).says("NO_SUCH_KEY is not set").says("sinter.toml:3");
+    project.run("up s -t stack.json --yes").exits(1).says("NO_SUCH_KEY is not set").says("sinter.toml:3");
     assert!(server.heads().is_empty());
 }
 
@@ -188,7 +188,7 @@ users:
     assert!(head.starts_with("GET /k8s/api/v1 ") && head.contains(TOKEN), "{head}");
 
     misfit::configure(&project, "allow.http = [{ kubeconfig = \"kube/config\" }]");
-    project.run("preview s -t stack.json").exits(2).says("`exec` is not supported");
+    project.run("up s -t stack.json --yes").exits(1).says("`exec` is not supported");
     misfit::configure(&project, "allow.http = [{ kubeconfig = \"kube/config\", context = \"tset\" }]");
-    project.run("preview s -t stack.json").exits(2).says("did you mean `test`?");
+    project.run("up s -t stack.json --yes").exits(1).says("did you mean `test`?");
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Map, json};
 use sinter_harness::Rest;
-use sinter_harness::rest::Settings;
+use sinter_harness::rest::{Match, Settings};
 
 use crate::misfit::{self, fails};
 
@@ -61,7 +61,7 @@ fn a_flood_of_logs_is_stopped_and_little_of_it_is_shown() {
     fails(&project, json!({"do": "print"}), &["limit on logs"]);
     misfit::plot(&project, json!({"do": "log"}));
     let finished = project.run("up flood -t stack.json --yes").exits(1).says("limit on logs");
-    assert!(finished.stderr.matches("again").count() <= 200);
+    assert_eq!(finished.stderr.matches("once more").count(), 200);
 }
 
 #[test]
@@ -78,6 +78,25 @@ fn a_provider_that_fills_all_its_instances_keeps_no_other_waiting() {
     project.write("stack.json", json!({"resources": resources}).to_string());
     let mut up = project.spawn("up crowd -t stack.json --yes --parallel 1000");
     sinter_harness::wait_until("the other provider's file", || project.exists("out/done"));
+    up.kill();
+}
+
+#[test]
+fn a_request_is_previewed_while_slow_changes_fill_the_providers_limit() {
+    let (project, rest) = (sinter_harness::project!(), Rest::start());
+    project.write(
+        "sinter.toml",
+        rest.provider_table("api") + "limits = { parallel = 1, call = \"1h\", rate = \"1/h\" }",
+    );
+    project.write(
+        "stack.yaml",
+        "resources: {disk: {type: api::Resource, properties: {path: /disks, body: {}}}}",
+    );
+    let creates = Match::new("POST", "/disks");
+    let _hold = rest.hold(creates.clone());
+    let mut up = project.spawn("up busy -t stack.yaml --yes");
+    sinter_harness::wait_until("the create to arrive", || rest.count(&creates) == 1);
+    assert_eq!(project.json("preview other -t stack.yaml")["changes"]["disk"], "created");
     up.kill();
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sinter_engine::provider::{Answer, Call, Method};
+use sinter_engine::provider::{Answer, Call, Failure, Method};
 use sinter_template::Secrets;
 
 use crate::audit::{Access, Capability};
@@ -13,6 +13,7 @@ use crate::logs::{Level, Log};
 use crate::machine::Machine;
 use crate::provider::{Loaded, Provider};
 use crate::text::presentable;
+use crate::throttle::Lane;
 use crate::wire::{Decoder, Encoder, json_text};
 
 /// How many denials a failure's message repeats. The audit has them all.
@@ -39,31 +40,34 @@ pub async fn run(
     call: &Call,
     gate: impl Future<Output = ()>,
 ) -> Reply {
-    let reach = match call.method {
-        Method::Upgrade { .. } => Reach::Nothing,
-        Method::Plan { .. } | Method::Read { .. } => Reach::ReadOnly,
-        _ => Reach::Full,
+    let (reach, lane) = match call.method {
+        Method::Upgrade { .. } => (Reach::Nothing, Lane::Preview),
+        Method::Plan { .. } => (Reach::ReadOnly, Lane::Preview),
+        Method::Read { .. } => (Reach::ReadOnly, Lane::Work),
+        _ => (Reach::Full, Lane::Work),
     };
-    let permit = provider.throttle.admit().await;
+    let permit = provider.throttle.admit(lane).await;
     gate.await;
     let visit = Visit::new(provider.table.clone(), reach);
     let mut secrets = Secrets::default();
     // Boxed, so that the many calls that wait for their turn stay small.
     let answer = Box::pin(invoke(machine, provider, loaded, call, &visit, &mut secrets)).await;
+    let audit = visit.audit.finish(&secrets);
+    if lane == Lane::Preview && audit.iter().any(|access| access.capability != Capability::Dirs) {
+        provider.throttle.note_that_plans_reach_out();
+    }
     drop(permit);
 
     let mut answer = answer.unwrap_or_else(|reason| {
         Answer::NotRun(format!("provider `{}` cannot be called: {reason}", provider.table.name))
     });
-    let audit = visit.audit.finish(&secrets);
     if let Answer::Lost(message) | Answer::NotRun(message) = &mut answer {
         *message = presentable(message, &secrets);
     }
-    if let Answer::Lost(message) | Answer::Failure(sinter_engine::provider::Failure { message, .. }) =
-        &mut answer
-    {
-        let denials =
-            audit.iter().filter(|access| access.denial.is_some()).take(DENIALS_SHOWN).map(Access::to_string);
+    if let Answer::Lost(message) | Answer::Failure(Failure { message, .. }) = &mut answer {
+        let mut denials: Vec<&Access> = audit.iter().filter(|access| access.denial.is_some()).collect();
+        denials.dedup_by_key(|access| &access.denial);
+        let denials = denials.into_iter().take(DENIALS_SHOWN).map(Access::to_string);
         let remark = visit.journal.last_remark().map(|remark| presentable(&remark, &secrets));
         denials.chain(remark).for_each(|addition| message.push_str(&format!(" ({addition})")));
     }

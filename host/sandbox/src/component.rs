@@ -22,6 +22,9 @@ use crate::wire::{Exports, PACKAGE, VERSION};
 /// The most bytes in a component.
 pub const MAX_SIZE: u64 = 256 << 20;
 
+/// A manifest may be this large, however low `limits.answer` is.
+const MANIFEST_SIZE: usize = 16 << 20;
+
 const REBUILD: &str = "build it against this release's WIT, as `sinter provider build` does";
 
 /// The identity of a component.
@@ -167,6 +170,7 @@ async fn describe(
 ) -> Result<Declared, String> {
     let visit = Visit::new(table.clone(), Reach::Nothing);
     let mut store = Guest::store(&machine.engine, &visit, Vec::new())?;
+    store.set_hostcall_fuel(table.limits.answer.max(MANIFEST_SIZE));
     let failed = |error| format!("cannot describe itself: it {}", mishap(&error, &visit));
     let _running = machine.run();
     let describing = async {

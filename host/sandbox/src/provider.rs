@@ -16,7 +16,7 @@ use crate::config::{Source, Table};
 use crate::grants::Clients;
 use crate::machine::Machine;
 use crate::text::printable;
-use crate::throttle::{self, Throttle};
+use crate::throttle::Throttle;
 use crate::{builtin, registry};
 
 /// For so long a failed load is not tried again, so that a large stack does not repeat it for each resource.
@@ -81,7 +81,7 @@ impl Loaded {
 impl Provider {
     pub fn new(table: Arc<Table>) -> Self {
         Self {
-            throttle: Throttle::new(throttle::instances(&table), table.limits.spacing),
+            throttle: Throttle::new(&table),
             table,
             clients: Clients::default(),
             queue: tokio::sync::Mutex::default(),

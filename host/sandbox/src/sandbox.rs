@@ -11,6 +11,7 @@ use sinter_engine::catalog::{Catalog, PropertyError, TypeInfo};
 use sinter_engine::provider::{Answer, Build, Call, ResourceType};
 use sinter_template::Value;
 
+use crate::builtin;
 use crate::call::{self, Reply};
 use crate::component::Binary;
 use crate::config::Config;
@@ -18,7 +19,6 @@ use crate::machine::Machine;
 use crate::manifest::Manifest;
 use crate::provider::{Loaded, Loading, Provider, Stage};
 use crate::text::{printable, suggestion};
-use crate::{builtin, throttle};
 
 type Progress = Arc<dyn Fn(Loading) + Send + Sync>;
 
@@ -172,8 +172,7 @@ impl Shared {
 
     fn machine(&self) -> Result<&Machine, String> {
         // Each provider has one instance beyond its calls', in which a build describes itself.
-        let instances =
-            || self.providers.values().map(|provider| throttle::instances(&provider.table) + 1).sum();
+        let instances = || self.providers.values().map(|provider| provider.throttle.instances() + 1).sum();
         let machine = self.machine.get_or_init(|| {
             Machine::new(instances()).map_err(|error| format!("cannot start the sandbox: {error:#}"))
         });

@@ -1,5 +1,6 @@
 //! Holds a provider's calls to its `limits.parallel` and `limits.rate`.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -9,37 +10,65 @@ use tokio::time::Instant;
 use crate::config::Table;
 
 /// A call without I/O only computes, so more live instances than this would gain it nothing.
-const COMPUTING_INSTANCES: usize = 16;
+const COMPUTING_INSTANCES: usize = 8;
+/// Somebody else's provider may also sleep.
+const UNGRANTED_INSTANCES: usize = 64;
 
-/// The most instances that a provider has at once. Each provider has its own share of the pool, so
-/// that one which hangs keeps no other waiting.
-pub fn instances(table: &Table) -> usize {
-    match (table.allow.has_io(), table.place.is_some()) {
-        (true, _) => table.limits.parallel,
-        // Somebody else's provider may sleep.
-        (false, true) => table.limits.parallel.min(4 * COMPUTING_INSTANCES),
-        (false, false) => COMPUTING_INSTANCES,
-    }
+/// Calls wait only behind others of their lane, so that a new request is previewed, and so accepted,
+/// at once however many slow changes are under way.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lane {
+    /// `plan` and `upgrade`.
+    Preview,
+    Work,
 }
 
 pub struct Throttle {
-    instances: Semaphore,
+    width: usize,
+    preview: Semaphore,
+    work: Semaphore,
     spacing: Option<Duration>,
     next_start: Mutex<Option<Instant>>,
+    /// Most plans ask no server, and so are not held to the rate until one has.
+    plans_reach_out: AtomicBool,
 }
 
 impl Throttle {
-    pub fn new(instances: usize, spacing: Option<Duration>) -> Self {
-        Self { instances: Semaphore::new(instances), spacing, next_start: Mutex::default() }
+    pub fn new(table: &Table) -> Self {
+        let width = match (table.allow.has_io(), table.place.is_some()) {
+            (true, _) => table.limits.parallel,
+            (false, true) => table.limits.parallel.min(UNGRANTED_INSTANCES),
+            (false, false) => COMPUTING_INSTANCES,
+        };
+        Self {
+            width,
+            preview: Semaphore::new(width),
+            work: Semaphore::new(width),
+            spacing: table.limits.spacing,
+            next_start: Mutex::default(),
+            plans_reach_out: AtomicBool::new(false),
+        }
+    }
+
+    /// The most instances that the provider's calls have at once. Each provider has its own share of
+    /// the pool, so that one which hangs keeps no other waiting.
+    pub fn instances(&self) -> usize {
+        2 * self.width
     }
 
     /// Waits until a call may start. It holds its place until the permit is dropped.
-    pub async fn admit(&self) -> SemaphorePermit<'_> {
-        let permit = self.instances.acquire().await.expect("the semaphore is never closed");
-        if let Some(spacing) = self.spacing {
+    pub async fn admit(&self, lane: Lane) -> SemaphorePermit<'_> {
+        let places = if lane == Lane::Preview { &self.preview } else { &self.work };
+        let permit = places.acquire().await.expect("the semaphore is never closed");
+        let paced = lane == Lane::Work || self.plans_reach_out.load(Ordering::Relaxed);
+        if let Some(spacing) = self.spacing.filter(|_| paced) {
             tokio::time::sleep_until(self.book_start(Instant::now(), spacing)).await;
         }
         permit
+    }
+
+    pub fn note_that_plans_reach_out(&self) {
+        self.plans_reach_out.store(true, Ordering::Relaxed);
     }
 
     fn book_start(&self, now: Instant, spacing: Duration) -> Instant {
@@ -56,7 +85,7 @@ mod tests {
 
     #[test]
     fn starts_are_spaced_and_idle_time_earns_no_burst() {
-        let (throttle, zero) = (Throttle::new(1, None), Instant::now());
+        let (throttle, zero) = (Throttle::new(&crate::Config::default().providers["test"]), Instant::now());
         let starts = [0, 0, 1, 100, 100].map(|arrival| {
             (throttle.book_start(zero + Duration::from_millis(arrival), Duration::from_millis(5)) - zero)
                 .as_millis()

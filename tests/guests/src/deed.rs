@@ -75,7 +75,7 @@ pub fn commit(context: &Context, properties: &Json) -> Result<Json, Failure> {
             std::mem::forget(monotonic_clock::subscribe_duration(1));
         },
         "log" => loop {
-            log(Level::Warn, "again");
+            log(Level::Warn, "once more");
         },
         "print" => loop {
             world::print(&[b'x'; 4096]);

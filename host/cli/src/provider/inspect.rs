@@ -163,7 +163,10 @@ fn row(field: &Field, is_input: bool) -> [String; 4] {
             .filter(|default| !default.is_null())
             .map(|default| format!("default {default}")),
     );
-    notes.extend(field.keyword("enum").map(|options| format!("one of {options}")));
+    notes.extend(field.keyword("enum").and_then(Json::as_array).map(|options| {
+        let options = options.iter().filter(|option| !option.is_null()).map(Json::to_string);
+        format!("one of {}", options.collect::<Vec<_>>().join(" "))
+    }));
     let flagged = ANNOTATIONS.iter().filter(|(keyword, _)| field.keyword(keyword) == Some(&Json::Bool(true)));
     notes.extend(flagged.map(|(_, meaning)| (*meaning).to_owned()));
     let types: Vec<&str> = field.types().into_iter().filter(|name| *name != "null").collect();
