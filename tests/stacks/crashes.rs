@@ -88,12 +88,14 @@ fn two_hundred_things_are_made_and_deleted_exactly_in_spite_of_kills() {
     let ((project, rest), mut killer) = (slow(), Killer::new());
     let (template, names) = layers(200, 1, 0);
     project.write("stack.json", template);
-    killer.see_through(&project, &rest, "up web -t stack.json", 250);
-    assert_eq!((rest.names(THINGS), rest.made()), (names, 200));
-    killer.see_through(&project, &rest, "delete web", 250);
-    assert_eq!((rest.objects(THINGS).len(), rest.made()), (0, 200));
+    while killer.kills < 4 {
+        let made = rest.made() + 200;
+        killer.see_through(&project, &rest, "up web -t stack.json", 250);
+        assert_eq!((&rest.names(THINGS), rest.made()), (&names, made));
+        killer.see_through(&project, &rest, "delete web", 250);
+        assert_eq!((rest.objects(THINGS).len(), rest.made()), (0, made));
+    }
     assert_eq!(rest.refusals(), [""; 0]);
-    assert!(killer.kills >= 2);
 }
 
 #[test]
@@ -111,10 +113,36 @@ fn a_nested_stack_that_is_killed_ends_as_one_that_is_not() {
         project.write("stack.yaml", include_str!("templates/clusters.yaml"));
         project.write("node.yaml", include_str!("templates/node.yaml"));
     }
-    for command in ["up web -t stack.yaml", "up web -t stack.yaml -p release=2 -p nodes=2", "delete web"] {
-        killer.see_through(&disturbed.0, &disturbed.1, command, 12);
-        calm.0.json(command);
-        assert_eq!(state(&disturbed), state(&calm), "after `{command}`");
+    while killer.kills < 6 {
+        for command in ["up web -t stack.yaml", "up web -t stack.yaml -p release=2 -p nodes=2", "delete web"]
+        {
+            killer.see_through(&disturbed.0, &disturbed.1, command, 12);
+            calm.0.json(command);
+            assert_eq!(state(&disturbed), state(&calm), "after `{command}`");
+        }
     }
-    assert!(killer.kills >= 3);
+}
+
+#[test]
+fn whichever_of_several_processes_is_killed_the_others_are_carried_out_exactly_once() {
+    let ((project, rest), mut killer) = (slow(), Killer::new());
+    let stacks = ["a", "b", "c", "d"];
+    for round in 0..setting("SINTER_KILLS", 24) / 4 {
+        let up = |stack: &str| {
+            let name = format!("{stack}{round}");
+            project.write(format!("{name}.json"), cloud::things(&[&name]));
+            project.spawn(&format!("up {name} -t {name}.json --yes --json"))
+        };
+        let mut processes = Vec::from(stacks.map(up));
+        // The first to start is most often the host.
+        for _ in 0..2 {
+            std::thread::sleep(Duration::from_millis(killer.random.u64(0..120)));
+            processes.remove(0).kill();
+        }
+        for survivor in &mut processes {
+            assert_eq!(survivor.wait().succeeds().json()["traversal"], "1");
+        }
+        stacks[..2].iter().for_each(|stack| _ = up(stack).wait().succeeds());
+        assert_eq!(rest.made() as u64, 4 * (round + 1));
+    }
 }

@@ -76,7 +76,7 @@ fn a_change_with_another_config_is_rejected_and_a_read_is_not() {
     let rejected =
         project.run("up web -t value.yaml --config other.toml --yes --json").exits(2).says("config differs");
     assert_eq!(rejected.json()["outcome"], "rejected");
-    project.run("show web --config other.toml").succeeds().says("creating");
+    project.run("show web --config other.toml").succeeds().says("creating").never_says("No process");
     hold.release();
     host.wait().succeeds();
 }

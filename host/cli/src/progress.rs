@@ -21,6 +21,8 @@ const TICK: Duration = Duration::from_millis(100);
 /// The most events of one tick, with live lines and without.
 const LIVE_PAGE: u32 = 10_000;
 const LOG_PAGE: u32 = 100;
+/// With `--json` and no terminal a script is reading, and the log ends after about so many lines.
+const SCRIPT_LINES: usize = 500;
 /// The most lines that one tick adds.
 const LINES: usize = 100;
 /// The most operations in the live lines.
@@ -58,6 +60,7 @@ pub struct Progress<'a> {
     query: EventsQuery,
     live: Option<ProgressBar>,
     began: Instant,
+    lines_left: usize,
     under_way: HashMap<String, Operation>,
     planned: u64,
     done: u64,
@@ -73,18 +76,19 @@ struct Operation {
 }
 
 impl<'a> Progress<'a> {
-    pub fn new(client: &'a Client, stack: &'a str, traversal: &str) -> Self {
+    pub fn new(client: &'a Client, stack: &'a str, traversal: &str, json: bool) -> Self {
         let live = spinner();
         let limit = Some(if live.is_some() { LIVE_PAGE } else { LOG_PAGE });
         let query = EventsQuery { traversal: Some(traversal.into()), limit, ..EventsQuery::default() };
-        let under_way = HashMap::new();
+        let lines_left = if json && live.is_none() { SCRIPT_LINES } else { usize::MAX };
         Self {
             client,
             stack,
             query,
             live,
             began: Instant::now(),
-            under_way,
+            lines_left,
+            under_way: HashMap::new(),
             planned: 0,
             done: 0,
             failed: 0,
@@ -100,11 +104,12 @@ impl<'a> Progress<'a> {
         // Live lines show times, so they are drawn again even if nothing happens.
         self.query.wait = Some(if self.live.is_some() { "1s" } else { LONG_POLL }.into());
         let ticks = async {
-            loop {
+            while self.lines_left > 0 {
                 self.draw();
                 tokio::time::sleep(TICK).await;
                 self.advance(u64::MAX).await;
             }
+            std::future::pending().await
         };
         let report = tokio::select! {
             report = outcome => report?,
@@ -112,7 +117,7 @@ impl<'a> Progress<'a> {
         };
         self.query.wait = None;
         let last = report.traversal.as_ref().and_then(|traversal| traversal.parse().ok());
-        if self.advance(last.unwrap_or(u64::MAX)).await {
+        if self.lines_left == 0 || self.advance(last.unwrap_or(u64::MAX)).await {
             terminal::note(
                 &style(format!("  … and more; see `sinter events {}`", self.stack))
                     .for_stderr()
@@ -139,6 +144,7 @@ impl<'a> Progress<'a> {
             let left_out = lines.drain(LINES..).len();
             lines.push(style(format!("  … and {left_out} more")).for_stderr().dim().to_string());
         }
+        self.lines_left = self.lines_left.saturating_sub(lines.len());
         if !lines.is_empty() {
             self.draw();
             terminal::note(&lines.join("\n"));

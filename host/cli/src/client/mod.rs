@@ -62,6 +62,11 @@ impl Client {
         }
     }
 
+    /// No other process can be at work on the state.
+    pub async fn is_alone(&self) -> bool {
+        matches!(&self.link, Link::Local(local) if local.is_alone().await)
+    }
+
     async fn json<T: DeserializeOwned>(&self, request: Request) -> Result<T, Error> {
         let response = self.exchange(request).await?;
         if !response.status().is_success() {

@@ -15,7 +15,20 @@ pub async fn list(session: &Session<'_>) -> Result<Exit, Error> {
         terminal::note("There are no stacks.");
     }
     session.print(&stacks, |stacks| render::stacks(stacks));
+    for stack in stacks.iter().filter(|stack| stack.outcome.is_none()) {
+        note_if_stranded(session, &stack.stack).await;
+    }
     Ok(Exit::Complete)
+}
+
+/// For a stack that is running. After a crash that is so only on paper.
+async fn note_if_stranded(session: &Session<'_>, stack: &str) {
+    if session.client.is_alone().await {
+        let wait = session.global.suggest(&format!("wait {stack}"));
+        terminal::note(&terminal::plain(&format!(
+            "No process is at work on {stack}: `{wait}` carries it on."
+        )));
+    }
 }
 
 fn unknown<'a>(what: &str, name: &str, names: impl IntoIterator<Item = &'a str>) -> Error {
@@ -49,8 +62,12 @@ impl Show {
             session.print(found, render::resource);
         } else {
             let report = interrupt::or_stop(client.stack(stack)).await?;
+            let runs = report.outcome.is_none();
             session
                 .print(&Shown { report, resources }, |shown| render::tree(&shown.report, &shown.resources));
+            if runs {
+                note_if_stranded(session, stack).await;
+            }
         }
         Ok(Exit::Complete)
     }

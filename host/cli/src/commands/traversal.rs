@@ -52,7 +52,7 @@ pub async fn follow(session: &Session<'_>, accepted: Report) -> Result<Report, E
         }
         client.outcome(stack, traversal).await
     };
-    Progress::new(client, stack, traversal).during(outcome).await.map_err(|error| {
+    Progress::new(client, stack, traversal, session.global.json).during(outcome).await.map_err(|error| {
         let wait = session.global.suggest(&format!("wait {stack}"));
         Error::failed(format!("{error}\nTraversal {traversal} was accepted, and `{wait}` carries it on."))
     })
@@ -86,7 +86,9 @@ pub async fn wait(session: &Session<'_>, stack: &str) -> Result<Exit, Error> {
         let report = client.traversal(stack, "latest").await?;
         match report.traversal.as_deref().filter(|_| report.outcome.is_none()) {
             Some(running) => {
-                Progress::new(client, stack, running).during(client.outcome(stack, "latest")).await
+                Progress::new(client, stack, running, session.global.json)
+                    .during(client.outcome(stack, "latest"))
+                    .await
             }
             None => Ok(report),
         }

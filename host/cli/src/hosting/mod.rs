@@ -109,6 +109,11 @@ impl Local {
         Ok(Some(host))
     }
 
+    /// No other process can be at work on the state.
+    pub async fn is_alone(&self) -> bool {
+        self.location.folder().is_some() && self.seat.lock().await.host.is_some()
+    }
+
     /// Hands the state on, if this process hosts it.
     pub async fn close(&self) {
         if let Some(host) = self.seat.lock().await.host.take() {
