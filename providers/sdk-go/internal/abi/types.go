@@ -1,0 +1,35 @@
+// Package abi is the run-time support that the generated bindings expect, so that a provider needs no
+// module from the network. The bindings dictate its names.
+package abi
+
+const (
+	OptionNone, OptionSome = 0, 1
+	ResultOk, ResultErr    = 0, 1
+)
+
+// Option is the WIT's option. Its zero value is none.
+type Option[T any] struct {
+	tag   uint8
+	value T
+}
+
+func None[T any]() Option[T]        { return Option[T]{} }
+func Some[T any](value T) Option[T] { return Option[T]{OptionSome, value} }
+
+func (o Option[T]) Tag() uint8   { return o.tag }
+func (o Option[T]) IsSome() bool { return o.tag == OptionSome }
+func (o Option[T]) Some() T      { return o.value }
+
+// Result is the WIT's result.
+type Result[T, E any] struct {
+	tag uint8
+	ok  T
+	err E
+}
+
+func Ok[T, E any](value T) Result[T, E]  { return Result[T, E]{tag: ResultOk, ok: value} }
+func Err[T, E any](value E) Result[T, E] { return Result[T, E]{tag: ResultErr, err: value} }
+
+func (r Result[T, E]) Tag() uint8 { return r.tag }
+func (r Result[T, E]) Ok() T      { return r.ok }
+func (r Result[T, E]) Err() E     { return r.err }
