@@ -1,0 +1,63 @@
+//! Writes the project templates and SDKs that are embedded in the binary.
+
+use std::fs;
+use std::path::Path;
+
+use super::language::Language;
+use crate::error::Error;
+
+/// Where a project keeps its SDK, and the WIT within it.
+pub const SDK: &str = "sdk";
+pub const WIT: &str = "sdk/wit";
+
+/// The provider's name in the project templates.
+const PLACEHOLDER: &str = "my-provider";
+const PROVIDER_WIT: &str = include_str!("../../../../wit/0.1.0/provider.wit");
+
+/// Each file's path within `providers/`, and its text.
+static FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/scaffold_files.rs"));
+
+pub fn write_project(project: &Path, language: Language, name: &str) -> Result<(), Error> {
+    within("scaffolds/shared").chain(within(language.folders().0)).try_for_each(|(path, text)| {
+        // The suffix hides a template from the tools that would take it for a file of this repository.
+        let path = path.strip_suffix(".in").unwrap_or(path);
+        write(&project.join(path), text.replace(PLACEHOLDER, name).as_bytes())
+    })
+}
+
+pub fn write_sdk(project: &Path, language: Language) -> Result<(), Error> {
+    let copy = |from, to| {
+        within(from).try_for_each(|(path, text)| write(&project.join(to).join(path), text.as_bytes()))
+    };
+    copy(language.folders().1, SDK)?;
+    // The Rust SDK holds its own WIT.
+    if language != Language::Rust {
+        copy("sdk-wit", WIT)?;
+        write(&project.join(WIT).join("deps/provider.wit"), PROVIDER_WIT.as_bytes())?;
+    }
+    Ok(())
+}
+
+fn within(folder: &'static str) -> impl Iterator<Item = (&'static str, &'static str)> {
+    FILES.iter().filter_map(move |(path, text)| Some((path.strip_prefix(folder)?.strip_prefix('/')?, *text)))
+}
+
+pub fn read(path: &Path) -> Result<Vec<u8>, Error> {
+    fs::read(path).map_err(|error| Error::failed(format!("cannot read {}: {error}", path.display())))
+}
+
+pub fn write(path: &Path, content: &[u8]) -> Result<(), Error> {
+    let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
+    folder.and_then(|()| fs::write(path, content)).map_err(|error| unwritable(path, &error))
+}
+
+/// Writes a file so that a host that is loading it never sees half of it.
+pub fn replace(path: &Path, content: &[u8]) -> Result<(), Error> {
+    let partial = path.with_added_extension("partial");
+    write(&partial, content)?;
+    fs::rename(&partial, path).map_err(|error| unwritable(path, &error))
+}
+
+fn unwritable(path: &Path, error: &std::io::Error) -> Error {
+    Error::failed(format!("cannot write {}: {error}", path.display()))
+}
