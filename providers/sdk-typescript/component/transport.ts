@@ -1,7 +1,7 @@
 /** Sends requests through wasi:http, whose errors, unlike those of `fetch`, say whether anything was sent. */
 
-import { handle } from "wasi:http/outgoing-handler@0.2.0";
-import { Fields, type IncomingResponse, OutgoingBody, OutgoingRequest, type Variant } from "wasi:http/types@0.2.0";
+import { handle } from "wasi:http/outgoing-handler@0.2.10";
+import { Fields, type IncomingResponse, OutgoingBody, OutgoingRequest, type Variant } from "wasi:http/types@0.2.10";
 
 import { HttpError, type Request, Response } from "../http.js";
 

@@ -1,6 +1,6 @@
 /** The JavaScript form of the imports in wit/deps/http.wit. A failed call throws its error as `payload`. */
 
-declare module "wasi:http/types@0.2.0" {
+declare module "wasi:http/types@0.2.10" {
   export interface Variant {
     tag: string;
     val?: unknown;
@@ -34,8 +34,8 @@ declare module "wasi:http/types@0.2.0" {
   }
 }
 
-declare module "wasi:http/outgoing-handler@0.2.0" {
-  import type { FutureIncomingResponse, OutgoingRequest } from "wasi:http/types@0.2.0";
+declare module "wasi:http/outgoing-handler@0.2.10" {
+  import type { FutureIncomingResponse, OutgoingRequest } from "wasi:http/types@0.2.10";
 
   export function handle(request: OutgoingRequest, options: undefined): FutureIncomingResponse;
 }

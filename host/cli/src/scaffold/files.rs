@@ -12,6 +12,7 @@ pub const WIT: &str = "sdk/wit";
 
 /// The provider's name in the project templates.
 const PLACEHOLDER: &str = "my-provider";
+const WASI_VERSION: &str = "@0.2.10";
 const PROVIDER_WIT: &str = include_str!("../../../../wit/0.1.0/provider.wit");
 
 /// Each file's path within `providers/`, and its text.
@@ -26,16 +27,18 @@ pub fn write_project(project: &Path, language: Language, name: &str) -> Result<(
 }
 
 pub fn write_sdk(project: &Path, language: Language) -> Result<(), Error> {
-    let copy = |from, to| {
-        within(from).try_for_each(|(path, text)| write(&project.join(to).join(path), text.as_bytes()))
-    };
-    copy(language.folders().1, SDK)?;
+    within(language.folders().1)
+        .try_for_each(|(path, text)| write(&project.join(SDK).join(path), text.as_bytes()))?;
     // The Rust SDK holds its own WIT.
-    if language != Language::Rust {
-        copy("sdk-wit", WIT)?;
-        write(&project.join(WIT).join("deps/provider.wit"), PROVIDER_WIT.as_bytes())?;
+    if language == Language::Rust {
+        return Ok(());
     }
-    Ok(())
+    // The SDKs declare a part of WASI, which a toolchain merges with its own, whole one. For that,
+    // componentize-js needs its own version to be named, and componentize-py one that is no newer than its own.
+    let wasi = if language == Language::Python { "@0.2.0" } else { WASI_VERSION };
+    within("sdk-wit").chain([("deps/provider.wit", PROVIDER_WIT)]).try_for_each(|(path, text)| {
+        write(&project.join(WIT).join(path), text.replace(WASI_VERSION, wasi).as_bytes())
+    })
 }
 
 fn within(folder: &'static str) -> impl Iterator<Item = (&'static str, &'static str)> {
