@@ -1,19 +1,23 @@
 #!/bin/bash
 # Installs the toolchains that build providers in Python, TypeScript, Go and C, and their linters.
 set -euo pipefail
+cd "$(dirname "$0")/../.."
 tools=${SINTER_TOOLS:-$HOME/.cache/sinter/tools}
-mkdir -p "$tools"
+mkdir -p "$tools/node"
 
-if [ ! -x "$tools/python/bin/componentize-py" ]; then
-  python3 -m venv "$tools/python"
-  "$tools/python/bin/pip" install --quiet componentize-py==0.25.1 ruff mypy
+[ -x "$tools/python/bin/pip" ] || python3 -m venv "$tools/python"
+"$tools/python/bin/pip" install --quiet --disable-pip-version-check \
+  -r providers/scaffolds/python/requirements.txt ruff==0.17.8 mypy==2.5.0
+
+if [ ! -x "$tools/node/node_modules/.bin/tsx" ]; then
+  cp providers/scaffolds/typescript/package.json "$tools/node"
+  npm install --prefix "$tools/node" --include=dev --no-audit --no-fund --loglevel=error \
+    @eslint/js@10.0.1 @types/node@20.19.43 eslint@10.17.0 globals@17 tsx@4 typescript-eslint@8.77.0
 fi
 
-if [ ! -x "$tools/go/bin/go" ]; then
-  micromamba create --quiet -y -p "$tools/go" -c conda-forge go-nocgo=1.26.3
-fi
+[ -x "$tools/go/bin/go" ] || micromamba create --quiet -y -p "$tools/go" -c conda-forge go-nocgo=1.26.3
 
-packages=(clang lld wasi-libc libclang-rt-14-dev-wasm32)
+packages=(clang lld wasi-libc libclang-rt-dev-wasm32)
 if ! dpkg -s "${packages[@]}" >/dev/null 2>&1; then
   apt-get update -qq
   apt-get install -y -qq -o DPkg::Lock::Timeout=300 --no-install-recommends "${packages[@]}"

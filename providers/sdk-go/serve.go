@@ -12,8 +12,8 @@ import (
 	"sinter/internal/abi"
 	lifecycle "sinter/internal/export_sinter_provider_lifecycle"
 	reading "sinter/internal/export_sinter_provider_reading"
-	_ "sinter/internal/wit_exports"
 	wit "sinter/internal/sinter_provider_types"
+	_ "sinter/internal/wit_exports"
 )
 
 type outcome = abi.Result[wit.Progress, wit.Failure]

@@ -15,7 +15,9 @@ def program(stack: Stack) -> None:
         page = stack.resource(f"page-{name}", "site::File", properties)
         links.append(concat(page["path"], "?v=", page["sha256"].apply(lambda digest: digest[:8]), "\n"))
 
-    index = stack.resource("index", "site::File", {"path": "index.txt", "content": concat("Pages:\n", *links)})
+    index = stack.resource(
+        "index", "site::File", {"path": "index.txt", "content": concat("Pages:\n", *links)}
+    )
     stack.output("index", index["path"])
     stack.output("token", token["value"])
 

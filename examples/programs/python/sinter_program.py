@@ -117,7 +117,9 @@ def _overlap(path: Path, pointers: list[str]) -> Path | None:
 def concat(*parts: str | int | Output) -> Output:
     """Joins text and outputs. The result is secret if any part is."""
     named = {f"<{index}>": part for index, part in enumerate(parts)}
-    return Output(_uses(parts), lambda: {"str_replace": {"template": "".join(named), "params": _encode(named)}})
+    return Output(
+        _uses(parts), lambda: {"str_replace": {"template": "".join(named), "params": _encode(named)}}
+    )
 
 
 def _uses(value: Any) -> set[Resource]:

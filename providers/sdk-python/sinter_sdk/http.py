@@ -14,7 +14,7 @@ _LONGEST_EXPLANATION = 2000
 
 Transport = Callable[[str, str, Mapping[str, str], bytes], tuple[int, dict[str, str], bytes]]
 
-transport: Transport
+transport: Transport | None = None
 """Sends a request. The component sets it, and a unit test can set its own."""
 
 wrote = False
@@ -74,6 +74,8 @@ def request(
 ) -> Response:
     """Sends a request and waits for the whole response. `json` may hold dataclasses."""
     global wrote
+    if transport is None:
+        raise RuntimeError("requests can be sent only within a call")
     method = method.upper()
     fields = {name.lower(): value for name, value in (headers or {}).items()}
     if json is not None:

@@ -1,0 +1,23 @@
+#!/bin/bash
+# Lints all Python, TypeScript, JavaScript and Go, and checks the types of what is not a test.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+tools=${SINTER_TOOLS:-$HOME/.cache/sinter/tools}
+export PATH=$tools/python/bin:$tools/node/node_modules/.bin:$tools/go/bin:$PATH
+
+ruff check --no-cache --config .ci/lint/ruff.toml .
+ruff format --no-cache --config .ci/lint/ruff.toml --check .
+
+# One folder at a time, as several have a provider.py. The SDK's entry point imports whichever is there.
+for folder in $(git ls-files '*.py' ':!tests' ':!providers/sdk-python' | xargs dirname | sort -u); do
+  sources=("$folder"/*.py)
+  [ -e "$folder/provider.py" ] && sources+=(providers/sdk-python)
+  mypy --config-file .ci/lint/mypy.ini --cache-dir "$tools/python/mypy-cache" "${sources[@]}"
+done
+
+tsc -p .ci/lint/tsconfig.json --typeRoots "$tools/node/node_modules/@types"
+git ls-files '*.ts' '*.js' '*.mjs' '*.cjs' |
+  NODE_PATH=$tools/node/node_modules xargs eslint --config .ci/lint/eslint.config.cjs --max-warnings 0
+
+unformatted=$(git ls-files '*.go' | xargs gofmt -l)
+[ -z "$unformatted" ] || { echo "run gofmt on: $unformatted" >&2; exit 1; }

@@ -1,0 +1,78 @@
+// Shows what the SDK does with each kind of answer.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"time"
+
+	"sinter"
+)
+
+type Properties struct {
+	Mode  string `json:"mode"`
+	Value any    `json:"value,omitempty"`
+}
+
+type Attributes struct {
+	Result any `json:"result"`
+}
+
+type (
+	State    = sinter.State[Attributes]
+	Existing = sinter.Existing[Properties, Attributes]
+)
+
+func state(call *sinter.Call, result any) *State {
+	// What the host passed in must outlive a collection.
+	runtime.GC()
+	return &State{ID: call.UniqueName, Attributes: Attributes{result}}
+}
+
+func create(call *sinter.Call, properties Properties) (*State, error) {
+	switch properties.Mode {
+	case "steps":
+		return nil, sinter.Pending{Checkpoint: []byte("a"), RetryAfter: time.Millisecond}
+	case "lost":
+		if !call.Uncertain {
+			return nil, fmt.Errorf("no answer%w", sinter.Interrupted)
+		}
+		return state(call, "found again"), nil
+	case "half":
+		return state(call, nil), errors.New("half made")
+	case "crash":
+		panic("out of cheese")
+	}
+	return state(call, properties.Value), nil
+}
+
+func update(call *sinter.Call, old Existing, properties Properties) (*State, error) {
+	if properties.Mode != old.Properties.Mode {
+		return nil, sinter.NeedsReplacement
+	}
+	return state(call, properties.Value), nil
+}
+
+func check(call *sinter.Call, check sinter.Check[Properties, Attributes]) (*State, error) {
+	trail := string(check.Checkpoint) + "+"
+	if len(trail) == 3 {
+		return state(call, trail), nil
+	}
+	return nil, sinter.Pending{Checkpoint: []byte(trail), RetryAfter: time.Millisecond}
+}
+
+func init() {
+	sinter.Serve(sinter.Provider{Name: "probe", Version: "0.2.0", Types: []sinter.Type{
+		sinter.Resource[Properties, Attributes]{
+			Name:             "Probe",
+			RepeatableCreate: true,
+			Create:           create,
+			Update:           update,
+			Delete:           func(*sinter.Call, Existing) error { return nil },
+			Check:            check,
+		},
+	}})
+}
+
+func main() {}

@@ -1,0 +1,158 @@
+//! What each SDK makes of an author's answers and errors. A build is slow, so one test has all of a language.
+
+use std::fs;
+
+use serde_json::{Value, json};
+use sinter_harness::rest::{Fault, Match};
+use sinter_harness::{Finished, Project, Rest, free_port};
+
+use crate::toolchain::{build, project_for};
+
+struct Probe {
+    project: Project,
+    rest: Rest,
+}
+
+impl Probe {
+    fn build(language: &str) -> Option<Self> {
+        let project = project_for(&[language, "c"])?;
+        project.run(&format!("provider new probe --lang {language}")).succeeds();
+        project.copy(format!("tests/languages/probes/{language}"), "probe");
+        build(&project, "probe", language);
+        let rest = Rest::start();
+        let table = "[providers.probe]\nsource = \"probe/provider.wasm\"\nallow.child_stacks = { test = \"test\" }";
+        project.write("sinter.toml", format!("{table}\nallow.http = [{{ origin = \"{}\" }}]\n", rest.url()));
+        Some(Self { project, rest })
+    }
+
+    fn up(&self, stack: &str, resource_type: &str, properties: Value, attribute: &str) -> Finished {
+        let template = json!({
+            "resources": {"it": {"type": format!("probe::{resource_type}"), "properties": properties}},
+            "outputs": {"result": {"value": {"get_attr": ["it", attribute]}}},
+        });
+        self.project.write("stack.json", template.to_string());
+        self.project.run(&format!("up {stack} -t stack.json --yes --json"))
+    }
+
+    /// Converges a `Probe`, in a stack that is named for its mode.
+    fn try_mode(&self, mode: &str, value: Value) -> Finished {
+        self.up(mode, "Probe", json!({"mode": mode, "value": value}), "result")
+    }
+
+    fn result(&self, mode: &str, value: Value) -> Value {
+        self.try_mode(mode, value).succeeds().json()["outputs"]["result"].take()
+    }
+
+    fn data_passes_unchanged(&self) {
+        let huge: Value = "-123456789012345678901234567890".parse().expect("a number");
+        let large = "x".repeat(200_000);
+        let value = json!(["\"é\\\n\u{1}😀", "", huge, 1.5, null, true, {"a": ["]}", {}], "b/~": 1}, large]);
+        assert_eq!(self.result("echo", value.clone()), value);
+    }
+
+    fn answers_reach_the_host(&self) {
+        assert_eq!(self.result("steps", json!([])), "a++");
+        assert_eq!(self.result("lost", json!([])), "found again");
+
+        self.try_mode("crash", json!([])).exits(1).says("out of cheese").never_says("trap");
+        self.try_mode("half", json!([])).exits(1).says("half made");
+        assert_eq!(self.project.delete("half")["changes"]["it"], "deleted");
+
+        for (mode, number, change) in [("a", 1, "created"), ("a", 2, "updated"), ("b", 2, "replaced")] {
+            let result = self.up("changing", "Probe", json!({"mode": mode, "value": [number]}), "result");
+            assert_eq!(result.succeeds().json()["changes"]["it"], change);
+        }
+    }
+
+    fn requests_fail_by_what_they_may_have_done(&self) {
+        let url = |path: &str| json!(format!("{}{path}", self.rest.url()));
+        self.rest.inject(Match::new("POST", "/large"), Fault::Throttle(0), 2);
+        assert_eq!(self.result("post", url("/large"))["text"], "é".repeat(50_000));
+        assert_eq!(self.rest.objects("/large").len(), 1);
+
+        let post = |stack, url| self.up(stack, "Probe", json!({"mode": "post", "value": url}), "result");
+        self.rest.inject(Match::new("POST", "/full"), Fault::Refuse(400, "quota exceeded".into()), 1);
+        post("refused", url("/full")).exits(1).says("answered 400").says("quota exceeded");
+        post("denied", json!(format!("http://127.0.0.1:{}/", free_port()))).exits(1).says("allow.http");
+        self.project.delete("refused");
+        self.project.delete("denied");
+
+        // The object exists and the host has no id for it, so it must not be forgotten.
+        self.try_mode("post-and-crash", url("/orphans")).exits(1).says("absent").says("sinter resolve");
+        assert_eq!(self.rest.objects("/orphans").len(), 1);
+    }
+
+    fn an_action_gets_its_arguments_and_the_private_state(&self) {
+        self.result("acting", json!([]));
+        self.project.run("act acting it recall -p word=given --yes").exits(1).says("kept and given");
+    }
+
+    fn a_composite_is_previewed_converged_and_deleted(&self) {
+        let up = |user, attribute| self.up("team", "Account", json!({"user": user}), attribute).succeeds();
+        let first = up("$${ann}", "user").json();
+        assert_eq!(first["outputs"]["result"], "${ann}");
+        assert_eq!(first["nested_changes"]["it/line"], "created");
+        assert_eq!(self.project.json("preview team -t stack.json")["changes"]["it"], "kept");
+
+        let second = up("bob", "line").never_says("token-of-bob").json();
+        assert_eq!(second["nested_changes"]["it/line"], "updated");
+        self.project.run("outputs team --show-secrets").succeeds().says("token-of-bob");
+        assert_eq!(self.project.delete("team")["changes"]["it"], "deleted");
+    }
+
+    fn each_call_has_its_own_randomness(&self) {
+        let draw = |stack| self.up(stack, "Greeting", json!({"addressee": "a"}), "message").succeeds().json();
+        assert_ne!(draw("first")["outputs"], draw("second")["outputs"]);
+    }
+
+    /// The earlier release is the C scaffold, which is quick to build.
+    fn stored_state_is_upgraded(&self) {
+        self.project.run("provider new earlier/probe --lang c").succeeds();
+        build(&self.project, "earlier/probe", "c");
+        let rename = |from, to| fs::rename(self.project.path(from), self.project.path(to)).expect("a component");
+        rename("probe/provider.wasm", "later.wasm");
+        rename("earlier/probe/provider.wasm", "probe/provider.wasm");
+        self.up("old", "Greeting", json!({"name": "Ann"}), "message").succeeds();
+
+        rename("later.wasm", "probe/provider.wasm");
+        let result = self.up("old", "Greeting", json!({"addressee": "Ann"}), "message").succeeds().json();
+        assert_eq!(result["changes"]["it"], "kept");
+        assert_eq!(result["outputs"]["result"], "Hello, Ann!");
+    }
+}
+
+fn check_small_sdk(language: &str) -> Option<Probe> {
+    let probe = Probe::build(language)?;
+    probe.data_passes_unchanged();
+    probe.answers_reach_the_host();
+    Some(probe)
+}
+
+fn check_full_sdk(language: &str) {
+    let Some(probe) = check_small_sdk(language) else { return };
+    probe.requests_fail_by_what_they_may_have_done();
+    probe.an_action_gets_its_arguments_and_the_private_state();
+    probe.a_composite_is_previewed_converged_and_deleted();
+    probe.each_call_has_its_own_randomness();
+    probe.stored_state_is_upgraded();
+}
+
+#[test]
+fn the_python_sdk_carries_data_answers_and_errors() {
+    check_full_sdk("python");
+}
+
+#[test]
+fn the_typescript_sdk_carries_data_answers_and_errors() {
+    check_full_sdk("typescript");
+}
+
+#[test]
+fn the_go_sdk_carries_data_answers_and_errors() {
+    check_small_sdk("go");
+}
+
+#[test]
+fn the_c_sdk_carries_data_answers_and_errors() {
+    check_small_sdk("c");
+}

@@ -1,0 +1,54 @@
+//! Finds each language's toolchain, and builds projects with it.
+
+use std::env;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use sinter_harness::{Finished, Project, Running, require, skip, tool_path};
+
+/// What `.ci/install` put at `path`.
+pub fn installed(path: &str) -> Option<PathBuf> {
+    let default = || env::home_dir().unwrap_or_default().join(".cache/sinter/tools");
+    let path = env::var_os("SINTER_TOOLS").map_or_else(default, PathBuf::from).join(path);
+    if !path.exists() {
+        skip(&format!("{} is not installed", path.display()));
+    }
+    path.exists().then_some(path)
+}
+
+/// An empty project in which providers in all of `languages` can be built.
+pub fn project_for(languages: &[&str]) -> Option<Project> {
+    let mut path: Vec<_> = env::split_paths(&tool_path()).collect();
+    for language in languages {
+        match *language {
+            "rust" => path.insert(0, installed("guest/rust-1.96.0/bin")?),
+            "python" => drop(installed("python/bin/componentize-py")?),
+            "typescript" => drop(require("npm").and(installed("node/node_modules"))?),
+            "go" => drop(require("go")?),
+            _ => drop(require("clang").and(require("wasm-ld"))?),
+        }
+    }
+    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("rust-providers");
+    let path = env::join_paths(path).expect("it was a PATH before");
+    Some(sinter_harness::project!().env("PATH", path).env("CARGO_TARGET_DIR", target))
+}
+
+/// Runs the binary in a folder of the project.
+#[track_caller]
+pub fn run_in(project: &Project, folder: &str, line: &str) -> Finished {
+    Running::start(project.command().current_dir(project.path(folder)).args(line.split_whitespace())).wait()
+}
+
+/// Builds with the packages that are installed already. Fetching them is left to the scaffolds' tests.
+#[track_caller]
+pub fn build(project: &Project, folder: &str, language: &str) {
+    let packages = match language {
+        "python" => installed("python").zip(Some(".venv")),
+        "typescript" => installed("node/node_modules").zip(Some("node_modules")),
+        _ => None,
+    };
+    if let Some((packages, name)) = packages {
+        symlink(packages, project.path(folder).join(name)).expect("the project is writable");
+    }
+    run_in(project, folder, "provider build").succeeds();
+}
