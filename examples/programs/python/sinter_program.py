@@ -95,11 +95,12 @@ class Resource:
 
     def _look_up(self, path: Path) -> tuple[Any, Path | None]:
         """The value at `path`, or else the path of something in it that is unknown."""
-        value = answer = self._answer.result()
+        answer = self._answer.result()
         if _overlap(path, answer["secret"]):
             raise TypeError(f"{self.name}.{path[-1]} is or holds a secret: pass it on, or use concat()")
         if unknown := _overlap(path, answer["unknown"]):
             return None, unknown
+        value: Any = answer
         for key in path:
             value = value[key]
         return value, None
