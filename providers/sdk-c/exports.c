@@ -165,3 +165,6 @@ bool exports_sinter_provider_reading_read(WIT(context) *context, compiled_string
     found->val = (WIT(existing)){.properties = value(answer.properties), .state = state_of(answer).val};
     return true;
 }
+
+// The bindings call this to pull in a description of the world, which the build adds by other means.
+void __component_type_object_force_link_compiled(void) {}

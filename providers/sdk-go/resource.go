@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"sinter/internal/abi"
-	lifecycle "sinter/internal/export_sinter_provider_lifecycle"
+	lifecycle "sinter/internal/sinter_provider_lifecycle"
 	wit "sinter/internal/sinter_provider_types"
 )
 

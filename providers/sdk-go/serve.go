@@ -10,8 +10,9 @@ import (
 	"strings"
 
 	"sinter/internal/abi"
-	lifecycle "sinter/internal/export_sinter_provider_lifecycle"
+	exports "sinter/internal/export_sinter_provider_lifecycle"
 	reading "sinter/internal/export_sinter_provider_reading"
+	lifecycle "sinter/internal/sinter_provider_lifecycle"
 	wit "sinter/internal/sinter_provider_types"
 	_ "sinter/internal/wit_exports"
 )
@@ -20,23 +21,23 @@ type outcome = abi.Result[wit.Progress, wit.Failure]
 
 // Serve makes the component answer for p. Call it from an init function: main never runs.
 func Serve(p Provider) {
-	lifecycle.Describe = p.describe
-	lifecycle.Create = func(context wit.Context, operation wit.Operation, properties wit.Value) outcome {
+	exports.Describe = p.describe
+	exports.Create = func(context wit.Context, operation wit.Operation, properties wit.Value) outcome {
 		return p.operate(context, operation, func(t Type, call *Call) (abi.Option[wit.State], error) {
 			return t.create(call, properties)
 		})
 	}
-	lifecycle.Update = func(context wit.Context, operation wit.Operation, old wit.Existing, properties wit.Value) outcome {
+	exports.Update = func(context wit.Context, operation wit.Operation, old wit.Existing, properties wit.Value) outcome {
 		return p.operate(context, operation, func(t Type, call *Call) (abi.Option[wit.State], error) {
 			return t.update(call, old, properties)
 		})
 	}
-	lifecycle.Delete = func(context wit.Context, operation wit.Operation, old wit.Existing) outcome {
+	exports.Delete = func(context wit.Context, operation wit.Operation, old wit.Existing) outcome {
 		return p.operate(context, operation, func(t Type, call *Call) (abi.Option[wit.State], error) {
 			return abi.None[wit.State](), t.delete(call, old)
 		})
 	}
-	lifecycle.CheckComplete = func(context wit.Context, operation wit.Operation, check lifecycle.Check) outcome {
+	exports.CheckComplete = func(context wit.Context, operation wit.Operation, check lifecycle.Check) outcome {
 		return p.operate(context, operation, func(t Type, call *Call) (abi.Option[wit.State], error) {
 			return t.check(call, check)
 		})

@@ -82,8 +82,8 @@ def shape_of(annotation: Any, within: tuple[type, ...] = ()) -> Shape:
             {"type": "object", "additionalProperties": item.schema},
             lambda data: {key: item.load(it) for key, it in data.items()},
         )
-    if isinstance(origin, enum.EnumMeta):
-        return Shape({"enum": [dump(member) for member in origin]}, origin)
+    if isinstance(origin, type) and issubclass(origin, enum.Enum):
+        return Shape({"enum": [member.value for member in origin]}, origin)
     if isinstance(origin, type) and dataclasses.is_dataclass(origin):
         return _record(origin, within)
     raise TypeError(
