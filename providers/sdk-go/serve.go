@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"sinter/internal/abi"
+	"sinter/internal/effects"
 	exports "sinter/internal/export_sinter_provider_lifecycle"
 	reading "sinter/internal/export_sinter_provider_reading"
 	lifecycle "sinter/internal/sinter_provider_lifecycle"
@@ -23,22 +24,25 @@ type outcome = abi.Result[wit.Progress, wit.Failure]
 func Serve(p Provider) {
 	exports.Describe = p.describe
 	exports.Create = func(context wit.Context, operation wit.Operation, properties wit.Value) outcome {
-		return p.operate(context, operation, func(t Type, call *Call) (abi.Option[wit.State], error) {
+		return p.operate(context, operation, true, func(t Type, call *Call) (abi.Option[wit.State], error) {
 			return t.create(call, properties)
 		})
 	}
 	exports.Update = func(context wit.Context, operation wit.Operation, old wit.Existing, properties wit.Value) outcome {
-		return p.operate(context, operation, func(t Type, call *Call) (abi.Option[wit.State], error) {
+		return p.operate(context, operation, false, func(t Type, call *Call) (abi.Option[wit.State], error) {
 			return t.update(call, old, properties)
 		})
 	}
 	exports.Delete = func(context wit.Context, operation wit.Operation, old wit.Existing) outcome {
-		return p.operate(context, operation, func(t Type, call *Call) (abi.Option[wit.State], error) {
+		return p.operate(context, operation, false, func(t Type, call *Call) (abi.Option[wit.State], error) {
 			return abi.None[wit.State](), t.delete(call, old)
 		})
 	}
 	exports.CheckComplete = func(context wit.Context, operation wit.Operation, check lifecycle.Check) outcome {
-		return p.operate(context, operation, func(t Type, call *Call) (abi.Option[wit.State], error) {
+		creating := check.Verb.Tag() == wit.VerbCreate && !check.State.IsSome()
+		// The create was accepted, so its object may exist without a state.
+		effects.Wrote = creating
+		return p.operate(context, operation, creating, func(t Type, call *Call) (abi.Option[wit.State], error) {
 			return t.check(call, check)
 		})
 	}
@@ -68,7 +72,8 @@ func (p Provider) describe() lifecycle.Manifest {
 	return manifest
 }
 
-func (p Provider) operate(context wit.Context, operation wit.Operation, work func(Type, *Call) (abi.Option[wit.State], error)) outcome {
+// With `creating`, the call is part of a create whose object the host does not know yet.
+func (p Provider) operate(context wit.Context, operation wit.Operation, creating bool, work func(Type, *Call) (abi.Option[wit.State], error)) outcome {
 	state, err := run(p, context, operation, work)
 	var pending Pending
 	switch {
@@ -84,7 +89,14 @@ func (p Provider) operate(context wit.Context, operation wit.Operation, work fun
 		}
 		return abi.Ok[wit.Progress, wit.Failure](wit.MakeProgressPending(waiting))
 	}
-	return abi.Err[wit.Progress](failure(err, state))
+	failed := failure(err, state)
+	if effects.Wrote && failed.Kind == wit.FailureKindTransient {
+		failed.Kind = wit.FailureKindInterrupted
+	}
+	if creating && !state.IsSome() && (effects.Wrote || operation.Uncertain) && failed.Kind == wit.FailureKindPermanent {
+		failed.Kind = wit.FailureKindUndecidable
+	}
+	return abi.Err[wit.Progress](failed)
 }
 
 func run[T any](p Provider, context wit.Context, operation wit.Operation, work func(Type, *Call) (T, error)) (result T, err error) {

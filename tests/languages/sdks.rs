@@ -149,7 +149,8 @@ fn the_typescript_sdk_carries_data_answers_and_errors() {
 
 #[test]
 fn the_go_sdk_carries_data_answers_and_errors() {
-    check_small_sdk("go");
+    let Some(probe) = check_small_sdk("go") else { return };
+    probe.requests_fail_by_what_they_may_have_done();
 }
 
 #[test]

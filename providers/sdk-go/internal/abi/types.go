@@ -33,3 +33,26 @@ func Err[T, E any](value E) Result[T, E] { return Result[T, E]{tag: ResultErr, e
 func (r Result[T, E]) Tag() uint8 { return r.tag }
 func (r Result[T, E]) Ok() T      { return r.ok }
 func (r Result[T, E]) Err() E     { return r.err }
+
+// Unit stands where the WIT has no type.
+type Unit struct{}
+
+// Tuple2 is the WIT's pair.
+type Tuple2[A, B any] struct {
+	F0 A
+	F1 B
+}
+
+// Handle names a resource of the host. It is zero once the resource has been dropped or given away.
+type Handle int32
+
+func MakeHandle(value int32) *Handle { return (*Handle)(&value) }
+
+func (h *Handle) Use() int32      { return int32(*h) }
+func (h *Handle) Set(value int32) { *h = Handle(value) }
+func (h *Handle) Take() int32     { return h.TakeOrNil() }
+
+func (h *Handle) TakeOrNil() int32 {
+	defer h.Set(0)
+	return h.Use()
+}

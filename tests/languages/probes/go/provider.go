@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"strings"
 	"time"
 
 	"sinter"
+	"sinter/web"
 )
 
 type Properties struct {
@@ -43,6 +45,16 @@ func create(call *sinter.Call, properties Properties) (*State, error) {
 		return state(call, nil), errors.New("half made")
 	case "crash":
 		panic("out of cheese")
+	case "post", "post-and-crash":
+		var answer any
+		request := map[string]string{"text": strings.Repeat("é", 50000)}
+		if _, err := web.JSON("POST", properties.Value.(string), nil, request, &answer); err != nil {
+			return nil, err
+		}
+		if properties.Mode == "post-and-crash" {
+			panic("absent")
+		}
+		return state(call, answer), nil
 	}
 	return state(call, properties.Value), nil
 }
