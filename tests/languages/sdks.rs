@@ -20,7 +20,8 @@ impl Probe {
         project.copy(format!("tests/languages/probes/{language}"), "probe");
         build(&project, "probe", language);
         let rest = Rest::start();
-        let table = "[providers.probe]\nsource = \"probe/provider.wasm\"\nallow.child_stacks = { test = \"test\" }";
+        let table =
+            "[providers.probe]\nsource = \"probe/provider.wasm\"\nallow.child_stacks = { test = \"test\" }";
         project.write("sinter.toml", format!("{table}\nallow.http = [{{ origin = \"{}\" }}]\n", rest.url()));
         Some(Self { project, rest })
     }
@@ -109,7 +110,8 @@ impl Probe {
     fn stored_state_is_upgraded(&self) {
         self.project.run("provider new earlier/probe --lang c").succeeds();
         build(&self.project, "earlier/probe", "c");
-        let rename = |from, to| fs::rename(self.project.path(from), self.project.path(to)).expect("a component");
+        let rename =
+            |from, to| fs::rename(self.project.path(from), self.project.path(to)).expect("a component");
         rename("probe/provider.wasm", "later.wasm");
         rename("earlier/probe/provider.wasm", "probe/provider.wasm");
         self.up("old", "Greeting", json!({"name": "Ann"}), "message").succeeds();

@@ -10,6 +10,7 @@ mod program;
 mod progress;
 mod provider;
 mod render;
+mod scaffold;
 mod server;
 mod terminal;
 

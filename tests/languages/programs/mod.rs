@@ -33,7 +33,14 @@ impl Programs {
     }
 
     fn start(&self, verb: &str, program: &str, arguments: &str) -> Running {
-        self.project.spawn_args([verb, "app", "--yes", "--json", "--program", &format!("{program} {arguments}")])
+        self.project.spawn_args([
+            verb,
+            "app",
+            "--yes",
+            "--json",
+            "--program",
+            &format!("{program} {arguments}"),
+        ])
     }
 
     fn up(&self, mode: &str) -> Finished {
@@ -43,8 +50,11 @@ impl Programs {
     /// Runs the probe by itself, as software that has opened a run through the API would.
     fn start_alone(&self, mode: &str, server: &str, run: &Value) -> Running {
         let text = |field: &str| run[field].as_str().expect("an opened run");
-        let variables = [("SINTER_SERVER", server), ("SINTER_RUN", text("id")), ("SINTER_TOKEN", text("token"))];
-        Running::start(self.project.program("sh").args(["-c", &format!("{} {mode}", self.probe)]).envs(variables))
+        let variables =
+            [("SINTER_SERVER", server), ("SINTER_RUN", text("id")), ("SINTER_TOKEN", text("token"))];
+        Running::start(
+            self.project.program("sh").args(["-c", &format!("{} {mode}", self.probe)]).envs(variables),
+        )
     }
 }
 
@@ -172,7 +182,8 @@ fn a_server_is_reached_by_its_socket(it: Programs) {
     let socket = it.project.path("api.sock");
     let address = format!("unix://{}", socket.display());
     let mut serve = it.project.command();
-    let _server = Running::start(serve.args(["serve", "--listen", &address]).env("SINTER_TOKEN", Server::TOKEN));
+    let _server =
+        Running::start(serve.args(["serve", "--listen", &address]).env("SINTER_TOKEN", Server::TOKEN));
     let mut connection = wait_for("the server's socket", || UnixStream::connect(&socket).ok());
     let request = format!(
         "POST /v1/stacks/app/runs HTTP/1.0\r\nAuthorization: Bearer {}\r\n\
@@ -180,7 +191,10 @@ fn a_server_is_reached_by_its_socket(it: Programs) {
         Server::TOKEN
     );
     let mut response = String::new();
-    connection.write_all(request.as_bytes()).and_then(|()| connection.read_to_string(&mut response)).expect("HTTP");
+    connection
+        .write_all(request.as_bytes())
+        .and_then(|()| connection.read_to_string(&mut response))
+        .expect("HTTP");
     let run = response.split_once("\r\n\r\n").and_then(|(_, body)| body.parse().ok()).expect("a JSON body");
 
     it.start_alone("whole", &address, &run).wait().succeeds();

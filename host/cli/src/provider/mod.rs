@@ -10,6 +10,7 @@ mod subject;
 
 use crate::error::{Error, Exit};
 use crate::options::Global;
+use crate::scaffold;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -17,6 +18,10 @@ pub enum Command {
     List,
     /// Show a provider's types, their properties, and what it asks to be granted
     Inspect(inspect::Args),
+    /// Make a working project for a new provider
+    New(scaffold::NewArgs),
+    /// Build a provider's project into provider.wasm
+    Build(scaffold::BuildArgs),
     /// Take sample resources through a whole life, and say which rule of the interface breaks
     Test(kit::Args),
     /// Add a provider to sinter.toml with no grants, and pin its digest in sinter.lock
@@ -30,6 +35,8 @@ impl Command {
         match self {
             Self::List => list::run(global),
             Self::Inspect(args) => inspect::run(args, global),
+            Self::New(args) => scaffold::new(args, global),
+            Self::Build(args) => scaffold::build(args, global),
             Self::Test(args) => kit::run(args, global).await,
             Self::Add(args) => add::run(args, global),
             Self::Push(args) => push::run(args, global).await,

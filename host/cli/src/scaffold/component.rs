@@ -29,7 +29,9 @@ impl World {
 
     pub fn write_c_bindings(&self, folder: &Path) -> Result<(), Error> {
         let options = wit_bindgen_c::Opts { no_object_file: true, ..Default::default() };
-        self.generate(options.build())?.iter().try_for_each(|(name, text)| files::write(&folder.join(name), text))
+        self.generate(options.build())?
+            .iter()
+            .try_for_each(|(name, text)| files::write(&folder.join(name), text))
     }
 
     pub fn write_go_bindings(&self, folder: &Path) -> Result<(), Error> {
@@ -45,7 +47,9 @@ impl World {
 
     fn generate(&self, mut generator: Box<dyn WorldGenerator>) -> Result<Files, Error> {
         let mut files = Files::default();
-        generator.generate(&mut self.resolve.clone(), self.id, &mut files).map_err(cannot("generate bindings"))?;
+        generator
+            .generate(&mut self.resolve.clone(), self.id, &mut files)
+            .map_err(cannot("generate bindings"))?;
         Ok(files)
     }
 
@@ -62,7 +66,9 @@ pub fn wrap(module: &[u8]) -> Result<Vec<u8>, Error> {
     ComponentEncoder::default()
         .validate(true)
         .module(module)
-        .and_then(|it| it.adapter(WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER))
+        .and_then(|it| {
+            it.adapter(WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER)
+        })
         .and_then(|it| it.encode())
         .map_err(cannot("make a component"))
 }

@@ -24,7 +24,8 @@ impl Language {
     pub fn of(project: &Path) -> Result<Self, Error> {
         let all = Self::value_variants();
         let found: Vec<_> = all.iter().copied().filter(|it| project.join(it.marker()).is_file()).collect();
-        let markers = |languages: &[Self]| languages.iter().map(|it| it.marker()).collect::<Vec<_>>().join(", ");
+        let markers =
+            |languages: &[Self]| languages.iter().map(|it| it.marker()).collect::<Vec<_>>().join(", ");
         match found[..] {
             [language] => Ok(language),
             [] => Err(Error::rejected(format!(

@@ -21,7 +21,8 @@ const GET_CLANG: &str = "install clang with lld and wasi-libc, as with \
                          `apt install clang lld wasi-libc libclang-rt-dev-wasm32`";
 
 pub fn build(project: &Path, language: Language) -> Result<Vec<u8>, Error> {
-    let scratch = tempfile::tempdir().map_err(|error| Error::failed(format!("no temporary folder: {error}")))?;
+    let scratch =
+        tempfile::tempdir().map_err(|error| Error::failed(format!("no temporary folder: {error}")))?;
     let output = scratch.path().join("provider.wasm");
     match language {
         Language::Rust => rust(project),
@@ -80,7 +81,8 @@ fn typescript(project: &Path, output: &Path) -> Result<Vec<u8>, Error> {
         let install = "install --include=dev --no-audit --no-fund --loglevel=error";
         Tool::new(project, "npm", GET_NODE).line(install).run()?;
     }
-    let tool = |name| Tool::new(project, project.join("node_modules/.bin").join(name), "add it to package.json");
+    let tool =
+        |name| Tool::new(project, project.join("node_modules/.bin").join(name), "add it to package.json");
     tool("tsc").run()?;
     tool("esbuild")
         .line(&format!("{SDK}/component/main.ts --bundle --format=esm --target=es2022 --external:wasi:*"))

@@ -43,7 +43,8 @@ impl Tool {
 
     /// Gives what the program prints to stdout.
     pub fn output(mut self) -> Result<String, Error> {
-        let output = self.command.stderr(Stdio::inherit()).output().map_err(|error| self.not_started(&error))?;
+        let output =
+            self.command.stderr(Stdio::inherit()).output().map_err(|error| self.not_started(&error))?;
         if !output.status.success() {
             return Err(Error::failed(format!("`{}` failed ({})", self.name(), output.status)));
         }
@@ -61,7 +62,9 @@ impl Tool {
 
     fn not_started(&self, error: &io::Error) -> Error {
         match error.kind() {
-            io::ErrorKind::NotFound => Error::rejected(format!("`{}` is not installed; {}", self.name(), self.advice)),
+            io::ErrorKind::NotFound => {
+                Error::rejected(format!("`{}` is not installed; {}", self.name(), self.advice))
+            }
             _ => Error::failed(format!("cannot run `{}`: {error}", self.name())),
         }
     }
