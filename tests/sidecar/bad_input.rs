@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use serde_json::json;
-use sinter_harness::{PATIENCE, Server, project, wait_for, wait_until};
+use sinter_harness::{PATIENCE, Running, Server, free_port, http_client, project, wait_for, wait_until};
 
 use crate::client::{Exchange, body, converge, text, values};
 
@@ -65,6 +65,32 @@ fn a_malformed_request_gets_problem_details_and_changes_nothing() {
     server.post("/v1/stacks/web").expect(405);
     server.post("/healthz").expect(405);
     assert_eq!(server.get("/v1/stacks").expect(200)["stacks"], json!([]));
+}
+
+#[test]
+fn what_is_not_http_or_has_a_huge_head_gets_problem_details_too() {
+    let project = project!();
+    let server = project.serve("");
+    assert_problem(connect(&server, "hello there\r\n\r\n"), 400);
+    assert_problem(connect(&server, &(put("content-length: many") + "\r\n")), 400);
+    assert_problem(connect(&server, &(put(&format!("padding: {}", "x".repeat(100_000))) + "\r\n")), 431);
+    assert_eq!(server.request(reqwest::Method::HEAD, "/v1/stacks/web").send().unwrap().status(), 404);
+}
+
+#[test]
+fn connections_beyond_the_limit_are_told_to_come_back() {
+    let project = project!();
+    let address = format!("127.0.0.1:{}", free_port());
+    let line = format!("ulimit -n 80; SINTER_TOKEN=t exec \"$0\" serve --listen {address}");
+    let _server = Running::start(project.program("sh").args(["-c", &line]).arg(project.binary()));
+    let watch = || http_client().get(format!("http://{address}/v1/watch")).bearer_auth("t").send();
+    let mut open = vec![wait_for("the server", || watch().ok())];
+    open.extend((1..40).map(|_| watch().unwrap()));
+    assert!(open.iter().all(|answer| answer.status() == 200));
+    let refused = watch().unwrap();
+    assert_eq!((refused.status().as_u16(), refused.headers().contains_key("retry-after")), (503, true));
+    open.pop();
+    wait_until("a free place", || watch().is_ok_and(|answer| answer.status() == 200));
 }
 
 #[test]

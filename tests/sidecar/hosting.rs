@@ -78,6 +78,9 @@ fn tls_is_spoken_with_the_given_certificate() {
     let root = reqwest::Certificate::from_pem(project.read("cert.pem").as_bytes()).unwrap();
     let trusting = reqwest::blocking::Client::builder().no_proxy().tls_certs_only([root]).build().unwrap();
     assert_eq!(trusting.get(&stacks).bearer_auth("token").expect(200)["stacks"], json!([]));
+    let list = format!("list --server {}", url(&process));
+    assert_ne!(project.run(&list).status, Some(0));
+    project.env("SSL_CERT_FILE", "cert.pem").run(&list).succeeds();
 }
 
 #[test]

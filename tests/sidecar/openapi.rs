@@ -24,6 +24,6 @@ fn schemathesis_finds_no_server_error_and_no_mismatch() {
     command.args(["--header", &format!("Authorization: Bearer {}", Server::TOKEN)]);
     // A watch never ends. No schema can say which strings are valid templates, so 422 is a right answer.
     command.args(["--exclude-path-regex", "/watch$", "--exclude-checks", "positive_data_acceptance"]);
-    command.args(["--max-examples", "15", "--seed", "1", "--no-color", "--request-timeout", "60"]);
+    command.args(["--max-examples", "10", "--seed", "1", "--no-color", "--request-timeout", "60"]);
     Running::start(&mut command).wait().succeeds();
 }

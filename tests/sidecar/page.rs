@@ -45,6 +45,8 @@ fn the_page_asks_for_a_token_and_follows_a_stack_live_to_its_failure() {
     browser.wait_for_text("#timeline", "quota exceeded");
     browser.click("[data-name=database]");
     browser.wait_for_text("#details", "(secret)");
+    browser.click("[data-name=bucket]");
+    browser.wait_for_text("#details", "quota exceeded");
     browser.screenshot("page.png");
 
     server.restart();

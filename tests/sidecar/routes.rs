@@ -10,17 +10,16 @@ use crate::client::{Exchange, body, converge, delete, each, outcome, text, thing
 fn a_stack_converges_from_its_files_environments_and_parameters() {
     let project = project!();
     let server = project.serve("");
+    let template = "
+parameters: {a: {type: string}, b: {type: number}}
+resources: {child: {type: parts/child.yaml}}
+outputs: {all: {value: ['${params.a}', '${params.b}', '${child.note}']}}";
+    let child = "
+resources: {v: {type: test::Value, properties: {value: {get_file: note.txt}}}}
+outputs: {note: {value: '${v.value}'}}";
     let request = json!({
-        "template": "parameters: {a: {type: string}, b: {type: number}}
-resources:
-  child: {type: parts/child.yaml}
-outputs:
-  all: {value: ['${params.a}', '${params.b}', '${child.note}']}",
-        "files": {
-            "parts/child.yaml": "resources: {v: {type: test::Value, properties: {value: {get_file: note.txt}}}}
-    outputs: {note: {value: '${v.value}'}}",
-            "parts/note.txt": "from a file",
-        },
+        "template": template,
+        "files": {"parts/child.yaml": child, "parts/note.txt": "from a file"},
         "environments": ["parameters: {a: early}", "parameters: {a: late}"],
         "parameters": {"b": 123456789012345678901234567890u128},
     });

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::http::StatusCode;
 use axum::http::header::CONNECTION;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -19,9 +20,10 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::Failure;
 use super::admission::PATIENCE;
 use super::listener::{Listener, Stream};
-use super::{Failure, PROBLEM_JSON};
+use super::unparsed::{Withholding, refusal};
 
 const MAX_CONNECTIONS: u64 = 8192;
 /// Bounds a request's head, and what is held for a client that does not read.
@@ -86,7 +88,8 @@ async fn converse(stream: Box<dyn Stream>, router: Router, stop: CancellationTok
         .timer(TokioTimer::new())
         .header_read_timeout(PATIENCE)
         .max_buf_size(BUFFER_BYTES)
-        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router));
+        .max_header_size(BUFFER_BYTES)
+        .serve_connection(TokioIo::new(Withholding::new(stream)), TowerToHyperService::new(router));
     let ended = stop.run_until_cancelled(poll_fn(|context| connection.poll_without_shutdown(context))).await;
     let Some(ended) = ended else {
         Pin::new(&mut connection).graceful_shutdown();
@@ -95,10 +98,10 @@ async fn converse(stream: Box<dyn Stream>, router: Router, stop: CancellationTok
     };
     let parts = connection.into_parts();
     let stalled = ended.is_err_and(|error| error.is_timeout()) && !parts.read_buf.is_empty();
-    let mut stream = parts.io.into_inner();
+    let Withholding { mut stream, refused } = parts.io.into_inner();
     let farewell = async {
-        if stalled {
-            stream.write_all(too_slow().as_bytes()).await?;
+        if let Some(status) = refused.or(stalled.then_some(StatusCode::REQUEST_TIMEOUT)) {
+            stream.write_all(refusal(status).as_bytes()).await?;
         }
         stream.shutdown().await?;
         // Closing with input unread resets the connection, and a client that is still sending a
@@ -106,12 +109,4 @@ async fn converse(stream: Box<dyn Stream>, router: Router, stop: CancellationTok
         tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
     };
     stop.run_until_cancelled(timeout(LINGER, farewell)).await;
-}
-
-/// The answer to a request whose head never ended, which therefore reaches no route.
-fn too_slow() -> String {
-    let problem = ProblemKind::TooSlow.because("the request's headers did not arrive in time");
-    let body = serde_json::json!(problem).to_string();
-    let headers = format!("content-type: {PROBLEM_JSON}\r\ncontent-length: {}", body.len());
-    format!("HTTP/1.1 408 Request Timeout\r\nconnection: close\r\n{headers}\r\n\r\n{body}")
 }

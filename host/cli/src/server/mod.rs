@@ -12,6 +12,7 @@ mod routes;
 mod schedule;
 mod serve;
 mod tokens;
+mod unparsed;
 
 use std::sync::Arc;
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use sinter_engine::limits::KEPT_EVENTS;
 use sinter_runtime::service::Service;
+use sinter_runtime::{Runtime, Stopped};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -91,7 +92,13 @@ pub async fn serve(args: Args, global: &Global) -> Result<Exit, Error> {
     let serving = tokio::spawn(connection::accept(listener, tls, mount(api), deaf.clone()));
     tracing::info!(url, version = env!("CARGO_PKG_VERSION"), "listening");
 
-    told_to_stop().await;
+    let exit = tokio::select! {
+        () = told_to_stop() => Exit::Complete,
+        Stopped(reason) = breakdown(host.runtime()) => {
+            tracing::error!(reason, "cannot go on");
+            Exit::Failed
+        }
+    };
     tracing::info!("draining");
     drop(chores);
     let drain = async {
@@ -106,7 +113,17 @@ pub async fn serve(args: Args, global: &Global) -> Result<Exit, Error> {
         () = drain => tracing::info!("stopped"),
         () = told_to_stop() => tracing::warn!("stopped with calls under way, which the next host repeats"),
     }
-    Ok(Exit::Complete)
+    Ok(exit)
+}
+
+/// Waits for the runtime to stop by itself, which only a restart can mend.
+async fn breakdown(runtime: &Runtime) -> Stopped {
+    let mut commits = runtime.watch_announcements();
+    loop {
+        if let Err(stopped) = commits.changed().await {
+            return stopped;
+        }
+    }
 }
 
 async fn purge(service: Service, age: Duration) {

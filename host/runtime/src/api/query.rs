@@ -14,9 +14,9 @@ pub struct SecretsQuery {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct ReportQuery {
-    /// Wait this long for the outcome, at most 5 minutes. Unfinished work is carried on meanwhile.
+    /// Wait this long for the outcome, such as `30s`, and at most `5m`.
+    /// Unfinished work is carried on meanwhile.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[param(example = "30s")]
     pub wait: Option<String>,
     /// Give secrets in the clear. A read-only token may not ask.
     #[serde(default)]
@@ -31,7 +31,7 @@ pub struct PageQuery {
     pub after: Option<String>,
     /// The most items in the page: 1,000 unless given. More than 100,000 counts as 100,000.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[param(minimum = 1)]
+    #[param(format = Int64, minimum = 1, maximum = 4294967295u32)]
     pub limit: Option<u32>,
 }
 
@@ -43,11 +43,10 @@ pub struct EventsQuery {
     pub after: Option<String>,
     /// The most events in the page: 1,000 unless given. More than 100,000 counts as 100,000.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[param(minimum = 1)]
+    #[param(format = Int64, minimum = 1, maximum = 4294967295u32)]
     pub limit: Option<u32>,
-    /// If there is no event yet, wait this long for one, at most 5 minutes.
+    /// If there is no event yet, wait this long for one, such as `30s`, and at most `5m`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[param(example = "30s")]
     pub wait: Option<String>,
     /// Without `after`, start at this traversal's first event.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -66,6 +65,6 @@ pub struct DeleteQuery {
     pub timeout: Option<String>,
     /// The most provider calls at once.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[param(minimum = 1)]
+    #[param(format = Int64, minimum = 1, maximum = 4294967295u32)]
     pub parallel: Option<u32>,
 }

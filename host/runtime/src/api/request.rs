@@ -38,7 +38,7 @@ pub struct Up {
     pub timeout: Option<String>,
     /// The most provider calls at once.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schema(minimum = 1, maximum = 4294967295u32)]
+    #[schema(format = Int64, minimum = 1, maximum = 4294967295u32)]
     pub parallel: Option<u32>,
     /// The paths of resources to replace even if they have not changed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

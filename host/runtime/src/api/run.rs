@@ -18,7 +18,7 @@ pub struct OpenRun {
     #[schema(example = "30m")]
     pub timeout: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schema(minimum = 1, maximum = 4294967295u32)]
+    #[schema(format = Int64, minimum = 1, maximum = 4294967295u32)]
     pub parallel: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval: Option<Approval>,

@@ -16,7 +16,7 @@ use crate::preview;
 impl Service {
     /// Whatever a preview finds wrong rejects the request before anything is written.
     pub async fn up(&self, stack: &StackName, up: Up, conditions: Conditions) -> Result<Report, Problem> {
-        let options = options(up.rollback, up.parallel, up.timeout.as_deref(), up.approval.as_ref())?;
+        let options = up.options()?;
         let terms = self.terms(stack, conditions, ("up", &up)).await?.approved(up.approval.as_ref())?;
         let tree = self.tree(stack).await?;
         if let Some(receipt) = terms.replay(&tree) {

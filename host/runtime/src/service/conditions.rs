@@ -9,7 +9,7 @@ use sinter_engine::request::{Command, Idempotency, Options, Receipt, Refusal, Re
 
 use super::history::History;
 use super::{Service, StackName, duration};
-use crate::api::{Approval, Outcome, Problem, ProblemKind, Report};
+use crate::api::{Approval, Outcome, Problem, ProblemKind, Report, Up};
 
 #[derive(Clone, Debug, Default)]
 pub struct Conditions {
@@ -92,6 +92,12 @@ impl Service {
     ) -> Result<Receipt, Problem> {
         let request = Request { command, expect: terms.expect, idempotency: terms.idempotency };
         Ok(self.runtime.submit(stack, request).await?)
+    }
+}
+
+impl Up {
+    pub(super) fn options(&self) -> Result<Options, Problem> {
+        options(self.rollback, self.parallel, self.timeout.as_deref(), self.approval.as_ref())
     }
 }
 

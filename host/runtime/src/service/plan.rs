@@ -6,7 +6,6 @@ use sinter_engine::Tree;
 use sinter_engine::request::Desired;
 use sinter_template::{Bundle, File, Value};
 
-use super::conditions::options;
 use super::{Secrecy, Service, StackName};
 use crate::api::{
     Approval, Change, Outcome, PlannedProperty, PlannedResource, Preview, Problem, ProblemKind, Up,
@@ -16,12 +15,13 @@ use crate::preview::{self, Desire};
 
 impl Service {
     pub async fn validate(&self, up: Up) -> Result<Validation, Problem> {
+        up.options()?;
         let resources = preview::validate(self.runtime.sandbox(), desire(up)?).await?;
         Ok(Validation { valid: true, resources })
     }
 
     pub async fn preview(&self, stack: &StackName, up: Up, secrecy: Secrecy) -> Result<Preview, Problem> {
-        options(up.rollback, up.parallel, up.timeout.as_deref(), None)?;
+        up.options()?;
         let tree = self.tree(stack).await?;
         let basis = Basis::of(&tree);
         Ok(basis.present(&preview::up(self.runtime.sandbox(), tree, desire(up)?).await?, secrecy))

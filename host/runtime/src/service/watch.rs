@@ -4,16 +4,21 @@
 //! end, so a slow client gets each id's latest life and costs nothing while it stalls.
 
 use std::ops::ControlFlow;
+use std::time::Duration;
 
 use indexmap::IndexMap;
 use sinter_engine::event::{self, Announcement, EventKind};
 use sinter_engine::{Head, record};
 use sinter_store::Store;
+use tokio::time::{Instant, sleep_until};
 
 use super::history::{History, heads};
 use super::{Reach, Service, StackName};
 use crate::api::{Life, LifeChange, Problem, ProblemKind, WatchEvent};
 use crate::{Watch, load_tree};
+
+/// The least time between two reads, so that many watchers of a busy stack do not read at each commit.
+const REST: Duration = Duration::from_millis(20);
 
 pub struct Watcher {
     service: Service,
@@ -21,6 +26,7 @@ pub struct Watcher {
     commits: Watch,
     cursor: Cursor,
     unsent: Option<WatchEvent>,
+    rested: Instant,
 }
 
 #[derive(Clone)]
@@ -57,7 +63,7 @@ impl Service {
         let (from, reader) = (cursor.map(Cursor::parse).transpose()?, subject.clone());
         let (cursor, changes) = self.runtime.read(move |store| reader.read(store, from)).await?;
         let unsent = (from.is_none() || !changes.is_empty()).then_some(WatchEvent { changes });
-        Ok(Watcher { service: self.clone(), subject, commits, cursor, unsent })
+        Ok(Watcher { service: self.clone(), subject, commits, cursor, unsent, rested: Instant::now() })
     }
 }
 
@@ -68,10 +74,11 @@ impl Watcher {
             if let Some(event) = self.unsent.take() {
                 return Ok((self.cursor.text(), event));
             }
+            sleep_until(self.rested).await;
             self.service.changed(&mut self.commits).await?;
             let (subject, from) = (self.subject.clone(), Some(self.cursor));
             let (cursor, changes) = self.service.runtime.read(move |store| subject.read(store, from)).await?;
-            self.cursor = cursor;
+            (self.cursor, self.rested) = (cursor, Instant::now() + REST);
             self.unsent = (!changes.is_empty()).then_some(WatchEvent { changes });
         }
     }

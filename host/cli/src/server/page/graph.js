@@ -77,7 +77,7 @@ export class Graph {
     this.#chosen = name;
     if (this.selected && this.#currentZoom() < 0.5) this.#scale(0.9);
     this.#paint();
-    this.#nodes.get(name)?.scrollIntoView({ block: "nearest", inline: "nearest" });
+    this.#nodes.get(name)?.scrollIntoView({ block: "center", inline: "center" });
     this.#onSelect();
   }
 

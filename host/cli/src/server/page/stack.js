@@ -89,7 +89,7 @@ function summarise(name, report, resources, more) {
 
   const counts = STATES.map((state) => ({ state, count: resources.filter((it) => stateOf(it) === state).length }));
   const present = counts.filter(({ count }) => count > 0);
-  const legend = present.map(({ state, count }) => html("span", state, html("span", "dot"), `${count} ${state}`));
+  const legend = present.map(({ state, count }) => html("span", state, html("span", "dot"), `${count.toLocaleString("en")} ${state}`));
   byId("counts").replaceChildren(...legend);
   const shares = present.map(({ state, count }) => {
     const share = html("span", state);
