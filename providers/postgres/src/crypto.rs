@@ -250,9 +250,12 @@ impl ActiveKeyExchange for Exchange {
     }
 }
 
-/// A kind of key, a kind of signature, and the check of a key, a message and a signature.
+/// Takes a key, a message and a signature.
+type Verify = fn(&[u8], &[u8], &[u8]) -> Option<()>;
+
+/// A kind of key, a kind of signature, and how to check it.
 #[derive(Debug)]
-struct Signing(AlgorithmIdentifier, AlgorithmIdentifier, fn(&[u8], &[u8], &[u8]) -> Option<()>);
+struct Signing(AlgorithmIdentifier, AlgorithmIdentifier, Verify);
 
 impl SignatureVerificationAlgorithm for Signing {
     fn verify_signature(&self, key: &[u8], message: &[u8], signature: &[u8]) -> Result<(), InvalidSignature> {

@@ -91,6 +91,24 @@ fn failed(error: impl std::fmt::Display) -> Failure {
     Failure::permanent(format!("TLS: {error}"))
 }
 
+fn explain(error: rustls::Error) -> Failure {
+    use rustls::CertificateError::*;
+    use rustls::Error::{AlertReceived, InvalidCertificate};
+    match error {
+        InvalidCertificate(UnknownIssuer) => {
+            failed("no authority in `sslrootcert` signed the server's certificate")
+        }
+        InvalidCertificate(NotValidForName | NotValidForNameContext { .. }) => {
+            failed("the server's certificate is not for the name in `host`")
+        }
+        InvalidCertificate(Expired | ExpiredContext { .. }) => failed("the server's certificate has expired"),
+        AlertReceived(alert) => {
+            failed(format!("the server refused ({alert:?}); it must offer TLS 1.3 with P-256"))
+        }
+        other => failed(other),
+    }
+}
+
 /// The unbuffered API, because the other needs a clock in the standard library.
 struct Tls {
     connection: UnbufferedClientConnection,
@@ -122,7 +140,7 @@ impl Tls {
             let UnbufferedStatus { mut discard, state } =
                 self.connection.process_tls_records(&mut self.incoming);
             let mut starved = false;
-            match (state.map_err(failed)?, message) {
+            match (state.map_err(explain)?, message) {
                 (ConnectionState::EncodeTlsData(mut state), _) => {
                     let length = state.encode(&mut outgoing).map_err(failed)?;
                     socket.write_all(&outgoing[..length])?;

@@ -12,6 +12,15 @@ use crate::job;
 use crate::resource::{CreateMethod, Rest};
 use crate::watch::{self, Step};
 
+/// What lets a create tell its own object from others.
+#[derive(Serialize, Deserialize)]
+pub struct Lookups {
+    /// The ids that matched before anything was sent.
+    strangers: Vec<String>,
+    /// A request was sent, and its answer lost.
+    sent: bool,
+}
+
 pub fn begin(api: &Api, call: &Call<Rest>) -> Outcome<Rest> {
     let (rest, has_key) = (api.rest, call.config.idempotency_header.is_some());
     if rest.chosen_id().is_none() && (has_key || rest.find_by.is_none()) {
@@ -27,18 +36,21 @@ pub fn begin(api: &Api, call: &Call<Rest>) -> Outcome<Rest> {
             format!("{} already exists: delete it, or take it over with `sinter import`", api.url(&id)?);
         return Err(Failure::permanent(message));
     }
-    Ok(Pending::new(None).checkpoint(&Step::Send { strangers }).retry_after(Duration::ZERO).into())
+    Ok(Pending::new(None)
+        .checkpoint(&Step::Send(Lookups { strangers, sent: false }))
+        .retry_after(Duration::ZERO)
+        .into())
 }
 
 /// Sends the create, unless an earlier call may have.
-pub fn resume(api: &Api, call: &Call<Rest>, strangers: Vec<String>) -> Outcome<Rest> {
+pub fn resume(api: &Api, call: &Call<Rest>, lookups: Lookups) -> Outcome<Rest> {
     if call.uncertain && call.config.idempotency_header.is_none() {
-        return search(api, call, strangers, Deadline::after(call.config.lookup_grace.0));
+        return search(api, call, lookups.strangers, Deadline::after(call.config.lookup_grace.0));
     }
     if call.abandoned && !call.uncertain {
         return Err(Failure::permanent("called off before anything was sent"));
     }
-    send(api, call, Some(&strangers))
+    send(api, call, Some(&lookups))
 }
 
 /// Looks for the object of a request whose answer was lost. The server may still be working on it.
@@ -51,7 +63,9 @@ pub fn search(api: &Api, call: &Call<Rest>, strangers: Vec<String>, until: Deadl
         Some(left) => pending
             .checkpoint(&Step::Search { strangers, until })
             .retry_after(left.min(Duration::from_millis(250))),
-        None => pending.checkpoint(&Step::Send { strangers }).retry_after(Duration::ZERO),
+        None => {
+            pending.checkpoint(&Step::Send(Lookups { strangers, sent: true })).retry_after(Duration::ZERO)
+        }
     }
     .into())
 }
@@ -68,7 +82,12 @@ fn find_new(api: &Api, strangers: &[String]) -> Result<Option<String>> {
     Ok(found.pop())
 }
 
-fn send(api: &Api, call: &Call<Rest>, strangers: Option<&[String]>) -> Outcome<Rest> {
+fn find_late(api: &Api, lookups: Option<&Lookups>) -> Result<Option<String>> {
+    lookups.filter(|lookups| lookups.sent).map_or(Ok(None), |lookups| find_new(api, &lookups.strangers))
+}
+
+fn send(api: &Api, call: &Call<Rest>, lookups: Option<&Lookups>) -> Outcome<Rest> {
+    let strangers = lookups.map(|lookups| lookups.strangers.as_slice());
     let request = match (api.rest.create_method(), api.rest.chosen_id()) {
         (CreateMethod::Post, _) => api.change("POST", api.collection_url(), &call.key),
         (CreateMethod::Put, Some(id)) if call.uncertain => api.change("PUT", api.url(&id)?, &call.key),
@@ -86,9 +105,11 @@ fn send(api: &Api, call: &Call<Rest>, strangers: Option<&[String]>) -> Outcome<R
     let response = match response.status {
         // The API is still at work on the first request with this key.
         409 if call.uncertain => {
-            let wait = response.retry_after().unwrap_or(Duration::from_millis(500));
-            return Err(Failure::interrupted(response.failure("").to_string()).retry_after(wait));
+            let failure = Failure::interrupted(response.failure("").to_string());
+            return Err(failure.retry_after(response.retry_after()));
         }
+        // The first request has arrived after all.
+        409 | 412 if let Some(id) = find_late(api, lookups)? => return Ok(watch::soon(api, call, &id)),
         // It refuses the body itself, so it refused any earlier request with that body too.
         400 | 422 => response.success()?,
         303 if response.location().is_some() => response,

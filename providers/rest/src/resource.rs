@@ -168,7 +168,7 @@ impl Resource for Rest {
     fn check(self, call: &Call<Self>, mut check: Check<Self>) -> Outcome<Self> {
         let api = Api::new(call, &self);
         match check.checkpoint()? {
-            Step::Send { strangers } => create::resume(&api, call, strangers),
+            Step::Send(lookups) => create::resume(&api, call, lookups),
             Step::Search { strangers, until } => create::search(&api, call, strangers, until),
             Step::Job { url, grace } => watch::until_job_ends(&api, call, check, url, grace),
             Step::Ready => watch::until_ready(&api, check.take_state()?),

@@ -14,8 +14,8 @@ use crate::resource::Rest;
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Step {
-    /// Send the create. `strangers` matched the lookup before it.
-    Send { strangers: Vec<String> },
+    /// Send the create.
+    Send(crate::create::Lookups),
     /// Look for the object of a create whose answer was lost.
     Search { strangers: Vec<String>, until: Deadline },
     /// Ask a 202's location. It may be missing until `grace`.
@@ -128,7 +128,8 @@ pub fn until_job_ends(
     let pending = |state, wait| {
         Pending::new(state).checkpoint(&Step::Job { url: url.clone(), grace }).retry_after(wait)
     };
-    let state = match job::poll(api, &url).map_err(|failure| failure.in_doubt(!has_state))? {
+    let in_doubt = |failure: Failure| failure.in_doubt(!has_state);
+    let state = match job::poll(api, &url).map_err(in_doubt)? {
         Job::Running { retry_after, id } => {
             return Ok(pending(known(id), retry_after).note("accepted").into());
         }
@@ -136,6 +137,14 @@ pub fn until_job_ends(
         Job::Failed { reason, id } => {
             let failure = Failure::permanent(reason);
             return Err(if let Some(state) = known(id) { failure.leaving(&state) } else { failure });
+        }
+        // An id that the job's address ends with may be the job's own.
+        Job::Ended { id: None, own_id: Some(own) }
+            if !has_state
+                && url.ends_with(&format!("/{own}"))
+                && api.get(&own).map_err(in_doubt)?.is_none() =>
+        {
+            None
         }
         Job::Ended { id, own_id } => known(id.or(own_id)),
         Job::NotFound => known(None),

@@ -134,20 +134,12 @@ impl Group {
 
     /// Comes before anything is allocated for the members.
     fn validate(&self, marks: &Marks) -> Result<()> {
-        let size = |count: Option<u64>, for_each: Option<&Json>| match for_each {
-            Some(Json::Array(items)) => items.len() as u64,
-            Some(Json::Object(entries)) => entries.len() as u64,
-            _ => count.unwrap_or(1),
+        let total = match &self.for_each {
+            Some(Json::Array(items)) => items.len(),
+            Some(Json::Object(entries)) => entries.len(),
+            _ => self.count.unwrap_or(1),
         };
-        let mut total = size(self.count.map(|count| count as u64), self.for_each.as_ref());
-        let mut inner = (Some(self.resource_def.type_name.as_str()), self.resource_def.properties.as_ref());
-        while let (Some("stack::Group" | "OS::Heat::ResourceGroup"), Some(group)) = inner {
-            let count = group.get("count").and_then(|count| as_text(count).parse().ok());
-            total = total.saturating_mul(size(count, group.get("for_each")).max(1));
-            let definition = group.get("resource_def").unwrap_or(&Json::Null);
-            inner = (definition["type"].as_str(), definition["properties"].as_object());
-        }
-        if total > MAX_MEMBERS as u64 {
+        if total > MAX_MEMBERS {
             return Err(Failure::permanent(format!(
                 "{total} members are more than the limit of {MAX_MEMBERS}"
             )));

@@ -7,7 +7,7 @@ use crate::nested::{conclude, converge, passes_requests_to_its_child, propose};
 #[derive(Deserialize, JsonSchema)]
 #[schemars(extend("examples" = [{"template": "resources: {}"}, {"template": {"resources": {}}, "parameters": {}}]))]
 pub struct Stack {
-    /// A file's name that ends in `.yaml`, `.yml` or `.json`, or a template as text or as a map.
+    /// A file's name that ends in `.yaml`, `.yml`, `.json` or `.template`, or a template as text or as a map.
     #[schemars(extend("type" = ["string", "object"]))]
     template: Json,
     /// The child's parameters.
@@ -27,7 +27,7 @@ pub struct HeatStack {
     template: Json,
     /// The child's parameters.
     parameters: Option<Object>,
-    /// Minutes. The provider keeps no time: the resource's own `timeout` is what limits it.
+    /// Minutes. In a HOT template, a literal number becomes the resource's `timeout`.
     #[expect(dead_code, reason = "only the host can end the wait for a child")]
     timeout: Option<u32>,
 }
@@ -48,7 +48,8 @@ fn child(template: &Json, parameters: Option<&Object>, marks: &Marks) -> Result<
         );
     }
     let is_file = |text: &str| {
-        !text.contains('\n') && [".yaml", ".yml", ".json"].iter().any(|ending| text.ends_with(ending))
+        !text.contains('\n')
+            && [".yaml", ".yml", ".json", ".template"].iter().any(|ending| text.ends_with(ending))
     };
     let child = match template {
         Json::String(name) if is_file(name) => ChildStack::bundled(name),

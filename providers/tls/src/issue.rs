@@ -53,7 +53,9 @@ impl Issuer {
             (None, None) => return Ok(None),
             (Some(pem), Some(key)) => (pem, Key::parse(key, "/ca_private_key")?),
             _ => {
-                return Err(Failure::permanent("give both `ca_certificate` and `ca_private_key`, or neither"));
+                return Err(Failure::permanent(
+                    "give both `ca_certificate` and `ca_private_key`, or neither",
+                ));
             }
         };
         // Of a chain, the first is the one that signs.

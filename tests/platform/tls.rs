@@ -1,0 +1,96 @@
+use serde_json::{Value, json};
+use sinter_harness::{Finished, Project, project, require, wait_until};
+
+use crate::outcome::{Scenario, changes, text};
+use crate::servers::run;
+
+fn openssl(project: &Project, line: &str) -> Finished {
+    run(project.program("openssl").args(line.split_whitespace()))
+}
+
+fn key(algorithm: &str) -> Value {
+    json!({"type": "tls::PrivateKey", "properties": {"algorithm": algorithm}})
+}
+
+fn self_signed(mut properties: Value) -> Value {
+    properties["private_key"] = "${key.pem}".into();
+    properties["common_name"] = "a.test".into();
+    json!({"key": key("ecdsa-p256"), "leaf": {"type": "tls::Certificate", "properties": properties}})
+}
+
+#[test]
+fn tls_passes_the_kit_with_keys_that_openssl_made() {
+    let Some(_) = require("openssl") else { return };
+    let project = project!();
+    let sample = |kind: &str, command: &str| {
+        let pem = openssl(&project, command).succeeds().stdout;
+        let named = |name| json!({"private_key": pem, "common_name": name});
+        json!({"type": kind, "create": named("a"), "updates": [named("b")]})
+    };
+    let samples = json!([
+        {"type": "PrivateKey", "create": {}, "updates": [{"keepers": 1}]},
+        sample("Authority", "genrsa -traditional 2048"),
+        sample("Certificate", "ecparam -genkey -name prime256v1"),
+    ]);
+    project.write("samples.json", samples.to_string()).run("provider test tls").succeeds();
+}
+
+#[test]
+fn openssl_verifies_a_chain_with_a_key_of_each_kind() {
+    let Some(_) = require("openssl") else { return };
+    let project = project!();
+    let resources = json!({
+        "root_key": key("rsa-2048"), "middle_key": key("ecdsa-p384"), "key": key("ecdsa-p256"),
+        "root": {"type": "tls::Authority", "properties": {
+            "private_key": "${root_key.pem}", "common_name": "Röot, CN=x", "valid_for": "50y",
+        }},
+        "middle": {"type": "tls::Authority", "properties": {
+            "private_key": "${middle_key.pem}", "common_name": "Middle", "max_path_length": 0,
+            "ca_certificate": "${root.pem}", "ca_private_key": "${root_key.pem}",
+        }},
+        "leaf": {"type": "tls::Certificate", "properties": {
+            "private_key": "${key.pem}", "common_name": "leaf", "dns_names": ["*.a.test"], "ip_addresses": ["::1"],
+            "usages": ["server"], "ca_certificate": "${middle.pem}", "ca_private_key": "${middle_key.pem}",
+        }},
+    });
+    let names = ["root.pem", "middle.pem", "leaf.pem", "key.pem", "key.public_pem"];
+    for (name, pem) in names.iter().zip(project.evaluate(resources, &names)) {
+        project.write(name, text(&pem));
+    }
+    let verify = |options| {
+        openssl(
+            &project,
+            &format!("verify -x509_strict -CAfile root.pem -untrusted middle.pem {options} leaf.pem"),
+        )
+    };
+    verify("-purpose sslserver -verify_hostname b.a.test -verify_ip ::1").succeeds();
+    verify("-purpose sslclient").exits(2);
+    verify("-verify_hostname b.test").exits(2);
+    for line in ["pkey -in key.pem -pubout", "x509 -in leaf.pem -noout -pubkey"] {
+        assert_eq!(openssl(&project, line).succeeds().stdout, project.read("key.public_pem"));
+    }
+    project.run("show s --json").succeeds().never_says("PRIVATE KEY");
+}
+
+#[test]
+fn a_certificate_is_renewed_only_when_it_is_near_its_end() {
+    let project = project!();
+    project.converge(self_signed(json!({})));
+    assert!(project.drift().is_empty());
+    assert_eq!(changes(&project.converge(self_signed(json!({})))), [""; 0]);
+
+    let brief = self_signed(json!({"valid_for": "1h", "renew_before": "59m 59s"}));
+    let first = project.evaluate(brief.clone(), &["leaf.serial", "key.pem"]);
+    wait_until("the certificate to be due", || project.drift().contains_key("leaf"));
+    let second = project.evaluate(brief, &["leaf.serial", "key.pem"]);
+    assert!(first[0] != second[0] && first[1] == second[1]);
+}
+
+#[test]
+fn an_authority_with_another_key_is_refused() {
+    let project = project!();
+    let mut resources = self_signed(json!({"ca_certificate": "${ca.pem}", "ca_private_key": "${key.pem}"}));
+    resources["ca_key"] = key("ecdsa-p256");
+    resources["ca"] = json!({"type": "tls::Authority", "properties": {"private_key": "${ca_key.pem}", "common_name": "CA"}});
+    project.attempt(resources).exits(1).says("not the key of `ca_certificate`").never_says("PRIVATE KEY");
+}
