@@ -150,6 +150,11 @@ impl Runtime {
         Err(unavailable(format!("{reason}. The request may or may not have been stored")))
     }
 
+    /// Says that a request for the root is likely soon, so that its tree is loaded while that is checked.
+    pub fn prepare(&self, root: &str) {
+        self.shared.send(Message::Prepare(root.into()));
+    }
+
     /// Resumes the root's unfinished work, unless it is going on already, here or on another host.
     pub fn carry_on(&self, root: &str) {
         self.shared.send(Message::CarryOn(root.into()));

@@ -42,6 +42,7 @@ pub(super) struct Leases {
     shunned: HashMap<Arc<str>, Instant>,
     mail_due: bool,
     survey_due: bool,
+    disconnected: bool,
 }
 
 struct Forwarded {
@@ -61,7 +62,7 @@ impl Leases {
                 Signal::Changed(root) => shared.watchers.notify(&Topic::Root(root)),
                 Signal::Announced => shared.watchers.notify(&Topic::Announcements),
                 Signal::Connected => shared.watchers.notify_all(),
-                Signal::Mail | Signal::Heartbeat => shared.send(Message::Heard(signal)),
+                Signal::Mail | Signal::Heartbeat | Signal::Disconnected => shared.send(Message::Heard(signal)),
             }
         });
         Some(Self {
@@ -73,12 +74,14 @@ impl Leases {
             shunned: HashMap::new(),
             mail_due: false,
             survey_due: false,
+            disconnected: false,
         })
     }
 
     pub fn hear(&mut self, signal: &Signal) {
         self.mail_due = true;
         self.survey_due |= *signal == Signal::Heartbeat;
+        self.disconnected |= *signal == Signal::Disconnected;
     }
 
     pub fn await_claim(&mut self, root: Arc<str>, job: Job) {
@@ -104,6 +107,10 @@ impl Writer {
         let cluster = leases.cluster.clone();
         let (mail_due, survey_due) =
             (std::mem::take(&mut leases.mail_due), std::mem::take(&mut leases.survey_due));
+        if std::mem::take(&mut leases.disconnected) {
+            // With nothing to commit, this is how the host comes to say so, and in time to give up.
+            self.persist(|| cluster.ping())?;
+        }
         if survey_due {
             for root in self.roots.names().iter().filter(|root| !cluster.holds(root)) {
                 self.lose(root, Vec::new());

@@ -41,6 +41,7 @@ const STOPPING: &str = "the host is stopping, and has not accepted the request";
 pub(crate) enum Message {
     Submit(Arc<str>, Box<Request>, Client),
     CarryOn(Arc<str>),
+    Prepare(Arc<str>),
     Loaded(Origin, Result<Box<Tree>, ReadError>),
     Ended(Origin, Vec<Input>),
     Heard(Signal),
@@ -116,7 +117,10 @@ impl Writer {
     fn receive(&mut self, message: Message) -> Result<(), Stopped> {
         match message {
             Message::Submit(_, _, client) if self.draining => client.turn_away(STOPPING),
-            Message::CarryOn(_) if self.draining => {}
+            Message::CarryOn(_) | Message::Prepare(_) if self.draining => {}
+            // A tree of a shared store is of no use without its lease.
+            Message::Prepare(_) if self.leases.is_some() => {}
+            Message::Prepare(root) => self.open(&root),
             Message::Submit(root, request, client) => {
                 self.route(root, Job::Request(request, Asker::Here(client)))
             }

@@ -103,10 +103,8 @@ impl Roots {
             let keep_idle = keep_idle.filter(|_| !expired.contains(&root));
             let done = match slot.breakdown() {
                 Some(_) => slot.outstanding() == 0,
-                None if slot.is_at_rest() => {
-                    draining || !slot.carried || slot.is_idle() && keep_idle.is_none()
-                }
-                None => false,
+                None if slot.is_idle() => keep_idle.is_none(),
+                None => slot.is_at_rest() && (draining || !slot.carried),
             };
             if done {
                 removed.extend(self.remove(&root).map(|slot| (root, slot)));

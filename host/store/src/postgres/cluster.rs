@@ -78,6 +78,11 @@ impl Cluster {
         self.postgres.write(async |connection| connection.query(text, &[&host]).await.map(drop))
     }
 
+    /// Fails if the database cannot be reached.
+    pub fn ping(&self) -> Result<()> {
+        self.postgres.write(async |connection| connection.run("SELECT").await)
+    }
+
     /// Whether this host has the lease, as far as it knows. It does not block.
     pub fn holds(&self, root: &str) -> bool {
         self.postgres.membership.is_current(root).is_some()

@@ -40,6 +40,8 @@ pub enum Signal {
     Mail,
     /// The connection is new, so signals may have been missed.
     Connected,
+    /// The database cannot be reached, so the leases are not being renewed.
+    Disconnected,
     /// About once a second: this host's leases were renewed or found lost, and those of dead hosts freed.
     Heartbeat,
 }
@@ -49,7 +51,7 @@ impl Signal {
         match self {
             Self::Changed(root) => format!("{sender} changed {root}"),
             Self::Announced => format!("{sender} announced"),
-            Self::Mail | Self::Connected | Self::Heartbeat => format!("{sender} mail"),
+            _ => format!("{sender} mail"),
         }
     }
 
@@ -75,6 +77,8 @@ pub(super) struct Lease {
 struct Session {
     id: HostId,
     valid_until: Instant,
+    /// It frees nobody's leases before this.
+    lenient_until: Instant,
     leases: HashMap<Arc<str>, Lease>,
 }
 
@@ -132,8 +136,8 @@ impl Membership {
                 "the key of the state in {place} has changed: restart with the new one"
             )));
         }
-        *hold(&self.session) =
-            Some(Session { id, valid_until: sent + LEASE - MARGIN, leases: HashMap::new() });
+        let valid_until = sent + LEASE - MARGIN;
+        *hold(&self.session) = Some(Session { id, valid_until, lenient_until: sent, leases: HashMap::new() });
         Ok(id)
     }
 
@@ -193,6 +197,7 @@ impl Membership {
         loop {
             let Err(error) = self.stay_connected(&hear).await;
             tracing::debug!(%error, "cannot renew the leases");
+            hear(Signal::Disconnected);
             sleep(RECONNECT).await;
         }
     }
@@ -228,16 +233,8 @@ impl Membership {
         let renew = "UPDATE sinter_hosts SET expires = now() + make_interval(secs => $2), serving = $3
                      WHERE id = $1 RETURNING true";
         let renewed = !connection.query(renew, &[&id, &lease, &self.serves()]).await?.is_empty();
-        {
-            let mut session = hold(&self.session);
-            match session.as_mut().filter(|session| session.id == id) {
-                Some(session) if renewed => session.valid_until = sent + LEASE - MARGIN,
-                Some(_) => {
-                    tracing::warn!("this host was silent for too long, and others have taken its stacks");
-                    *session = None;
-                }
-                None => {}
-            }
+        if !self.note_renewal(id, sent, renewed) {
+            return Ok(());
         }
         // Nobody could renew while the database was down, so after a restart all get the time to.
         let reap = "WITH mail AS (
@@ -249,5 +246,23 @@ impl Membership {
                         WHERE expires < now() AND pg_postmaster_start_time() < now() - make_interval(secs => $1)
                         FOR UPDATE SKIP LOCKED)";
         connection.query(reap, &[&lease]).await.map(drop)
+    }
+
+    /// Returns whether this host is fit to judge that others are dead.
+    fn note_renewal(&self, id: HostId, sent: Instant, renewed: bool) -> bool {
+        let mut present = hold(&self.session);
+        let Some(session) = present.as_mut().filter(|session| session.id == id) else { return false };
+        if !renewed {
+            tracing::warn!("this host was silent for too long, and others have taken its stacks");
+            *present = None;
+            return false;
+        }
+        // Whatever kept this host from renewing may have kept them all.
+        let now = Instant::now();
+        if now > session.valid_until {
+            session.lenient_until = now + LEASE;
+        }
+        session.valid_until = sent + LEASE - MARGIN;
+        now >= session.lenient_until
     }
 }
