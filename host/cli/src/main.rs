@@ -12,6 +12,7 @@ mod provider;
 mod render;
 mod scaffold;
 mod server;
+mod state;
 mod terminal;
 
 use std::process::ExitCode;

@@ -45,6 +45,8 @@ pub enum Command {
     Schema,
     /// Serve the HTTP API, and carry on all unfinished work
     Serve(server::Args),
+    #[command(flatten)]
+    State(crate::state::Command),
     /// Print a script that completes commands in a shell
     Completions(manual::Completions),
     /// Write the man pages to a folder
@@ -117,6 +119,7 @@ impl Command {
             Self::Provider(command) => command.run(global).await,
             Self::Schema => provider::schema::run(global),
             Self::Serve(args) => server::serve(args, global).await,
+            Self::State(command) => command.run(global).await,
             Self::Completions(args) => Ok(args.run()),
             Self::Man(args) => args.run(),
         }

@@ -18,6 +18,7 @@ impl Service {
     pub async fn up(&self, stack: &StackName, up: Up, conditions: Conditions) -> Result<Report, Problem> {
         let options = up.options()?;
         let terms = self.terms(stack, conditions, ("up", &up)).await?.approved(up.approval.as_ref())?;
+        self.runtime.prepare(stack);
         let tree = self.tree(stack).await?;
         if let Some(receipt) = terms.replay(&tree) {
             return Ok(acknowledge(stack, receipt?));

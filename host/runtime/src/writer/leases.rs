@@ -62,7 +62,9 @@ impl Leases {
                 Signal::Changed(root) => shared.watchers.notify(&Topic::Root(root)),
                 Signal::Announced => shared.watchers.notify(&Topic::Announcements),
                 Signal::Connected => shared.watchers.notify_all(),
-                Signal::Mail | Signal::Heartbeat | Signal::Disconnected => shared.send(Message::Heard(signal)),
+                Signal::Mail | Signal::Heartbeat | Signal::Disconnected => {
+                    shared.send(Message::Heard(signal))
+                }
             }
         });
         Some(Self {
