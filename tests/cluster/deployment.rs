@@ -85,7 +85,9 @@ impl Host {
     }
 
     pub fn metric(&self, name: &str) -> usize {
-        let text = self.server.get("/metrics").send().unwrap().text().unwrap();
+        // A connection that was open while the host was paused is about to be closed as idle.
+        let response = wait_for("the metrics", || self.server.get("/metrics").send().ok());
+        let text = response.text().unwrap();
         let value = text.lines().find_map(|line| line.strip_prefix(&format!("sinter_{name} ")));
         value.unwrap_or_else(|| panic!("no {name} in {text}")).parse().unwrap()
     }

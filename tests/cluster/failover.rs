@@ -11,15 +11,12 @@ use crate::deployment::{Deployment, Host, pair};
 fn three_hosts_converge_300_stacks_through_a_kill_a_pause_and_a_restart_of_the_database() {
     let Some(deployment) = Deployment::start() else { return };
     let rest = &deployment.rest;
-    let mut hosts = ["killed", "paused", "steady"].map(|name| {
-        let project = deployment.project(name);
-        project.write("sinter.toml", project.read("sinter.toml") + "limits = { parallel = 128 }\n");
-        Host::start(project)
-    });
+    let mut hosts = ["killed", "paused", "steady"].map(|name| deployment.host(name));
     let stacks: Vec<_> = (0..300).map(|number| format!("stack-{number:03}")).collect();
 
     let networks = rest.hold(Match::new("POST", "/networks"));
-    for (stack, host) in stacks.iter().zip(hosts.iter().cycle()) {
+    let (early, late) = stacks.split_at(270);
+    for (stack, host) in early.iter().zip(hosts.iter().cycle()) {
         host.put(stack, &pair(stack));
     }
     wait_until("calls of each host", || {
@@ -31,9 +28,10 @@ fn three_hosts_converge_300_stacks_through_a_kill_a_pause_and_a_restart_of_the_d
     networks.release();
     wait_until("both to lose their leases", || deployment.count("sinter_hosts") == 1);
     hosts[1].server.process.unpause();
-    wait_until("the paused host to work again", || {
-        hosts[1].metric("leases_lost_total") > 0 && hosts[1].metric("stacks_running") > 0
-    });
+    wait_until("the paused host to notice", || hosts[1].metric("leases_lost_total") > 0);
+    for stack in late {
+        hosts[1].put(stack, &pair(stack));
+    }
 
     servers.wait_for(1);
     deployment.postgres.crash();
@@ -81,30 +79,23 @@ fn a_dead_hosts_operation_is_carried_on_with_its_key_and_its_build() {
 #[test]
 fn a_host_that_was_paused_past_its_lease_starts_none_of_the_calls_that_it_had_queued() {
     let Some(deployment) = Deployment::start() else { return };
-    let (project, gates) = (deployment.project("paused"), deployment.rest.provider_table("gate"));
-    project.write("sinter.toml", project.read("sinter.toml") + "limits = { parallel = 1 }\n" + &gates);
+    let project = deployment.project("paused");
+    project.write("sinter.toml", project.read("sinter.toml") + "limits = { parallel = 1 }\n");
     let mut paused = Host::start(project);
 
     let creates = deployment.rest.hold(Match::new("POST", "/networks"));
-    let gate = deployment.rest.hold(Match::new("POST", "/gates"));
-    let template = "resources:
-      gate: {type: gate::Resource, properties: {path: /gates, body: {}}}
-      network: {type: api::Resource, depends_on: gate, properties: {path: /networks, body: {}}}";
-    let stacks = ["a", "b", "c"].map(|stack| (stack, paused.put(stack, template)));
-    gate.release();
+    let stacks = ["a", "b", "c"].map(|stack| (stack, paused.put(stack, &pair(stack))));
     creates.wait_for(1);
     wait_until("two calls to queue behind the first", || {
         let is_calling = |stack| {
             let events = paused.server.get(&format!("/v1/stacks/{stack}/events")).send().unwrap();
-            events.text().unwrap().matches("\"started\"").count() == 2
+            events.text().unwrap().contains(r#""operation":"create","status":"started""#)
         };
         stacks.iter().all(|(stack, _)| is_calling(stack))
     });
     paused.server.process.pause();
     creates.release();
-    let project = deployment.project("other");
-    project.write("sinter.toml", project.read("sinter.toml") + &gates);
-    let other = Host::start(project);
+    let other = deployment.host("other");
     stacks.iter().for_each(|(stack, traversal)| other.completes(stack, traversal));
 
     paused.server.process.unpause();

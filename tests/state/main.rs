@@ -1,5 +1,6 @@
-//! The stores, and the runtime on top of them, as libraries.
+//! The stores, the runtime on a failing disk, and the commands on the state as a whole.
 
+mod commands;
 mod disk;
 mod disk_faults;
 mod folder;
