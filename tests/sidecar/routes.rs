@@ -184,6 +184,30 @@ outputs: {said: {value: '${v.value}'}}"});
 }
 
 #[test]
+fn actions_and_cancels_are_traversals_and_a_misspelt_action_is_refused() {
+    let project = project!();
+    let server = project.serve("");
+    let post = |route: &str| server.post(&format!("/v1/stacks/web/{route}"));
+    let resource =
+        |delay: &str| body(json!({"a": {"type": "test::Resource", "properties": {"delay": delay}}}));
+    post("cancel").expect(404);
+    converge(&server, "web", &resource("0s"));
+    post("actions/suspnd").expect(422);
+    post("actions/suspnd").json(&json!({"resource": "a"})).expect(422);
+    assert_eq!(outcome(&server, &post("actions/suspend").expect(202))["outcome"], "complete");
+    assert_eq!(server.get("/v1/stacks").expect(200)["stacks"][0]["suspended"], true);
+    outcome(&server, &post("actions/resume").expect(202));
+    assert_eq!(post("cancel").expect(202)["traversal"], Value::Null);
+
+    let slow = server.put("/v1/stacks/web").json(&resource("1h")).expect(202);
+    for busy in ["actions/suspend", "drift"] {
+        post(busy).expect(409);
+    }
+    outcome(&server, &post("cancel").expect(202));
+    assert_eq!(outcome(&server, &slow)["outcome"], "cancelled");
+}
+
+#[test]
 fn a_backup_from_the_api_restores() {
     let project = project!();
     let server = project.serve("");

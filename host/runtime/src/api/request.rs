@@ -71,7 +71,7 @@ pub struct Cancel {
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Act {
-    /// A resource's path. Without it the action is for the whole stack, as `suspend` and `resume` are.
+    /// A resource's path. Without it, `suspend` and `resume` are for the whole stack.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resource: Option<String>,
     #[serde(default)]

@@ -74,6 +74,11 @@ impl Service {
         act: Act,
         conditions: Conditions,
     ) -> Result<Report, Problem> {
+        if act.resource.is_none() && !matches!(action, "suspend" | "resume") {
+            let detail =
+                format!("a stack has only `suspend` and `resume`: for {action:?}, give a `resource`");
+            return Err(ProblemKind::Rejected.because(detail));
+        }
         let terms = self.terms(stack, conditions, ("act", action, &act)).await?;
         let arguments = Value::from(&serde_json::Value::Object(act.arguments));
         let (action, path) = (Action { name: action.into(), arguments }, act.resource.map(Arc::from));

@@ -1,21 +1,19 @@
-//! Compares each object with what its last operation left.
-
-use std::sync::Arc;
+//! Reads each object, to find those that have changed outside.
 
 use futures::StreamExt;
-use sinter_engine::catalog::{Catalog, TypeInfo};
+use sinter_engine::catalog::Catalog;
 use sinter_engine::decision;
 use sinter_engine::event::Life;
 use sinter_engine::id::StackId;
 use sinter_engine::inventory::Version;
 use sinter_engine::provider::{Existing, Method};
 use sinter_engine::request::{Command, Options, Refusal};
-use sinter_template::Value;
 
 use super::adoption::read_call;
+use super::comparison::{Difference, compare};
 use super::conditions::Terms;
 use super::refusal::no_such_stack;
-use super::{Conditions, Secrecy, Service, StackName, pointer_to, timestamp};
+use super::{Conditions, Secrecy, Service, StackName, timestamp};
 use crate::api::{CheckDrift, Drift, DriftStatus, DriftedProperty, DriftedResource, Problem, ProblemKind};
 
 /// Each provider's own limits apply within this.
@@ -27,12 +25,6 @@ enum Finding {
     Changed(Box<Existing>, Vec<Difference>),
     Deleted,
     Unreadable(String),
-}
-
-struct Difference {
-    pointer: String,
-    expected: Value,
-    actual: Value,
 }
 
 impl Service {
@@ -124,11 +116,12 @@ impl Service {
         };
         // With defaults filled in, as they were in what is expected.
         let checked = self.runtime.sandbox().check(&version.resource_type, found.properties.clone(), false);
-        let mut comparison = Comparison { info: &info, ignored: &version.ignored, differences: Vec::new() };
-        let properties = comparison.merge("", &version.properties, &checked.unwrap_or(found.properties));
-        match comparison.differences {
-            differences if differences.is_empty() => Finding::InSync,
-            differences => Finding::Changed(Box::new(Existing { properties, ..found }), differences),
+        let actual = checked.unwrap_or(found.properties);
+        match compare(&info, &version.ignored, &version.properties, &actual) {
+            (_, differences) if differences.is_empty() => Finding::InSync,
+            (properties, differences) => {
+                Finding::Changed(Box::new(Existing { properties, ..found }), differences)
+            }
         }
     }
 }
@@ -157,46 +150,5 @@ impl Drift {
             differences: differences.collect(),
             reason,
         });
-    }
-}
-
-struct Comparison<'a> {
-    info: &'a TypeInfo,
-    /// The resource's `ignore_changes`.
-    ignored: &'a [Arc<str>],
-    differences: Vec<Difference>,
-}
-
-impl Comparison<'_> {
-    /// What to record for the property at `pointer`: `expected`, but for the parts that have drifted.
-    /// Whatever has taken a secret's place is secret too.
-    fn merge(&mut self, pointer: &str, expected: &Value, actual: &Value) -> Value {
-        if self.info.write_only.iter().any(|hidden| hidden == pointer)
-            || decision::equivalent(self.info, pointer, expected, actual)
-        {
-            return expected.clone();
-        }
-        let (Value::Map(before), Value::Map(after)) = (expected, actual) else {
-            let actual = if expected.has_secret() { actual.clone().into_secret() } else { actual.clone() };
-            let (pointer, expected) = (pointer.to_owned(), expected.clone());
-            self.differences.push(Difference { pointer, expected, actual: actual.clone() });
-            return actual;
-        };
-        let mut merged = (**before).clone();
-        for key in before.keys().chain(after.keys().filter(|key| !before.contains_key(*key))) {
-            if pointer.is_empty() && self.ignored.contains(key) {
-                continue;
-            }
-            let (old, new) = (expected.get(key).unwrap_or_default(), actual.get(key).unwrap_or_default());
-            let part = self.merge(&pointer_to(pointer, key), &old, &new);
-            if part == old {
-                continue;
-            }
-            match after.contains_key(key) {
-                true => merged.insert(key.clone(), part),
-                false => merged.shift_remove(key),
-            };
-        }
-        Value::Map(Arc::new(merged))
     }
 }

@@ -3,6 +3,7 @@
 
 mod adoption;
 mod changes;
+mod comparison;
 mod conditions;
 mod drift;
 mod events;

@@ -1,0 +1,111 @@
+//! Compares an object's properties as they were read with those that its last operation left.
+
+use std::sync::Arc;
+
+use sinter_engine::catalog::TypeInfo;
+use sinter_engine::decision;
+use sinter_template::Value;
+
+use super::pointer_to;
+
+pub struct Difference {
+    pub pointer: String,
+    pub expected: Value,
+    pub actual: Value,
+}
+
+/// The properties to record, which are `expected` but for the parts that have drifted, and those parts.
+/// `ignored` is the resource's `ignore_changes`.
+pub fn compare(
+    info: &TypeInfo,
+    ignored: &[Arc<str>],
+    expected: &Value,
+    actual: &Value,
+) -> (Value, Vec<Difference>) {
+    let mut comparison = Comparison { info, differences: Vec::new() };
+    let merged = comparison.merge("", expected, &decision::ignoring(actual, expected, ignored));
+    (merged, comparison.differences)
+}
+
+struct Comparison<'a> {
+    info: &'a TypeInfo,
+    differences: Vec<Difference>,
+}
+
+impl Comparison<'_> {
+    fn merge(&mut self, pointer: &str, expected: &Value, actual: &Value) -> Value {
+        let readable = |value| self.readable(pointer, value).unwrap_or_default();
+        if decision::equivalent(self.info, pointer, &readable(expected), &readable(actual)) {
+            return expected.clone();
+        }
+        let (Value::Map(before), Value::Map(after)) = (expected, actual) else {
+            // Whatever has taken a secret's place is secret too.
+            let actual = if expected.has_secret() { actual.clone().into_secret() } else { actual.clone() };
+            let (pointer, expected) = (pointer.to_owned(), expected.clone());
+            self.differences.push(Difference { pointer, expected, actual: actual.clone() });
+            return actual;
+        };
+        let mut merged = (**before).clone();
+        for key in before.keys().chain(after.keys().filter(|key| !before.contains_key(*key))) {
+            let (old, new) = (expected.get(key).unwrap_or_default(), actual.get(key).unwrap_or_default());
+            let part = self.merge(&pointer_to(pointer, key), &old, &new);
+            if part == old {
+                continue;
+            }
+            match after.contains_key(key) {
+                true => merged.insert(key.clone(), part),
+                false => merged.shift_remove(key),
+            };
+        }
+        Value::Map(Arc::new(merged))
+    }
+
+    /// The value without its `writeOnly` parts. In their pointers, `*` stands for any item of a list.
+    fn readable(&self, pointer: &str, value: &Value) -> Option<Value> {
+        let mut below = self.info.write_only.iter().filter_map(|hidden| hidden.strip_prefix(pointer));
+        if below.clone().any(str::is_empty) {
+            return None;
+        }
+        let part = |key: &str, part| self.readable(&pointer_to(pointer, key), part);
+        Some(match value.exposed() {
+            _ if below.next().is_none() => value.clone(),
+            Value::List(items) => Value::list(items.iter().filter_map(|item| part("*", item))),
+            Value::Map(entries) => {
+                Value::map(entries.iter().filter_map(|(key, entry)| Some((key.clone(), part(key, entry)?))))
+            }
+            scalar => scalar.clone(),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use sinter_engine::catalog::Catalog;
+    use sinter_engine::provider::ResourceType;
+    use sinter_sandbox::{Config, Sandbox};
+
+    use super::*;
+
+    #[test]
+    fn what_cannot_be_read_back_or_has_no_order_is_no_drift_and_stays_recorded() {
+        let any = ResourceType { provider: "test".into(), name: "Value".into() };
+        let info = TypeInfo {
+            write_only: vec!["/password".into(), "/users/*/key".into()],
+            unordered: vec!["/users".into()],
+            ..(*Sandbox::new(Config::default()).describe(&any).unwrap()).clone()
+        };
+        let users = json!([{"name": "a", "key": "1"}, {"name": "b", "key": "2"}]);
+        let expected = Value::from(&json!({"password": "p", "users": users, "size": 1, "a/b": 1}));
+        let drift = |actual: serde_json::Value| {
+            let (recorded, differences) = compare(&info, &[], &expected, &Value::from(&actual));
+            (recorded.revealed(), differences.into_iter().map(|found| found.pointer).collect::<Vec<_>>())
+        };
+
+        let (recorded, pointers) =
+            drift(json!({"users": [{"name": "b"}, {"name": "a"}], "size": 2, "new": 1}));
+        assert_eq!(pointers, ["/size", "/a~1b", "/new"]);
+        assert_eq!(recorded, json!({"password": "p", "users": users, "size": 2, "new": 1}));
+        assert_eq!(drift(json!({"users": [{"name": "b"}], "size": 1, "a/b": 1})).1, ["/users"]);
+    }
+}
