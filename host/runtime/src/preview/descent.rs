@@ -71,9 +71,10 @@ impl Walk {
     pub async fn try_one_member(&self, wish: &Wish<'_>, level: &RefCell<Level>) -> Option<()> {
         let Value::Map(properties) = &wish.properties else { return Some(()) };
         let peers = match properties.get("count").map(Value::exposed) {
-            Some(Value::Unknown) => 1,
+            // A template may include itself until a count is zero, which a trial never reaches.
+            Some(Value::Unknown) if !wish.site.frame.trial => 1,
             Some(Value::Number(count)) => match count.as_str().parse() {
-                Ok(0) if wish.site.definition.coerce => 1,
+                Ok(0) if wish.site.definition.coerce && !wish.site.frame.trial => 1,
                 Ok(count @ LARGE_GROUP..) => count,
                 _ => return Some(()),
             },

@@ -85,9 +85,15 @@ pub(crate) fn decide_conditions(blueprint: &mut Blueprint, faults: &mut Diagnost
         }
         blueprint.conditions[index] = Verdict::Waiting;
         let evaluator = Evaluator::new(blueprint, &template.document, &Unresolved);
-        let mut outcome = evaluator
-            .value(expression)
-            .and_then(|value| truth(&value).map_err(|fault| template.document.place(expression.at, fault)));
+        // Heat does not let a condition be just another's name.
+        let mut outcome = if template.dialect.is_hot() {
+            let value = evaluator.value(expression);
+            value.and_then(|value| {
+                truth(&value).map_err(|fault| template.document.place(expression.at, fault))
+            })
+        } else {
+            evaluator.holds(expression)
+        };
         let wanted = evaluator.undecided.into_inner();
         if let Some(&again) = wanted.iter().find(|&&other| blueprint.conditions[other] == Verdict::Waiting) {
             faults.push_with(|| {

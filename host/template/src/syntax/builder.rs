@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Entry, Node, Shape, Style};
 use crate::document::{Document, Position};
-use crate::{Diagnostic, Diagnostics, limits};
+use crate::{Diagnostic, Diagnostics, limits, weight};
 
 /// Up to this many keys, comparing each pair is faster than hashing.
 const FEW_KEYS: usize = 12;
@@ -44,9 +44,15 @@ impl<'a> Builder<'a> {
         Self { document, faults, open, done, anchors, alias_weight: 0, recent: vec![None; RECENT_TEXTS] }
     }
 
-    pub fn scalar(&mut self, at: Position, text: &str, style: Style, anchor: Option<usize>) {
+    pub fn scalar(
+        &mut self,
+        at: Position,
+        text: &str,
+        style: Style,
+        anchor: Option<usize>,
+    ) -> Result<(), Diagnostic> {
         let node = Node { at, shape: Shape::Scalar(self.share(text), style) };
-        self.add(node, Extent { weight: limits::ITEM_WEIGHT + text.len(), height: 0 }, anchor);
+        self.add(node, Extent { weight: limits::ITEM_WEIGHT + text.len(), height: 0 }, anchor)
     }
 
     pub fn alias(&mut self, at: Position, anchor: usize) -> Result<(), Diagnostic> {
@@ -60,8 +66,7 @@ impl<'a> Builder<'a> {
             let message = format!("aliases expand this file past the limit of {} MiB", limit / limits::MIB);
             return Err(self.document.error(at, message));
         }
-        self.add(Node { at, ..node }, extent, None);
-        Ok(())
+        self.add(Node { at, ..node }, extent, None)
     }
 
     pub fn start(&mut self, at: Position, is_map: bool, anchor: Option<usize>) -> Result<(), Diagnostic> {
@@ -71,14 +76,14 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    pub fn end(&mut self) {
-        let Some(Open { at, is_map, anchor, start, extent }) = self.open.pop() else { return };
+    pub fn end(&mut self) -> Result<(), Diagnostic> {
+        let Some(Open { at, is_map, anchor, start, extent }) = self.open.pop() else { return Ok(()) };
         let shape = if is_map {
             Shape::Map(self.entries(start))
         } else {
             Shape::List(self.done.drain(start..).collect())
         };
-        self.add(Node { at, shape }, extent, anchor);
+        self.add(Node { at, shape }, extent, anchor)
     }
 
     pub fn restart(&mut self) {
@@ -102,15 +107,20 @@ impl<'a> Builder<'a> {
         Err(self.document.error(at, message))
     }
 
-    fn add(&mut self, node: Node, extent: Extent, anchor: Option<usize>) {
+    fn add(&mut self, node: Node, extent: Extent, anchor: Option<usize>) -> Result<(), Diagnostic> {
         if let Some(anchor) = anchor {
             self.anchors.insert(anchor, (node.clone(), extent));
         }
         if let Some(parent) = self.open.last_mut() {
             parent.extent.weight += extent.weight;
             parent.extent.height = parent.extent.height.max(extent.height + 1);
+            // No value can hold such a list, and to read on would take much memory.
+            if !parent.is_map && parent.extent.weight > limits::VALUE_WEIGHT {
+                return Err(self.document.error(parent.at, weight::too_heavy()));
+            }
         }
         self.done.push(node);
+        Ok(())
     }
 
     fn share(&mut self, text: &str) -> Arc<str> {

@@ -26,16 +26,16 @@ pub(super) fn read(text: &str, builder: &mut Builder) -> Result<(), Diagnostic> 
         let (token, after) = rest.split_at(length);
         match first {
             b'{' | b'[' => builder.start(at, first == b'{', None)?,
-            b'}' | b']' => builder.end(),
+            b'}' | b']' => builder.end()?,
             b'"' if token.contains('\\') => {
                 let text: String = serde_json::from_str(token)
                     .map_err(|_| builder.error(at, "this string holds half of a surrogate pair"))?;
-                builder.scalar(at, &text, Style::Text, None);
+                builder.scalar(at, &text, Style::Text, None)?;
             }
-            b'"' => builder.scalar(at, &token[1..length - 1], Style::Text, None),
+            b'"' => builder.scalar(at, &token[1..length - 1], Style::Text, None)?,
             b'\n' => at = Position { line: at.line + 1, column: 0 },
             b',' | b':' | b' ' | b'\t' | b'\r' => {}
-            _ => builder.scalar(at, token, Style::Json, None),
+            _ => builder.scalar(at, token, Style::Json, None)?,
         }
         at.column += token.chars().count() as u32;
         rest = after;

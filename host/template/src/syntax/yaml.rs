@@ -26,7 +26,7 @@ pub(super) fn read(document: &Document, builder: &mut Builder) -> Result<(), Dia
         let fault = first.unwrap_or_else(|| {
             let at = within(text, mended.position(error.marker()));
             let fault = document.error(at, format!("invalid YAML: {reason}"));
-            invisible_cause(text, at).into_iter().fold(fault, Diagnostic::with_hint)
+            likely_cause(text, at).into_iter().fold(fault, Diagnostic::with_hint)
         });
         if mended.mend(&error).is_none() {
             return Err(fault);
@@ -66,7 +66,7 @@ fn read_events(
                     None if style == ScalarStyle::Plain => Style::Plain,
                     None => Style::Text,
                 };
-                builder.scalar(at, mended.scalar(&text), style, anchored(anchor));
+                builder.scalar(at, mended.scalar(&text), style, anchored(anchor))?;
             }
             Event::SequenceStart(_, Some(tag)) | Event::MappingStart(_, Some(tag))
                 if !(tag.is_yaml_core_schema() && matches!(&*tag.suffix, "seq" | "map")) =>
@@ -75,7 +75,7 @@ fn read_events(
             }
             Event::SequenceStart(anchor, _) => builder.start(at, false, anchored(anchor))?,
             Event::MappingStart(anchor, _) => builder.start(at, true, anchored(anchor))?,
-            Event::SequenceEnd | Event::MappingEnd => builder.end(),
+            Event::SequenceEnd | Event::MappingEnd => builder.end()?,
             Event::Alias(anchor) => builder.alias(at, anchor)?,
             Event::StreamEnd => break,
             Event::Nothing | Event::StreamStart | Event::DocumentStart(_) => {}
@@ -90,9 +90,12 @@ fn within(text: &str, at: Position) -> Position {
     last.map_or(at, |(text, line)| at.min(Position { line, column: text.chars().count() as u32 + 1 }))
 }
 
-/// What copying from a page or a chat leaves behind, and the parser's own words do not name. It may
-/// stop a line after the cause.
-fn invisible_cause(text: &str, at: Position) -> Option<&'static str> {
+/// The usual causes that the parser's own words do not name. It may stop a line after the cause.
+fn likely_cause(text: &str, at: Position) -> Option<&'static str> {
+    let line = text.lines().nth((at.line as usize).saturating_sub(1))?;
+    if line.chars().skip((at.column as usize).saturating_sub(2)).take(2).eq("${".chars()) {
+        return Some("inside `{…}` or `[…]`, put quotes around text with `${`");
+    }
     let mut near = text.lines().skip((at.line as usize).saturating_sub(2)).take(2);
     near.find_map(|line| match line.trim_start_matches(' ') {
         line if line.starts_with('\t') => Some("indent with spaces, not tabs"),

@@ -108,6 +108,7 @@ fn wrong_options_names_and_moves_are_refused() {
         ("resources:\n\ta: {type: t::T}", "indent with spaces"),
         ("```yaml\nresources: {}\n```", "Markdown fence"),
         ("resources:\n  a:\n    type:\u{a0}t::T\n    properties: {}", "no-break space"),
+        ("outputs: {it: {value: ${a.id}}}", "put quotes around text with `${`"),
         ("resources: [a]", "must be a map"),
         ("resources: {params: {type: t::T}}", "stands for a parameter"),
         ("resources: {a.b: {type: t::T}}", "letters, digits"),

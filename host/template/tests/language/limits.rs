@@ -98,3 +98,12 @@ fn a_file_past_the_limit_is_not_parsed() {
         "larger than the limit of 64 MiB",
     );
 }
+
+#[test]
+fn a_list_that_no_value_can_hold_is_refused_while_it_is_read() {
+    let list = format!("{{\"unread\": [{}0]}}", "0,".repeat(limits::VALUE_WEIGHT / limits::ITEM_WEIGHT));
+    assert_eq!(
+        Stack::new(&list).faults(),
+        ["stack.yaml:1:12: the value expands past the size limit of 32 MiB"]
+    );
+}

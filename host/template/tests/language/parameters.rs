@@ -95,7 +95,7 @@ fn a_null_that_is_passed_gives_the_default_and_in_hot_an_empty_value() {
 
 #[test]
 fn a_condition_on_an_unknown_parameter_leaves_its_resource_tentative() {
-    let template = "parameters: {on: {type: boolean}}\nconditions: {maybe: '${params.on}', never: {and: [maybe, false]}}\n\
+    let template = "parameters: {on: {type: boolean}}\nconditions: {maybe: '${params.on}', same: maybe, never: {and: [same, false]}}\n\
                     resources: {a: {type: t::T, condition: maybe}, b: {type: t::T, condition: never}}";
     let blueprint = Stack::new(template).given("on", Value::Unknown).expand().unwrap();
     assert_eq!(blueprint.resources.values().map(|it| it.tentative).collect::<Vec<_>>(), [true]);
