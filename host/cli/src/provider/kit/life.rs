@@ -80,7 +80,9 @@ impl<'a> Life<'a> {
     pub async fn end(&mut self) -> Result<(), Stop> {
         let Some(old) = self.current.take() else { return Ok(()) };
         self.delete(&old, Rule::Lifecycle).await?;
-        if self.driver.info.reads && self.read(&old).await?.is_some() {
+        // A provider with no grants reads only the state that it is given, so it cannot see a delete.
+        let can_look = !self.driver.sandbox.config().grants(&self.driver.resource_type.provider).is_empty();
+        if self.driver.info.reads && can_look && self.read(&old).await?.is_some() {
             return Rule::ReadAgrees.broken("after its delete, `read` still finds the object");
         }
         if self.driver.lossy { Ok(()) } else { self.delete(&old, Rule::DeleteTwice).await }
