@@ -128,6 +128,13 @@ fn marks_line_ends_json_scripts_and_long_integers_just_work() {
     }
 }
 
+#[test]
+fn an_option_of_every_command_may_be_repeated() {
+    let project = project!();
+    project.write("stack.yaml", VALUE).json("up web -t stack.yaml --json --yes -y --state a --state b --json");
+    assert!(project.exists("b") && !project.exists("a"));
+}
+
 fn files(project: &Project) -> BTreeMap<OsString, Vec<u8>> {
     let entries = project.path(".sinter").read_dir().unwrap().map(Result::unwrap);
     entries.map(|entry| (entry.file_name(), fs::read(entry.path()).unwrap())).collect()

@@ -60,7 +60,14 @@ fn parse() -> Result<Cli, clap::Error> {
     let is_empty = |name: &std::ffi::OsStr| std::env::var_os(name).is_some_and(|value| value.is_empty());
     let command =
         Cli::command().mut_args(|arg| if arg.get_env().is_some_and(is_empty) { arg.env(None) } else { arg });
-    Cli::from_arg_matches(&command.try_get_matches()?)
+    // A wrapper may add one of these to a line that has it already.
+    let command = command.mut_args(|arg| {
+        let id = arg.get_id().clone();
+        arg.overrides_with(id)
+    });
+    let mut words: Vec<_> = std::env::args_os().collect();
+    words.extend((words.len() == 1).then(|| "--help".into()));
+    Cli::from_arg_matches(&command.try_get_matches_from(words)?)
 }
 
 /// Prints help, the version, or what is wrong with the command line.
