@@ -131,7 +131,9 @@ fn marks_line_ends_json_scripts_and_long_integers_just_work() {
 #[test]
 fn an_option_of_every_command_may_be_repeated() {
     let project = project!();
-    project.write("stack.yaml", VALUE).json("up web -t stack.yaml --json --yes -y --state a --state b --json");
+    project
+        .write("stack.yaml", VALUE)
+        .json("up web -t stack.yaml --json --yes -y --state a --state b --json");
     assert!(project.exists("b") && !project.exists("a"));
 }
 

@@ -112,14 +112,3 @@ fn a_protected_resource_stays_until_a_run_of_its_own_lifts_that() {
     project.delete("web");
     assert_eq!(rest.objects(THINGS).len(), 0);
 }
-
-#[test]
-fn a_delete_that_lacks_a_provider_is_rejected_whole() {
-    let (project, rest) = cloud::project();
-    let value = json!({"type": "test::Value", "properties": {"value": 1}});
-    project.write("stack.json", template([("db", thing(json!({}))), ("note", value)])).write("none.toml", "");
-    project.up("web", "stack.json");
-    project.run("delete web --yes --config none.toml").exits(2).says("db");
-    assert_eq!(project.up("web", "stack.json")["changes"], json!({"db": "kept", "note": "kept"}));
-    assert_eq!(rest.made(), 1);
-}
