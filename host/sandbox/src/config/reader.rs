@@ -62,7 +62,14 @@ impl<'a> Reader<'a> {
         for error in errors.iter().take(100) {
             let offset = error.span().map_or(0, |span| span.start);
             if !self.errors.iter().any(|(earlier, _)| self.line(*earlier) == self.line(offset)) {
-                self.error_at(offset, error.message());
+                let line = self.file.text.split('\n').nth(self.line(offset) - 1).unwrap_or_default();
+                let hint = look_alike(line).map(|found| {
+                    format!(
+                        "; the line holds U+{:04X}, where TOML wants a plain space or quote",
+                        found as u32
+                    )
+                });
+                self.error_at(offset, format!("{}{}", error.message(), hint.unwrap_or_default()));
             }
         }
         self.diagnostics()
@@ -166,6 +173,11 @@ impl<'a> Reader<'a> {
     pub fn paths(&self) -> &[PathBuf] {
         &self.paths
     }
+}
+
+/// A space or a quote as a word processor or a web page spells it, which is hard to see.
+fn look_alike(line: &str) -> Option<char> {
+    line.chars().find(|found| !found.is_ascii() && (found.is_whitespace() || "\u{200b}‘’“”".contains(*found)))
 }
 
 pub fn diagnostic(file: &File, offset: usize, message: &str) -> Diagnostic {

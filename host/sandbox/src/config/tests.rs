@@ -57,6 +57,12 @@ fn a_duplicate_key_and_a_syntax_error_are_both_reported() {
 }
 
 #[test]
+fn a_pasted_space_or_quote_is_named() {
+    assert!(errors("[providers.a]\nsource =\u{a0}\"./a.wasm\"")[0].contains("U+00A0"));
+    assert!(errors("[providers.a]\nsource = “./a.wasm”")[0].contains("U+201C"));
+}
+
+#[test]
 fn the_fingerprint_follows_meaning_and_not_layout() {
     let fingerprint = |text: &str| parse(text).unwrap().fingerprint();
     let relaid =

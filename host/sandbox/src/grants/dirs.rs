@@ -54,6 +54,7 @@ impl Gate {
 
     fn attempt(&self, verb: &'static str, base: &Handle, path: &str) -> Attempt {
         let (grant, base) = self.places.get(&base.rep()).map_or((0, ""), |(grant, base)| (*grant, base));
+        let path = path.strip_prefix("./").unwrap_or(path);
         let path = if path.starts_with('/') {
             path.into()
         } else {

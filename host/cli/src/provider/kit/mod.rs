@@ -91,7 +91,11 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit, Error> {
         );
     } else {
         if !untested.is_empty() {
-            terminal::print(&format!("{} {}", style("no sample for").yellow(), untested.join(", ")));
+            terminal::print(&format!(
+                "{} {}",
+                style("untested, with no sample:").yellow(),
+                untested.join(", ")
+            ));
         }
         terminal::print(&format!("{} of {} samples passed", verdicts.len() - failed, verdicts.len()));
     }
