@@ -19,6 +19,10 @@ use crate::wire::bindings::sinter::provider::{host, types};
 /// The most files, sockets, streams and other WASI handles that a call has open.
 const MAX_HANDLES: usize = 512;
 
+/// A call computes for so many time slices before it first yields. Most end sooner, and so share a
+/// few warm instances instead of interleaving in many cold ones.
+const FIRST_SLICES: u64 = 4;
+
 /// A limit that a call passed.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 #[error("a limit was passed")]
@@ -122,7 +126,7 @@ impl Guest {
         store.limiter(|guest| guest);
         store.set_hostcall_fuel(limits.answer);
         let deadline = Instant::now() + limits.call;
-        store.set_epoch_deadline(1);
+        store.set_epoch_deadline(FIRST_SLICES);
         store.epoch_deadline_callback(move |_| match Instant::now() < deadline {
             // Tokio's own yield lets timers and sockets be polled before the guest goes on.
             true => Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))),

@@ -101,7 +101,8 @@ fn start_ticker(engine: &Engine, running: Arc<AtomicUsize>) -> std::io::Result<T
 
 fn pool(instances: u32) -> InstanceAllocationStrategy {
     // With a scan of the page map, a slot is reset by rewriting just the pages that a call touched.
-    let resident = if PoolingAllocationConfig::is_pagemap_scan_available() { 1 << 20 } else { 0 };
+    // An interpreter touches a few MiB, and would otherwise spend half of each call on page faults.
+    let resident = if PoolingAllocationConfig::is_pagemap_scan_available() { 8 << 20 } else { 0 };
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(instances)
         .total_stacks(instances)
