@@ -60,8 +60,9 @@ fn yaml_1_1(text: &str) -> Result<Option<Number>, &'static str> {
         return Ok(None);
     }
     let body = written.replace('_', "");
-    if body.contains(':') {
-        return Ok(base_sixty(sign, &body));
+    if let Some((_, rest)) = written.split_once(':') {
+        let places = rest.split('.').next().unwrap_or_default();
+        return Ok(base_sixty(sign, &body).filter(|_| !places.contains('_')));
     }
     if let Some((whole, rest)) = body.split_once('.') {
         // An exponent needs its sign, and a number that starts with its point has none.
