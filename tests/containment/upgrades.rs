@@ -70,14 +70,14 @@ fn an_operation_finishes_on_the_build_that_began_it() {
 fn removing_or_repointing_a_provider_names_the_resources_that_it_still_has() {
     let Some(project) = converged() else { return };
     project.write("empty.yaml", "resources: {}").write("misfit.wasm", edition('o'));
-    let attempts = [("up s -t empty.yaml --yes", 2), ("delete s --yes", 1)];
-    for (line, status) in [("up s -t stack.yaml --yes", 2)].into_iter().chain(attempts) {
-        project.run(line).exits(status).says("thing").says("misfit").says("other");
+    let attempts = ["up s -t empty.yaml --yes", "delete s --yes"];
+    for line in ["up s -t stack.yaml --yes"].into_iter().chain(attempts) {
+        project.run(line).exits(2).says("thing").says("misfit").says("other");
     }
     let config = project.read("sinter.toml");
     project.write("sinter.toml", "");
-    for (line, status) in attempts {
-        project.run(line).exits(status).says("thing").says("misfit");
+    for line in attempts {
+        project.run(line).exits(2).says("thing").says("misfit");
     }
     project.write("sinter.toml", config).write("misfit.wasm", misfit::component());
     assert_eq!(project.delete("s")["changes"]["thing"], "deleted");

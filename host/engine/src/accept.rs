@@ -1,12 +1,14 @@
 //! Accepts or refuses a request. Every check comes before the first change.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::decision;
 use crate::event::Life;
 use crate::id::{StackId, VersionId};
 use crate::inventory::{Resource, Stack};
 use crate::provider::{Action, Existing};
-use crate::report::{Outcome, RequestKind};
+use crate::report::{Fault, Outcome, RequestKind};
 use crate::request::{Command, Desired, Idempotency, Options, Receipt, Refusal, Request};
 use crate::traversal::Work;
 use crate::tree::Engine;
@@ -133,7 +135,38 @@ impl Engine<'_> {
                 "protected, so not deleted: {names}. First run once without `protect: true`"
             )));
         }
+        self.require_providers()?;
         Ok(self.start_delete(options))
+    }
+
+    /// A delete that lacks a provider, as when the config was forgotten, must not delete the rest.
+    fn require_providers(&self) -> Result<(), Refusal> {
+        let mut infos = BTreeMap::new();
+        let mut faults = Vec::new();
+        let is_retained = |id| self.inventory.version(id).is_some_and(|version| version.policy.retain);
+        for version in self.inventory.resources().flat_map(|row| &row.versions) {
+            let mut holders = std::iter::successors(Some(version.id), |id| self.inventory.owner_of(*id));
+            if version.state.is_none() || version.external.is_some() || holders.any(is_retained) {
+                continue;
+            }
+            let info = infos
+                .entry(&version.resource_type)
+                .or_insert_with(|| self.catalog.describe(&version.resource_type));
+            let reason = info
+                .as_ref()
+                .map_or_else(|reason| Some(reason.clone()), |info| decision::mismatch(info, version));
+            if let Some(reason) = reason.filter(|_| faults.len() < limits::MAX_FAULTS) {
+                faults.push(Fault::new(&*self.inventory.path(version.id.resource), reason));
+            }
+        }
+        if faults.is_empty() {
+            return Ok(());
+        }
+        Err(Refusal::Invalid(format!(
+            "nothing was deleted, as these need their providers. Check --config, or drop each record with \
+             `sinter resolve --forget`:\n{}",
+            Fault::join(&faults)
+        )))
     }
 
     pub fn start_delete(&mut self, options: Options) -> Receipt {

@@ -2,8 +2,10 @@
 //!
 //! Versions that stay are nodes too, since an old object may use another through them. Their former
 //! dependencies can form a cycle with the present ones, when an edit has reversed an edge. Within such a
-//! knot the surest edges are kept, and a failure holds nobody back, so that a second run gets further.
+//! knot the surest edges are kept. If even those may be wrong, a failure holds nobody back, so that a
+//! second run gets further.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use petgraph::algo::{has_path_connecting, kosaraju_scc};
@@ -11,7 +13,8 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 
 use crate::graph::{Edge, Graph, Node};
-use crate::inventory::Version;
+use crate::inventory::{Inventory, Version};
+use crate::provider::Verb;
 
 /// The most edges of one knot that are weighed one by one. Beyond that only the surest are tried.
 const MAX_WEIGHED: usize = 10_000;
@@ -20,12 +23,14 @@ const MAX_WEIGHED: usize = 10_000;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Evidence {
     Direct,
+    Unsettled,
     Former,
     Through,
 }
 
 /// Takes each version with whether it has to go.
-pub(crate) fn graph(versions: Vec<(&Version, bool)>) -> Graph {
+pub(crate) fn graph(versions: Vec<(&Version, bool)>, inventory: &Inventory) -> Graph {
+    let has_crossings = LazyCell::new(|| inventory.has_crossings());
     let mut graph = Graph::default();
     let mut uses = DiGraph::<(), Evidence>::with_capacity(versions.len(), 0);
     let mut indices = BTreeMap::new();
@@ -33,11 +38,17 @@ pub(crate) fn graph(versions: Vec<(&Version, bool)>) -> Graph {
         uses.add_node(());
         indices.insert(version.id, graph.add(Node::CleanUp(version.id)));
     }
+    let undecided = versions.iter().map(|(version, _)| *version).filter(|version| version.is_undecided());
+    let undecided: BTreeMap<_, _> = undecided.map(|version| (version.id.resource, version)).collect();
     for (user, (version, doomed)) in versions.iter().enumerate() {
         let present = if *doomed { Evidence::Direct } else { Evidence::Through };
-        let former =
-            if *doomed && version.unfinished.is_some() { Evidence::Direct } else { Evidence::Former };
-        for (dependencies, evidence) in [(&version.requires, present), (&version.formerly, former)] {
+        let former = if *doomed && is_unsettled(version) { Evidence::Unsettled } else { Evidence::Former };
+        // An undecided create may turn out to be an upsert of this very object.
+        let twin = undecided.get(&version.id.resource).filter(|twin| *doomed && twin.id != version.id);
+        let upserted = twin.map(|twin| (&twin.requires, Evidence::Unsettled));
+        for (dependencies, evidence) in
+            [(&version.requires, present), (&version.formerly, former)].into_iter().chain(upserted)
+        {
             for used in dependencies.iter().filter(|id| **id != version.id).filter_map(|id| indices.get(id)) {
                 uses.add_edge(NodeIndex::new(user), *used, evidence);
             }
@@ -53,7 +64,11 @@ pub(crate) fn graph(versions: Vec<(&Version, bool)>) -> Graph {
             graph.link(entry, *member, Edge::Success);
             graph.link(*member, exit, Edge::Success);
         }
-        untangle(&uses, &knot, &mut graph);
+        // After a move, a child stack may both use and be used by the same neighbour.
+        let doubtful = knot.iter().map(|member| versions[member.index()]).any(|(version, doomed)| {
+            (doomed && is_unsettled(version)) || (version.child.is_some() && *has_crossings)
+        });
+        untangle(&uses, &knot, doubtful, &mut graph);
     }
     for edge in uses.edge_references() {
         let (from, to) = (ends[edge.source().index()], ends[edge.target().index()]);
@@ -64,8 +79,13 @@ pub(crate) fn graph(versions: Vec<(&Version, bool)>) -> Graph {
     graph
 }
 
+/// The object may use what it was to use, or what it did before.
+fn is_unsettled(version: &Version) -> bool {
+    matches!(version.unfinished, Some(Verb::Create | Verb::Update))
+}
+
 /// Links the members of a knot by as many of its edges as make no cycle.
-fn untangle(uses: &DiGraph<(), Evidence>, knot: &[NodeIndex], graph: &mut Graph) {
+fn untangle(uses: &DiGraph<(), Evidence>, knot: &[NodeIndex], doubtful: bool, graph: &mut Graph) {
     let mut kept = DiGraph::<(), ()>::new();
     let local: BTreeMap<_, _> = knot.iter().map(|member| (*member, kept.add_node(()))).collect();
     let mut edges: Vec<_> = local
@@ -80,7 +100,8 @@ fn untangle(uses: &DiGraph<(), Evidence>, knot: &[NodeIndex], graph: &mut Graph)
             && !has_path_connecting(&kept, to, from, None)
         {
             kept.add_edge(from, to, ());
-            graph.link(edge.source(), edge.target(), Edge::End);
+            let sure = !doubtful && *edge.weight() == Evidence::Direct;
+            graph.link(edge.source(), edge.target(), if sure { Edge::Success } else { Edge::End });
         }
     }
 }

@@ -39,11 +39,22 @@ impl Wish {
         decision::ignoring(&self.properties, &version.properties, &self.ignored)
     }
 
-    fn is_served_by(&self, operation: &Operation, version: &Version) -> bool {
+    /// A replacement serves nobody once the current version will do again, as after a rollback.
+    fn is_served_by(&self, operation: &Operation, resource: &Resource) -> bool {
+        let Some(version) = resource.version(operation.version) else { return false };
+        let will_do = |current: &Version| {
+            current.id != version.id
+                && current.resource_type == self.resource_type
+                && current.unfinished.is_none()
+                && !current.condemned
+                && current.external.is_none()
+                && current.properties.same_data(&self.properties_for(current))
+        };
         matches!(operation.verb, Verb::Create | Verb::Update)
             && self.external_id.is_none()
             && version.resource_type == self.resource_type
             && !version.condemned
+            && !resource.current_version().is_some_and(will_do)
             && operation.properties == self.properties_for(version)
     }
 }
@@ -159,11 +170,10 @@ impl Engine<'_> {
 
     /// Goes on only if no operation is under way or can be carried on. One that serves the wish is adopted.
     fn take_lock(&mut self, node: &NodeRef, resource: ResourceId, wish: &Wish) -> Flow<()> {
+        let row = self.inventory.resource(resource).ok_or(Halt::Wait)?;
         if let Some(holder) = self.locks.holder(resource) {
             let id = holder.version;
-            if self.is_adoptable(holder)
-                && self.inventory.version(id).is_some_and(|v| wish.is_served_by(holder, v))
-            {
+            if self.is_adoptable(holder) && wish.is_served_by(holder, row) {
                 self.check_switch(id)?;
                 self.adopt(resource, node, Purpose::Finish, wish.policy);
                 self.inventory.edit_version(id, |version| version.depend_on(&wish.requires));
@@ -173,10 +183,8 @@ impl Engine<'_> {
             }
             return Err(self.wait_for_lock(resource, node));
         }
-        let versions = self.inventory.resource(resource).into_iter().flat_map(|row| &row.versions);
-        let mut parked = versions.filter_map(|version| Some((version, version.parked.as_deref()?)));
-        if let Some((_, operation)) =
-            parked.find(|(version, parked)| !parked.needs_person && wish.is_served_by(parked, version))
+        let mut parked = row.versions.iter().filter_map(|version| version.parked.as_deref());
+        if let Some(operation) = parked.find(|parked| !parked.needs_person && wish.is_served_by(parked, row))
         {
             let operation = Operation { policy: wish.policy, ..operation.clone() };
             self.check_switch(operation.version)?;

@@ -96,6 +96,7 @@ impl Engine<'_> {
         let mut progressed = false;
         for version in free {
             self.reclaim_lock(node, version)?;
+            self.bequeath_dependencies(version);
             match self.dispose(node, version, false) {
                 Ok(()) => progressed = true,
                 Err(Halt::Wait) => {}
@@ -128,6 +129,22 @@ impl Engine<'_> {
         self.stop_child(successor);
         self.end_operation(victim.resource, Ending::Abandoned);
         Err(halt)
+    }
+
+    /// The dependents that outlast a version may hold, through it, what it depended on.
+    fn bequeath_dependencies(&mut self, id: VersionId) {
+        let Some((row, version)) = self.inventory.resource(id.resource).zip(self.inventory.version(id))
+        else {
+            return;
+        };
+        let (stack, legacy) = (row.stack, [&version.requires[..], &version.formerly].concat());
+        for heir in self.dependents(id) {
+            for used in &legacy {
+                if self.inventory.add_former_dependency(heir, *used) {
+                    self.dependents.entry(stack).or_default().entry(*used).or_default().push(heir);
+                }
+            }
+        }
     }
 
     /// What refers to a version that goes is judged again, against a successor of which nothing may be known.

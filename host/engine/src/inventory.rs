@@ -397,6 +397,24 @@ impl Inventory {
         needed
     }
 
+    /// Whether a move has left some version depending on one in another stack.
+    pub(crate) fn has_crossings(&self) -> bool {
+        self.resources().any(|user| {
+            let used =
+                user.versions.iter().flat_map(|version| version.requires.iter().chain(&version.formerly));
+            used.filter_map(|id| self.resource(id.resource)).any(|used| used.stack != user.stack)
+        })
+    }
+
+    /// Records that `user` may still use `used`. False if that is known already.
+    pub(crate) fn add_former_dependency(&mut self, user: VersionId, used: VersionId) -> bool {
+        let is_new = |version: &Version| {
+            user != used && !version.requires.contains(&used) && !version.formerly.contains(&used)
+        };
+        self.version(user).is_some_and(is_new)
+            && self.edit_version(user, |version| version.formerly.push(used)).is_some()
+    }
+
     /// The version whose child stack holds this one.
     pub(crate) fn owner_of(&self, id: VersionId) -> Option<VersionId> {
         self.stack(self.resource(id.resource)?.stack)?.owner

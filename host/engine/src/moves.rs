@@ -102,9 +102,7 @@ impl Engine<'_> {
 
     fn add_former_dependencies(&mut self, edges: Vec<(VersionId, VersionId)>) {
         for (user, used) in edges {
-            if self.inventory.version(user).is_some_and(|version| !version.formerly.contains(&used)) {
-                self.inventory.edit_version(user, |version| version.formerly.push(used));
-            }
+            self.inventory.add_former_dependency(user, used);
         }
     }
 
@@ -140,18 +138,36 @@ impl Engine<'_> {
     }
 
     /// Clean-ups are ordered within each stack, so a dependency that now crosses stacks becomes one
-    /// between the two resources that hold its ends in their common stack.
+    /// between the two resources that hold its ends in their common stack. If one end now holds the other,
+    /// it may concern any resource there.
     fn lift_dependencies(&mut self) {
         let inventory = &self.inventory;
         let stack_of = |id: &VersionId| inventory.resource(id.resource).map(|row| row.stack);
         let holders = |id: VersionId| std::iter::successors(Some(id), |id| inventory.owner_of(*id));
+        // Pairs each version on the way from `inner` up to `outer` with the others of its stack.
+        let neighbours = |inner: VersionId, outer: VersionId| {
+            holders(inner).take_while(move |id| *id != outer).flat_map(move |id| {
+                let others = stack_of(&id).into_iter().flat_map(|stack| inventory.resources_of(stack));
+                others
+                    .filter(move |row| row.id != id.resource)
+                    .flat_map(|row| &row.versions)
+                    .map(move |other| (other.id, id))
+            })
+        };
         let mut lifted = Vec::new();
         for user in inventory.resources().flat_map(|row| &row.versions) {
             for used in
                 user.requires.iter().chain(&user.formerly).filter(|used| stack_of(used) != stack_of(&user.id))
             {
                 let meet = |from| Some((from, holders(*used).find(|to| stack_of(to) == stack_of(&from))?));
-                lifted.extend(holders(user.id).find_map(meet).filter(|(from, to)| from != to));
+                match holders(user.id).find_map(meet) {
+                    Some((from, to)) if from != to => lifted.push((from, to)),
+                    Some((outer, _)) if outer == user.id => lifted.extend(neighbours(*used, outer)),
+                    Some((outer, _)) if outer == *used => {
+                        lifted.extend(neighbours(user.id, outer).map(|(other, inner)| (inner, other)))
+                    }
+                    _ => {}
+                }
             }
         }
         self.add_former_dependencies(lifted);

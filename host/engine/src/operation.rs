@@ -273,12 +273,20 @@ impl Engine<'_> {
         }
     }
 
+    /// Whether it is a delete that was to make way for a node which has failed since.
+    fn is_orphaned(&self, operation: &Operation) -> bool {
+        let makes_way =
+            |claim: &Claim| claim.purpose == Purpose::Remove && self.arrivals.get(&claim.node).is_some();
+        !operation.effective && operation.claim.as_ref().is_some_and(makes_way)
+    }
+
     /// Ends an operation that is between calls, if another call would serve nobody.
     pub fn end_if_pointless(&mut self, resource: ResourceId) -> bool {
         let Some(operation) = self.locks.holder(resource).filter(|operation| !operation.pace.calling) else {
             return false;
         };
-        let unwanted = operation.abandoned.is_some() || !self.is_claimed(operation);
+        let unwanted =
+            operation.abandoned.is_some() || !self.is_claimed(operation) || self.is_orphaned(operation);
         let recorded =
             self.inventory.version(operation.version).is_some_and(|version| version.state.is_some());
         let pointless = match (&operation.next, operation.abandoned) {
@@ -331,6 +339,9 @@ impl Engine<'_> {
         let Some(operation) = self.locks.holder(resource).filter(|operation| operation.pace.queued) else {
             return;
         };
+        if self.is_orphaned(operation) {
+            return self.end_operation(resource, Ending::Abandoned);
+        }
         let Some(version) = self.inventory.version(operation.version) else { return };
         let calling_off = operation.abandoned.is_some() && version.state.is_some();
         let Some(method) = self.method(operation, version, calling_off) else {
