@@ -89,7 +89,7 @@ pub struct Object {
 
 impl Object {
     /// `private` holds the release that wrote it.
-    pub(crate) fn state(&self, release: u8) -> State {
+    pub fn state(&self, release: u8) -> State {
         let attributes = Value::map([("handle", Value::String(self.handle.clone()))]);
         State {
             id: self.id.clone(),

@@ -36,10 +36,9 @@ impl Scene<'_> {
         if let Some((before, after)) = fault.reason.split_once(IN_USE) {
             let used = before.split_whitespace().next_back().and_then(|id| self.record_of(id));
             let user = after.split_whitespace().next().and_then(|id| self.record_of(id));
-            return match fault.reason.contains("must be deleted first") {
-                true => used.zip(user).is_some_and(|(used, user)| !self.should_go_first(user, used)),
-                false => self.world.ledger.is_knotted(tree),
-            };
+            // Another delete-first may have removed either of them since.
+            let stays = used.zip(user).is_none_or(|(used, user)| !self.should_go_first(user, used));
+            return stays && fault.reason.contains("must be deleted first");
         }
         let rival = match fault.reason.split_once(LABEL_TAKEN) {
             Some((_, id)) => self.record_of(id.trim()).map(|(resource, _)| resource),

@@ -50,6 +50,10 @@ pub struct Ledger {
     pub acknowledged: RequestId,
     /// Creates, updates and deletes begun, but for the visits of stacks.
     pub changes: u32,
+    /// Clean-ups that were refused because a move had left no right order.
+    pub knots: u32,
+    /// The commit in hand began a rollback, so its calls may serve either goal.
+    pub turning: bool,
     complete: Rc<Design>,
     kind: Option<RequestKind>,
     rolling_back: bool,
@@ -109,6 +113,7 @@ impl Ledger {
             EventKind::RollingBack { .. } => {
                 (self.rolling_back, self.intent.open, self.intent.condemned) = (true, false, Vec::new());
                 self.previewed.clear();
+                self.turning = intent.is_none();
                 self.aim_at(self.complete.clone());
             }
             EventKind::Ended { outcome: Outcome::Complete | Outcome::RolledBack, .. } => {
@@ -287,6 +292,7 @@ impl Ledger {
             oracle::survey(&self.goal, tree, cloud)
         };
         match unmet {
+            _ if self.turning && self.may_evict => true,
             Ok(ids) => {
                 assert!(!ids.contains(id), "{path} was deleted, and the goal needs {id}");
                 false
@@ -303,7 +309,7 @@ impl Ledger {
         }
     }
 
-    pub fn is_knotted(&self, tree: &Tree) -> bool {
+    fn is_knotted(&self, tree: &Tree) -> bool {
         let mut left: Vec<_> =
             versions(tree).map(|(_, version)| version).filter(|_| self.moved_across).collect();
         let uses = |user: &Version, used: &Version| {
@@ -317,12 +323,13 @@ impl Ledger {
 
     /// Judges a call as it reaches the cloud. A delete may find its object in use only if it makes way,
     /// or if a move has left a child stack both used by and using something outside it.
-    pub fn arrived(&self, call: &Call, tree: &Tree, cloud: &Cloud) {
+    pub fn arrived(&mut self, call: &Call, tree: &Tree, cloud: &Cloud) {
         let Some(Order { attempt, verb: Verb::Delete, old: Some(old), .. }) = Order::of(&call.method) else {
             return;
         };
         if let Some(user) = cloud.users(&old.state.id).next() {
             let early = self.operations.get(&attempt.key).is_some_and(|operation| operation.early);
+            self.knots += u32::from(!early);
             assert!(
                 early || self.is_knotted(tree),
                 "{} ({}) was deleted before {}, which uses it",

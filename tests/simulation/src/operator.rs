@@ -8,7 +8,7 @@ use sinter_engine::Input;
 use sinter_engine::event::Life;
 use sinter_engine::id::{RequestId, StackId};
 use sinter_engine::inventory::Version;
-use sinter_engine::provider::{Action, ResourceType};
+use sinter_engine::provider::Action;
 use sinter_engine::report::{Outcome, Report};
 use sinter_engine::request::{Command, Message, Options, Refusal, Resolution};
 use sinter_template::Value;
@@ -211,7 +211,7 @@ impl<'a> Operator<'a> {
 
     /// Imports an object that was made by hand, into the root or a child, and adds it to the design.
     fn import(&mut self) {
-        let World { host, cloud, rng, .. } = &mut *self.world;
+        let World { host, rng, .. } = &mut *self.world;
         let name = NAMES[rng.usize(..NAMES.len())];
         let nest = self.design.parts.iter().position(|part| part.kind.nests()).filter(|_| rng.bool());
         let (path, parts) = match nest.map(|at| &mut self.design.parts[at]) {
@@ -225,16 +225,7 @@ impl<'a> Operator<'a> {
         }
         parts.push(Part::plain(name));
         edit::tidy(&mut self.design);
-        let object = cloud.make(Kind::Plain, &Arc::default(), Settings::default()).expect("it has no links");
-        (object.phase, object.outlives) = (Phase::Ready, true);
-        let (id, existing) =
-            (object.id.clone(), object.existing(&Value::empty_map(), host.providers.release));
-        let resource_type =
-            ResourceType { provider: Kind::Plain.provider().into(), name: Kind::Plain.name().into() };
-        self.world
-            .ask(Command::Import { path: path.into(), resource_type, existing })
-            .expect("the path is free");
-        self.world.cloud.objects.entry(id).and_modify(|object| object.outlives = false);
+        self.world.import(&path);
     }
 
     /// With no more faults, one `up` must reach the design, another must change nothing, and one delete
@@ -247,8 +238,7 @@ impl<'a> Operator<'a> {
             self.world.settle();
         }
         if !self.world.ledger.converged {
-            self.world.up(&self.design);
-            let report = self.world.settle();
+            let report = insist(self.world, |world| _ = world.up(&self.design));
             if report.outcome != Some(Outcome::Complete) {
                 assert!(
                     impasse::explains(&report.faults, &self.design, self.world),
@@ -265,8 +255,9 @@ impl<'a> Operator<'a> {
         }
         self.lift_protection();
         if self.world.host.tree.head().life != Life::Dead {
-            self.world.delete(Options::default()).expect("nothing is protected");
-            expect_complete(&self.world.settle());
+            expect_complete(&insist(self.world, |world| {
+                _ = world.delete(Options::default()).expect("nothing is protected")
+            }));
         }
         assert_eq!(self.world.host.tree.head().life, Life::Dead, "a deleted stack lives on");
         assert!(self.world.cloud.managed().next().is_none(), "a deleted stack left an object");
@@ -282,9 +273,24 @@ impl<'a> Operator<'a> {
             .and_then(|row| row.current_version());
         if let Some(version) = guarded.filter(|version| version.policy.protect) {
             let Settings { size, zone, shape, .. } = Settings::read(&version.properties);
-            self.world.up(&Design::of([Part { size, zone, shape, ..Part::plain(GUARDED) }]));
-            expect_complete(&self.world.settle());
+            let design = Design::of([Part { size, zone, shape, ..Part::plain(GUARDED) }]);
+            expect_complete(&insist(self.world, |world| _ = world.up(&design)));
         }
+    }
+}
+
+/// Sees a request through. It is sent again only if its clean-up met a knot, where each run gets further.
+fn insist(world: &mut World, request: impl Fn(&mut World)) -> Report {
+    let mut runs_left = 4;
+    loop {
+        let knots = world.ledger.knots;
+        request(world);
+        let report = world.settle();
+        runs_left -= 1;
+        if world.ledger.knots == knots || report.outcome == Some(Outcome::Complete) || runs_left == 0 {
+            return report;
+        }
+        world.count("knot");
     }
 }
 

@@ -192,6 +192,9 @@ impl Cloud {
         if !pace.deferred || pace.polls == 0 {
             self.take_effect(call, order)?;
         }
+        if order.verb == Verb::Create && self.job(order).applied && self.state_of(order, release).is_none() {
+            return Err(refusal("what it made has been deleted".into()));
+        }
         if pace.polls == 0 {
             return Ok(self.finish(order, release));
         }

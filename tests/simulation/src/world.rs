@@ -6,18 +6,19 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use sinter_engine::event::{Event, EventKind};
-use sinter_engine::id::{CallId, RequestId, ResourceId, StackId};
+use sinter_engine::id::{CallId, ResourceId};
 use sinter_engine::provider::{Answer, Call, Progress};
 use sinter_engine::report::Report;
-use sinter_engine::request::{Command, Idempotency, Message, Options, Receipt, Refusal, Request};
+use sinter_engine::request::{Command, Idempotency, Message, Receipt, Refusal, Request};
 use sinter_engine::{Effect, Expansion, Input, Tree};
 
 use crate::catalog::Providers;
-use crate::cloud::{Cloud, Object};
-use crate::design::Design;
+use crate::cloud::Cloud;
+use crate::history;
 use crate::host::Host;
-use crate::ledger::{self, Intent, Ledger, id_of, path_of};
-use crate::provider::{Mishap, Order, Pace};
+use crate::ledger::{self, Intent, Ledger, path_of};
+use crate::provider::Order;
+use crate::script::Script;
 use crate::swarm::Weather;
 use crate::watch::Watch;
 
@@ -56,15 +57,13 @@ pub struct World {
     /// How often each thing has happened, to show that the seeds reach it.
     pub(crate) counts: BTreeMap<&'static str, u64>,
     pub(crate) history: Option<Vec<String>>,
+    pub(crate) script: Script,
     watch: Watch,
     errands: Vec<Errand>,
     /// The keys whose success is in the batch that has yet to be committed.
     successes: Vec<Arc<str>>,
     draining: bool,
     requests: u32,
-    held: Vec<(&'static str, String)>,
-    mishaps: Vec<(&'static str, String, Mishap)>,
-    paces: Vec<(String, Pace)>,
 }
 
 /// A world for a story: nothing goes wrong unless it is told to, and a failure prints the history.
@@ -99,9 +98,7 @@ impl World {
             successes: Vec::new(),
             draining: false,
             requests: 0,
-            held: Vec::new(),
-            mishaps: Vec::new(),
-            paces: Vec::new(),
+            script: Script::default(),
         }
     }
 
@@ -124,7 +121,7 @@ impl World {
         self.note(|| {
             format!(
                 "> {} {}",
-                describe(&command),
+                history::command(&command),
                 intent.goal.as_ref().map(Rc::to_string).unwrap_or_default()
             )
         });
@@ -167,7 +164,7 @@ impl World {
     }
 
     /// Lets one thing happen, or one batch. False if nothing can without the clock.
-    pub(crate) fn step(&mut self) -> bool {
+    pub fn step(&mut self) -> bool {
         let mut applied = false;
         while let Some(index) = self.pick() {
             let input = match self.errands.swap_remove(index) {
@@ -205,22 +202,18 @@ impl World {
         let count = self.errands.len();
         let start = self.rng.usize(..count.max(1));
         (start..count).chain(0..start).find(|index| match &self.errands[*index] {
-            Errand::Call { call, .. } => !self.held.iter().any(|(method, path)| is_call(call, method, path)),
+            Errand::Call { call, .. } => !self.script.holds(call),
             _ => true,
         })
     }
 
     fn serve(&mut self, call: &Call) -> Answer {
         self.ledger.arrived(call, &self.host.tree, &self.cloud);
-        let mishap = match self.mishaps.iter().position(|(method, path, _)| is_call(call, method, path)) {
-            Some(index) => Some(self.mishaps.remove(index).2),
-            None => self.weather.mishap(&mut self.rng),
-        };
-        let pace = self.paces.iter().rfind(|(path, _)| *path == path_of(call)).map(|(_, pace)| *pace);
-        let pace = pace.unwrap_or_else(|| self.weather.pace(&mut self.rng));
+        let mishap = self.script.take_mishap(call).or_else(|| self.weather.mishap(&mut self.rng));
+        let pace = self.script.pace(call).unwrap_or_else(|| self.weather.pace(&mut self.rng));
         let answer = self.cloud.serve(call, self.host.providers.release, pace, mishap);
         self.count(call.method.name());
-        self.note(|| format!("cloud: {}: {}", describe_call(call), describe_answer(&answer, mishap)));
+        self.note(|| format!("cloud: {}: {}", history::call(call), history::answer(&answer, mishap)));
         answer
     }
 
@@ -263,6 +256,7 @@ impl World {
             return fate;
         }
         self.ledger.intent.open &= !finishes_program;
+        self.ledger.turning = false;
         for key in std::mem::take(&mut self.successes) {
             self.ledger.finished(&key);
         }
@@ -300,7 +294,7 @@ impl World {
         let errand = match effect {
             Effect::Expand(expansion) => Errand::Expand(expansion),
             Effect::Call(id, call) => {
-                self.note(|| format!("  call: {}", describe_call(&call)));
+                self.note(|| format!("  call: {}", history::call(&call)));
                 self.ledger.decided(&call, &self.host.tree, &self.cloud);
                 let mut versions =
                     ledger::versions(&self.host.tree).filter(|_| Order::of(&call.method).is_some());
@@ -375,111 +369,5 @@ impl World {
         let locked = tree.inventory().resources().find(|resource| tree.operation_on(resource.id).is_some());
         assert!(locked.is_none(), "an idle stack holds a lock on {locked:?}");
         self.host.report(tree.head().latest)
-    }
-}
-
-/// What stories say.
-impl World {
-    pub fn up(&mut self, design: &Design) -> RequestId {
-        self.up_with(design, Options::default())
-    }
-
-    pub fn up_with(&mut self, design: &Design, options: Options) -> RequestId {
-        let command =
-            Command::Up { desired: design.desired(), replace: Vec::new(), options: options.clone() };
-        let intent = Intent { goal: Some(Rc::new(design.clone())), options, ..Intent::default() };
-        self.submit(command, &intent).expect("an `up` is always accepted").request
-    }
-
-    pub fn delete(&mut self, options: Options) -> Result<Receipt, Refusal> {
-        let intent = Intent { goal: Some(Rc::default()), options: options.clone(), ..Intent::default() };
-        self.submit(Command::Delete { options }, &intent)
-    }
-
-    /// Sends a request that brings no desired state.
-    pub fn ask(&mut self, command: Command) -> Result<Receipt, Refusal> {
-        self.submit(command, &Intent::default())
-    }
-
-    /// Does all that can be done while the clock stands still.
-    pub fn run(&mut self) {
-        while self.step() {}
-    }
-
-    /// Keeps such calls from reaching the cloud, until they are released or the host dies.
-    pub fn hold(&mut self, method: &'static str, path: &str) {
-        self.held.push((method, path.into()));
-    }
-
-    pub fn release(&mut self) {
-        self.held.clear();
-    }
-
-    /// The next such call has this mishap.
-    pub fn spoil(&mut self, method: &'static str, path: &str, mishap: Mishap) {
-        self.mishaps.push((method, path.into(), mishap));
-    }
-
-    /// Sets the pace of the operations that begin at this path from now on.
-    pub fn slow(&mut self, path: &str, pace: Pace) {
-        self.paces.push((path.into(), pace));
-    }
-
-    /// How many calls of this method have reached the cloud.
-    pub fn calls(&self, method: &str) -> u64 {
-        self.counts.get(method).copied().unwrap_or(0)
-    }
-
-    /// The current object at a path.
-    pub fn object(&self, path: &str) -> Option<&Object> {
-        self.cloud.object(id_of(self.host.tree.inventory().find(StackId::ROOT, path)?.current_version()?)?)
-    }
-}
-
-fn is_call(call: &Call, method: &str, path: &str) -> bool {
-    call.method.name() == method && path_of(call) == path
-}
-
-fn describe(command: &Command) -> String {
-    let brief = |options: &Options| {
-        if *options == Options::default() { String::new() } else { format!("{options:?}") }
-    };
-    match command {
-        Command::Up { replace, options, .. } if replace.is_empty() => format!("up {}", brief(options)),
-        Command::Up { replace, options, .. } => format!("up --replace {replace:?} {}", brief(options)),
-        Command::Delete { options } => format!("delete {}", brief(options)),
-        Command::Program { message: Message::Register { name, .. }, .. } => format!("register {name}"),
-        other => format!("{other:?}"),
-    }
-}
-
-fn describe_call(call: &Call) -> String {
-    let mut text = format!("{} {}", call.method.name(), path_of(call));
-    if let Some(Order { attempt, old, .. }) = Order::of(&call.method) {
-        text += &format!(" [{}]", &attempt.key[..4]);
-        text.extend(old.map(|old| format!(" {}", old.state.id)));
-        text.extend(
-            attempt
-                .uncertain
-                .then_some(" uncertain")
-                .into_iter()
-                .chain(attempt.abandoned.then_some(" abandoned")),
-        );
-    }
-    text
-}
-
-fn describe_answer(answer: &Answer, mishap: Option<Mishap>) -> String {
-    let id = |state: Option<&sinter_engine::provider::State>| {
-        state.map(|state| state.id.clone()).unwrap_or_default()
-    };
-    match (answer, mishap) {
-        (_, Some(mishap)) => format!("{mishap:?}"),
-        (Answer::Progress(Progress::Done(state)), _) => format!("done {}", id(state.as_ref())),
-        (Answer::Progress(Progress::Pending { state, .. }), _) => format!("pending {}", id(state.as_ref())),
-        (Answer::Progress(Progress::Child { state, .. }), _) => format!("child {}", state.id),
-        (Answer::Proposal(proposal), _) => format!("{:?}", proposal.step),
-        (Answer::Failure(failure), _) => failure.message.clone(),
-        _ => "answered".into(),
     }
 }

@@ -1,0 +1,120 @@
+//! What a story says to a world: its requests, and which calls are to be held, slow or spoiled.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use sinter_engine::id::{RequestId, StackId};
+use sinter_engine::provider::{Call, ResourceType};
+use sinter_engine::report::Outcome;
+use sinter_engine::request::{Command, Options, Receipt, Refusal};
+use sinter_template::Value;
+
+use crate::cloud::{Object, Phase, Settings};
+use crate::design::{Design, Kind};
+use crate::ledger::{Intent, id_of, path_of};
+use crate::provider::{Mishap, Pace};
+use crate::world::World;
+
+/// Calls are named by their method and path.
+#[derive(Default)]
+pub struct Script {
+    held: Vec<(&'static str, String)>,
+    mishaps: Vec<(&'static str, String, Mishap)>,
+    paces: Vec<(String, Pace)>,
+}
+
+impl Script {
+    pub fn holds(&self, call: &Call) -> bool {
+        self.held.iter().any(|(method, path)| is_call(call, method, path))
+    }
+
+    pub fn take_mishap(&mut self, call: &Call) -> Option<Mishap> {
+        let index = self.mishaps.iter().position(|(method, path, _)| is_call(call, method, path))?;
+        Some(self.mishaps.remove(index).2)
+    }
+
+    pub fn pace(&self, call: &Call) -> Option<Pace> {
+        self.paces.iter().rfind(|(path, _)| *path == path_of(call)).map(|(_, pace)| *pace)
+    }
+}
+
+fn is_call(call: &Call, method: &str, path: &str) -> bool {
+    call.method.name() == method && path_of(call) == path
+}
+
+impl World {
+    pub fn up(&mut self, design: &Design) -> RequestId {
+        self.up_with(design, Options::default())
+    }
+
+    pub fn up_with(&mut self, design: &Design, options: Options) -> RequestId {
+        let command =
+            Command::Up { desired: design.desired(), replace: Vec::new(), options: options.clone() };
+        let intent = Intent { goal: Some(Rc::new(design.clone())), options, ..Intent::default() };
+        self.submit(command, &intent).expect("an `up` is always accepted").request
+    }
+
+    pub fn delete(&mut self, options: Options) -> Result<Receipt, Refusal> {
+        let intent = Intent { goal: Some(Rc::default()), options: options.clone(), ..Intent::default() };
+        self.submit(Command::Delete { options }, &intent)
+    }
+
+    /// Sends a request that brings no desired state.
+    pub fn ask(&mut self, command: Command) -> Result<Receipt, Refusal> {
+        self.submit(command, &Intent::default())
+    }
+
+    /// Makes a plain object by hand, and imports it.
+    pub fn import(&mut self, path: &str) {
+        let object =
+            self.cloud.make(Kind::Plain, &Arc::default(), Settings::default()).expect("it has no links");
+        (object.phase, object.outlives) = (Phase::Ready, true);
+        let (id, existing) =
+            (object.id.clone(), object.existing(&Value::empty_map(), self.host.providers.release));
+        let resource_type =
+            ResourceType { provider: Kind::Plain.provider().into(), name: Kind::Plain.name().into() };
+        self.ask(Command::Import { path: path.into(), resource_type, existing }).expect("the path is free");
+        self.cloud.objects.entry(id).and_modify(|object| object.outlives = false);
+    }
+
+    /// Brings the stack to a design, which must succeed.
+    pub fn converge(&mut self, design: &Design) {
+        self.up(design);
+        let report = self.settle();
+        assert_eq!(report.outcome, Some(Outcome::Complete), "{:?}", report.reason);
+    }
+
+    /// Does all that can be done while the clock stands still.
+    pub fn run(&mut self) {
+        while self.step() {}
+    }
+
+    /// Keeps such calls from reaching the cloud, until they are released or the host dies.
+    pub fn hold(&mut self, method: &'static str, path: &str) {
+        self.script.held.push((method, path.into()));
+    }
+
+    pub fn release(&mut self) {
+        self.script.held.clear();
+    }
+
+    /// The next such call has this mishap.
+    pub fn spoil(&mut self, method: &'static str, path: &str, mishap: Mishap) {
+        self.script.mishaps.push((method, path.into(), mishap));
+    }
+
+    /// Sets the pace of the operations that begin at this path from now on.
+    pub fn slow(&mut self, path: &str, pace: Pace) {
+        self.script.paces.push((path.into(), pace));
+    }
+
+    /// How many calls of this method have reached the cloud.
+    pub fn calls(&self, method: &str) -> u64 {
+        self.counts.get(method).copied().unwrap_or(0)
+    }
+
+    /// The current object at a path.
+    pub fn object(&self, path: &str) -> Option<&Object> {
+        self.cloud.object(id_of(self.host.tree.inventory().find(StackId::ROOT, path)?.current_version()?)?)
+    }
+}

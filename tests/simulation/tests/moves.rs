@@ -1,0 +1,70 @@
+use sinter_engine::report::Outcome;
+use sinter_engine::request::{Command, Resolution};
+use sinter_simulation::{Design, Kind, Mishap, Part, World};
+
+use crate::{ends, fails_with, id, is_deleted, with_rollback};
+
+fn moving(from: &str, to: &str, parts: impl IntoIterator<Item = Part>) -> Design {
+    Design { moved: Some((from.into(), to.into())), ..Design::of(parts) }
+}
+
+#[test]
+fn a_rollback_undoes_a_move_into_a_new_stack() {
+    let mut world = World::default();
+    world.converge(&Design::of([Part::plain("db")]));
+    let original = id(&world, "db");
+    world.spoil("create", "app", Mishap::Refused);
+    let parts = [Part::stack("tenant", [Part::plain("db")]), Part::plain("app").using("tenant")];
+    world.up_with(&moving("db", "tenant/db", parts), with_rollback());
+    ends(&mut world, Outcome::RolledBack);
+    assert_eq!(id(&world, "db"), original);
+}
+
+#[test]
+fn what_moves_out_of_a_stack_is_still_deleted_before_what_it_got_as_a_parameter() {
+    let mut world = World::default();
+    let vm = Part { anchor: Some("input".into()), ..Part::plain("vm") };
+    world.converge(&Design::of([Part::plain("net"), Part::stack("pool", [vm]).using("net")]));
+    world.hold("delete", "vm");
+    world.up(&moving("pool/vm", "vm", [Part::stack("pool", []), Part::plain("vm")]));
+    world.run();
+    assert_eq!(world.calls("delete"), 0);
+    world.release();
+    ends(&mut world, Outcome::Complete);
+}
+
+#[test]
+fn what_moves_into_a_stack_is_still_deleted_after_the_members_that_used_it() {
+    let mut world = World::default();
+    let pool = Part::stack("pool", [Part::plain("vm").using("input")]).using("net");
+    world.converge(&Design::of([Part::plain("net"), pool]));
+    world.hold("delete", "pool/vm");
+    world.up(&moving("net", "pool/net", [Part::stack("pool", [Part { zone: 1, ..Part::plain("net") }])]));
+    world.run();
+    assert_eq!(world.calls("delete"), 0);
+    world.release();
+    ends(&mut world, Outcome::Complete);
+}
+
+#[test]
+fn forgetting_an_undecided_stack_keeps_what_was_moved_into_it() {
+    let mut world = World::default();
+    world.converge(&Design::of([Part::plain("db")]));
+    let original = id(&world, "db");
+    let design = moving("db", "tenant/db", [Part::stack("tenant", [Part::plain("db")])]);
+    world.spoil("create", "tenant", Mishap::UndecidableBefore);
+    world.up(&design);
+    fails_with(&mut world, "undecided");
+    world.ask(Command::Resolve { path: "tenant".into(), resolution: Resolution::Forget }).unwrap();
+    world.converge(&design);
+    assert_eq!(id(&world, "tenant/db"), original);
+}
+
+#[test]
+fn a_child_that_its_provider_left_behind_does_not_pass_to_a_type_without_children() {
+    let mut world = World::default();
+    world.converge(&Design::of([Part { kind: Kind::Composite, ..Part::stack("db", [Part::plain("disk")]) }]));
+    world.converge(&Design::of([Part { delete_first: true, ..Part::plain("db") }]));
+    assert_eq!(world.cloud.managed().count(), 1);
+    is_deleted(&mut world);
+}

@@ -1,0 +1,26 @@
+use sinter_simulation::{replay, simulate};
+
+#[test]
+fn three_thousand_seeds_keep_every_invariant_and_reach_every_feature() {
+    let tally = simulate(0..3000, std::thread::available_parallelism().map_or(1, usize::from), 1);
+    if let Some(failure) = tally.failures.first() {
+        panic!("{failure}");
+    }
+    let expected = "create, update, delete, check-complete, act, plan, read, upgrade, complete, failed, cancelled, \
+        superseded, rolled back, abandoned, needs replacement, timed out, undecided, resolve, import, repair, moved, \
+        program, drain, lost commit, stranded commit";
+    for name in expected.split(", ") {
+        assert!(
+            tally.counts.get(name).is_some_and(|count| *count >= 50),
+            "too little of {name}: {:?}",
+            tally.counts
+        );
+    }
+}
+
+#[test]
+fn a_seed_always_gives_the_same_history() {
+    for seed in 0..30 {
+        assert_eq!(replay(seed), replay(seed));
+    }
+}
