@@ -1,0 +1,82 @@
+//! Times whole processes.
+
+use std::ffi::OsStr;
+use std::fmt;
+use std::process::Stdio;
+use std::time::Instant;
+
+use sinter_harness::Project;
+
+#[derive(Clone, Copy)]
+pub struct Measure {
+    pub seconds: f64,
+    /// The peak resident set.
+    pub megabytes: f64,
+}
+
+/// The four phases of a stack's life.
+#[derive(Clone, Copy)]
+pub struct Life {
+    pub create: Measure,
+    pub no_change: Measure,
+    pub one_change: Measure,
+    pub delete: Measure,
+}
+
+/// Runs a command that must succeed, under GNU time, and gives its output too.
+pub fn timed(project: &Project, program: impl AsRef<OsStr>, line: &str) -> (Measure, String) {
+    let mut command = project.program("time");
+    command
+        .args(["--format=%M", "--output=peak"])
+        .arg(program)
+        .args(line.split_whitespace())
+        .stdin(Stdio::null());
+    let began = Instant::now();
+    let output = command.output().expect("GNU time is installed");
+    let seconds = began.elapsed().as_secs_f64();
+    assert!(output.status.success(), "`{line}` failed: {}", String::from_utf8_lossy(&output.stderr));
+    let kibibytes: f64 = project.read("peak").trim().parse().expect("GNU time gives a number");
+    (Measure { seconds, megabytes: kibibytes * 1024.0 / 1e6 }, String::from_utf8_lossy(&output.stdout).into())
+}
+
+impl Measure {
+    /// The median time of several runs, with the highest peak.
+    pub fn median(runs: impl IntoIterator<Item = Self>) -> Self {
+        let mut runs: Vec<_> = runs.into_iter().collect();
+        runs.sort_by(|left, right| left.seconds.total_cmp(&right.seconds));
+        Self { megabytes: runs.iter().map(|run| run.megabytes).fold(0.0, f64::max), ..runs[runs.len() / 2] }
+    }
+
+    pub fn of(runs: usize, run: impl FnMut() -> Self) -> Self {
+        Self::median(std::iter::repeat_with(run).take(runs))
+    }
+}
+
+impl Life {
+    pub const PHASES: [&str; 4] = ["create", "no change", "one change", "delete"];
+
+    pub fn of(runs: usize, run: impl FnMut() -> Self) -> Self {
+        let lives: Vec<_> = std::iter::repeat_with(run).take(runs).collect();
+        let [create, no_change, one_change, delete] =
+            [0, 1, 2, 3].map(|phase| Measure::median(lives.iter().map(|life| life.phases()[phase])));
+        Self { create, no_change, one_change, delete }
+    }
+
+    pub fn phases(&self) -> [Measure; 4] {
+        [self.create, self.no_change, self.one_change, self.delete]
+    }
+
+    pub fn peak(&self) -> f64 {
+        Measure::median(self.phases()).megabytes
+    }
+}
+
+impl fmt::Display for Measure {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.seconds {
+            ..1.0 => write!(formatter, "{:.0} ms", self.seconds * 1e3),
+            ..10.0 => write!(formatter, "{:.2} s", self.seconds),
+            _ => write!(formatter, "{:.1} s", self.seconds),
+        }
+    }
+}
