@@ -1,6 +1,6 @@
 //! The graph of one phase of a traversal. It is never stored: rows name their nodes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use petgraph::graph::{DiGraph, NodeIndex};
@@ -11,7 +11,7 @@ use sinter_template::Blueprint;
 use crate::id::{ResourceId, StackId, VersionId};
 use crate::table::Key;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) enum Node {
     /// Does nothing, and joins edges.
     Barrier(u32),
@@ -89,7 +89,8 @@ pub(crate) enum Edge {
 #[derive(Default)]
 pub(crate) struct Graph {
     edges: DiGraph<Node, Edge>,
-    indices: BTreeMap<Node, NodeIndex>,
+    /// Only for look-ups, so its order does not matter.
+    indices: HashMap<Node, NodeIndex>,
 }
 
 impl Graph {

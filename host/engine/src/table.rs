@@ -17,7 +17,8 @@ pub(crate) trait Key: Ord + Clone {
 
 pub(crate) struct Table<K, V> {
     kind: Kind,
-    rows: BTreeMap<K, V>,
+    /// Boxed, as a B-tree moves its values about and leaves its nodes half empty.
+    rows: BTreeMap<K, Box<V>>,
     /// The keys changed since the last flush, and whether the store has each. A row that comes and
     /// goes between two flushes is never written.
     changed: BTreeMap<K, bool>,
@@ -37,7 +38,7 @@ impl<K: Key, V: Serialize + DeserializeOwned> Table<K, V> {
     }
 
     pub fn get(&self, key: &K) -> Option<&V> {
-        self.rows.get(key)
+        self.rows.get(key).map(Box::as_ref)
     }
 
     pub fn edit(&mut self, key: &K) -> Option<&mut V> {
@@ -48,18 +49,18 @@ impl<K: Key, V: Serialize + DeserializeOwned> Table<K, V> {
 
     /// For the fields of a row that are not stored.
     pub fn edit_unstored(&mut self, key: &K) -> Option<&mut V> {
-        self.rows.get_mut(key)
+        self.rows.get_mut(key).map(Box::as_mut)
     }
 
     pub fn insert(&mut self, key: K, value: V) {
-        let existed = self.rows.insert(key.clone(), value).is_some();
+        let existed = self.rows.insert(key.clone(), Box::new(value)).is_some();
         self.changed.entry(key).or_insert(existed);
     }
 
     pub fn remove(&mut self, key: &K) -> Option<V> {
         let row = self.rows.remove(key)?;
         self.changed.entry(key.clone()).or_insert(true);
-        Some(row)
+        Some(*row)
     }
 
     pub fn remove_range(&mut self, range: impl RangeBounds<K>) {
@@ -69,7 +70,7 @@ impl<K: Key, V: Serialize + DeserializeOwned> Table<K, V> {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
-        self.rows.iter()
+        self.rows.iter().map(|(key, row)| (key, &**row))
     }
 
     pub fn keys(&self) -> Vec<K> {

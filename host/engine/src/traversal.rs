@@ -3,7 +3,7 @@
 //! Only the current request has traversals. To supersede one is to remove its row: what it had asked
 //! for then belongs to nobody, and its late answers match nothing.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -65,7 +65,8 @@ pub(crate) enum Phase {
 pub(crate) struct Walk {
     pub blueprint: Option<Arc<Blueprint>>,
     pub sync: SyncPoints,
-    notes: BTreeMap<Node, Notes>,
+    /// Nothing depends on its order.
+    notes: HashMap<Node, Box<Notes>>,
     faults: Vec<Fault>,
 }
 
@@ -89,7 +90,7 @@ impl Walks {
     }
 
     pub fn notes(&self, node: &NodeRef) -> Option<&Notes> {
-        self.get(node.stack)?.notes.get(&node.node)
+        self.get(node.stack)?.notes.get(&node.node).map(Box::as_ref)
     }
 
     pub fn any_query(&self) -> bool {
@@ -248,7 +249,7 @@ impl Engine<'_> {
     }
 
     pub fn existing_notes(&mut self, node: &NodeRef) -> Option<&mut Notes> {
-        self.walks.get_mut(node.stack)?.notes.get_mut(&node.node)
+        self.walks.get_mut(node.stack)?.notes.get_mut(&node.node).map(Box::as_mut)
     }
 
     fn set_woken(&mut self, node: &NodeRef, woken: bool) -> bool {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::{env, fmt, fs};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use chacha20poly1305::{AeadInOut, KeyInit, Tag, XChaCha20Poly1305, XNonce};
+use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, Nonce, UnboundKey};
 use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
 
@@ -18,7 +18,6 @@ const TAG: usize = 16;
 #[derive(Clone)]
 pub struct Key {
     bytes: Zeroizing<[u8; 32]>,
-    cipher: XChaCha20Poly1305,
     /// Where it came from, for messages.
     origin: Arc<str>,
 }
@@ -61,7 +60,7 @@ impl Key {
     }
 
     fn new(bytes: Zeroizing<[u8; 32]>, origin: &str) -> Self {
-        Self { cipher: XChaCha20Poly1305::new((&*bytes).into()), bytes, origin: origin.into() }
+        Self { bytes, origin: origin.into() }
     }
 
     pub(crate) fn to_base64(&self) -> Zeroizing<String> {
@@ -92,16 +91,25 @@ impl Key {
     }
 
     pub(crate) fn sealer(&self) -> Sealer {
-        Sealer { cipher: self.cipher.clone(), prefix: random(), count: 0 }
+        let prefix = random();
+        Sealer { cipher: self.cipher(&prefix), prefix, count: 0 }
+    }
+
+    /// XChaCha20-Poly1305 is ChaCha20-Poly1305 under a subkey of the nonce's first 16 bytes. Built this way
+    /// it has ring's assembly, which is several times faster on rows than the `chacha20poly1305` crate.
+    fn cipher(&self, prefix: &[u8; 16]) -> LessSafeKey {
+        let subkey = chacha20::hchacha::<chacha20::R20>((&*self.bytes).into(), prefix.into());
+        LessSafeKey::new(UnboundKey::new(&CHACHA20_POLY1305, &subkey).expect("a subkey has 32 bytes"))
     }
 
     /// `None` unless this key sealed exactly these bytes for this `context`.
     pub(crate) fn open(&self, context: &[u8], sealed: &[u8]) -> Option<Vec<u8>> {
-        let (nonce, rest) = sealed.split_first_chunk::<NONCE>()?;
-        let (body, tag) = rest.split_last_chunk::<TAG>()?;
+        let (prefix, rest) = sealed.split_first_chunk()?;
+        let (count, body) = rest.split_first_chunk()?;
         let mut plain = body.to_vec();
-        let (nonce, tag) = (XNonce::from(*nonce), Tag::from(*tag));
-        self.cipher.decrypt_inout_detached(&nonce, context, plain.as_mut_slice().into(), &tag).ok()?;
+        let length =
+            self.cipher(prefix).open_in_place(nonce(*count), Aad::from(context), &mut plain).ok()?.len();
+        plain.truncate(length);
         Some(plain)
     }
 }
@@ -114,7 +122,7 @@ impl fmt::Debug for Key {
 
 /// Encrypts many values for one system call: a nonce is 16 random bytes, then a counter.
 pub(crate) struct Sealer {
-    cipher: XChaCha20Poly1305,
+    cipher: LessSafeKey,
     prefix: [u8; 16],
     count: u64,
 }
@@ -123,17 +131,23 @@ impl Sealer {
     /// Gives the nonce, the ciphertext and the tag. The result opens only with the same `context`.
     pub(crate) fn seal(&mut self, context: &[u8], plain: &[u8]) -> Vec<u8> {
         self.count += 1;
-        let mut nonce = XNonce::default();
-        nonce[..16].copy_from_slice(&self.prefix);
-        nonce[16..].copy_from_slice(&self.count.to_be_bytes());
-
+        let count = self.count.to_be_bytes();
         let mut sealed = Vec::with_capacity(NONCE + plain.len() + TAG);
-        sealed.extend_from_slice(&nonce);
+        sealed.extend_from_slice(&self.prefix);
+        sealed.extend_from_slice(&count);
         sealed.extend_from_slice(plain);
-        let tag = self.cipher.encrypt_inout_detached(&nonce, context, (&mut sealed[NONCE..]).into());
-        sealed.extend_from_slice(&tag.expect("a value is shorter than the cipher's limit of 256 GiB"));
+        let tag =
+            self.cipher.seal_in_place_separate_tag(nonce(count), Aad::from(context), &mut sealed[NONCE..]);
+        sealed
+            .extend_from_slice(tag.expect("a value is shorter than the cipher's limit of 256 GiB").as_ref());
         sealed
     }
+}
+
+fn nonce(count: [u8; 8]) -> Nonce {
+    let mut nonce = [0; 12];
+    nonce[4..].copy_from_slice(&count);
+    Nonce::assume_unique_for_key(nonce)
 }
 
 pub(crate) fn random<const N: usize>() -> [u8; N] {
@@ -156,6 +170,16 @@ mod tests {
         for length in 0..sealed.len() {
             assert_eq!(key.open(b"here", &sealed[..length]), None);
         }
+    }
+
+    #[test]
+    fn another_implementation_of_xchacha20_poly1305_opens_a_value() {
+        use chacha20poly1305::aead::{Aead, KeyInit, Payload};
+        let key = Key::generate();
+        let sealed = key.sealer().seal(b"here", b"value");
+        let (nonce, msg) = sealed.split_first_chunk::<NONCE>().unwrap();
+        let other = chacha20poly1305::XChaCha20Poly1305::new((&*key.bytes).into());
+        assert_eq!(other.decrypt(nonce.into(), Payload { msg, aad: b"here" }).unwrap(), b"value");
     }
 
     #[test]
