@@ -101,10 +101,9 @@ fn a_rollback_goes_back_to_the_very_objects_that_were_there() {
     project.up("web", "old.json");
     let before = rest.objects(THINGS);
 
-    assert_eq!(
-        project.run("up web -t new.json --rollback --yes --json").exits(1).json()["outcome"],
-        "rolled-back"
-    );
+    let report = project.run("up web -t new.json --rollback --yes --json").exits(1).json();
+    assert_eq!(report["outcome"], "rolled-back");
+    assert_eq!([&report["changes"]["a"], &report["changes"]["b"]], ["updated", "kept"]);
     assert_eq!(rest.objects(THINGS), before);
 }
 

@@ -440,7 +440,11 @@ impl Engine<'_> {
         {
             (row.current, row.failure) = (Some(version), None);
         }
-        self.note_change(version.resource, if replaced { Change::Replaced } else { change });
+        if replaced {
+            self.note_switch(version.resource, change);
+        } else {
+            self.note_change(version.resource, change);
+        }
         self.record_arrival(node, Arrival::Done);
     }
 }

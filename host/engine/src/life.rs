@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::event::{EventKind, Life};
 use crate::id::{ResourceId, StackId, VersionId};
 use crate::inventory::{Resource, Stack};
-use crate::report::{Change, Entry};
+use crate::report::{Change, Direction, Entry};
 use crate::tree::Engine;
 
 impl Engine<'_> {
@@ -77,7 +77,20 @@ impl Engine<'_> {
     }
 
     pub fn note_change(&mut self, id: ResourceId, change: Change) {
-        let entry = Entry { path: self.inventory.path(id), change, rolling_back: self.is_rolling_back() };
+        self.note_entry(id, change, if self.is_rolling_back() { Direction::Back } else { Direction::Forward });
+    }
+
+    /// Notes that another version has become the current one, and what that version needed.
+    pub fn note_switch(&mut self, id: ResourceId, needed: Change) {
+        if self.is_rolling_back() && needed != Change::Created {
+            self.note_entry(id, needed, Direction::Restored);
+        } else {
+            self.note_change(id, Change::Replaced);
+        }
+    }
+
+    fn note_entry(&mut self, id: ResourceId, change: Change, direction: Direction) {
+        let entry = Entry { path: self.inventory.path(id), change, direction };
         self.journal.note_change(entry);
     }
 

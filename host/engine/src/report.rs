@@ -109,18 +109,28 @@ pub enum Change {
 pub struct Entry {
     pub(crate) path: Arc<str>,
     pub(crate) change: Change,
-    pub(crate) rolling_back: bool,
+    pub(crate) direction: Direction,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Direction {
+    Forward,
+    Back,
+    /// A rollback has gone back to a version that was still there. The change is what that version needed.
+    Restored,
 }
 
 /// The net change at each path, from a request's entries in order.
 pub fn changes(entries: impl IntoIterator<Item = Entry>) -> BTreeMap<Arc<str>, Change> {
     let mut net = BTreeMap::new();
-    for Entry { path, change, rolling_back } in entries {
+    for Entry { path, change, direction } in entries {
         let merged = match (net.get(&path).copied(), change) {
-            (Some(Change::Created), Change::Deleted) if rolling_back => {
+            (Some(Change::Created), Change::Deleted) if direction == Direction::Back => {
                 net.remove(&path);
                 continue;
             }
+            (Some(Change::Replaced), needed) if direction == Direction::Restored => needed,
+            _ if direction == Direction::Restored => Change::Replaced,
             // Under a replaced parent, the old and the new child stack have the same paths.
             (Some(Change::Created), Change::Deleted) | (Some(Change::Deleted), Change::Created) => {
                 Change::Replaced
