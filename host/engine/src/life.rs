@@ -77,7 +77,11 @@ impl Engine<'_> {
     }
 
     pub fn note_change(&mut self, id: ResourceId, change: Change) {
-        self.note_entry(id, change, if self.is_rolling_back() { Direction::Back } else { Direction::Forward });
+        self.note_entry(
+            id,
+            change,
+            if self.is_rolling_back() { Direction::Back } else { Direction::Forward },
+        );
     }
 
     /// Notes that another version has become the current one, and what that version needed.
