@@ -5,6 +5,7 @@ mod disk;
 mod disk_faults;
 mod folder;
 mod leases;
+mod releases;
 mod rows;
 mod suite;
 mod tls;
