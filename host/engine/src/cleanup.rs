@@ -19,10 +19,7 @@ impl Engine<'_> {
             || self.inventory.resources_of(stack).flat_map(|row| row.versions.iter().map(move |v| (row, v)));
         let doomed = versions().filter(|(row, version)| !row.keeps(version.id)).count();
         let graph = if doomed > 0 || versions().any(|(_, version)| version.child.is_some()) {
-            cleanup_order::graph(
-                versions().map(|(row, version)| (version, !row.keeps(version.id))).collect(),
-                &self.inventory,
-            )
+            cleanup_order::graph(versions().map(|(row, version)| (version, !row.keeps(version.id))).collect())
         } else {
             Graph::default()
         };

@@ -5,7 +5,6 @@
 //! knot the surest edges are kept. If even those may be wrong, a failure holds nobody back, so that a
 //! second run gets further.
 
-use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use petgraph::algo::{has_path_connecting, kosaraju_scc};
@@ -13,7 +12,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 
 use crate::graph::{Edge, Graph, Node};
-use crate::inventory::{Inventory, Version};
+use crate::inventory::Version;
 use crate::provider::Verb;
 
 /// The most edges of one knot that are weighed one by one. Beyond that only the surest are tried.
@@ -29,8 +28,7 @@ enum Evidence {
 }
 
 /// Takes each version with whether it has to go.
-pub(crate) fn graph(versions: Vec<(&Version, bool)>, inventory: &Inventory) -> Graph {
-    let has_crossings = LazyCell::new(|| inventory.has_crossings());
+pub(crate) fn graph(versions: Vec<(&Version, bool)>) -> Graph {
     let mut graph = Graph::default();
     let mut uses = DiGraph::<(), Evidence>::with_capacity(versions.len(), 0);
     let mut indices = BTreeMap::new();
@@ -64,10 +62,11 @@ pub(crate) fn graph(versions: Vec<(&Version, bool)>, inventory: &Inventory) -> G
             graph.link(entry, *member, Edge::Success);
             graph.link(*member, exit, Edge::Success);
         }
-        // After a move, a child stack may both use and be used by the same neighbour.
-        let doubtful = knot.iter().map(|member| versions[member.index()]).any(|(version, doomed)| {
-            (doomed && is_unsettled(version)) || (version.child.is_some() && *has_crossings)
-        });
+        // A child stack may both use and be used by the same neighbour.
+        let doubtful = knot
+            .iter()
+            .map(|member| versions[member.index()])
+            .any(|(version, doomed)| (doomed && is_unsettled(version)) || version.child.is_some());
         untangle(&uses, &knot, doubtful, &mut graph);
     }
     for edge in uses.edge_references() {

@@ -363,6 +363,12 @@ impl Engine<'_> {
     }
 
     fn start(&mut self, node: &NodeRef, wish: &Wish, operation: Operation) -> Halt {
+        let resource = operation.version.resource;
+        let rewired = self
+            .inventory
+            .version(operation.version)
+            .filter(|version| version.state.is_some() && version.requires != wish.requires);
+        let prior = rewired.map(|version| Box::new((version.requires.clone(), version.formerly.clone())));
         self.inventory.edit_version(operation.version, |version| {
             version.depend_on(&wish.requires);
             // Protection begins and ends only with a success.
@@ -372,6 +378,9 @@ impl Engine<'_> {
         });
         self.inventory.outdate_twins(operation.version);
         self.begin(Operation { nesting: wish.nesting.clone(), ..operation }, node, Purpose::Finish);
+        if let Some(operation) = self.locks.operations.edit_unstored(&resource) {
+            operation.pace.prior_dependencies = prior;
+        }
         Halt::Wait
     }
 

@@ -397,15 +397,6 @@ impl Inventory {
         needed
     }
 
-    /// Whether a move has left some version depending on one in another stack.
-    pub(crate) fn has_crossings(&self) -> bool {
-        self.resources().any(|user| {
-            let used =
-                user.versions.iter().flat_map(|version| version.requires.iter().chain(&version.formerly));
-            used.filter_map(|id| self.resource(id.resource)).any(|used| used.stack != user.stack)
-        })
-    }
-
     /// Records that `user` may still use `used`. False if that is known already.
     pub(crate) fn add_former_dependency(&mut self, user: VersionId, used: VersionId) -> bool {
         let is_new = |version: &Version| {

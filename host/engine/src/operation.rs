@@ -94,6 +94,8 @@ pub(crate) struct Pace {
     pub polls: u32,
     /// The provider's latest note or passing failure.
     pub remark: Option<String>,
+    /// The version's `requires` and `formerly` before this operation changed them.
+    pub prior_dependencies: Option<Box<(Vec<VersionId>, Vec<VersionId>)>>,
 }
 
 impl Operation {

@@ -353,6 +353,16 @@ impl Engine<'_> {
         if !disturbed && version.unfinished.is_none() && !version.aliases.is_empty() {
             self.inventory.edit_version(operation.version, |version| version.aliases.clear());
         }
+        // An update that changed nothing has not made the object use anything new.
+        if let Some((requires, formerly)) =
+            operation.pace.prior_dependencies.as_deref().filter(|_| !disturbed)
+        {
+            self.inventory.edit_version(operation.version, |version| {
+                let tried = std::mem::replace(&mut version.requires, requires.clone());
+                version.formerly.retain(|id| !requires.contains(id));
+                version.formerly.extend(formerly.iter().filter(|id| tried.contains(id)));
+            });
+        }
         if disturbed && !matches!(operation.verb, Verb::Act(_)) {
             self.inventory.edit_version(operation.version, |version| {
                 version.unfinished = Some(operation.verb.clone());

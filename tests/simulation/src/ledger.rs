@@ -50,7 +50,7 @@ pub struct Ledger {
     pub acknowledged: RequestId,
     /// Creates, updates and deletes begun, but for the visits of stacks.
     pub changes: u32,
-    /// Clean-ups that were refused because a move had left no right order.
+    /// Clean-ups that were refused because they had no sure order.
     pub knots: u32,
     /// The commit in hand began a rollback, so its calls may serve either goal.
     pub turning: bool,
@@ -59,8 +59,7 @@ pub struct Ledger {
     rolling_back: bool,
     /// Something has been asked for that may take a delete before its create.
     may_evict: bool,
-    /// Something has been moved into or out of a child stack.
-    moved_across: bool,
+
     /// The objects that were current when an approved request was accepted.
     previewed: Vec<Arc<str>>,
     /// Paths and objects that a complete run protected, and no request has asked to release.
@@ -133,8 +132,6 @@ impl Ledger {
     }
 
     fn aim_at(&mut self, goal: Rc<Design>) {
-        self.moved_across |=
-            goal.moved.as_ref().is_some_and(|(from, to)| from.contains('/') || to.contains('/'));
         self.may_evict |= goal.parts.iter().any(may_go_first);
         self.protected.retain(|(path, _)| goal.find(path).is_none_or(|part| part.protect));
         self.goal = goal;
@@ -309,20 +306,22 @@ impl Ledger {
         }
     }
 
-    fn is_knotted(&self, tree: &Tree) -> bool {
-        let mut left: Vec<_> =
-            versions(tree).map(|(_, version)| version).filter(|_| self.moved_across).collect();
+    fn is_knotted(tree: &Tree) -> bool {
+        let mut left: Vec<_> = versions(tree).map(|(_, version)| version).collect();
         let uses = |user: &Version, used: &Version| {
             user.requires.iter().chain(&user.formerly).any(|id| *id == used.id)
         };
         while let Some(unused) = left.iter().position(|used| !left.iter().any(|user| uses(user, used))) {
             left.swap_remove(unused);
         }
-        !left.is_empty()
+        while let Some(idle) = left.iter().position(|user| !left.iter().any(|used| uses(user, used))) {
+            left.swap_remove(idle);
+        }
+        left.iter().any(|version| version.child.is_some())
     }
 
     /// Judges a call as it reaches the cloud. A delete may find its object in use only if it makes way,
-    /// or if a move has left a child stack both used by and using something outside it.
+    /// or if the records show a child stack both used by and using something outside it.
     pub fn arrived(&mut self, call: &Call, tree: &Tree, cloud: &Cloud) {
         let Some(Order { attempt, verb: Verb::Delete, old: Some(old), .. }) = Order::of(&call.method) else {
             return;
@@ -331,7 +330,7 @@ impl Ledger {
             let early = self.operations.get(&attempt.key).is_some_and(|operation| operation.early);
             self.knots += u32::from(!early);
             assert!(
-                early || self.is_knotted(tree),
+                early || Self::is_knotted(tree),
                 "{} ({}) was deleted before {}, which uses it",
                 path_of(call),
                 old.state.id,

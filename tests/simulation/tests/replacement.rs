@@ -194,3 +194,12 @@ fn a_user_is_still_deleted_first_when_the_value_that_it_went_through_is_gone() {
     assert!(world.object("value").is_none());
     is_deleted(&mut world);
 }
+
+#[test]
+fn an_update_that_only_asked_for_replacement_does_not_reorder_the_clean_up() {
+    let pool = || Part::stack("pool", [anchored("vm", "input")]);
+    let mut world = World::default();
+    world.converge(&Design::of([Part::plain("net"), pool().using("net")]));
+    world.converge(&Design::of([pool(), Part { shape: 1, ..Part::plain("net").using("pool") }]));
+    assert_eq!(world.calls("delete"), 2);
+}
