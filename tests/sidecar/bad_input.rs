@@ -150,13 +150,20 @@ fn overload_is_told_when_to_come_back_and_passes() {
     let project = project!();
     let server = project.serve("");
     let spaces = vec![b' '; 64 * MIB - 1];
-    let uploads = [(); 4].map(|()| {
+    let upload = |_| {
         let mut stream = connect(&server, &(put(&format!("content-length: {}", 64 * MIB)) + "\r\n"));
-        stream.write_all(&spaces).unwrap();
-        stream
-    });
+        stream.write_all(&spaces).ok().map(|()| stream)
+    };
     let validate = || server.post("/v1/validate").json(&body(values(["a"]))).send().unwrap();
-    let refusal = wait_for("a refusal", || Some(validate()).filter(|answer| answer.status() == 429));
+    // A request that comes before the last upload is read can take its room, so that the upload is the one refused.
+    let (uploads, refusal) = wait_for("a refusal", || {
+        let uploads: Vec<_> = (0..4).map(upload).collect::<Option<_>>()?;
+        let mut answers = (0..10).map(|_| {
+            std::thread::sleep(std::time::Duration::from_millis(200));
+            validate()
+        });
+        Some((uploads, answers.find(|answer| answer.status() == 429)?))
+    });
     assert_eq!(refusal.headers()["retry-after"], "1");
     server.get("/v1/stacks").expect(200);
     drop(uploads);

@@ -68,7 +68,7 @@ fn a_secret_is_in_no_output_or_log_unless_it_is_asked_for() {
         project.run(line).succeeds().never_says("hunter2");
         project.run(&format!("{line} --json")).succeeds().never_says("hunter2");
     }
-    rest.inject(all("PUT"), Fault::Refuse(400, "admin:hunter2-new is too weak".into()), 1);
+    rest.inject(all("PUT"), Fault::Refuse(400, "hunter2-new is too weak".into()), 1);
     project
         .run("up web -t stack.json --yes -p password=hunter2-new")
         .exits(1)
