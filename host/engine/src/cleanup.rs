@@ -2,9 +2,9 @@
 
 use sinter_template::Value;
 
-use crate::cleanup_order;
+use crate::cleanup_order::{self, Order};
 use crate::event::EventKind;
-use crate::graph::{Graph, NodeRef};
+use crate::graph::NodeRef;
 use crate::id::{StackId, VersionId};
 use crate::inventory::{Resource, Version};
 use crate::operation::Purpose;
@@ -18,21 +18,23 @@ impl Engine<'_> {
         let versions =
             || self.inventory.resources_of(stack).flat_map(|row| row.versions.iter().map(move |v| (row, v)));
         let doomed = versions().filter(|(row, version)| !row.keeps(version.id)).count();
-        let graph = if doomed > 0 || versions().any(|(_, version)| version.child.is_some()) {
-            cleanup_order::graph(versions().map(|(row, version)| (version, !row.keeps(version.id))).collect())
+        let order = if doomed > 0 || versions().any(|(_, version)| version.child.is_some()) {
+            let fates = versions().map(|(row, version)| (version, !row.keeps(version.id)));
+            cleanup_order::order(fates.collect(), self.walks.knotted.contains(&stack))
         } else {
-            Graph::default()
+            Order::default()
         };
+        self.walks.knotted.extend(order.knotted);
         if doomed > 0 {
             self.emit(self.inventory.stack_path(stack), EventKind::Planned(doomed as u64));
         }
-        self.start_walk(stack, None, graph);
+        self.start_walk(stack, None, order.graph);
     }
 
     pub fn clean_up(&mut self, node: &NodeRef, id: VersionId) -> Flow<()> {
         let Some(resource) = self.inventory.resource(id.resource) else { return Ok(()) };
         if !resource.keeps(id) {
-            return if self.is_spared(id) { Ok(()) } else { self.dispose(node, id, true) };
+            return if self.is_spared(node, id)? { Ok(()) } else { self.dispose(node, id, true) };
         }
         // A child's clean-ups take its parent resource's place in the order.
         let Some(child) = resource.version(id).and_then(|version| version.child) else { return Ok(()) };
@@ -51,12 +53,23 @@ impl Engine<'_> {
     }
 
     /// A rollback or a repair cannot put an imported object back as it was, so it leaves what that needs.
-    fn is_spared(&mut self, id: VersionId) -> bool {
+    fn is_spared(&mut self, node: &NodeRef, id: VersionId) -> Flow<bool> {
         if !self.run().is_some_and(|run| run.spares_imports) {
-            return false;
+            return Ok(false);
         }
-        let tree = &mut **self;
-        tree.walks.spared.get_or_insert_with(|| tree.inventory.needed_by_imports()).contains(&id)
+        if self.walks.spared.is_none() {
+            let needed = self.inventory.needed_by_imports();
+            // An earlier request's delete may yet take an import away, and with it the reason to spare the rest.
+            let is_leaving = |version: &&VersionId| {
+                let holder = self.locks.holder(version.resource);
+                holder.is_some_and(|holder| holder.verb == Verb::Delete && !self.is_claimed(holder))
+            };
+            if let Some(leaving) = needed.iter().find(is_leaving) {
+                return Err(self.wait_for_lock(leaving.resource, node));
+            }
+            self.walks.spared = Some(needed);
+        }
+        Ok(self.walks.spared.as_ref().is_some_and(|spared| spared.contains(&id)))
     }
 
     /// With the old objects gone, nothing uses a former dependency any more.

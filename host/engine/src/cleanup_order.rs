@@ -12,6 +12,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 
 use crate::graph::{Edge, Graph, Node};
+use crate::id::StackId;
 use crate::inventory::Version;
 use crate::provider::Verb;
 
@@ -27,22 +28,35 @@ enum Evidence {
     Through,
 }
 
-/// Takes each version with whether it has to go.
-pub(crate) fn graph(versions: Vec<(&Version, bool)>) -> Graph {
+#[derive(Default)]
+pub(crate) struct Order {
+    pub graph: Graph,
+    /// The child stacks that are part of a knot.
+    pub knotted: Vec<StackId>,
+}
+
+/// Takes each version with whether it has to go. In a stack that is itself `knotted`, what a failure waits
+/// for may be outside, and in turn wait for something in here. So a failure holds nobody back there either.
+pub(crate) fn order(versions: Vec<(&Version, bool)>, knotted: bool) -> Order {
     let mut graph = Graph::default();
+    let sure = if knotted { Edge::End } else { Edge::Success };
     let mut uses = DiGraph::<(), Evidence>::with_capacity(versions.len(), 0);
     let mut indices = BTreeMap::new();
     for (version, _) in &versions {
         uses.add_node(());
         indices.insert(version.id, graph.add(Node::CleanUp(version.id)));
     }
-    let undecided = versions.iter().map(|(version, _)| *version).filter(|version| version.is_undecided());
-    let undecided: BTreeMap<_, _> = undecided.map(|version| (version.id.resource, version)).collect();
+    let is_unanswered =
+        |version: &&Version| version.state.is_none() && version.unfinished == Some(Verb::Create);
+    let unanswered = versions.iter().map(|(version, _)| *version).filter(is_unanswered);
+    let unanswered: BTreeMap<_, _> = unanswered.map(|version| (version.id.resource, version)).collect();
     for (user, (version, doomed)) in versions.iter().enumerate() {
         let present = if *doomed { Evidence::Direct } else { Evidence::Through };
         let former = if *doomed && is_unsettled(version) { Evidence::Unsettled } else { Evidence::Former };
-        // An undecided create may turn out to be an upsert of this very object.
-        let twin = undecided.get(&version.id.resource).filter(|twin| *doomed && twin.id != version.id);
+        // A create that has given no id yet may turn out to be an upsert of this very object.
+        let twin = unanswered
+            .get(&version.id.resource)
+            .filter(|twin| *doomed && twin.id != version.id && twin.resource_type == version.resource_type);
         let upserted = twin.map(|twin| (&twin.requires, Evidence::Unsettled));
         for (dependencies, evidence) in
             [(&version.requires, present), (&version.formerly, former)].into_iter().chain(upserted)
@@ -60,22 +74,22 @@ pub(crate) fn graph(versions: Vec<(&Version, bool)>) -> Graph {
         for member in &knot {
             ends[member.index()] = (entry, exit);
             graph.link(entry, *member, Edge::Success);
-            graph.link(*member, exit, Edge::Success);
+            graph.link(*member, exit, sure);
         }
         // A child stack may both use and be used by the same neighbour.
-        let doubtful = knot
-            .iter()
-            .map(|member| versions[member.index()])
-            .any(|(version, doomed)| (doomed && is_unsettled(version)) || version.child.is_some());
+        let mut members = knot.iter().map(|member| versions[member.index()]);
+        let doubtful = knotted
+            || members.any(|(version, doomed)| (doomed && is_unsettled(version)) || version.child.is_some());
         untangle(&uses, &knot, doubtful, &mut graph);
     }
     for edge in uses.edge_references() {
         let (from, to) = (ends[edge.source().index()], ends[edge.target().index()]);
         if from != to {
-            graph.link(from.1, to.0, Edge::Success);
+            graph.link(from.1, to.0, sure);
         }
     }
-    graph
+    let tied = versions.iter().zip(ends).filter(|(_, (entry, exit))| knotted || entry != exit);
+    Order { graph, knotted: tied.filter_map(|((version, _), _)| version.child).collect() }
 }
 
 /// The object may use what it was to use, or what it did before.

@@ -188,26 +188,35 @@ impl Engine<'_> {
         {
             let operation = Operation { policy: wish.policy, ..operation.clone() };
             self.check_switch(operation.version)?;
+            self.settle_upsert(node, operation.version)?;
             return Err(self.start(node, wish, operation));
         }
         Ok(())
+    }
+
+    /// Goes on once no undecided create could turn out to be an upsert of this version's object.
+    fn settle_upsert(&mut self, node: &NodeRef, id: VersionId) -> Flow<()> {
+        let row = self.inventory.resource(id.resource).ok_or(Halt::Wait)?;
+        let resource_type = &row.version(id).ok_or(Halt::Wait)?.resource_type;
+        let can_settle = |other: &&Version| {
+            other.id != id
+                && other.is_undecided()
+                && other.resource_type == *resource_type
+                && other.parked.as_ref().is_some_and(|parked| !parked.needs_person)
+        };
+        match row.versions.iter().find(can_settle) {
+            Some(undecided) => Err(self.settle_create(node, undecided.id)),
+            None => Ok(()),
+        }
     }
 
     fn choose(&mut self, node: &NodeRef, resource: ResourceId, wish: &Wish) -> Flow<Choice> {
         let row = self.inventory.resource(resource).ok_or(Halt::Wait)?;
         let candidates: Vec<_> =
             decision::candidates(row, &wish.resource_type, &wish.properties).iter().map(|v| v.id).collect();
-        // If that create is an upsert, it changes the very object that a candidate stands for.
-        let can_settle = |version: &&Version| {
-            version.is_undecided()
-                && version.resource_type == wish.resource_type
-                && version.parked.as_ref().is_some_and(|parked| !parked.needs_person)
-        };
-        if let Some(undecided) = row.versions.iter().find(can_settle).filter(|_| !candidates.is_empty()) {
-            return Err(self.settle_create(node, undecided.id));
-        }
         let (mut delete_first, mut proposal) = (wish.delete_first, None);
         for id in candidates {
+            self.settle_upsert(node, id)?;
             if self.notes(node)?.refused.contains(&id) {
                 continue;
             }

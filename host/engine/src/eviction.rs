@@ -72,6 +72,7 @@ impl Engine<'_> {
             return Ok(());
         }
         let mut doomed: BTreeSet<_> = victims.iter().copied().collect();
+        victims.iter().try_for_each(|victim| self.expect_successor(node, *victim))?;
         let mut unvisited = victims;
         while let Some(version) = unvisited.pop() {
             for dependent in self.dependents(version) {
@@ -313,7 +314,14 @@ impl Engine<'_> {
             expected.attributes = proposal.attributes;
         }
         self.notes(node)?.foresight.replacements.insert(resource, expected);
-        Ok(())
+        let current = self.inventory.resource(resource).and_then(|row| row.current);
+        // Only a node that has judged something has a verdict to take back.
+        match current {
+            Some(current) if !self.notes(node)?.foresight.replaced.is_empty() => {
+                self.expect_successor(node, current)
+            }
+            _ => Ok(()),
+        }
     }
 
     /// When all that is left waits for another's decision, lets one node go on with its own best guess.

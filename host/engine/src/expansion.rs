@@ -82,7 +82,7 @@ impl Engine<'_> {
         self.apply_moves(stack, &blueprint.moved);
         self.mark_wanted(stack, |name| blueprint.resources.contains_key(name));
         self.emit(self.inventory.stack_path(stack), EventKind::Planned(blueprint.resources.len() as u64));
-        Ok(())
+        self.check_moves(stack, &blueprint.moved)
     }
 
     /// Records which of the stack's resources stay, and calls off what is being done for the others.

@@ -373,7 +373,10 @@ impl Inventory {
         for twin in all().map(|twin| twin.id).collect::<Vec<_>>() {
             self.edit_version(twin, |twin| {
                 if twin.id != id {
-                    twin.unfinished = Some(Verb::Update);
+                    // What was left pending has been overwritten, so there is nothing to carry on.
+                    twin.parked = None;
+                    twin.unfinished.take_if(|verb| *verb == Verb::Delete);
+                    twin.unfinished.get_or_insert(Verb::Update);
                 }
                 let requires = std::mem::replace(&mut twin.requires, used.clone());
                 twin.depend_on(&requires);

@@ -43,6 +43,27 @@ impl Engine<'_> {
         }
     }
 
+    /// Refuses to go on if a resource that could not be moved would be deleted instead. For one in a child
+    /// stack, that is known only once the child has its template.
+    pub fn check_moves(&self, stack: StackId, moved: &[(Arc<str>, Arc<str>)]) -> Result<(), String> {
+        let occupant = |path| self.inventory.find(stack, path).filter(|row| !row.versions.is_empty());
+        let goes = |row: &Resource| {
+            !row.wanted && self.traversals.get(&row.stack).is_some_and(|traversal| traversal.marked)
+        };
+        for (from, to) in moved.iter().filter(|_| !self.is_rolling_back()) {
+            if let (Some(source), Some(_)) = (occupant(from), occupant(to))
+                && self.inventory.lineage(source.id).any(goes)
+                && !source.versions.iter().all(Version::is_shell)
+            {
+                return Err(format!(
+                    "cannot move `{from}` to `{to}`, which has an object already. Remove `{to}` in a run of its \
+                     own, or drop the entry of `moved` to delete `{from}`"
+                ));
+            }
+        }
+        Ok(())
+    }
+
     pub fn undo_moves(&mut self) {
         let moves = self.edit_control(|control| std::mem::take(&mut control.moves));
         let undone =

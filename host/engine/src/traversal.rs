@@ -78,6 +78,8 @@ pub(crate) struct Walks {
     total: usize,
     /// What this request's clean-ups leave alone for the sake of imports, once one has asked.
     pub spared: Option<BTreeSet<VersionId>>,
+    /// The child stacks whose place in the order of clean-ups is not sure.
+    pub knotted: BTreeSet<StackId>,
 }
 
 impl Walks {
@@ -369,7 +371,10 @@ impl Engine<'_> {
             _ => {}
         }
         if let Some(blueprint) = blueprint.filter(|_| faults.is_empty()) {
-            self.record_outputs(stack, &blueprint);
+            match self.check_moves(stack, &blueprint.moved) {
+                Ok(()) => self.record_outputs(stack, &blueprint),
+                Err(reason) => faults.push(Fault::new("", reason)),
+            }
         }
         self.end_phase(stack, faults);
     }

@@ -21,6 +21,15 @@ pub fn explains(faults: &[Fault], design: &Design, world: &World) -> bool {
         && faults.iter().all(|fault| is_conflict(fault) || is_protected(fault))
 }
 
+/// The run was refused because both ends of `moved` have an object, and they do.
+pub fn blocks_move(faults: &[Fault], design: &Design, world: &World) -> bool {
+    let is_taken = |path: &str| {
+        world.host.tree.inventory().find(StackId::ROOT, path).is_some_and(|row| !row.versions.is_empty())
+    };
+    faults.iter().any(|fault| fault.reason.starts_with("cannot move"))
+        && design.moved.as_ref().is_some_and(|(from, to)| is_taken(from) && is_taken(to))
+}
+
 fn is_protected(fault: &Fault) -> bool {
     fault.path == GUARDED && fault.reason.contains("it is protected")
 }

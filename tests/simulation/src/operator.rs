@@ -238,7 +238,12 @@ impl<'a> Operator<'a> {
             self.world.settle();
         }
         if !self.world.ledger.converged {
-            let report = insist(self.world, |world| _ = world.up(&self.design));
+            let mut report = insist(self.world, |world| _ = world.up(&self.design));
+            if impasse::blocks_move(&report.faults, &self.design, self.world) {
+                self.world.count("blocked move");
+                self.design.moved = None;
+                report = insist(self.world, |world| _ = world.up(&self.design));
+            }
             if report.outcome != Some(Outcome::Complete) {
                 assert!(
                     impasse::explains(&report.faults, &self.design, self.world),
