@@ -69,6 +69,33 @@ fn a_secret_that_a_provider_copies_stays_secret_everywhere() {
 }
 
 #[test]
+fn a_secret_that_was_joined_into_text_stays_secret_when_it_comes_back_alone() {
+    let Some(project) = misfit::project("") else { return };
+    let project = project.env("SINTER_LOG", "sinter=debug");
+    // It is joined in a child stack, and passes through two providers on its way.
+    project.write(
+        "header.yaml",
+        "parameters: {token: {type: string}}
+resources: {header: {type: test::Value, properties: {value: 'Bearer ${params.token}'}}}
+outputs: {header: {value: '${header.value}'}}",
+    );
+    project.write(
+        "stack.yaml",
+        "parameters: {hidden: {type: string, hidden: true}}
+resources:
+  made: {type: header.yaml, properties: {token: '${params.hidden}'}}
+  deed: {type: misfit::Deed, properties: {do: leak, text: '${made.header}'}}
+outputs: {result: {value: '${deed.result}'}}",
+    );
+    let up = project.run("up leak -t stack.yaml -p hidden=correct-horse --yes").succeeds();
+    up.says("logged (secret)").says("printed (secret)").never_says("correct-horse");
+    for line in ["show leak --json", "show leak deed", "events leak --audit", "outputs leak"] {
+        project.run(line).succeeds().never_says("correct-horse");
+    }
+    project.run("outputs leak --show-secrets").says("copied correct-horse");
+}
+
+#[test]
 fn a_setting_from_the_environment_is_a_secret_of_the_type_that_the_schema_wants() {
     let Some(project) =
         misfit::project("config = { password = { env = \"PASSWORD\" }, port = { env = \"PORT\" } }")

@@ -106,6 +106,8 @@ impl Engine<'_> {
         if version.is_undecided() {
             return Err(self.settle_create(node, id));
         }
+        self.settle_upsert(node, id)?;
+        let version = self.inventory.version(id).ok_or(Halt::Wait)?;
         if version.state.is_some() && !self.is_held_elsewhere(version) {
             let resource_type = version.resource_type.clone();
             let info = self.catalog.describe(&resource_type)?;

@@ -195,7 +195,7 @@ impl Engine<'_> {
     }
 
     /// Goes on once no undecided create could turn out to be an upsert of this version's object.
-    fn settle_upsert(&mut self, node: &NodeRef, id: VersionId) -> Flow<()> {
+    pub fn settle_upsert(&mut self, node: &NodeRef, id: VersionId) -> Flow<()> {
         let row = self.inventory.resource(id.resource).ok_or(Halt::Wait)?;
         let resource_type = &row.version(id).ok_or(Halt::Wait)?.resource_type;
         let can_settle = |other: &&Version| {

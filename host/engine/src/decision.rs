@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use sinter_template::{Resolved, Value};
+use sinter_template::{Resolved, Value, pointer};
 
 use crate::catalog::TypeInfo;
 use crate::inventory::{Resource, Version};
@@ -53,12 +53,8 @@ pub fn candidates<'a>(
 /// name, or a JSON Pointer.
 pub fn ignoring(desired: &Value, old: &Value, ignored: &[Arc<str>]) -> Value {
     ignored.iter().fold(desired.clone(), |desired, place| {
-        let keys: Vec<_> = match place.strip_prefix('/') {
-            Some(pointer) => {
-                pointer.split('/').map(|key| key.replace("~1", "/").replace("~0", "~")).collect()
-            }
-            None => vec![place.to_string()],
-        };
+        let keys: Vec<_> =
+            if place.starts_with('/') { pointer::keys(place).collect() } else { vec![place.to_string()] };
         graft(Some(desired), Some(old.clone()), &keys).unwrap_or_default()
     })
 }
@@ -68,7 +64,9 @@ fn graft(desired: Option<Value>, old: Option<Value>, keys: &[String]) -> Option<
     let Some((key, deeper)) = keys.split_first() else { return old };
     let kept = old.as_ref().and_then(|old| old.get(key));
     match desired {
-        Some(Value::Secret(inner)) => graft(Some((*inner).clone()), old, keys).map(Value::into_secret),
+        Some(Value::Secret(inner, ingredients)) => {
+            graft(Some((*inner).clone()), old, keys).map(|whole| ingredients.seal(whole))
+        }
         Some(Value::Map(mut entries)) => {
             match graft(entries.get(key.as_str()).cloned(), kept, deeper) {
                 Some(part) => Arc::make_mut(&mut entries).insert(key.as_str().into(), part),
@@ -187,9 +185,7 @@ pub fn changed_immutables(old: &Value, new: &Value) -> Vec<Arc<str>> {
 
 /// One spelling for all equivalent values.
 fn canonical(value: &Value, pointer: &str, unordered: &[String]) -> String {
-    let below = |key: &str, value| {
-        canonical(value, &format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1")), unordered)
-    };
+    let below = |key: &str, value| canonical(value, &pointer::child(pointer, key), unordered);
     let (mut parts, sorted, open): (Vec<_>, _, _) = match value.exposed() {
         Value::List(items) => {
             let parts = items.iter().map(|item| below("*", item)).collect();

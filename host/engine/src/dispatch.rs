@@ -147,12 +147,11 @@ impl Engine<'_> {
             .push(Effect::Call(id, Call { resource_type, build, stack, resource_name, unique_name, method }));
     }
 
-    pub fn answered(&mut self, call: CallId, mut answer: Answer) {
+    pub fn answered(&mut self, call: CallId, answer: Answer) {
         let Some(Outstanding { caller, provider, .. }) = self.dispatcher.calls.remove(&call) else { return };
         if let Some(lane) = self.dispatcher.lanes.get_mut(&provider) {
             lane.busy -= 1;
         }
-        self.redact(&caller, &mut answer);
         match caller {
             Caller::Operation(resource) => self.progress(resource, answer),
             Caller::Query { traversal, node, topic } if self.is_current(node.stack, traversal) => {

@@ -78,7 +78,6 @@ impl Engine<'_> {
                 return Err(format!("the parameter {name} is immutable, and cannot be changed"));
             }
         }
-        self.remember_secrets(stack, blueprint);
         self.apply_moves(stack, &blueprint.moved);
         self.mark_wanted(stack, |name| blueprint.resources.contains_key(name));
         self.emit(self.inventory.stack_path(stack), EventKind::Planned(blueprint.resources.len() as u64));

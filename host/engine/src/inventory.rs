@@ -24,8 +24,6 @@ pub struct Stack {
     pub outputs: Outputs,
     /// The values of the immutable parameters, once it has converged.
     pub immutable: Value,
-    /// Its secret parameters, latest last.
-    pub(crate) secrets: Vec<Value>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -375,8 +373,9 @@ impl Inventory {
                 if twin.id != id {
                     // What was left pending has been overwritten, so there is nothing to carry on.
                     twin.parked = None;
-                    twin.unfinished.take_if(|verb| *verb == Verb::Delete);
-                    twin.unfinished.get_or_insert(Verb::Update);
+                    if twin.unfinished != Some(Verb::Create) {
+                        twin.unfinished = Some(Verb::Update);
+                    }
                 }
                 let requires = std::mem::replace(&mut twin.requires, used.clone());
                 twin.depend_on(&requires);

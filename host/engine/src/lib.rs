@@ -38,7 +38,6 @@ mod operation;
 mod program;
 mod progress;
 mod query;
-mod redaction;
 mod run;
 mod sync_point;
 mod table;

@@ -367,6 +367,8 @@ impl Engine<'_> {
             self.inventory.edit_version(operation.version, |version| {
                 version.unfinished = Some(operation.verb.clone());
                 version.parked = parked.map(Box::new);
+                // What is half deleted can only be replaced, so no run could lift its protection.
+                version.policy.protect &= operation.verb != Verb::Delete;
             });
         }
         self.make_current_if_none(operation.version);

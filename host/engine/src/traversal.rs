@@ -392,7 +392,6 @@ impl Engine<'_> {
             if cleaning { Phase::CleanedUp(faults.clone()) } else { Phase::Worked(faults.clone()) };
         if cleaning && faults.is_empty() {
             self.drop_former_dependencies(stack);
-            self.forget_old_secrets(stack);
         }
         match self.inventory.stack(stack).and_then(|row| row.owner) {
             Some(owner) => self.child_ended(owner, faults, deleted),

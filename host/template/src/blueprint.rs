@@ -110,11 +110,6 @@ impl Blueprint {
         Value::map(immutable.filter_map(|(name, _)| Some((name.clone(), self.parameters.get(name)?.clone()))))
     }
 
-    /// A list of the parameters' values that are or hold secrets.
-    pub fn secret_parameters(&self) -> Value {
-        Value::list(self.parameters.values().filter(|value| value.has_secret()).cloned())
-    }
-
     pub fn is_hot(&self) -> bool {
         self.template.dialect.is_hot()
     }
@@ -200,8 +195,8 @@ impl Blueprint {
         let value = Evaluator::new(self, document, scope).bounded(section)?;
         match value.exposed() {
             Value::Null => Ok(Value::empty_map()),
-            Value::Map(entries) if matches!(value, Value::Secret(_)) => {
-                Ok(Value::map(entries.iter().map(|(key, entry)| (key.clone(), entry.clone().into_secret()))))
+            Value::Map(entries) if matches!(value, Value::Secret(..)) => {
+                Ok(Value::map(entries.keys().filter_map(|key| Some((key.clone(), value.get(key)?)))))
             }
             Value::Map(_) | Value::Unknown => Ok(value),
             other => {

@@ -84,7 +84,7 @@ impl Constraint {
     pub fn check(&self, value: &Value, dialect: Dialect) -> Result<(), String> {
         let Some(culprit) = self.rule.culprit(value, dialect) else { return Ok(()) };
         let found = match (&self.rule, value) {
-            (_, Value::Secret(_)) => String::new(),
+            (_, Value::Secret(..)) => String::new(),
             (Rule::Length(_), Value::List(_) | Value::Map(_)) => String::new(),
             _ => format!(", unlike {}", spelling::quoted(culprit)),
         };

@@ -66,7 +66,7 @@ impl Definition {
             None => Default::default(),
         };
         let ignored = |(name, _): &(Arc<str>, Position)| {
-            let pointer = format!("/{}", name.replace('~', "~0").replace('/', "~1").replace('.', "/"));
+            let pointer = crate::pointer::child("", name).replace('.', "/");
             match file {
                 Some(_) => format!("/parameters{pointer}").into(),
                 None if name.contains('.') => pointer.into(),
@@ -119,9 +119,8 @@ impl Definition {
             }
             Part::Value(pointer) | Part::Key(pointer) => {
                 self.as_written(pointer).map_or(of_type, |pointer| {
-                    let keys =
-                        pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"));
-                    declaration.properties.locate(&keys.collect::<Vec<_>>(), matches!(part, Part::Key(_)))
+                    let keys: Vec<_> = crate::pointer::keys(pointer).collect();
+                    declaration.properties.locate(&keys, matches!(part, Part::Key(_)))
                 })
             }
         };

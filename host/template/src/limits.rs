@@ -36,6 +36,12 @@ pub const STACK_DEPTH: usize = 100;
 /// The resources of a root stack and all its children.
 pub const RESOURCES: usize = 2_000_000;
 
+/// How many of the secrets that it was joined from a secret remembers, shortest first.
+pub const INGREDIENTS: usize = 64;
+
+/// The size of those, together.
+pub const INGREDIENT_BYTES: usize = 64 << 10;
+
 /// The characters in a name.
 pub const NAME_LENGTH: usize = 255;
 

@@ -86,8 +86,8 @@ impl Parameter {
         let Some(kind) = self.kind.filter(|_| *given.exposed() != Value::Unknown) else {
             return Ok(Value::Unknown);
         };
-        let secret = self.hidden || matches!(given, Value::Secret(_));
-        let mark = |value: Value| if secret { value.into_secret() } else { value };
+        let secret = self.hidden || matches!(given, Value::Secret(..));
+        let mark = |value: Value| if secret { given.secrets().seal(value) } else { value };
         let value = kind.convert(given.exposed(), origin, dialect).map(mark).ok_or_else(|| {
             let found = if secret {
                 format!("but the secret is {}", spelling::kind(given))
@@ -136,7 +136,7 @@ impl Type {
             let text = Value::String(spelling::text(value, dialect));
             match value {
                 _ if value.has_unknown() => Value::Unknown,
-                _ if value.has_secret() => text.into_secret(),
+                _ if value.has_secret() => value.secrets().seal(text),
                 _ => text,
             }
         };

@@ -5,8 +5,9 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use aho_corasick::AhoCorasick;
+use serde::{Deserialize, Serialize};
 
-use crate::{MASK, Value};
+use crate::{MASK, Value, limits};
 
 /// A secret shorter than this would be found inside nearly any text, so it counts only where it
 /// stands as a word of its own.
@@ -15,7 +16,34 @@ const SHORTEST_INFIX: usize = 4;
 /// Up to this many secrets, to search for each is faster than to build a searcher.
 const FEW: usize = 16;
 
-/// The strings and numbers inside the secret parts of some values.
+/// The secrets that were joined into a longer one. A password that went into a URL may come back on its
+/// own, and must be known for a secret then. They play no part in comparisons.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Ingredients(Option<Arc<Vec<Arc<str>>>>);
+
+impl Ingredients {
+    /// Marks a value that is, or is part of, a secret with these ingredients.
+    pub fn seal(&self, value: Value) -> Value {
+        match value {
+            Value::Secret(..) | Value::Unknown => value,
+            plain => Value::Secret(Arc::new(plain), self.clone()),
+        }
+    }
+
+    fn texts(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.0.iter().flat_map(|texts| texts.iter())
+    }
+}
+
+impl PartialEq for Ingredients {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Ingredients {}
+
+/// The strings and numbers inside the secret parts of some values, and their ingredients.
 #[derive(Clone, Default)]
 pub struct Secrets {
     texts: BTreeSet<Arc<str>>,
@@ -38,16 +66,28 @@ impl Secrets {
 
     fn collect(&mut self, value: &Value, secret: bool) {
         match value {
-            Value::Secret(inner) => self.collect(inner, true),
+            Value::Secret(inner, ingredients) => {
+                self.add_ingredients(ingredients);
+                self.collect(inner, true);
+            }
             Value::List(items) => items.iter().for_each(|item| self.collect(item, secret)),
             Value::Map(entries) => entries.values().for_each(|entry| self.collect(entry, secret)),
             Value::Number(number) if secret => _ = self.texts.insert(number.as_str().into()),
-            Value::String(text) if secret && !text.trim().is_empty() => {
-                // Messages and bodies often carry a string as JSON spells it, or without its line break.
-                let quoted = serde_json::Value::from(&**text).to_string();
-                self.texts.extend([text.clone(), text.trim().into(), quoted[1..quoted.len() - 1].into()]);
-            }
+            Value::String(text) if secret => self.add(text),
             _ => {}
+        }
+    }
+
+    pub(crate) fn add_ingredients(&mut self, ingredients: &Ingredients) {
+        ingredients.texts().for_each(|text| self.add(text));
+    }
+
+    fn add(&mut self, text: &Arc<str>) {
+        if !text.trim().is_empty() {
+            // Messages and bodies often carry a string as JSON spells it, or without its line break.
+            let quoted = serde_json::Value::from(&**text).to_string();
+            self.texts.extend([text.clone(), text.trim().into(), quoted[1..quoted.len() - 1].into()]);
+            self.searcher.take();
         }
     }
 
@@ -66,14 +106,43 @@ impl Secrets {
             return value;
         }
         match &value {
-            Value::String(text) if self.contains(text) => value.into_secret(),
+            Value::Secret(..) => self.seal(value),
+            Value::String(text) if self.contains(text) => self.seal(value),
             Value::Number(number) if self.texts.contains(number.as_str()) => value.into_secret(),
-            Value::Map(entries) if entries.keys().any(|key| self.contains(key)) => value.into_secret(),
+            Value::Map(entries) if entries.keys().any(|key| self.contains(key)) => self.seal(value),
             Value::Map(entries) => {
                 Value::map(entries.iter().map(|(key, entry)| (key.clone(), self.mark(entry.clone()))))
             }
             Value::List(items) => Value::list(items.iter().map(|item| self.mark(item.clone()))),
             _ => value,
+        }
+    }
+
+    /// Marks the whole value as secret, with those of these secrets that it holds as its ingredients.
+    pub fn seal(&self, value: Value) -> Value {
+        if matches!(value, Value::Unknown | Value::Secret(_, Ingredients(Some(_)))) {
+            return value;
+        }
+        let (mut found, mut room) = (BTreeSet::new(), limits::INGREDIENT_BYTES);
+        self.find_ingredients(&value, &mut found);
+        let fits = |(length, _): &(usize, &str)| room.checked_sub(*length).map(|left| room = left).is_some();
+        let texts: Vec<_> = found.into_iter().take_while(fits).map(|(_, text)| Arc::from(text)).collect();
+        Ingredients((!texts.is_empty()).then(|| Arc::new(texts))).seal(value.exposed().clone())
+    }
+
+    /// Keeps the shortest, with their lengths.
+    fn find_ingredients<'a>(&self, value: &'a Value, found: &mut BTreeSet<(usize, &'a str)>) {
+        match value.exposed() {
+            Value::String(text) => {
+                for (start, end) in self.occurrences(text).filter(|(start, end)| end - start < text.len()) {
+                    if found.insert((end - start, &text[start..end])) && found.len() > limits::INGREDIENTS {
+                        found.pop_last();
+                    }
+                }
+            }
+            Value::List(items) => items.iter().for_each(|item| self.find_ingredients(item, found)),
+            Value::Map(entries) => entries.values().for_each(|entry| self.find_ingredients(entry, found)),
+            _ => {}
         }
     }
 

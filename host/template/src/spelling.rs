@@ -18,7 +18,7 @@ pub(crate) fn kind(value: &Value) -> &'static str {
         Value::String(_) => "text",
         Value::List(_) => "a list",
         Value::Map(_) => "a map",
-        Value::Secret(inner) => kind(inner),
+        Value::Secret(inner, _) => kind(inner),
         Value::Unknown => "a value that is known only later",
     }
 }
@@ -26,7 +26,7 @@ pub(crate) fn kind(value: &Value) -> &'static str {
 /// A value for an error: short, and with no part of a secret.
 pub(crate) fn quoted(value: &Value) -> String {
     let text = match value {
-        Value::Secret(_) => return MASK.to_owned(),
+        Value::Secret(..) => return MASK.to_owned(),
         Value::List(_) | Value::Map(_) | Value::Unknown => return kind(value).to_owned(),
         Value::String(text) => text.clone(),
         scalar => text(scalar, Dialect::Native),
@@ -72,7 +72,7 @@ fn write_value(out: &mut String, value: &Value, notation: Notation) {
         Value::Number(number) if notation == Notation::Json => out.push_str(number.as_str()),
         Value::Number(number) => out.push_str(number.clone().into_python().as_str()),
         Value::String(text) => write_string(out, text, notation),
-        Value::Secret(inner) => write_value(out, inner, notation),
+        Value::Secret(inner, _) => write_value(out, inner, notation),
         Value::List(items) => {
             out.push('[');
             for (index, item) in items.iter().enumerate() {

@@ -154,7 +154,7 @@ impl<'a> Survey<'a> {
         let found = match value {
             Value::String(name) => return Some(name),
             Value::Number(number) => return Some(number.as_str().into()),
-            Value::Secret(_) => "a secret",
+            Value::Secret(..) => "a secret",
             other => spelling::kind(&other),
         };
         self.fault(expression.at, || Diagnostic::new(format!("a resource's name must be text, not {found}")));

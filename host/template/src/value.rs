@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::Number;
+use crate::{Ingredients, Number, pointer};
 
 /// What stands in for a secret wherever one would be shown.
 pub const MASK: &str = "(secret)";
@@ -25,7 +25,7 @@ pub enum Value {
     String(Arc<str>),
     List(Arc<Vec<Value>>),
     Map(Arc<Map>),
-    Secret(Arc<Value>),
+    Secret(Arc<Value>, Ingredients),
     /// Known only once something else has converged.
     Unknown,
 }
@@ -46,16 +46,13 @@ impl Value {
     /// Marks the whole value as secret.
     #[must_use]
     pub fn into_secret(self) -> Self {
-        match self {
-            Self::Secret(_) | Self::Unknown => self,
-            plain => Self::Secret(Arc::new(plain)),
-        }
+        Ingredients::default().seal(self)
     }
 
     /// Looks through an outer secret mark. The caller must mark whatever it derives from the result.
     pub fn exposed(&self) -> &Self {
         match self {
-            Self::Secret(inner) => inner.exposed(),
+            Self::Secret(inner, _) => inner.exposed(),
             plain => plain,
         }
     }
@@ -66,7 +63,7 @@ impl Value {
         match self {
             Self::Map(entries) => entries.get(key).cloned(),
             Self::List(items) => items.get(key.parse::<usize>().ok()?).cloned(),
-            Self::Secret(inner) => inner.get(key).map(Self::into_secret),
+            Self::Secret(inner, ingredients) => inner.get(key).map(|part| ingredients.seal(part)),
             Self::Unknown => Some(Self::Unknown),
             _ => None,
         }
@@ -74,12 +71,11 @@ impl Value {
 
     /// Follows a JSON Pointer, as [`Value::get`] follows one key.
     pub fn at(&self, pointer: &str) -> Option<Self> {
-        let mut keys = pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"));
-        keys.try_fold(self.clone(), |value, key| value.get(&key))
+        pointer::keys(pointer).try_fold(self.clone(), |value, key| value.get(&key))
     }
 
     pub fn has_secret(&self) -> bool {
-        self.any(&|part| matches!(part, Self::Secret(_)))
+        self.any(&|part| matches!(part, Self::Secret(..)))
     }
 
     pub fn has_unknown(&self) -> bool {
@@ -91,7 +87,7 @@ impl Value {
             || match self {
                 Self::List(items) => items.iter().any(|item| item.any(test)),
                 Self::Map(entries) => entries.values().any(|value| value.any(test)),
-                Self::Secret(inner) => inner.any(test),
+                Self::Secret(inner, _) => inner.any(test),
                 _ => false,
             }
     }
@@ -131,8 +127,8 @@ impl Value {
             Self::Map(entries) => {
                 entries.iter().map(|(key, value)| (&**key, value.to_json(reveal))).collect()
             }
-            Self::Secret(inner) if reveal => inner.to_json(reveal),
-            Self::Secret(_) => MASK.into(),
+            Self::Secret(inner, _) if reveal => inner.to_json(reveal),
+            Self::Secret(..) => MASK.into(),
         }
     }
 }

@@ -32,7 +32,7 @@ fn add(value: &Value, depth: usize, weight: &mut usize) -> Result<(), String> {
     match value {
         Value::String(text) => *weight += text.len(),
         Value::Number(number) => *weight += number.as_str().len(),
-        Value::Secret(inner) => add(inner, depth, weight)?,
+        Value::Secret(inner, _) => add(inner, depth, weight)?,
         Value::List(items) => items.iter().try_for_each(|item| add(item, depth + 1, weight))?,
         Value::Map(entries) => entries.iter().try_for_each(|(key, entry)| {
             *weight += key.len();

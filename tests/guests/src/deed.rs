@@ -31,6 +31,7 @@ pub fn create(context: &Context, properties: &Json) -> Result<Progress, Failure>
         "answer-huge" => made.private = vec![0; 20 << 20],
         "answer-deep" => made.attributes.data = format!("{{\"a\":{}{}}}", "[".repeat(5000), "]".repeat(5000)),
         "leak" => {
+            let text = text.trim_start_matches("Bearer ");
             log(Level::Warn, &format!("logged {text}"));
             world::print(format!("printed {text}\n").as_bytes());
             made = state(

@@ -8,6 +8,8 @@ pub const INPUT: &str = "input";
 pub const RETAINED: &str = "retained";
 /// The resource of this name has an `external_id`, which is this too.
 pub const EXTERNAL: &str = "external";
+/// The value of the root's hidden parameter.
+pub const SECRET: &str = "correct-horse";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -101,6 +103,10 @@ pub struct Part {
     pub protect: bool,
     pub ignores_size: bool,
     pub times_out: bool,
+    /// It is given text that holds the secret, and hands that on to its members.
+    pub has_token: bool,
+    /// In a composite's child, it names a provider that the composite was not granted.
+    pub trespasses: bool,
     pub members: Vec<Part>,
 }
 
@@ -120,6 +126,8 @@ impl Part {
             protect: false,
             ignores_size: false,
             times_out: false,
+            has_token: false,
+            trespasses: false,
             members: Vec::new(),
         }
     }
@@ -179,6 +187,8 @@ impl fmt::Display for Part {
             ("protect", self.protect),
             ("ignores_size", self.ignores_size),
             ("times_out", self.times_out),
+            ("has_token", self.has_token),
+            ("trespasses", self.trespasses),
         ];
         let words = (numbers
             .iter()

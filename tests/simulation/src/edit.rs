@@ -85,6 +85,8 @@ impl Editor<'_> {
         part.delete_first = self.sometimes(Feature::DeleteFirst);
         part.times_out = self.sometimes(Feature::Timeouts);
         part.ignores_size = self.sometimes(Feature::IgnoreChanges);
+        part.has_token = self.swarm.has(Feature::Secrets) && self.rng.bool();
+        part.trespasses = self.sometimes(Feature::Trespass);
         self.retype(&mut part, place);
         let at = self.rng.usize(parts.len() / 2..=parts.len());
         self.link(&mut part, &parts[..at], place);
@@ -198,6 +200,14 @@ pub fn tidy(design: &mut Design) {
     design.moved.take_if(|_| stale);
 }
 
+/// Has every part use only the providers that it may.
+pub fn keep_within_grants(parts: &mut [Part]) {
+    for part in parts {
+        part.trespasses = false;
+        keep_within_grants(&mut part.members);
+    }
+}
+
 fn tidy_parts(parts: &mut [Part], place: Place, labels: &mut Vec<(Kind, u32)>) {
     for at in 0..parts.len() {
         let (earlier, rest) = parts.split_at_mut(at);
@@ -212,6 +222,7 @@ fn tidy_parts(parts: &mut [Part], place: Place, labels: &mut Vec<(Kind, u32)>) {
         if !place.admits(part.kind) {
             part.kind = Kind::Plain;
         }
+        part.trespasses &= place.granted;
         if part.kind == Kind::Upsert {
             part.label = part.name.bytes().map(u32::from).sum();
         }

@@ -1,10 +1,12 @@
 //! The changes that fail even when nothing goes wrong. docs/guarantees.md lists the same ones.
 
-use sinter_engine::id::StackId;
+use sinter_engine::Tree;
+use sinter_engine::id::{StackId, VersionId};
 use sinter_engine::inventory::{Resource, Version};
 use sinter_engine::report::Fault;
+use sinter_template::Value;
 
-use crate::cloud::{IN_USE, LABEL_TAKEN, Settings};
+use crate::cloud::{Cloud, IN_USE, LABEL_TAKEN, Settings};
 use crate::design::{Design, Kind};
 use crate::edit::GUARDED;
 use crate::ledger::{id_of, versions};
@@ -30,6 +32,43 @@ pub fn blocks_move(faults: &[Fault], design: &Design, world: &World) -> bool {
         && design.moved.as_ref().is_some_and(|(from, to)| is_taken(from) && is_taken(to))
 }
 
+/// Whether the label that these properties ask for is held in a child stack that the run has not reached.
+pub fn is_premature(kind: Kind, properties: &Value, tree: &Tree, cloud: &Cloud) -> bool {
+    let label = Settings::read(properties).label;
+    let mut rivals = cloud
+        .managed()
+        .filter(|object| kind.has_identity() && object.kind == kind && object.settings.label == label);
+    let holder = rivals.next().and_then(|rival| record_of(tree, &rival.id));
+    holder.is_some_and(|(row, _)| row.stack != StackId::ROOT && tree.instance(row.stack).is_none())
+}
+
+/// Whether two objects, or the stacks that hold them, are on one cycle of recorded dependencies with a child stack.
+pub fn are_knotted(tree: &Tree, one: &str, other: &str) -> bool {
+    let inventory = tree.inventory();
+    let leads_to = |from: VersionId, to: VersionId| {
+        let (mut reached, mut next) = (vec![from], 0);
+        while let Some(id) = reached.get(next) {
+            let uses =
+                inventory.version(*id).into_iter().flat_map(|it| it.requires.iter().chain(&it.formerly));
+            let new: Vec<_> = uses.filter(|used| !reached[1..].contains(used)).copied().collect();
+            reached.extend(new);
+            next += 1;
+        }
+        reached[1..].contains(&to)
+    };
+    let is_tied = |object: &str, nest: VersionId| {
+        let own = versions(tree).filter(|(_, version)| id_of(version).is_some_and(|id| **id == *object));
+        let owner = |id: &VersionId| inventory.stack(inventory.resource(id.resource)?.stack)?.owner;
+        own.flat_map(|(_, version)| std::iter::successors(Some(version.id), owner))
+            .any(|holder| leads_to(holder, nest) && leads_to(nest, holder))
+    };
+    versions(tree).any(|(_, nest)| nest.child.is_some() && is_tied(one, nest.id) && is_tied(other, nest.id))
+}
+
+fn record_of<'a>(tree: &'a Tree, id: &str) -> Option<(&'a Resource, &'a Version)> {
+    versions(tree).find(|(_, version)| id_of(version).is_some_and(|known| **known == *id))
+}
+
 fn is_protected(fault: &Fault) -> bool {
     fault.path == GUARDED && fault.reason.contains("it is protected")
 }
@@ -43,25 +82,20 @@ impl Scene<'_> {
     fn is_impasse(&self, fault: &Fault) -> bool {
         let tree = &self.world.host.tree;
         if let Some((before, after)) = fault.reason.split_once(IN_USE) {
-            let used = before.split_whitespace().next_back().and_then(|id| self.record_of(id));
-            let user = after.split_whitespace().next().and_then(|id| self.record_of(id));
+            let used = before.split_whitespace().next_back().and_then(|id| record_of(tree, id));
+            let user = after.split_whitespace().next().and_then(|id| record_of(tree, id));
             // Another delete-first may have removed either of them since.
             let stays = used.zip(user).is_none_or(|(used, user)| !self.should_go_first(user, used));
             return stays && fault.reason.contains("must be deleted first");
         }
         let rival = match fault.reason.split_once(LABEL_TAKEN) {
-            Some((_, id)) => self.record_of(id.trim()).map(|(resource, _)| resource),
+            Some((_, id)) => record_of(tree, id.trim()).map(|(resource, _)| resource),
             None => fault
                 .reason
                 .strip_suffix(IDENTITY_HELD)
                 .and_then(|path| tree.inventory().find(StackId::ROOT, path)),
         };
         rival.map_or(is_protected(fault), |rival| self.gives_way_too_late(rival, &fault.path))
-    }
-
-    fn record_of(&self, id: &str) -> Option<(&Resource, &Version)> {
-        versions(&self.world.host.tree)
-            .find(|(_, version)| id_of(version).is_some_and(|known| **known == *id))
     }
 
     /// Whether `user` is a stored dependent of `used` that is being removed or replaced anyway.
@@ -72,17 +106,26 @@ impl Scene<'_> {
     ) -> bool {
         let anchored = Settings::read(&user.properties).anchor.as_ref() == id_of(used)
             && &*used.resource_type.name != Kind::Upsert.name();
-        let goes = !resource.wanted || (anchored && !self.is_rolled(resource));
+        let goes = !resource.wanted || (anchored && !self.is_rolled(resource) && !self.is_relayed(resource));
         resource.stack == theirs.stack && user.requires.contains(&used.id) && goes
     }
 
-    /// The holder of a label is itself renamed in place, waits for its batch, or is in another stack.
+    /// Its anchor comes through a conduit, whose update alone will tell that it changes.
+    fn is_relayed(&self, resource: &Resource) -> bool {
+        let path = self.world.host.tree.inventory().path(resource.id);
+        let stack = &path[..path.len() - resource.name.len()];
+        let anchor = self.design.find(&path).and_then(|part| part.anchor.as_ref());
+        anchor
+            .and_then(|name| self.design.find(&format!("{stack}{name}")))
+            .is_some_and(|it| it.kind.is_conduit())
+    }
+
+    /// The holder of a label is itself renamed in place, waits for its batch, or is in a stack not yet reached.
     fn gives_way_too_late(&self, rival: &Resource, claimant: &str) -> bool {
         let path = self.world.host.tree.inventory().path(rival.id);
-        let stack = |path: &str| path.rsplit_once('/').map(|(stack, _)| stack.to_owned());
         let is_renamed =
             *path != *claimant && self.design.find(&path).is_some_and(|part| part.kind == Kind::Renamable);
-        is_renamed || self.is_rolled(rival) || stack(&path) != stack(claimant)
+        is_renamed || self.is_rolled(rival) || self.world.ledger.premature.iter().any(|path| path == claimant)
     }
 
     fn is_rolled(&self, resource: &Resource) -> bool {

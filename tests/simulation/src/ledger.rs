@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use sinter_engine::Tree;
-use sinter_engine::event::{Event, EventKind};
+use sinter_engine::event::{Event, EventKind, OperationResult};
 use sinter_engine::id::{RequestId, StackId};
 use sinter_engine::inventory::{Resource, Version};
 use sinter_engine::provider::{Call, Verb};
@@ -15,10 +15,10 @@ use sinter_engine::request::Options;
 use sinter_template::Value;
 
 use crate::cloud::{Cloud, Settings};
-use crate::design::{Design, Kind, Part};
+use crate::design::{Design, Kind, Part, SECRET};
 use crate::host::Host;
-use crate::oracle;
 use crate::provider::{Order, kind_of};
+use crate::{impasse, oracle};
 
 /// What a request asks for.
 #[derive(Clone, Default)]
@@ -52,8 +52,10 @@ pub struct Ledger {
     pub changes: u32,
     /// Clean-ups that were refused because they had no sure order.
     pub knots: u32,
-    /// The commit in hand began a rollback, so its calls may serve either goal.
-    pub turning: bool,
+    /// The goal that the commit in hand has turned away from, in a rollback. Its calls may serve either.
+    pub turned_from: Option<Rc<Design>>,
+    /// The paths that this request gave a label whose holder is in a stack that it had not reached.
+    pub premature: Vec<String>,
     complete: Rc<Design>,
     kind: Option<RequestKind>,
     rolling_back: bool,
@@ -91,11 +93,28 @@ fn may_go_first(part: &Part) -> bool {
         || part.members.iter().any(may_go_first)
 }
 
+/// The text of an event that may come from a provider.
+fn wording(event: &EventKind) -> Option<&str> {
+    use OperationResult::{Failed, Undecided};
+    match event {
+        EventKind::Finished { result: Failed(text) | Undecided(text), .. }
+        | EventKind::Ended { reason: Some(text), .. }
+        | EventKind::Failed { reason: text }
+        | EventKind::Retrying { reason: text }
+        | EventKind::RollingBack { reason: text } => Some(text),
+        _ => None,
+    }
+}
+
 impl Ledger {
     /// `intent` is that of the request in the event's commit, if there is one.
     pub fn happened(&mut self, event: &Event, intent: Option<&Intent>, host: &Host, cloud: &Cloud) {
+        if let Some(text) = wording(&event.kind) {
+            assert!(!text.contains(SECRET), "an event shows the secret: {text}");
+        }
         match &event.kind {
             EventKind::Accepted(kind) => {
+                self.premature.clear();
                 self.intent = intent.expect("only a request is accepted").clone();
                 (self.kind, self.rolling_back) = (Some(kind.clone()), false);
                 self.converged &= matches!(kind, RequestKind::Act(_));
@@ -112,7 +131,7 @@ impl Ledger {
             EventKind::RollingBack { .. } => {
                 (self.rolling_back, self.intent.open, self.intent.condemned) = (true, false, Vec::new());
                 self.previewed.clear();
-                self.turning = intent.is_none();
+                self.turned_from = intent.is_none().then(|| self.goal.clone());
                 self.aim_at(self.complete.clone());
             }
             EventKind::Ended { outcome: Outcome::Complete | Outcome::RolledBack, .. } => {
@@ -214,7 +233,12 @@ impl Ledger {
                 assert!(awake.is_none(), "{path} was suspended before {awake:?}, which uses it");
             }
             (Verb::Act(_), _) => {}
-            _ => self.judge_change(call, &order, &path, resource, tree, cloud),
+            _ => {
+                self.judge_change(call, &order, &path, resource, tree, cloud);
+                if impasse::is_premature(kind_of(call), order.properties, tree, cloud) {
+                    self.premature.push(path);
+                }
+            }
         }
         self.changes += u32::from(!(order.verb == Verb::Update && kind_of(call).nests()));
         let (verb, unique_name, properties) =
@@ -241,10 +265,13 @@ impl Ledger {
                 && part.zone == settings.zone
                 && (part.ignores_size || part.size == settings.size)
         };
-        let part = self.goal.find(path).filter(is_wanted).filter(|_| self.kind != Some(RequestKind::Cancel));
+        let goals = [&self.goal].into_iter().chain(&self.turned_from);
+        let part = goals.filter_map(|goal| goal.find(path)).find(is_wanted);
+        let part = part.filter(|_| self.kind != Some(RequestKind::Cancel));
         let part = part.unwrap_or_else(|| {
             panic!("a {} of {path} began that the current request does not want", order.verb)
         });
+        assert!(!part.trespasses, "{path} reached a provider that its stack was not granted");
         for name in part.dependencies() {
             let dependency = tree.inventory().named(resource.stack, name);
             let finished = dependency
@@ -289,7 +316,7 @@ impl Ledger {
             oracle::survey(&self.goal, tree, cloud)
         };
         match unmet {
-            _ if self.turning && self.may_evict => true,
+            _ if self.turned_from.is_some() && self.may_evict => true,
             Ok(ids) => {
                 assert!(!ids.contains(id), "{path} was deleted, and the goal needs {id}");
                 false
@@ -306,22 +333,8 @@ impl Ledger {
         }
     }
 
-    fn is_knotted(tree: &Tree) -> bool {
-        let mut left: Vec<_> = versions(tree).map(|(_, version)| version).collect();
-        let uses = |user: &Version, used: &Version| {
-            user.requires.iter().chain(&user.formerly).any(|id| *id == used.id)
-        };
-        while let Some(unused) = left.iter().position(|used| !left.iter().any(|user| uses(user, used))) {
-            left.swap_remove(unused);
-        }
-        while let Some(idle) = left.iter().position(|user| !left.iter().any(|used| uses(user, used))) {
-            left.swap_remove(idle);
-        }
-        left.iter().any(|version| version.child.is_some())
-    }
-
     /// Judges a call as it reaches the cloud. A delete may find its object in use only if it makes way,
-    /// or if the records show a child stack both used by and using something outside it.
+    /// or if the records give it and its user no sure order.
     pub fn arrived(&mut self, call: &Call, tree: &Tree, cloud: &Cloud) {
         let Some(Order { attempt, verb: Verb::Delete, old: Some(old), .. }) = Order::of(&call.method) else {
             return;
@@ -330,7 +343,7 @@ impl Ledger {
             let early = self.operations.get(&attempt.key).is_some_and(|operation| operation.early);
             self.knots += u32::from(!early);
             assert!(
-                early || Self::is_knotted(tree),
+                early || impasse::are_knotted(tree, &old.state.id, &user.id),
                 "{} ({}) was deleted before {}, which uses it",
                 path_of(call),
                 old.state.id,

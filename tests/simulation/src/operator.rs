@@ -237,6 +237,7 @@ impl<'a> Operator<'a> {
         while self.resolve() {
             self.world.settle();
         }
+        edit::keep_within_grants(&mut self.design.parts);
         if !self.world.ledger.converged {
             let mut report = insist(self.world, |world| _ = world.up(&self.design));
             if impasse::blocks_move(&report.faults, &self.design, self.world) {

@@ -46,6 +46,9 @@ impl Survey<'_> {
 
     /// Gives the part's handle.
     fn part(&mut self, part: &Part, stack: StackId, mut wanted: Settings) -> Result<Arc<str>, String> {
+        if part.trespasses {
+            return Err("its provider was not granted".into());
+        }
         let resource = self.tree.inventory().named(stack, &part.name).ok_or("it has no record")?;
         let version = resource.current_version().ok_or("it has no current version")?;
         let id = &version.state.as_ref().ok_or("it has no state")?.id;

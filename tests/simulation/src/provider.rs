@@ -10,7 +10,7 @@ use sinter_engine::provider::{
 use sinter_template::Value;
 
 use crate::cloud::{Cloud, Phase, Settings, text, texts};
-use crate::design::{EXTERNAL, INPUT, Kind, RETAINED};
+use crate::design::{EXTERNAL, INPUT, Kind, RETAINED, SECRET};
 
 /// What can go wrong with one call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,6 +104,17 @@ fn failure((kind, message): Trouble, state: Option<State>) -> Failure {
     Failure { kind, message, property: None, state, retry_after: None }
 }
 
+/// A careless provider names the secret in its token. As in the sandbox, only the marks on what the call
+/// was given can keep that out of sight.
+fn blurt(properties: &Value) -> String {
+    let token = properties.get("token").map(|token| text(token.exposed())).unwrap_or_default();
+    if token.contains(SECRET) {
+        properties.secrets().redact(&format!(" for {SECRET}"))
+    } else {
+        String::new()
+    }
+}
+
 pub(crate) fn kind_of(call: &Call) -> Kind {
     Kind::named(&call.resource_type.name).expect("the catalog has no other types")
 }
@@ -122,7 +133,7 @@ impl Cloud {
             Some(order) => self.work(call, order, release).map(Answer::Progress),
             None => Ok(self.query(call, release)),
         });
-        let trouble = match (mishap, result) {
+        let mut trouble = match (mishap, result) {
             (None, Some(Ok(answer))) => return answer,
             (None, Some(Err(trouble))) => trouble,
             (Some(Mishap::NotRun), _) => return Answer::NotRun("a credential is missing".into()),
@@ -150,6 +161,9 @@ impl Cloud {
                 ));
             }
         };
+        if let Some(order) = order.as_ref().filter(|_| mishap.is_some()) {
+            trouble.1 += &blurt(order.properties);
+        }
         let state = order
             .filter(|_| trouble.0 == FailureKind::Permanent)
             .and_then(|order| self.state_of(&order, release));
@@ -292,10 +306,10 @@ impl Cloud {
                     Some(name) => TemplateSource::Bundled(text(&name)),
                     None => TemplateSource::Inline(text(&order.properties.get("text").unwrap_or_default())),
                 },
-                parameters: Value::map([(
-                    INPUT,
-                    Value::String(Settings::read(order.properties).first_use()),
-                )]),
+                parameters: Value::map([
+                    (INPUT, Value::String(Settings::read(order.properties).first_use())),
+                    ("token", order.properties.get("token").unwrap_or("none".into())),
+                ]),
                 keep: batches.into_iter().skip(usize::from(asked) + 1).collect(),
             }),
             Verb::Delete if kind_of(call) == Kind::Composite => return Ok(self.finish(order, release)),

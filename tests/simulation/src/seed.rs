@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use fastrand::Rng;
 use sinter_engine::event::{EventKind, OperationResult};
 use sinter_engine::report::{Outcome, RequestKind};
+use sinter_template::MASK;
 
 use crate::operator::Operator;
 use crate::swarm::{Swarm, Weather};
@@ -121,8 +122,10 @@ pub(crate) fn landmark(event: &EventKind) -> Option<&'static str> {
             OperationResult::Abandoned => "abandoned",
             OperationResult::Undecided(_) => "undecided",
             OperationResult::Failed(reason) if reason.contains("timed out") => "timed out",
+            OperationResult::Failed(reason) if reason.contains(MASK) => "redacted",
             _ => return None,
         },
+        EventKind::Failed { reason } if reason.contains("may not use") => "denied",
         EventKind::Noted(note) if note.starts_with("moved") => "moved",
         _ => return None,
     })

@@ -23,6 +23,8 @@ pub enum Feature {
     Actions,
     Programs,
     Drain,
+    Secrets,
+    Trespass,
 }
 
 #[derive(Debug)]

@@ -7,22 +7,31 @@ use sinter_engine::request::Desired;
 use sinter_template::{Bundle, File, Value};
 
 use crate::catalog::GRANTED_NAME;
-use crate::design::{Design, EXTERNAL, INPUT, Kind, Part, RETAINED};
+use crate::design::{Design, EXTERNAL, INPUT, Kind, Part, RETAINED, SECRET};
 
 impl Design {
     pub fn desired(&self) -> Desired {
         let mut writer = Writer { files: Some(BTreeMap::new()), granted: false };
         let moved = self.moved.as_ref().map(|(from, to)| format!(r#","moved":{{"{from}":"{to}"}}"#));
-        let text =
-            format!(r#"{{"resources":{}{}}}"#, writer.resources(&self.parts, ""), moved.unwrap_or_default());
+        let (resources, moved) = (writer.resources(&self.parts, ""), moved.unwrap_or_default());
+        let text = format!(
+            r#"{{"parameters":{{"token":{{"type":"string","hidden":true}}}},"resources":{resources}{moved}}}"#
+        );
         let template = File { name: "root.json".into(), text: text.into() };
         let files = writer.files.unwrap_or_default();
-        Desired::new(Bundle { template, files, environments: Vec::new() }, Value::empty_map())
+        Desired::new(
+            Bundle { template, files, environments: Vec::new() },
+            Value::map([("token", SECRET.into())]),
+        )
     }
 
-    /// A part as a program registers it.
+    /// A part as a program registers it. A program has no parameters, and so no token.
     pub(crate) fn registration(&self, part: &Part) -> String {
-        Writer { files: None, granted: false }.resource(part, &self.parts, "")
+        Writer { files: None, granted: false }.resource(
+            &Part { has_token: false, ..part.clone() },
+            &self.parts,
+            "",
+        )
     }
 }
 
@@ -40,7 +49,7 @@ impl Writer {
     }
 
     fn resource(&mut self, part: &Part, siblings: &[Part], prefix: &str) -> String {
-        let provider = if self.granted { GRANTED_NAME } else { part.kind.provider() };
+        let provider = if self.granted && !part.trespasses { GRANTED_NAME } else { part.kind.provider() };
         let mut text =
             format!(r#"{{"type":"{provider}::{}","properties":{{"size":{}"#, part.kind.name(), part.size);
         let label = if part.kind.has_identity() || part.kind == Kind::Upsert { part.label } else { 0 };
@@ -55,6 +64,9 @@ impl Writer {
         if !part.uses.is_empty() {
             let links: Vec<_> = part.uses.iter().map(|name| link(name, siblings)).collect();
             text += &format!(r#","uses":[{}]"#, links.join(","));
+        }
+        if part.has_token {
+            text += r#","token":"Bearer ${params.token}""#;
         }
         if part.kind.nests() {
             text += &self.child(part, prefix);
@@ -84,7 +96,7 @@ impl Writer {
         };
         let handle = link(part.members.last().map_or(INPUT, |last| &last.name), &part.members);
         let text = format!(
-            r#"{{"parameters":{{"input":{{"type":"string"}}}},"resources":{resources},"outputs":{{"handle":{{"value":{handle}}}}}}}"#
+            r#"{{"parameters":{{"input":{{"type":"string"}},"token":{{"type":"string"}}}},"resources":{resources},"outputs":{{"handle":{{"value":{handle}}}}}}}"#
         );
         match self.files.as_mut().filter(|_| part.kind != Kind::Composite) {
             Some(files) => {
@@ -92,7 +104,9 @@ impl Writer {
                 files.insert(name.as_str().into(), text.into());
                 format!(r#","file":"{name}"{}"#, batches(part))
             }
-            None => format!(r#","text":{}{}"#, serde_json::Value::from(text), batches(part)),
+            None => {
+                format!(r#","text":{}{}"#, serde_json::Value::from(text.replace("${", "$${")), batches(part))
+            }
         }
     }
 }

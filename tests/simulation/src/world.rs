@@ -256,7 +256,7 @@ impl World {
             return fate;
         }
         self.ledger.intent.open &= !finishes_program;
-        self.ledger.turning = false;
+        self.ledger.turned_from = None;
         for key in std::mem::take(&mut self.successes) {
             self.ledger.finished(&key);
         }

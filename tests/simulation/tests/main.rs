@@ -8,6 +8,7 @@ mod replacement;
 mod scale;
 mod seeds;
 mod superseding;
+mod upserts;
 
 use std::sync::Arc;
 

@@ -68,3 +68,29 @@ fn a_child_that_its_provider_left_behind_does_not_pass_to_a_type_without_childre
     assert_eq!(world.cloud.managed().count(), 1);
     is_deleted(&mut world);
 }
+
+#[test]
+fn a_move_onto_an_object_fails_and_does_not_delete_its_source_instead() {
+    let pool = |members: &[&str]| Part::stack("pool", members.iter().copied().map(Part::plain));
+    for (from, parts) in
+        [("old", [pool(&["old"]), Part::plain("db")]), ("pool/old", [pool(&[]), Part::plain("db")])]
+    {
+        let mut world = World::default();
+        let beside = (from == "old").then(|| Part::plain("old"));
+        world.converge(&Design::of([pool(&["old"]), Part::plain("db")].into_iter().chain(beside)));
+        world.up(&moving(from, "db", parts));
+        fails_with(&mut world, &format!("cannot move `{from}` to `db`"));
+        assert_eq!(world.calls("delete"), 0);
+    }
+}
+
+#[test]
+fn a_name_that_was_moved_from_can_be_used_again() {
+    let mut world = World::default();
+    world.converge(&Design::of([Part::plain("old")]));
+    let original = id(&world, "old");
+    for _ in 0..2 {
+        world.converge(&moving("old", "db", [Part::plain("db"), Part::plain("old")]));
+        assert_eq!((id(&world, "db"), world.cloud.made()), (original.clone(), 2));
+    }
+}

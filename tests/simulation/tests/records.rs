@@ -140,3 +140,44 @@ fn ignore_changes_takes_names_and_pointers() {
     let expected = json!({"size": 1, "body": {"tags": ["old"], "a/b": 1, "zone": "y"}, "list": [3, 2], "gone": {"kept": 1}});
     assert_eq!(merged, Value::from(&expected));
 }
+
+#[test]
+fn a_rollback_leaves_no_record_for_an_import_that_was_being_deleted() {
+    let mut world = World::default();
+    world.spoil("create", "pool", Mishap::UndecidableAfter);
+    world.up(&Design::of([Part { kind: Kind::Composite, ..Part::stack("pool", []) }]));
+    fails_with(&mut world, "undecided");
+    let found = world.cloud.managed().next().unwrap().state(0);
+    resolve(&mut world, "pool", Resolution::Adopt(found));
+    world.import("pool/db");
+    world.hold("delete", "pool/db");
+    world.delete(Options::default()).unwrap();
+    world.run();
+
+    world.ask(Command::Cancel { rollback: true }).unwrap();
+    world.release();
+    ends(&mut world, Outcome::RolledBack);
+    assert_eq!(world.host.tree.inventory().resources().count(), 0);
+}
+
+#[test]
+fn an_object_that_is_half_deleted_is_no_longer_protected() {
+    let design = Design::of([Part { protect: true, ..Part::plain("db") }]);
+    let mut world = World::default();
+    world.spoil("create", "db", Mishap::FailedAfter);
+    world.up(&design);
+    fails_with(&mut world, "it broke");
+    // The second create earns its protection only after the delete has been accepted.
+    world.hold("create", "db");
+    world.up(&design);
+    world.run();
+    world.delete(Options::default()).unwrap();
+    world.release();
+    while world.calls("delete") == 0 {
+        assert!(world.step());
+    }
+    world.spoil("delete", "db", Mishap::UndecidableBefore);
+    fails_with(&mut world, "who knows");
+
+    world.converge(&design);
+}

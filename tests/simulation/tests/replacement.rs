@@ -1,8 +1,8 @@
 use sinter_engine::report::Outcome;
-use sinter_engine::request::Command;
+use sinter_engine::request::{Command, Resolution};
 use sinter_simulation::{Design, Kind, Mishap, Part, World};
 
-use crate::{ends, fails_with, id, is_deleted, labelled, with_rollback};
+use crate::{ends, fails_with, id, is_deleted, labelled};
 
 fn anchored(name: &str, to: &str) -> Part {
     Part { anchor: Some(to.into()), ..Part::plain(name) }
@@ -115,51 +115,6 @@ fn a_failed_delete_holds_back_what_it_uses_even_after_an_edge_was_reversed() {
     is_deleted(&mut world);
 }
 
-fn upsert(name: &str, zone: u32) -> Part {
-    Part { zone, ..labelled(name, Kind::Upsert, 1) }
-}
-
-#[test]
-fn the_clean_up_spares_an_object_whose_id_an_upsert_gave_again() {
-    let mut world = World::default();
-    for part in [upsert("record", 0), upsert("record", 1), upsert("renamed", 1)] {
-        world.converge(&Design::of([part]));
-    }
-    assert_eq!((world.calls("create"), world.calls("delete")), (3, 0));
-    is_deleted(&mut world);
-}
-
-#[test]
-fn a_rollback_undoes_an_upsert_that_never_answered() {
-    let mut world = World::default();
-    world.converge(&Design::of([upsert("record", 0)]));
-    (0..3).for_each(|_| world.spoil("create", "record", Mishap::TrappedAfter));
-    world.up_with(&Design::of([upsert("record", 1)]), with_rollback());
-    ends(&mut world, Outcome::RolledBack);
-    assert_eq!(world.object("record").unwrap().settings.zone, 0);
-}
-
-#[test]
-fn an_upsert_that_was_half_rolled_back_is_made_good_by_the_next_up() {
-    let design = |zone| {
-        Design::of([upsert("record", zone), Part { size: zone, ..Part::plain("app").using("record") }])
-    };
-    let mut world = World::default();
-    world.converge(&design(0));
-    let original = id(&world, "record");
-    world.spoil("update", "app", Mishap::Refused);
-    world.up(&design(1));
-    fails_with(&mut world, "quota");
-    world.hold("update", "app");
-    world.ask(Command::Cancel { rollback: true }).unwrap();
-    world.run();
-    assert_eq!(world.object("record").unwrap().settings.zone, 0);
-
-    world.release();
-    world.converge(&design(1));
-    assert_eq!(id(&world, "record"), original);
-}
-
 #[test]
 fn a_rollback_does_not_finish_a_replacement_that_was_only_asked_for() {
     let design = Design::of([Part::plain("db")]);
@@ -202,4 +157,48 @@ fn an_update_that_only_asked_for_replacement_does_not_reorder_the_clean_up() {
     world.converge(&Design::of([Part::plain("net"), pool().using("net")]));
     world.converge(&Design::of([pool(), Part { shape: 1, ..Part::plain("net").using("pool") }]));
     assert_eq!(world.calls("delete"), 2);
+}
+
+#[test]
+fn a_dependent_that_seemed_to_stay_goes_first_once_an_update_asks_for_replacement() {
+    let design = |shape, label| {
+        let mount = Part { anchor: Some("disk".into()), ..labelled("mount", Kind::Renamable, label + 1) };
+        Design::of([Part { shape, ..labelled("disk", Kind::Renamable, label) }, mount])
+    };
+    let mut world = World::default();
+    world.converge(&design(0, 1));
+    world.converge(&design(1, 2));
+    assert_eq!(world.cloud.made(), 4);
+}
+
+#[test]
+fn dependents_go_first_when_a_child_stack_needs_its_parents_old_object_gone() {
+    let mut world = World::default();
+    world.converge(&Design::of([labelled("db", Kind::Named, 1), anchored("app", "db")]));
+    let design = Design::of([Part::stack("db", [labelled("main", Kind::Named, 1)]), anchored("app", "db")]);
+    // The stack's version is then there already, and is updated instead of made.
+    world.spoil("create", "db", Mishap::UndecidableAfter);
+    world.up(&design);
+    fails_with(&mut world, "undecided");
+    let found = world.cloud.managed().find(|object| object.kind == Kind::Stack).unwrap().state(0);
+    world.ask(Command::Resolve { path: "db".into(), resolution: Resolution::Adopt(found) }).unwrap();
+    world.converge(&design);
+}
+
+#[test]
+fn a_second_delete_gets_through_a_child_stack_that_both_uses_and_is_used_by_a_neighbour() {
+    let pool = |zone| {
+        let disk = Part { zone, ..Part::plain("disk").using("input") };
+        Part { kind: Kind::Composite, ..Part::stack("pool", [disk, Part::plain("vm").using("disk")]) }
+    };
+    let mut world = World::default();
+    world.converge(&Design::of([Part::plain("net"), pool(0).using("net")]));
+    // The old disk still uses `net`, which now uses the machine.
+    world.spoil("create", "last", Mishap::Refused);
+    world.up(&Design::of([pool(1), Part::plain("net").using("pool"), Part::plain("last")]));
+    fails_with(&mut world, "quota");
+
+    world.delete(Default::default()).unwrap();
+    fails_with(&mut world, "is in use");
+    is_deleted(&mut world);
 }

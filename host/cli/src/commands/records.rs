@@ -26,21 +26,11 @@ pub struct Import {
 impl Import {
     pub async fn run(self, session: &Session<'_>) -> Result<Exit, Error> {
         let Self { stack, resource, id, files } = self;
-        let api::Up { template, template_name, files, environments, environment_names, parameters, .. } =
-            files.bundle()?;
+        let up = files.bundle()?;
         session
             .confirm(format!("Manage {id} as {resource} in {stack}, and delete it with the stack?"))
             .await?;
-        let import = api::Import {
-            resource,
-            id,
-            template,
-            template_name,
-            files,
-            environments,
-            environment_names,
-            parameters,
-        };
+        let import = api::Import::new(resource, id, up);
         let report =
             follow(session, interrupt::or_hold_back(session.client.import(&stack, &import)).await?).await?;
         Ok(conclude(session, &report).await)

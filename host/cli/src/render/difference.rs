@@ -2,6 +2,7 @@
 
 use console::style;
 use serde_json::Value;
+use sinter_template::pointer;
 
 use crate::terminal::{json_line, plain};
 
@@ -16,7 +17,7 @@ const LOOKAHEAD: usize = 200;
 /// A JSON Pointer as a template would write it: `/body/ports/0` is `body.ports[0]`.
 pub fn name(pointer: &str) -> String {
     let mut name = String::new();
-    for key in pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~")) {
+    for key in pointer::keys(pointer) {
         if !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_digit()) {
             name += &format!("[{key}]");
         } else if !key.is_empty() && key.chars().all(|it| it.is_alphanumeric() || "_-".contains(it)) {

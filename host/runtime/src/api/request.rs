@@ -117,3 +117,17 @@ pub struct Import {
     #[schema(value_type = Object)]
     pub parameters: Object,
 }
+
+impl Import {
+    /// Takes the template from `up`, and none of its options.
+    pub fn new(resource: String, id: String, up: Up) -> Self {
+        let Up { template, template_name, files, environments, environment_names, parameters, .. } = up;
+        Self { resource, id, template, template_name, files, environments, environment_names, parameters }
+    }
+
+    /// The desired state that the resource is part of.
+    pub fn into_up(self) -> Up {
+        let Self { template, template_name, files, environments, environment_names, parameters, .. } = self;
+        Up { template, template_name, files, environments, environment_names, parameters, ..Up::default() }
+    }
+}

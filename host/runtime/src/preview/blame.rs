@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use sinter_template::{ArgumentFault, Diagnostic, Diagnostics, INLINE, Part, Source};
+use sinter_template::{ArgumentFault, Diagnostic, Diagnostics, INLINE, Part, Source, pointer};
 
 use super::frame::{Frame, Site};
 
@@ -47,7 +47,7 @@ impl Blame {
     /// A fault in what the stack was given, which for a child is at the line that passes it.
     pub fn argument(&mut self, frame: &Frame, ArgumentFault { parameter, in_key, fault }: ArgumentFault) {
         let Some(parent) = frame.parent else { return self.record(frame, fault) };
-        let pointer = format!("/parameters/{}", super::difference::escape(&parameter));
+        let pointer = pointer::child("/parameters", &parameter);
         let part = if in_key { Part::Key(&pointer) } else { Part::Value(&pointer) };
         self.record(frame, place(parent, part, fault));
     }

@@ -2,7 +2,7 @@
 
 use sinter_engine::catalog::TypeInfo;
 use sinter_engine::decision;
-use sinter_template::Value;
+use sinter_template::{Value, pointer};
 
 use super::Difference;
 
@@ -31,7 +31,7 @@ fn compare(
     match (old, new) {
         (Some(Value::Map(old)), Some(Value::Map(new))) => {
             for key in new.keys().chain(old.keys().filter(|key| !new.contains_key(*key))) {
-                compare(info, format!("{pointer}/{}", escape(key)), old.get(key), new.get(key), found);
+                compare(info, pointer::child(&pointer, key), old.get(key), new.get(key), found);
             }
         }
         (Some(old), Some(new)) if decision::equivalent(info, &pointer, old, new) => {}
@@ -53,9 +53,4 @@ fn compare(
             });
         }
     }
-}
-
-/// A key as it stands in a JSON Pointer.
-pub(super) fn escape(key: &str) -> String {
-    key.replace('~', "~0").replace('/', "~1")
 }

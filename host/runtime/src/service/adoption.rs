@@ -15,7 +15,7 @@ use super::conditions::acknowledge;
 use super::plan::desire;
 use super::refusal::no_such_stack;
 use super::{Conditions, Service, StackName};
-use crate::api::{Change, Import, Problem, ProblemKind, Report, Resolve, Up};
+use crate::api::{Change, Import, Problem, ProblemKind, Report, Resolve};
 use crate::preview;
 
 const READ_RETRIES: u32 = 4;
@@ -33,26 +33,8 @@ impl Service {
         if let Some(receipt) = terms.replay(&tree) {
             return Ok(acknowledge(stack, receipt?));
         }
-        let Import {
-            resource: path,
-            id,
-            template,
-            template_name,
-            files,
-            environments,
-            environment_names,
-            parameters,
-        } = import;
-        let up = Up {
-            template,
-            template_name,
-            files,
-            environments,
-            environment_names,
-            parameters,
-            ..Up::default()
-        };
-        let found = preview::up(self.runtime.sandbox(), tree, desire(up)?).await?;
+        let (path, id) = (import.resource.clone(), import.id.clone());
+        let found = preview::up(self.runtime.sandbox(), tree, desire(import.into_up())?).await?;
         let desired = || found.resources.iter().filter(|found| Change::from(found.change) != Change::Deleted);
         let resource = desired().find(|found| found.path == path).ok_or_else(|| {
             let fault = Diagnostic::new(format!("the template has no resource `{path}`"));

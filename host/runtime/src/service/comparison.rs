@@ -4,9 +4,7 @@ use std::sync::Arc;
 
 use sinter_engine::catalog::TypeInfo;
 use sinter_engine::decision;
-use sinter_template::Value;
-
-use super::pointer_to;
+use sinter_template::{Value, pointer};
 
 pub struct Difference {
     pub pointer: String,
@@ -48,7 +46,7 @@ impl Comparison<'_> {
         let mut merged = (**before).clone();
         for key in before.keys().chain(after.keys().filter(|key| !before.contains_key(*key))) {
             let (old, new) = (expected.get(key).unwrap_or_default(), actual.get(key).unwrap_or_default());
-            let part = self.merge(&pointer_to(pointer, key), &old, &new);
+            let part = self.merge(&pointer::child(pointer, key), &old, &new);
             if part == old {
                 continue;
             }
@@ -66,7 +64,7 @@ impl Comparison<'_> {
         if below.clone().any(str::is_empty) {
             return None;
         }
-        let part = |key: &str, part| self.readable(&pointer_to(pointer, key), part);
+        let part = |key: &str, part| self.readable(&pointer::child(pointer, key), part);
         Some(match value.exposed() {
             _ if below.next().is_none() => value.clone(),
             Value::List(items) => Value::list(items.iter().filter_map(|item| part("*", item))),

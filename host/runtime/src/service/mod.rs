@@ -117,8 +117,3 @@ fn duration(field: &str, text: &str) -> Result<Duration, Problem> {
 fn timestamp(time: Time) -> String {
     humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(time.0)).to_string()
 }
-
-/// The JSON Pointer to `key` in the value at `pointer`.
-fn pointer_to(pointer: &str, key: &str) -> String {
-    format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"))
-}

@@ -3,11 +3,11 @@
 use sinter_engine::record;
 use sinter_engine::report::{self, RequestKind};
 use sinter_engine::request::{Command, Message};
-use sinter_template::Value;
+use sinter_template::{Value, pointer};
 
 use super::conditions::options;
 use super::history::History;
-use super::{Conditions, RunId, Secrecy, Service, StackName, pointer_to};
+use super::{Conditions, RunId, Secrecy, Service, StackName};
 use crate::api::{
     FinishRun, Object, OpenRun, OpenedRun, Problem, ProblemKind, Registered, Registration, Run, RunOutputs,
 };
@@ -154,7 +154,7 @@ impl Registered {
     fn note_marks(&mut self, pointer: &str, value: &Value) {
         match value {
             Value::Unknown => self.unknown.push(pointer.into()),
-            Value::Secret(_) => {
+            Value::Secret(..) => {
                 self.secret.push(pointer.into());
                 self.unknown.extend(value.has_unknown().then(|| pointer.into()));
             }
@@ -165,7 +165,7 @@ impl Registered {
                     .for_each(|(index, item)| self.note_marks(&format!("{pointer}/{index}"), item));
             }
             Value::Map(entries) => {
-                entries.iter().for_each(|(key, entry)| self.note_marks(&pointer_to(pointer, key), entry))
+                entries.iter().for_each(|(key, entry)| self.note_marks(&pointer::child(pointer, key), entry))
             }
             _ => {}
         }

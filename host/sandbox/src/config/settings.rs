@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use sinter_engine::catalog::PropertyError;
-use sinter_template::{Number, Secrets, Value};
+use sinter_template::{Number, Secrets, Value, pointer};
 use toml::de::DeValue;
 
 use super::Credential;
 use super::reader::{File, Item, Reader, diagnostic};
-use crate::schema::{Schema, child_pointer};
+use crate::schema::Schema;
 
 #[derive(Default)]
 pub struct Settings {
@@ -93,7 +93,7 @@ impl Setting {
 
 fn read_map(reader: &mut Reader, item: &Item, pointer: &str, offsets: &mut Vec<(String, usize)>) -> Setting {
     let entries = reader.entries(item).into_iter().filter_map(|entry| {
-        let pointer = child_pointer(pointer, entry.key);
+        let pointer = pointer::child(pointer, entry.key);
         offsets.push((pointer.clone(), entry.offset));
         Some((entry.key.into(), read(reader, entry.item, &pointer, offsets)?))
     });

@@ -22,7 +22,9 @@ impl Completion {
             return None;
         }
         let changed = match value {
-            Value::Secret(inner) => return self.apply(view, inner, within_defaults).map(Value::into_secret),
+            Value::Secret(inner, ingredients) => {
+                return self.apply(view, inner, within_defaults).map(|whole| ingredients.seal(whole));
+            }
             Value::Unknown => return None,
             Value::Map(entries) => {
                 self.map(view, entries, within_defaults).map(|entries| Value::Map(Arc::new(entries)))

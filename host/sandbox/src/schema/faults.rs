@@ -4,9 +4,8 @@ use jsonschema::error::ValidationErrorKind as Kind;
 use jsonschema::{ValidationError, Validator};
 use serde_json::Value as Json;
 use sinter_engine::catalog::PropertyError;
-use sinter_template::Value;
+use sinter_template::{Value, pointer};
 
-use super::child_pointer;
 use super::view::View;
 use crate::text::{printable, suggestion};
 
@@ -43,7 +42,7 @@ impl Finder<'_> {
         let view = self.root.at(pointer, self.data);
         match error.kind() {
             Kind::AdditionalProperties { .. } | Kind::UnevaluatedProperties { .. }
-                if matches!(found, Value::Secret(_)) =>
+                if matches!(found, Value::Secret(..)) =>
             {
                 self.fault(pointer, "has a key that is not allowed".into());
             }
@@ -60,7 +59,7 @@ impl Finder<'_> {
                 }
             }
             Kind::Required { property } => {
-                let name = self.name(&child_pointer(pointer, property.as_str().unwrap_or_default()));
+                let name = self.name(&pointer::child(pointer, property.as_str().unwrap_or_default()));
                 self.push(
                     self.public_part(pointer).into(),
                     false,
@@ -123,7 +122,7 @@ impl Finder<'_> {
     }
 
     fn unknown_key(&mut self, parent: &str, key: &str, view: &View) {
-        let pointer = child_pointer(parent, key);
+        let pointer = pointer::child(parent, key);
         let message = format!("unknown property `{}`{}", dotted(&pointer), suggestion(key, view.keys()));
         self.push(pointer, true, message);
     }
@@ -167,7 +166,7 @@ impl Finder<'_> {
     fn public_part<'p>(&self, pointer: &'p str) -> &'p str {
         let mut ancestors = pointer.match_indices('/').map(|(end, _)| &pointer[..end]);
         ancestors
-            .find(|ancestor| matches!(self.value.at(ancestor), Some(Value::Secret(_))))
+            .find(|ancestor| matches!(self.value.at(ancestor), Some(Value::Secret(..))))
             .unwrap_or(pointer)
     }
 
@@ -202,7 +201,7 @@ impl Finder<'_> {
 }
 
 fn dotted(pointer: &str) -> String {
-    pointer.get(1..).unwrap_or_default().replace('/', ".").replace("~1", "/").replace("~0", "~")
+    pointer::keys(pointer).collect::<Vec<_>>().join(".")
 }
 
 fn quoted(value: &Value) -> String {

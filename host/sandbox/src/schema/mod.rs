@@ -12,7 +12,7 @@ use std::sync::OnceLock;
 use jsonschema::{PatternOptions, Validator};
 use serde_json::Value as Json;
 use sinter_engine::catalog::PropertyError;
-use sinter_template::Value;
+use sinter_template::{Value, pointer};
 
 use complete::Completion;
 use view::View;
@@ -104,7 +104,8 @@ impl Schema {
                 let keys = view.keys();
                 visits += keys.len();
                 pending.extend(
-                    keys.into_iter().map(|key| (view.property(key), child_pointer(&pointer, key), depth + 1)),
+                    keys.into_iter()
+                        .map(|key| (view.property(key), pointer::child(&pointer, key), depth + 1)),
                 );
             }
         }
@@ -154,16 +155,4 @@ impl<'a> Field<'a> {
     pub fn keyword(&self, keyword: &str) -> Option<&'a Json> {
         self.view.keyword(keyword)
     }
-}
-
-/// Adds a key to a JSON Pointer.
-pub fn push_key(pointer: &mut String, key: &str) {
-    pointer.push('/');
-    pointer.push_str(&key.replace('~', "~0").replace('/', "~1"));
-}
-
-pub fn child_pointer(parent: &str, key: &str) -> String {
-    let mut pointer = parent.to_owned();
-    push_key(&mut pointer, key);
-    pointer
 }

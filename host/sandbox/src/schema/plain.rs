@@ -85,6 +85,6 @@ fn has_type(value: &Value, name: &str) -> bool {
         Value::String(_) => name == "string",
         Value::List(_) => name == "array",
         Value::Map(_) => name == "object",
-        Value::Secret(_) | Value::Unknown => false,
+        Value::Secret(..) | Value::Unknown => false,
     }
 }

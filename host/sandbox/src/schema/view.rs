@@ -1,6 +1,7 @@
 //! All the subschemas that speak of one place in a value, with references and combinations followed.
 
 use serde_json::{Map, Value as Json};
+use sinter_template::pointer;
 
 /// Bounds the work on a schema that combines without end.
 const MAX_FACETS: usize = 256;
@@ -80,7 +81,7 @@ impl<'a> View<'a> {
     /// Follows a JSON Pointer through the value that `data` is.
     pub fn at(&self, pointer: &str, mut data: &Json) -> Self {
         let mut view = Self { root: self.root, facets: self.facets.clone() };
-        for key in pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~")) {
+        for key in pointer::keys(pointer) {
             (view, data) = match key.parse::<usize>() {
                 Ok(index) if data.is_array() => (view.item(index), &data[index]),
                 _ => (view.property(&key), &data[&key]),

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use serde_json::Value as Json;
-use sinter_template::Value;
+use sinter_template::{Value, pointer};
 
 use super::wit;
-use crate::schema::push_key;
 
 /// The deepest that a value in an answer nests: a template's limit, and room for a provider to wrap it.
 const MAX_DEPTH: usize = 120;
@@ -58,7 +57,7 @@ impl Writer {
                 }
                 self.text.push(b'}');
             }
-            Value::Secret(inner) => {
+            Value::Secret(inner, _) => {
                 self.secret.push(self.pointer.clone());
                 self.write(inner);
             }
@@ -72,7 +71,7 @@ impl Writer {
     fn part(&mut self, key: &str, value: &Value) {
         let length = self.pointer.len();
         if self.marked {
-            push_key(&mut self.pointer, key);
+            pointer::push(&mut self.pointer, key);
         }
         self.write(value);
         self.pointer.truncate(length);
@@ -119,8 +118,7 @@ fn mark(value: &mut Value, pointer: &str, change: fn(Value) -> Value) -> Result<
     if !pointer.is_empty() && !pointer.starts_with('/') {
         return Err("has a mark that is not a JSON Pointer, which starts with `/`".into());
     }
-    let mut keys = pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"));
-    let part = keys.try_fold(value, |value, key| match value {
+    let part = pointer::keys(pointer).try_fold(value, |value, key| match value {
         Value::Map(entries) => Arc::make_mut(entries).get_mut(key.as_str()),
         Value::List(items) => Arc::make_mut(items).get_mut(key.parse::<usize>().ok()?),
         _ => None,

@@ -76,7 +76,7 @@ impl<'a> Evaluator<'a> {
         let mut secret = false;
         for (key, value) in entries {
             let name = self.value(key)?;
-            secret |= matches!(name, Value::Secret(_));
+            secret |= matches!(name, Value::Secret(..));
             let text = match name.exposed() {
                 Value::Unknown => return Ok(Value::Unknown),
                 Value::Null | Value::List(_) | Value::Map(_) => {

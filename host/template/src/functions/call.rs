@@ -1,11 +1,11 @@
 //! A function's only way into its arguments, so that none can lose a secret's mark, take an unknown
 //! for data, or outgrow the limits.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use crate::dialect::Dialect;
-use crate::{Diagnostic, MASK, Map, Value, limits, spelling, weight};
+use crate::{Diagnostic, MASK, Map, Secrets, Value, limits, spelling, weight};
 
 /// Why a function gives no value.
 pub(crate) enum Halt {
@@ -43,6 +43,8 @@ pub(crate) struct Call<'a> {
     budget: &'a Budget,
     /// A secret has been read, so the result is secret.
     tainted: Cell<bool>,
+    /// What the result may have been joined from.
+    secrets: RefCell<Secrets>,
 }
 
 impl<'a> Call<'a> {
@@ -52,9 +54,9 @@ impl<'a> Call<'a> {
         budget: &'a Budget,
         function: impl FnOnce(&Self) -> Outcome,
     ) -> Result<Value, Diagnostic> {
-        let call = Self { dialect, budget, tainted: Cell::new(false) };
+        let call = Self { dialect, budget, tainted: Cell::new(false), secrets: RefCell::default() };
         match function(&call) {
-            Ok(value) if call.tainted.get() => Ok(value.into_secret()),
+            Ok(value) if call.tainted.get() => Ok(call.secrets.into_inner().seal(value)),
             Ok(value) => Ok(value),
             Err(Halt::Unknown) => Ok(Value::Unknown),
             Err(Halt::Fault(fault)) => Err(*fault),
@@ -74,7 +76,14 @@ impl<'a> Call<'a> {
 
     /// Reads the outside of a value. Its items keep their own marks.
     pub fn open<'v>(&self, value: &'v Value) -> Outcome<&'v Value> {
-        self.tainted.set(self.tainted.get() || matches!(value, Value::Secret(_)));
+        match value {
+            // A look-up must not cost as much as the whole of what it looks in.
+            Value::Secret(inner, ingredients) if matches!(**inner, Value::List(_) | Value::Map(_)) => {
+                self.tainted.set(true);
+                self.secrets.borrow_mut().add_ingredients(ingredients);
+            }
+            _ => self.note_secret(value),
+        }
         match value.exposed() {
             Value::Unknown => Err(Halt::Unknown),
             plain => Ok(plain),
@@ -87,8 +96,19 @@ impl<'a> Call<'a> {
         if value.has_unknown() {
             return Err(Halt::Unknown);
         }
-        self.tainted.set(self.tainted.get() || value.has_secret());
+        if value.has_secret() {
+            self.tainted.set(true);
+            self.secrets.borrow_mut().extend(value);
+        }
         Ok(value.exposed())
+    }
+
+    /// Notes a value that is secret as a whole.
+    fn note_secret(&self, value: &Value) {
+        if let Value::Secret(..) = value {
+            self.tainted.set(true);
+            self.secrets.borrow_mut().extend(value);
+        }
     }
 
     /// What two values share if they are equal.
@@ -105,6 +125,7 @@ impl<'a> Call<'a> {
 
     /// Null counts as empty, as it does throughout Heat.
     pub fn list<'v>(&self, value: &'v Value, role: &str) -> Outcome<&'v [Value]> {
+        self.note_secret(value);
         match self.open(value)? {
             Value::List(items) => self.spend(items.len() * limits::ITEM_WEIGHT).map(|()| items.as_slice()),
             Value::Null => Ok(&[]),
@@ -114,6 +135,7 @@ impl<'a> Call<'a> {
 
     /// Null counts as empty.
     pub fn map(&self, value: &Value, role: &str) -> Outcome<Arc<Map>> {
+        self.note_secret(value);
         match self.open(value)? {
             Value::Map(entries) => self.spend(entries.len() * limits::ITEM_WEIGHT).map(|()| entries.clone()),
             Value::Null => Ok(Arc::default()),

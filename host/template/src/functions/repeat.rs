@@ -64,7 +64,7 @@ fn choice<'a>(loops: &'a [Loop], mut turn: usize, permutes: bool) -> Vec<(&'a st
 fn fill(call: &Call, template: &Value, chosen: &[(&str, &Value)]) -> Outcome {
     Ok(match template {
         Value::String(text) => Value::String(fill_text(call, text, chosen)?),
-        Value::Secret(inner) => fill(call, inner, chosen)?.into_secret(),
+        Value::Secret(inner, ingredients) => ingredients.seal(fill(call, inner, chosen)?),
         Value::List(items) => {
             Value::List(Arc::new(items.iter().map(|item| fill(call, item, chosen)).collect::<Outcome<_>>()?))
         }

@@ -33,6 +33,32 @@ fn what_is_made_from_a_secret_is_secret() {
 }
 
 #[test]
+fn text_that_was_joined_from_a_secret_remembers_it() {
+    for expression in [
+        "Bearer ${params.s}",
+        "Bearer ${params.m.hunter2[0]}",
+        "{list_join: [' ', [Bearer, '${params.s}']]}",
+        "{list_join: ['-', '${params.m.hunter2}', [x]]}",
+        "{str_replace: {template: a b, params: {a: '${params.s}'}}}",
+        "{make_url: {host: h, username: u, password: '${params.s}'}}",
+        "{repeat: {for_each: {X: '${params.m.hunter2}'}, template: a X}}",
+        "{str_split: [',', 'a,b ${params.s}', 1]}",
+        "{list_join: ['', ['(', 'a ${params.s}', ')']]}",
+    ] {
+        let secrets = with_secrets(expression).it().secrets();
+        assert_eq!(secrets.redact("[hunter2] Bearer"), "[(secret)] Bearer", "{expression}");
+    }
+}
+
+#[test]
+fn a_secret_remembers_only_so_many_ingredients() {
+    let words: Vec<_> = (0..100).map(|number| format!("word-{number:03}")).collect();
+    let secrets = Value::list(words.iter().map(|word| word.as_str().into())).into_secret().secrets();
+    let remembered = secrets.seal(words.join(" ").as_str().into()).secrets();
+    assert_eq!(words.iter().filter(|word| remembered.contains(word)).count(), 64);
+}
+
+#[test]
 fn what_only_stands_beside_a_secret_is_not() {
     let it =
         with_secrets("[{map_merge: [{a: 1}, {b: '${params.s}'}]}, {list_concat: [[1], ['${params.s}']]}]")

@@ -8,7 +8,7 @@ use sinter_engine::provider::{
     Answer, ChildResult, Existing, Method, Proposal, ResourceType, State, Step, Verb,
 };
 use sinter_sandbox::TypeManifest;
-use sinter_template::Value;
+use sinter_template::{Value, pointer};
 
 use super::operation::{Driver, Ending, Work, complaint, fresh_name};
 use super::rule::{Rule, Stop};
@@ -270,7 +270,7 @@ fn disagreement(info: &TypeInfo, pointer: &str, given: &Value, read: &Value) -> 
         _ if listed(&info.write_only) => true,
         (Value::Map(entries), Value::Map(_)) => {
             return entries.iter().find_map(|(key, given)| {
-                let pointer = format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"));
+                let pointer = pointer::child(pointer, key);
                 disagreement(info, &pointer, given, &read.get(key).unwrap_or_default())
             });
         }
