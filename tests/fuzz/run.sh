@@ -3,10 +3,10 @@
 set -euo pipefail
 cd "$(dirname "$0")"
 
-# The code has no `unsafe`, so it needs no sanitizer, and a stable compiler will do.
+# The parsers have no `unsafe`, so they need no sanitizer, and a stable compiler will do.
 options=(--fuzz-dir . --sanitizer none --dev)
 for target in ${*:-$(cargo fuzz list --fuzz-dir .)}; do
     mkdir -p "corpus/$target"
-    cargo fuzz run "${options[@]}" "$target" "corpus/$target" ../hot/cases -- \
+    cargo fuzz run "${options[@]}" "$target" "corpus/$target" seeds ../hot/cases -- \
         -dict=words.dict -max_len=4096 -timeout=20 -max_total_time="${SECONDS_EACH:-60}"
 done

@@ -34,6 +34,10 @@ impl Engine<'_> {
     pub fn clean_up(&mut self, node: &NodeRef, id: VersionId) -> Flow<()> {
         let Some(resource) = self.inventory.resource(id.resource) else { return Ok(()) };
         if !resource.keeps(id) {
+            // A stack that is deleted cannot leave a record behind.
+            if matches!(self.traversals.get(&node.stack), Some(Traversal { work: Work::Delete, .. })) {
+                self.check_unspared(node, id)?;
+            }
             return if self.is_spared(node, id)? { Ok(()) } else { self.dispose(node, id, true) };
         }
         // A child's clean-ups take its parent resource's place in the order.
@@ -70,6 +74,18 @@ impl Engine<'_> {
             self.walks.spared = Some(needed);
         }
         Ok(self.walks.spared.as_ref().is_some_and(|spared| spared.contains(&id)))
+    }
+
+    /// For a version that cannot be left where it is.
+    pub fn check_unspared(&mut self, node: &NodeRef, id: VersionId) -> Flow<()> {
+        if self.is_spared(node, id)? {
+            return Err(
+                "it is, holds or is used by an imported object, which only `sinter up` or `sinter delete` \
+                        may delete"
+                    .into(),
+            );
+        }
+        Ok(())
     }
 
     /// With the old objects gone, nothing uses a former dependency any more.

@@ -84,7 +84,8 @@ impl Engine<'_> {
             }
         }
         for version in &doomed {
-            self.check_disposal(*version).map_err(|halt| self.name_victim(node, *version, halt))?;
+            let allowed = self.check_disposal(*version).and_then(|()| self.check_unspared(node, *version));
+            allowed.map_err(|halt| self.name_victim(node, *version, halt))?;
         }
         let mut free = self.unused(&doomed, true);
         if free.is_empty() {

@@ -397,6 +397,8 @@ impl Engine<'_> {
             Some(owner) => self.child_ended(owner, faults, deleted),
             None if converged && faults.is_empty() => {
                 self.abandon_all_but_deletes();
+                // An import may have come to use something else since a delete-first asked.
+                self.walks.spared = None;
                 self.start_cleanup(stack);
             }
             None => self.root_ended(faults),

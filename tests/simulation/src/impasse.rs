@@ -6,7 +6,7 @@ use sinter_engine::inventory::{Resource, Version};
 use sinter_engine::report::Fault;
 use sinter_template::Value;
 
-use crate::cloud::{Cloud, IN_USE, LABEL_TAKEN, Settings};
+use crate::cloud::{Cloud, IN_USE, LABEL_TAKEN, Object, Settings};
 use crate::design::{Design, Kind};
 use crate::edit::GUARDED;
 use crate::ledger::{id_of, versions};
@@ -43,7 +43,7 @@ pub fn is_premature(kind: Kind, properties: &Value, tree: &Tree, cloud: &Cloud) 
 }
 
 /// Whether two objects, or the stacks that hold them, are on one cycle of recorded dependencies with a child stack.
-pub fn are_knotted(tree: &Tree, one: &str, other: &str) -> bool {
+pub fn are_knotted(tree: &Tree, one: &Object, other: &Object) -> bool {
     let inventory = tree.inventory();
     let leads_to = |from: VersionId, to: VersionId| {
         let (mut reached, mut next) = (vec![from], 0);
@@ -56,8 +56,11 @@ pub fn are_knotted(tree: &Tree, one: &str, other: &str) -> bool {
         }
         reached[1..].contains(&to)
     };
-    let is_tied = |object: &str, nest: VersionId| {
-        let own = versions(tree).filter(|(_, version)| id_of(version).is_some_and(|id| **id == *object));
+    let is_tied = |object: &Object, nest: VersionId| {
+        let own = versions(tree).filter(|(_, version)| match id_of(version) {
+            Some(id) => *id == object.id,
+            None => version.unique_name == object.unique_name,
+        });
         let owner = |id: &VersionId| inventory.stack(inventory.resource(id.resource)?.stack)?.owner;
         own.flat_map(|(_, version)| std::iter::successors(Some(version.id), owner))
             .any(|holder| leads_to(holder, nest) && leads_to(nest, holder))

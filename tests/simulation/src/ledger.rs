@@ -343,7 +343,8 @@ impl Ledger {
             let early = self.operations.get(&attempt.key).is_some_and(|operation| operation.early);
             self.knots += u32::from(!early);
             assert!(
-                early || impasse::are_knotted(tree, &old.state.id, &user.id),
+                early
+                    || cloud.object(&old.state.id).is_some_and(|used| impasse::are_knotted(tree, used, user)),
                 "{} ({}) was deleted before {}, which uses it",
                 path_of(call),
                 old.state.id,
@@ -355,6 +356,10 @@ impl Ledger {
 
 /// Every object is recorded: by its id, or as what an open or undecided create may have made.
 pub fn all_is_recorded(tree: &Tree, cloud: &Cloud) {
+    if let Some(stray) = tree.inventory().resources().find(|row| tree.inventory().stack(row.stack).is_none())
+    {
+        panic!("{} is recorded in a stack that is gone", stray.name);
+    }
     for object in cloud.managed() {
         let recorded = versions(tree).any(|(resource, version)| match id_of(version) {
             Some(id) => *id == object.id,

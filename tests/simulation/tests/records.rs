@@ -181,3 +181,25 @@ fn an_object_that_is_half_deleted_is_no_longer_protected() {
 
     world.converge(&design);
 }
+
+#[test]
+fn a_rollback_that_would_have_to_delete_an_import_first_fails_and_keeps_its_record() {
+    for kind in [Kind::Stack, Kind::Composite] {
+        let mut world = World::default();
+        world.converge(&Design::of([Part { delete_first: true, ..Part::plain("db") }]));
+        world.spoil("create", "app", Mishap::Refused);
+        let pool = Part { kind, delete_first: true, ..Part::stack("db", [Part::plain("disk")]) };
+        world.up(&Design::of([pool, Part::plain("app")]));
+        fails_with(&mut world, "quota");
+        world.import("db/found");
+
+        let deletes = world.calls("delete");
+        world.ask(Command::Cancel { rollback: true }).unwrap();
+        fails_with(
+            &mut world,
+            "db: its old object must be deleted first, and was not: it is, holds or is used by an imported",
+        );
+        assert_eq!(world.calls("delete"), deletes);
+        is_deleted(&mut world);
+    }
+}

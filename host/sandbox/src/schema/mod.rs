@@ -29,7 +29,7 @@ pub struct Schema {
 }
 
 impl Schema {
-    pub(crate) fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Self, String> {
         let json: Json = serde_json::from_str(text).map_err(|error| format!("it is not JSON: {error}"))?;
         if !json.is_object() && !json.is_boolean() {
             return Err("it is not a JSON object".into());
