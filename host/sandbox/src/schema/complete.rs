@@ -1,5 +1,6 @@
 //! Brings a value into the form that its schema describes: defaults, secret marks and Heat's conversions.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use sinter_template::{Map, Number, Value};
@@ -10,12 +11,13 @@ use super::view::View;
 const MAX_NESTED_DEFAULTS: usize = 3;
 
 #[derive(Clone, Copy)]
-pub struct Completion {
-    pub defaults: bool,
+pub struct Completion<'a> {
+    /// With this, defaults are filled in. It holds the weight that they may still add, until they pass it.
+    pub defaults: Option<&'a Cell<Option<usize>>>,
     pub coerce: bool,
 }
 
-impl Completion {
+impl Completion<'_> {
     /// `None` if the value is complete as it is, which spares copying it.
     pub fn apply(self, view: &View, value: &Value, within_defaults: usize) -> Option<Value> {
         if view.is_silent() {
@@ -57,10 +59,10 @@ impl Completion {
                 changed.get_or_insert_with(|| entries.clone()).insert(key.clone(), item);
             }
         }
-        if !self.defaults || within_defaults >= MAX_NESTED_DEFAULTS {
+        let Some(room) = self.defaults.filter(|_| within_defaults < MAX_NESTED_DEFAULTS) else {
             return changed;
-        }
-        for key in view.keys() {
+        };
+        for key in view.keys().into_iter().take_while(|_| room.get().is_some()) {
             if changed.as_ref().unwrap_or(entries).contains_key(key) {
                 continue;
             }
@@ -68,6 +70,7 @@ impl Completion {
             if let Some(default) =
                 property.keyword("default").filter(|default| !default.is_null()).map(Value::from)
             {
+                room.update(|left| left?.checked_sub(default.weigh().ok()?));
                 let default = self.apply(&property, &default, within_defaults + 1).unwrap_or(default);
                 changed.get_or_insert_with(|| entries.clone()).insert(key.into(), default);
             }

@@ -1,25 +1,32 @@
 //! A provider's JSON Schemas, and what the host does with them.
 
 mod complete;
+mod effort;
 mod faults;
 mod plain;
 #[cfg(test)]
 mod tests;
 mod view;
 
+use std::cell::Cell;
 use std::sync::OnceLock;
+use std::thread;
 
 use jsonschema::{PatternOptions, Validator};
 use serde_json::Value as Json;
 use sinter_engine::catalog::PropertyError;
-use sinter_template::{Value, pointer};
+use sinter_template::{Value, limits, pointer};
 
 use complete::Completion;
 use view::View;
 
+use crate::text::printable;
+
 /// How deep, and through how many properties in all, annotations are looked for. A schema may refer to itself.
 const MAX_ANNOTATION_DEPTH: usize = 16;
 const MAX_ANNOTATION_VISITS: usize = 20_000;
+/// Building a validator recurses through the schema and some of its references.
+const BUILD_STACK: usize = 64 << 20;
 
 pub struct Schema {
     json: Json,
@@ -34,6 +41,7 @@ impl Schema {
         if !json.is_object() && !json.is_boolean() {
             return Err("it is not a JSON object".into());
         }
+        effort::admit(&json)?;
         Ok(Self { json, has_secrets: text.contains("x-secret"), validator: OnceLock::new() })
     }
 
@@ -46,13 +54,19 @@ impl Schema {
     }
 
     fn validator(&self) -> Result<&Validator, String> {
-        let built = self.validator.get_or_init(|| {
+        let build = || {
             // A reference is never fetched, and a pattern cannot take unbounded time.
             let patterns = PatternOptions::fancy_regex().backtrack_limit(100_000);
             let built = jsonschema::options().offline().with_pattern_options(patterns).build(&self.json);
             built.map_err(|error| match error.instance_path().as_str() {
                 "" => error.to_string(),
                 place => format!("at {place}, {error}"),
+            })
+        };
+        let built = self.validator.get_or_init(|| {
+            thread::scope(|scope| {
+                let builder = thread::Builder::new().stack_size(BUILD_STACK).spawn_scoped(scope, build);
+                builder.map_err(|error| error.to_string())?.join().map_err(|_| "it cannot be compiled")?
             })
         });
         built.as_ref().map_err(String::clone)
@@ -67,18 +81,21 @@ impl Schema {
     pub fn check(&self, value: Value, coerce: bool) -> Result<Value, Vec<PropertyError>> {
         let root = self.root();
         let value = if value == Value::Null { Value::empty_map() } else { value };
-        let value = Completion { defaults: true, coerce }.apply(&root, &value, 0).unwrap_or(value);
+        let room = Cell::new(Some(limits::VALUE_WEIGHT));
+        let value = Completion { defaults: Some(&room), coerce }.apply(&root, &value, 0).unwrap_or(value);
+        room.get().ok_or_else(|| unusable("its defaults are too large"))?;
         self.validate(&value).map(|()| value)
     }
 
     /// Validates a value as it is. Unknown parts pass.
     pub fn validate(&self, value: &Value) -> Result<(), Vec<PropertyError>> {
+        effort::check(&self.json, value).map_err(|reason| unusable(&reason))?;
         if plain::surely_valid(&self.json, &self.json, value, 0) {
             return Ok(());
         }
         let faults = match self.validator() {
             Ok(validator) => faults::find(validator, &self.root(), value),
-            Err(message) => vec![PropertyError { pointer: String::new(), in_key: false, message }],
+            Err(reason) => unusable(&reason),
         };
         if faults.is_empty() { Ok(()) } else { Err(faults) }
     }
@@ -88,7 +105,7 @@ impl Schema {
         if !self.has_secrets {
             return value;
         }
-        Completion { defaults: false, coerce: false }.apply(&self.root(), &value, 0).unwrap_or(value)
+        Completion { defaults: None, coerce: false }.apply(&self.root(), &value, 0).unwrap_or(value)
     }
 
     /// The pointers of the properties, at any depth of objects, on which `keyword` is true.
@@ -136,6 +153,11 @@ impl Schema {
         };
         root.keys().into_iter().map(field).collect()
     }
+}
+
+fn unusable(reason: &str) -> Vec<PropertyError> {
+    let message = format!("the provider's schema cannot be used on this: {}", printable(reason));
+    vec![PropertyError { pointer: String::new(), in_key: false, message }]
 }
 
 /// One property of an object.

@@ -160,3 +160,65 @@ fn the_quick_path_agrees_with_the_validator() {
     }
     assert!(accepted > 1000);
 }
+
+/// `count` definitions, each of which `wrap` makes from a reference to the next.
+fn chain(count: usize, wrap: impl Fn(Json) -> Json) -> Json {
+    let link = |index: usize| json!({"$ref": format!("#/$defs/{index}")});
+    let links = (0..count).map(|index| (index.to_string(), wrap(link(index + 1))));
+    let end = (count.to_string(), json!({"type": "integer"}));
+    json!({"$ref": "#/$defs/0", "$defs": links.chain([end]).collect::<serde_json::Map<_, _>>()})
+}
+
+fn nested(levels: usize, core: Json, wrap: impl Fn(Json) -> Json) -> Json {
+    (0..levels).fold(core, |inner, _| wrap(inner))
+}
+
+fn complaint(schema: &Json, value: &Json) -> String {
+    let checked = Schema::parse(&schema.to_string()).and_then(|schema| {
+        schema.verify()?;
+        schema.check(value.into(), false).map_err(|errors| errors[0].message.clone())
+    });
+    checked.unwrap_err()
+}
+
+#[test]
+fn a_schema_that_would_hang_or_crash_the_host_is_refused() {
+    let twice = |it: Json| json!({"anyOf": [it, it]});
+    let within = |it| json!({"properties": {"a": it}});
+    let many_defaults: serde_json::Map<_, _> =
+        (0..300).map(|key| (key.to_string(), json!({"$ref": "#", "default": {}}))).collect();
+    for (schema, words) in [
+        (chain(60, twice), "too many times over"),
+        (twice(within(json!({"$ref": "#"}))), "too many times over"),
+        (chain(60, |it| json!({"allOf": [it], "unevaluatedProperties": false})), "too many times over"),
+        (chain(4000, |it| it), "more than 320 deep"),
+        (json!({"$ref": "#"}), "more than 320 deep"),
+        (chain(200, |it| nested(120, it, |it| json!({"not": it}))), "more than 320 deep"),
+        (chain(5000, within), "more than 4096 references"),
+        (json!({"$ref": "#a", "$defs": {"a": {"$anchor": "a"}}}), "with a JSON Pointer"),
+        (json!({"$ref": "#/$defs/a", "$defs": {"a": {"$id": "a"}}}), "only at its top"),
+        (json!({"properties": many_defaults}), "defaults are too large"),
+    ] {
+        let said = complaint(&schema, &nested(90, json!(1), |it| json!({"a": it})));
+        assert!(said.contains(words), "{said}");
+    }
+}
+
+#[test]
+fn a_schema_just_within_the_limits_is_applied() {
+    let recursive =
+        json!({"anyOf": [{"type": "string"}, {"type": "object", "additionalProperties": {"$ref": "#"}}]});
+    let deep = |core| nested(100, core, |it| json!({"a": it}));
+    assert!(
+        Schema::parse(&recursive.to_string()).unwrap().check((&deep(json!("text"))).into(), false).is_ok()
+    );
+    for (schema, value) in [
+        (recursive, deep(json!(1))),
+        (chain(315, |it| it), json!({})),
+        (chain(155, |it| json!({"oneOf": [it]})), json!({})),
+        (chain(4000, |it| json!({"properties": {"a": it}, "type": "object"})), deep(json!(1))),
+    ] {
+        let said = complaint(&schema, &value);
+        assert!(!said.contains("cannot be used"), "{said}");
+    }
+}
