@@ -24,7 +24,11 @@ fn carry_on(project: &Project) {
     let config = project.read("sinter.toml");
     project.write("sinter.toml", config.replace("./provider.wasm", "builtin:test"));
     let report = project.json("wait web --show-secrets");
-    assert_eq!(report["outputs"], json!({"greeting": "second", "secret": "a hidden value"}), "{report}");
+    assert_eq!(
+        report["outputs"],
+        json!({"greeting": "second", "secret": "it is a hidden value"}),
+        "{report}"
+    );
     let changes =
         json!({"done": "kept", "slow": "updated", "inner": "updated", "after": "updated", "old": "deleted"});
     assert_eq!(report["changes"], changes);
