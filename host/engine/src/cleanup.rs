@@ -175,9 +175,7 @@ impl Engine<'_> {
     /// Of several versions that stand for one object, only the last to go deletes it.
     fn is_held_elsewhere(&self, version: &Version) -> bool {
         let stays = |other: &Version| self.inventory.lineage(other.id.resource).all(|row| row.wanted);
-        let holders =
-            version.state.iter().flat_map(|state| self.inventory.holders(&version.resource_type, &state.id));
-        holders.filter(|other| other.id != version.id).any(|other| other.external.is_none() || stays(other))
+        self.inventory.twins(version).any(|other| other.external.is_none() || stays(other))
     }
 
     /// Repeats an undecided create under its own key, to learn whether there is an object.

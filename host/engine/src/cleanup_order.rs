@@ -28,6 +28,13 @@ enum Evidence {
     Through,
 }
 
+impl Evidence {
+    /// The object itself may use the target, and not just pass it on.
+    fn is_first_hand(self) -> bool {
+        self <= Self::Unsettled
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Order {
     pub graph: Graph,
@@ -77,9 +84,7 @@ pub(crate) fn order(versions: Vec<(&Version, bool)>, knotted: bool) -> Order {
             graph.link(*member, exit, sure);
         }
         // A child stack may both use and be used by the same neighbour.
-        let mut members = knot.iter().map(|member| versions[member.index()]);
-        let doubtful = knotted
-            || members.any(|(version, doomed)| (doomed && is_unsettled(version)) || version.child.is_some());
+        let doubtful = knotted || knot.iter().any(|member| versions[member.index()].0.child.is_some());
         untangle(&uses, &knot, doubtful, &mut graph);
     }
     for edge in uses.edge_references() {
@@ -98,7 +103,7 @@ fn is_unsettled(version: &Version) -> bool {
 }
 
 /// Links the members of a knot by as many of its edges as make no cycle.
-fn untangle(uses: &DiGraph<(), Evidence>, knot: &[NodeIndex], doubtful: bool, graph: &mut Graph) {
+fn untangle(uses: &DiGraph<(), Evidence>, knot: &[NodeIndex], mut doubtful: bool, graph: &mut Graph) {
     let mut kept = DiGraph::<(), ()>::new();
     let local: BTreeMap<_, _> = knot.iter().map(|member| (*member, kept.add_node(()))).collect();
     let mut edges: Vec<_> = local
@@ -107,14 +112,20 @@ fn untangle(uses: &DiGraph<(), Evidence>, knot: &[NodeIndex], doubtful: bool, gr
         .filter(|edge| local.contains_key(&edge.target()))
         .collect();
     edges.sort_by_key(|edge| *edge.weight());
+    let mut links = Vec::new();
     for (weighed, edge) in edges.into_iter().enumerate() {
         let (from, to) = (local[&edge.source()], local[&edge.target()]);
         if (weighed < MAX_WEIGHED || *edge.weight() == Evidence::Direct)
             && !has_path_connecting(&kept, to, from, None)
         {
             kept.add_edge(from, to, ());
-            let sure = !doubtful && *edge.weight() == Evidence::Direct;
-            graph.link(edge.source(), edge.target(), if sure { Edge::Success } else { Edge::End });
+            links.push(edge);
+        } else {
+            doubtful |= edge.weight().is_first_hand();
         }
+    }
+    for edge in links {
+        let sure = !doubtful && edge.weight().is_first_hand();
+        graph.link(edge.source(), edge.target(), if sure { Edge::Success } else { Edge::End });
     }
 }

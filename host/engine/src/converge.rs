@@ -269,8 +269,8 @@ impl Engine<'_> {
         self.check_switch(version.id)?;
         let properties = wish.properties_for(version);
         let identity = decision::identity(&wish.resource_type, &wish.info, &properties);
-        let obstacles =
-            self.obstacles(node, identity.filter(|_| identity != version.identity), Some(version.id))?;
+        let holds_it = identity == version.identity && version.aliases.is_empty();
+        let obstacles = self.obstacles(node, identity.filter(|_| !holds_it), Some(version.id))?;
         self.evict(node, obstacles)?;
         self.permit(&wish.resource_type, node)?;
         if let Some(alias) =

@@ -133,13 +133,16 @@ impl Engine<'_> {
         Err(halt)
     }
 
-    /// The dependents that outlast a version may hold, through it, what it depended on.
+    /// The dependents that outlast a version may hold, through it, what it depended on. They still hold its
+    /// object, if another version stands for that too.
     fn bequeath_dependencies(&mut self, id: VersionId) {
         let Some((row, version)) = self.inventory.resource(id.resource).zip(self.inventory.version(id))
         else {
             return;
         };
-        let (stack, legacy) = (row.stack, [&version.requires[..], &version.formerly].concat());
+        let twins = self.inventory.twins(version).map(|twin| &twin.id);
+        let legacy: Vec<_> = version.requires.iter().chain(&version.formerly).chain(twins).copied().collect();
+        let stack = row.stack;
         for heir in self.dependents(id) {
             for used in &legacy {
                 if self.inventory.add_former_dependency(heir, *used) {

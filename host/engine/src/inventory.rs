@@ -252,6 +252,12 @@ impl Inventory {
         self.marked(Mark::Id(id.clone())).filter(move |version| version.resource_type == *resource_type)
     }
 
+    /// The other versions that stand for the same object.
+    pub(crate) fn twins<'a>(&'a self, version: &'a Version) -> impl Iterator<Item = &'a Version> {
+        let holders = version.state.iter().flat_map(|state| self.holders(&version.resource_type, &state.id));
+        holders.filter(|twin| twin.id != version.id)
+    }
+
     pub fn with_identity(&self, identity: Identity) -> impl Iterator<Item = &Version> {
         self.marked(Mark::Identity(identity))
     }
@@ -360,8 +366,7 @@ impl Inventory {
     /// others no longer describe it. Any of them may be the one to delete it, so they share what it may use.
     pub(crate) fn outdate_twins(&mut self, id: VersionId) {
         let Some(version) = self.version(id) else { return };
-        let holders = version.state.iter().flat_map(|state| self.holders(&version.resource_type, &state.id));
-        let twins: Vec<_> = holders.filter(|twin| twin.id != id && twin.external.is_none()).collect();
+        let twins: Vec<_> = self.twins(version).filter(|twin| twin.external.is_none()).collect();
         if twins.is_empty() {
             return;
         }
@@ -387,13 +392,19 @@ impl Inventory {
     pub(crate) fn needed_by_imports(&self) -> BTreeSet<VersionId> {
         let imports = self.resources().filter(|row| row.imported).flat_map(|row| &row.versions);
         let mut unvisited: Vec<_> = imports.map(|version| version.id).collect();
-        let mut needed = BTreeSet::new();
+        let (mut needed, mut used_stacks) = (BTreeSet::new(), BTreeSet::new());
         while let Some(id) = unvisited.pop() {
             if let Some(version) = self.version(id)
                 && needed.insert(id)
             {
-                unvisited.extend(version.requires.iter().chain(&version.formerly));
-                unvisited.extend(self.owner_of(id));
+                let used = || version.requires.iter().chain(&version.formerly);
+                unvisited.extend(used().copied().chain(self.owner_of(id)));
+                // What depends on a stack may use anything in it.
+                let children = used().filter_map(|used| self.version(*used)?.child);
+                let stacks =
+                    children.filter(|child| used_stacks.insert(*child)).flat_map(|child| self.subtree(child));
+                let members = stacks.flat_map(|stack| self.resources_of(stack)).flat_map(|row| &row.versions);
+                unvisited.extend(members.map(|member| member.id));
             }
         }
         needed

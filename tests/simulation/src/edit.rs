@@ -11,6 +11,31 @@ pub const NAMES: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
 pub const GUARDED: &str = "guarded";
 const MAX_DEPTH: usize = 2;
 
+#[derive(Clone, Copy, Debug)]
+pub enum Edit {
+    Size,
+    Zone,
+    Shape,
+    Retype,
+    Relink,
+    Add,
+    Remove,
+    Reverse,
+    Label,
+    Manner,
+    Rename,
+}
+
+impl Edit {
+    pub const MIX: [Self; 15] = {
+        use Edit::*;
+        [
+            Size, Size, Zone, Zone, Shape, Shape, Retype, Relink, Add, Remove, Reverse, Reverse, Label,
+            Manner, Rename,
+        ]
+    };
+}
+
 pub struct Editor<'a> {
     pub rng: &'a mut Rng,
     pub swarm: &'a Swarm,
@@ -127,20 +152,20 @@ impl Editor<'_> {
             let inside = place.inside(part);
             return self.edit_within(&mut part.members, inside);
         }
-        match self.rng.u8(..14) {
-            0 | 1 => part.size = (part.size + 1) % 3,
-            2 | 3 => part.zone ^= 1,
-            4 | 5 => part.shape ^= 1,
-            6 => self.retype(part, place),
-            7 => self.link(part, earlier, place),
-            8 => self.add(parts, place),
-            9 => drop(parts.remove(at)),
-            10 => reverse_edge(parts, at.min(other), at.max(other)),
-            11 if part.name == GUARDED => part.protect ^= true,
-            11 if at == other => part.label = self.rng.u32(1..4),
-            11 => (parts[at].label, parts[other].label) = (parts[other].label, parts[at].label),
-            12 if self.swarm.has(Feature::DeleteFirst) => part.delete_first ^= true,
-            _ => drop(self.rename(parts, at)),
+        match self.swarm.edits[self.rng.usize(..self.swarm.edits.len())] {
+            Edit::Size => part.size = (part.size + 1) % 3,
+            Edit::Zone => part.zone ^= 1,
+            Edit::Shape => part.shape ^= 1,
+            Edit::Retype => self.retype(part, place),
+            Edit::Relink => self.link(part, earlier, place),
+            Edit::Add => self.add(parts, place),
+            Edit::Remove => drop(parts.remove(at)),
+            Edit::Reverse => reverse_edge(parts, at.min(other), at.max(other)),
+            Edit::Label if part.name == GUARDED => part.protect ^= true,
+            Edit::Label if at == other => part.label = self.rng.u32(1..4),
+            Edit::Label => (parts[at].label, parts[other].label) = (parts[other].label, parts[at].label),
+            Edit::Manner if self.swarm.has(Feature::DeleteFirst) => part.delete_first ^= true,
+            Edit::Manner | Edit::Rename => drop(self.rename(parts, at)),
         }
     }
 

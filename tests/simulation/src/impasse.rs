@@ -16,10 +16,12 @@ const IDENTITY_HELD: &str = " is already an object of this identity";
 
 /// One impasse can leave others' objects in the way, so those conflicts need no reason of their own.
 pub fn explains(faults: &[Fault], design: &Design, world: &World) -> bool {
-    let scene = Scene { design, world };
+    let scene = Scene { design, tree: &world.host.tree };
+    let was_premature =
+        |fault: &Fault| fault.reason.contains(LABEL_TAKEN) && world.ledger.premature.contains(&fault.path);
     let is_conflict =
         |fault: &Fault| [IN_USE, LABEL_TAKEN, IDENTITY_HELD].iter().any(|words| fault.reason.contains(words));
-    faults.iter().any(|fault| scene.is_impasse(fault))
+    faults.iter().any(|fault| was_premature(fault) || scene.is_impasse(fault))
         && faults.iter().all(|fault| is_conflict(fault) || is_protected(fault))
 }
 
@@ -32,14 +34,21 @@ pub fn blocks_move(faults: &[Fault], design: &Design, world: &World) -> bool {
         && design.moved.as_ref().is_some_and(|(from, to)| is_taken(from) && is_taken(to))
 }
 
-/// Whether the label that these properties ask for is held in a child stack that the run has not reached.
-pub fn is_premature(kind: Kind, properties: &Value, tree: &Tree, cloud: &Cloud) -> bool {
+/// Whether `claimant` asks for a label whose holder lets go of it only later.
+pub fn is_premature(
+    claimant: &str,
+    kind: Kind,
+    properties: &Value,
+    design: &Design,
+    tree: &Tree,
+    cloud: &Cloud,
+) -> bool {
     let label = Settings::read(properties).label;
     let mut rivals = cloud
         .managed()
         .filter(|object| kind.has_identity() && object.kind == kind && object.settings.label == label);
     let holder = rivals.next().and_then(|rival| record_of(tree, &rival.id));
-    holder.is_some_and(|(row, _)| row.stack != StackId::ROOT && tree.instance(row.stack).is_none())
+    holder.is_some_and(|(holder, _)| Scene { design, tree }.gives_way_too_late(holder, claimant))
 }
 
 /// Whether two objects, or the stacks that hold them, are on one cycle of recorded dependencies with a child stack.
@@ -78,12 +87,12 @@ fn is_protected(fault: &Fault) -> bool {
 
 struct Scene<'a> {
     design: &'a Design,
-    world: &'a World,
+    tree: &'a Tree,
 }
 
 impl Scene<'_> {
     fn is_impasse(&self, fault: &Fault) -> bool {
-        let tree = &self.world.host.tree;
+        let tree = self.tree;
         if let Some((before, after)) = fault.reason.split_once(IN_USE) {
             let used = before.split_whitespace().next_back().and_then(|id| record_of(tree, id));
             let user = after.split_whitespace().next().and_then(|id| record_of(tree, id));
@@ -91,13 +100,10 @@ impl Scene<'_> {
             let stays = used.zip(user).is_none_or(|(used, user)| !self.should_go_first(user, used));
             return stays && fault.reason.contains("must be deleted first");
         }
-        let rival = match fault.reason.split_once(LABEL_TAKEN) {
-            Some((_, id)) => record_of(tree, id.trim()).map(|(resource, _)| resource),
-            None => fault
-                .reason
-                .strip_suffix(IDENTITY_HELD)
-                .and_then(|path| tree.inventory().find(StackId::ROOT, path)),
-        };
+        let rival = fault
+            .reason
+            .strip_suffix(IDENTITY_HELD)
+            .and_then(|path| tree.inventory().find(StackId::ROOT, path));
         rival.map_or(is_protected(fault), |rival| self.gives_way_too_late(rival, &fault.path))
     }
 
@@ -115,7 +121,7 @@ impl Scene<'_> {
 
     /// Its anchor comes through a conduit, whose update alone will tell that it changes.
     fn is_relayed(&self, resource: &Resource) -> bool {
-        let path = self.world.host.tree.inventory().path(resource.id);
+        let path = self.tree.inventory().path(resource.id);
         let stack = &path[..path.len() - resource.name.len()];
         let anchor = self.design.find(&path).and_then(|part| part.anchor.as_ref());
         anchor
@@ -125,14 +131,15 @@ impl Scene<'_> {
 
     /// The holder of a label is itself renamed in place, waits for its batch, or is in a stack not yet reached.
     fn gives_way_too_late(&self, rival: &Resource, claimant: &str) -> bool {
-        let path = self.world.host.tree.inventory().path(rival.id);
+        let path = self.tree.inventory().path(rival.id);
         let is_renamed =
             *path != *claimant && self.design.find(&path).is_some_and(|part| part.kind == Kind::Renamable);
-        is_renamed || self.is_rolled(rival) || self.world.ledger.premature.iter().any(|path| path == claimant)
+        let is_unreached = rival.stack != StackId::ROOT && self.tree.instance(rival.stack).is_none();
+        is_renamed || self.is_rolled(rival) || is_unreached
     }
 
     fn is_rolled(&self, resource: &Resource) -> bool {
-        let stack = self.world.host.tree.inventory().stack_path(resource.stack);
+        let stack = self.tree.inventory().stack_path(resource.stack);
         self.design.find(&stack).is_some_and(|part| part.kind == Kind::Rolling)
     }
 }

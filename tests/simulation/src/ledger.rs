@@ -54,7 +54,7 @@ pub struct Ledger {
     pub knots: u32,
     /// The goal that the commit in hand has turned away from, in a rollback. Its calls may serve either.
     pub turned_from: Option<Rc<Design>>,
-    /// The paths that this request gave a label whose holder is in a stack that it had not reached.
+    /// The paths that this request gave a label whose holder could not let go of it yet.
     pub premature: Vec<String>,
     complete: Rc<Design>,
     kind: Option<RequestKind>,
@@ -235,7 +235,7 @@ impl Ledger {
             (Verb::Act(_), _) => {}
             _ => {
                 self.judge_change(call, &order, &path, resource, tree, cloud);
-                if impasse::is_premature(kind_of(call), order.properties, tree, cloud) {
+                if impasse::is_premature(&path, kind_of(call), order.properties, &self.goal, tree, cloud) {
                     self.premature.push(path);
                 }
             }

@@ -4,6 +4,7 @@
 use fastrand::Rng;
 
 use crate::design::Kind;
+use crate::edit::Edit;
 use crate::provider::{Mishap, Pace};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,13 +31,17 @@ pub enum Feature {
 #[derive(Debug)]
 pub struct Swarm {
     pub kinds: Vec<Kind>,
+    /// Some come twice, and are twice as likely.
+    pub edits: Vec<Edit>,
     features: u32,
 }
 
 impl Swarm {
     pub fn draw(rng: &mut Rng) -> Self {
         let kinds = Kind::ALL.into_iter().filter(|kind| *kind == Kind::Plain || rng.u8(..3) == 0).collect();
-        Self { kinds, features: rng.u32(..) & rng.u32(..) }
+        let few = |rng: &mut Rng| (0..3).filter_map(|_| rng.choice(Edit::MIX)).collect();
+        let edits = if rng.bool() { Edit::MIX.into() } else { few(rng) };
+        Self { kinds, edits, features: rng.u32(..) & rng.u32(..) }
     }
 
     pub fn has(&self, feature: Feature) -> bool {

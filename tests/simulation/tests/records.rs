@@ -203,3 +203,17 @@ fn a_rollback_that_would_have_to_delete_an_import_first_fails_and_keeps_its_reco
         is_deleted(&mut world);
     }
 }
+
+#[test]
+fn a_rollback_leaves_what_an_imported_object_uses_inside_a_child_stack() {
+    let pool = |zone| Part::stack("pool", [Part { zone, ..Part::plain("net") }]);
+    let mut world = World::default();
+    world.converge(&Design::of([pool(0)]));
+    world.import("db");
+    world.spoil("create", "app", Mishap::Refused);
+    let parts = [pool(1), Part::plain("db").using("pool"), Part::plain("app").using("db")];
+    world.up_with(&Design::of(parts), with_rollback());
+    ends(&mut world, Outcome::RolledBack);
+    assert_eq!(world.calls("delete"), 0);
+    is_deleted(&mut world);
+}

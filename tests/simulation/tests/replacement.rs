@@ -202,3 +202,30 @@ fn a_second_delete_gets_through_a_child_stack_that_both_uses_and_is_used_by_a_ne
     fails_with(&mut world, "is in use");
     is_deleted(&mut world);
 }
+
+#[test]
+fn a_failed_delete_holds_back_what_its_failed_update_may_have_come_to_use() {
+    let mut world = World::default();
+    world.converge(&Design::of([Part::plain("a"), Part::plain("b").using("a")]));
+    world.spoil("update", "a", Mishap::FailedAfter);
+    world.up(&Design::of([Part::plain("b"), Part::plain("a").using("b")]));
+    fails_with(&mut world, "it broke");
+
+    world.spoil("delete", "a", Mishap::Refused);
+    world.delete(Default::default()).unwrap();
+    fails_with(&mut world, "a: quota");
+    assert_eq!(world.calls("delete"), 1);
+    is_deleted(&mut world);
+}
+
+#[test]
+fn an_object_that_a_failed_update_may_have_renamed_makes_way_to_get_its_name_back() {
+    let mut world = World::default();
+    world.converge(&Design::of([labelled("a", Kind::Renamable, 1)]));
+    world.spoil("update", "a", Mishap::FailedAfter);
+    let b = Part { after: vec!["first".into()], ..labelled("b", Kind::Renamable, 1) };
+    world.up(&Design::of([labelled("a", Kind::Renamable, 2), Part::plain("first"), b]));
+    fails_with(&mut world, "it broke");
+    assert_eq!(world.object("b").unwrap().settings.label, 1);
+    world.converge(&Design::of([labelled("a", Kind::Renamable, 1)]));
+}

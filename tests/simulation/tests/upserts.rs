@@ -112,3 +112,23 @@ fn an_object_is_deleted_before_what_a_create_under_way_makes_it_use() {
     ends(&mut world, Outcome::Complete);
     assert_eq!(world.calls("delete"), 2);
 }
+
+#[test]
+fn users_of_a_version_that_made_way_are_still_deleted_before_its_object() {
+    let design = |zone, after: &[&str]| {
+        let record =
+            Part { after: after.iter().map(|name| (*name).into()).collect(), ..upsert("record", zone) };
+        let disk = Part { zone, delete_first: true, ..Part::plain("disk") };
+        let vm = Part::plain("vm").using("disk").using("record");
+        Design::of(if zone == 0 { [disk, record, vm] } else { [record, disk.using("record"), vm] })
+    };
+    let mut world = World::default();
+    world.converge(&design(0, &["disk"]));
+    world.up(&design(1, &[]));
+    fails_with(&mut world, "is in use");
+    world.hold("delete", "vm");
+    world.delete(Options::default()).unwrap();
+    world.run();
+    world.release();
+    ends(&mut world, Outcome::Complete);
+}
