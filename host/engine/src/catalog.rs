@@ -47,7 +47,7 @@ pub struct TypeInfo {
     pub replace: Vec<String>,
     /// `x-identity`.
     pub identity: Vec<String>,
-    /// `x-unordered`.
+    /// `x-unordered`. Here and in `write_only`, `*` stands for any item of a list or entry of a map.
     pub unordered: Vec<String>,
     /// `writeOnly`.
     pub write_only: Vec<String>,

@@ -79,11 +79,9 @@ impl Engine<'_> {
     /// For a version that cannot be left where it is.
     pub fn check_unspared(&mut self, node: &NodeRef, id: VersionId) -> Flow<()> {
         if self.is_spared(node, id)? {
-            return Err(
-                "it is, holds or is used by an imported object, which only `sinter up` or `sinter delete` \
-                        may delete"
-                    .into(),
-            );
+            let reason =
+                "it is, holds or is used by an imported object, which a rollback or a repair leaves alone";
+            return Err(reason.into());
         }
         Ok(())
     }

@@ -189,7 +189,7 @@ fn canonical(value: &Value, pointer: &str, unordered: &[String]) -> String {
     let (mut parts, sorted, open): (Vec<_>, _, _) = match value.exposed() {
         Value::List(items) => {
             let parts = items.iter().map(|item| below("*", item)).collect();
-            (parts, unordered.iter().any(|listed| listed == pointer), "[")
+            (parts, pointer::is_among(pointer, unordered), "[")
         }
         Value::Map(entries) => {
             (entries.iter().map(|(key, value)| format!("{key:?}:{}", below(key, value))).collect(), true, "{")

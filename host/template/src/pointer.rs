@@ -17,3 +17,17 @@ pub fn child(parent: &str, key: &str) -> String {
     push(&mut pointer, key);
     pointer
 }
+
+/// What is left of `pattern` below `pointer`, if it leads through there. In a pattern, `*` stands for any key.
+pub fn rest_of<'a>(pattern: &'a str, pointer: &str) -> Option<&'a str> {
+    pointer.split('/').skip(1).try_fold(pattern, |rest, key| {
+        let rest = rest.strip_prefix('/')?;
+        let (own, below) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        (own == key || own == "*").then_some(below)
+    })
+}
+
+/// Whether one of the patterns ends at `pointer`.
+pub fn is_among(pointer: &str, patterns: &[String]) -> bool {
+    patterns.iter().any(|pattern| rest_of(pattern, pointer) == Some(""))
+}

@@ -7,7 +7,7 @@ use sinter_template::Value;
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let (schema, properties) = text.split_once('\n').unwrap_or((text, "{}"));
     let Ok(schema) = Schema::parse(schema) else { return };
-    drop(schema.flagged("x-replace"));
+    drop(schema.flagged_throughout("x-replace"));
     schema.fields().iter().for_each(|field| drop(field.types()));
     if let Ok(properties) = serde_json::from_str::<serde_json::Value>(properties) {
         let properties = Value::from(&properties);

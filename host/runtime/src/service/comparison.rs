@@ -58,9 +58,9 @@ impl Comparison<'_> {
         Value::Map(Arc::new(merged))
     }
 
-    /// The value without its `writeOnly` parts. In their pointers, `*` stands for any item of a list.
+    /// The value without its `writeOnly` parts.
     fn readable(&self, pointer: &str, value: &Value) -> Option<Value> {
-        let mut below = self.info.write_only.iter().filter_map(|hidden| hidden.strip_prefix(pointer));
+        let mut below = self.info.write_only.iter().filter_map(|hidden| pointer::rest_of(hidden, pointer));
         if below.clone().any(str::is_empty) {
             return None;
         }
@@ -81,7 +81,7 @@ mod tests {
     use serde_json::json;
     use sinter_engine::catalog::Catalog;
     use sinter_engine::provider::ResourceType;
-    use sinter_sandbox::{Config, Sandbox};
+    use sinter_sandbox::{Config, Sandbox, Schema};
 
     use super::*;
 
@@ -105,5 +105,30 @@ mod tests {
         assert_eq!(pointers, ["/size", "/a~1b", "/new"]);
         assert_eq!(recorded, json!({"password": "p", "users": users, "size": 2, "new": 1}));
         assert_eq!(drift(json!({"users": [{"name": "b"}], "size": 1, "a/b": 1})).1, ["/users"]);
+    }
+
+    #[test]
+    fn a_schema_can_say_so_of_what_is_inside_lists_and_maps() {
+        let rule =
+            json!({"properties": {"ports": {"x-unordered": true}, "key": {"writeOnly": true}, "steps": {}}});
+        let schema = json!({"properties": {"list": {"items": rule}, "map": {"additionalProperties": rule}}});
+        let schema = Schema::parse(&schema.to_string()).unwrap();
+        let any = ResourceType { provider: "test".into(), name: "Value".into() };
+        let info = TypeInfo {
+            write_only: schema.flagged_throughout("writeOnly"),
+            unordered: schema.flagged_throughout("x-unordered"),
+            ..(*Sandbox::new(Config::default()).describe(&any).unwrap()).clone()
+        };
+        let holding = |rule: serde_json::Value| Value::from(&json!({"list": [rule], "map": {"web": rule}}));
+        let expected = holding(json!({"ports": [80, 443], "key": "k", "steps": [1, 2]}));
+        let drift = |actual| {
+            compare(&info, &[], &expected, &holding(actual))
+                .1
+                .into_iter()
+                .map(|it| it.pointer)
+                .collect::<Vec<_>>()
+        };
+        assert_eq!(drift(json!({"ports": [443, 80], "steps": [1, 2]})), [""; 0]);
+        assert_eq!(drift(json!({"ports": [443, 80], "steps": [2, 1]})), ["/list", "/map/web/steps"]);
     }
 }

@@ -110,6 +110,15 @@ impl Schema {
 
     /// The pointers of the properties, at any depth of objects, on which `keyword` is true.
     pub fn flagged(&self, keyword: &str) -> Vec<String> {
+        self.find_flags(keyword, false)
+    }
+
+    /// As [`Self::flagged`], and inside lists and maps too, where `*` stands for any item or entry.
+    pub fn flagged_throughout(&self, keyword: &str) -> Vec<String> {
+        self.find_flags(keyword, true)
+    }
+
+    fn find_flags(&self, keyword: &str, throughout: bool) -> Vec<String> {
         let mut found = Vec::new();
         let mut pending = std::collections::VecDeque::from([(self.root(), String::new(), 0)]);
         let mut visits = 0;
@@ -119,7 +128,9 @@ impl Schema {
             }
             if depth < MAX_ANNOTATION_DEPTH && visits < MAX_ANNOTATION_VISITS {
                 let keys = view.keys();
-                visits += keys.len();
+                let any = throughout.then(|| view.any_part()).filter(|any| !any.is_silent());
+                visits += keys.len() + 1;
+                pending.extend(any.map(|any| (any, pointer::child(&pointer, "*"), depth + 1)));
                 pending.extend(
                     keys.into_iter()
                         .map(|key| (view.property(key), pointer::child(&pointer, key), depth + 1)),

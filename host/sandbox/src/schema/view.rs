@@ -78,6 +78,19 @@ impl<'a> View<'a> {
         })
     }
 
+    /// What is said alike of every item of a list, or of every entry of a map that declares none.
+    pub fn any_part(&self) -> Self {
+        let is_uniform = |facet: &Facet| {
+            ["properties", "patternProperties", "prefixItems"]
+                .iter()
+                .all(|it| !facet.keywords.contains_key(*it))
+        };
+        if !self.facets.iter().all(is_uniform) {
+            return Self { root: self.root, facets: Vec::new() };
+        }
+        self.descend(|keywords| keywords.get("items").or_else(|| keywords.get("additionalProperties")))
+    }
+
     /// Follows a JSON Pointer through the value that `data` is.
     pub fn at(&self, pointer: &str, mut data: &Json) -> Self {
         let mut view = Self { root: self.root, facets: self.facets.clone() };

@@ -265,7 +265,8 @@ fn differ(left: Option<Value>, right: Option<Value>) -> bool {
 
 /// The first given property that is read differently. What was not given may be read as anything.
 fn disagreement(info: &TypeInfo, pointer: &str, given: &Value, read: &Value) -> Option<String> {
-    let listed = |pointers: &[String]| pointers.iter().any(|listed| listed == pointer);
+    let listed = |patterns| pointer::is_among(pointer, patterns);
+    let is_alike = |given, read| disagreement(info, &pointer::child(pointer, "*"), given, read).is_none();
     let agrees = match (given.exposed(), read.exposed()) {
         _ if listed(&info.write_only) => true,
         (Value::Map(entries), Value::Map(_)) => {
@@ -275,8 +276,15 @@ fn disagreement(info: &TypeInfo, pointer: &str, given: &Value, read: &Value) -> 
             });
         }
         (Value::List(given), Value::List(read)) if listed(&info.unordered) => {
-            let count = |items: &[Value], wanted| items.iter().filter(|item| item.same_data(wanted)).count();
-            given.len() == read.len() && given.iter().all(|item| count(given, item) == count(read, item))
+            let mut unmatched: Vec<_> = read.iter().collect();
+            let mut take = |item| {
+                unmatched.iter().position(|other| is_alike(item, *other)).map(|at| unmatched.swap_remove(at))
+            };
+            given.len() == read.len() && given.iter().all(|item| take(item).is_some())
+        }
+        (Value::List(given), Value::List(read)) => {
+            given.len() == read.len()
+                && given.iter().zip(read.iter()).all(|(given, read)| is_alike(given, read))
         }
         (given, read) => given.same_data(read),
     };
