@@ -28,13 +28,6 @@ enum Evidence {
     Through,
 }
 
-impl Evidence {
-    /// The object itself may use the target, and not just pass it on.
-    fn is_first_hand(self) -> bool {
-        self <= Self::Unsettled
-    }
-}
-
 #[derive(Default)]
 pub(crate) struct Order {
     pub graph: Graph,
@@ -103,7 +96,7 @@ fn is_unsettled(version: &Version) -> bool {
 }
 
 /// Links the members of a knot by as many of its edges as make no cycle.
-fn untangle(uses: &DiGraph<(), Evidence>, knot: &[NodeIndex], mut doubtful: bool, graph: &mut Graph) {
+fn untangle(uses: &DiGraph<(), Evidence>, knot: &[NodeIndex], doubtful: bool, graph: &mut Graph) {
     let mut kept = DiGraph::<(), ()>::new();
     let local: BTreeMap<_, _> = knot.iter().map(|member| (*member, kept.add_node(()))).collect();
     let mut edges: Vec<_> = local
@@ -112,7 +105,7 @@ fn untangle(uses: &DiGraph<(), Evidence>, knot: &[NodeIndex], mut doubtful: bool
         .filter(|edge| local.contains_key(&edge.target()))
         .collect();
     edges.sort_by_key(|edge| *edge.weight());
-    let mut links = Vec::new();
+    let (mut links, mut surest_dropped) = (Vec::new(), None);
     for (weighed, edge) in edges.into_iter().enumerate() {
         let (from, to) = (local[&edge.source()], local[&edge.target()]);
         if (weighed < MAX_WEIGHED || *edge.weight() == Evidence::Direct)
@@ -121,11 +114,13 @@ fn untangle(uses: &DiGraph<(), Evidence>, knot: &[NodeIndex], mut doubtful: bool
             kept.add_edge(from, to, ());
             links.push(edge);
         } else {
-            doubtful |= edge.weight().is_first_hand();
+            surest_dropped.get_or_insert(*edge.weight());
         }
     }
+    // An edge is sure if none as good speaks against it.
+    let doubt = surest_dropped.map_or(Evidence::Former, |evidence| evidence.min(Evidence::Former));
     for edge in links {
-        let sure = !doubtful && edge.weight().is_first_hand();
+        let sure = !doubtful && *edge.weight() < doubt;
         graph.link(edge.source(), edge.target(), if sure { Edge::Success } else { Edge::End });
     }
 }

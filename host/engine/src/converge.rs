@@ -54,6 +54,7 @@ impl Wish {
             && self.external_id.is_none()
             && version.resource_type == self.resource_type
             && !version.condemned
+            && resource.may_switch_to(version.id)
             && !resource.current_version().is_some_and(will_do)
             && operation.properties == self.properties_for(version)
     }

@@ -40,6 +40,7 @@ pub fn candidates<'a>(
             && version.state.is_some()
             && version.external.is_none()
             && !version.condemned
+            && resource.may_switch_to(version.id)
     };
     let mut found: Vec<_> = resource.versions.iter().rev().filter(usable).collect();
     found.sort_by_key(|version| {

@@ -102,6 +102,11 @@ impl Resource {
         self.current_version().into_iter().chain(self.versions.iter().rev()).find_map(|version| version.child)
     }
 
+    /// A protected object does not give way, even to one that exists already.
+    pub fn may_switch_to(&self, version: VersionId) -> bool {
+        self.current_version().is_none_or(|it| it.id == version || !(it.policy.protect && it.state.is_some()))
+    }
+
     /// Whether the version stays when its stack is cleaned up.
     pub fn keeps(&self, version: VersionId) -> bool {
         self.wanted && self.current == Some(version)

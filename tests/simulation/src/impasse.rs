@@ -1,12 +1,12 @@
 //! The changes that fail even when nothing goes wrong. docs/guarantees.md lists the same ones.
 
 use sinter_engine::Tree;
-use sinter_engine::id::{StackId, VersionId};
+use sinter_engine::id::StackId;
 use sinter_engine::inventory::{Resource, Version};
 use sinter_engine::report::Fault;
 use sinter_template::Value;
 
-use crate::cloud::{Cloud, IN_USE, LABEL_TAKEN, Object, Settings};
+use crate::cloud::{Cloud, IN_USE, LABEL_TAKEN, Settings};
 use crate::design::{Design, Kind};
 use crate::edit::GUARDED;
 use crate::ledger::{id_of, versions};
@@ -49,32 +49,6 @@ pub fn is_premature(
         .filter(|object| kind.has_identity() && object.kind == kind && object.settings.label == label);
     let holder = rivals.next().and_then(|rival| record_of(tree, &rival.id));
     holder.is_some_and(|(holder, _)| Scene { design, tree }.gives_way_too_late(holder, claimant))
-}
-
-/// Whether two objects, or the stacks that hold them, are on one cycle of recorded dependencies with a child stack.
-pub fn are_knotted(tree: &Tree, one: &Object, other: &Object) -> bool {
-    let inventory = tree.inventory();
-    let leads_to = |from: VersionId, to: VersionId| {
-        let (mut reached, mut next) = (vec![from], 0);
-        while let Some(id) = reached.get(next) {
-            let uses =
-                inventory.version(*id).into_iter().flat_map(|it| it.requires.iter().chain(&it.formerly));
-            let new: Vec<_> = uses.filter(|used| !reached[1..].contains(used)).copied().collect();
-            reached.extend(new);
-            next += 1;
-        }
-        reached[1..].contains(&to)
-    };
-    let is_tied = |object: &Object, nest: VersionId| {
-        let own = versions(tree).filter(|(_, version)| match id_of(version) {
-            Some(id) => *id == object.id,
-            None => version.unique_name == object.unique_name,
-        });
-        let owner = |id: &VersionId| inventory.stack(inventory.resource(id.resource)?.stack)?.owner;
-        own.flat_map(|(_, version)| std::iter::successors(Some(version.id), owner))
-            .any(|holder| leads_to(holder, nest) && leads_to(nest, holder))
-    };
-    versions(tree).any(|(_, nest)| nest.child.is_some() && is_tied(one, nest.id) && is_tied(other, nest.id))
 }
 
 fn record_of<'a>(tree: &'a Tree, id: &str) -> Option<(&'a Resource, &'a Version)> {

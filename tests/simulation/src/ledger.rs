@@ -17,6 +17,7 @@ use sinter_template::Value;
 use crate::cloud::{Cloud, Settings};
 use crate::design::{Design, Kind, Part, SECRET};
 use crate::host::Host;
+use crate::knots::Knots;
 use crate::provider::{Order, kind_of};
 use crate::{impasse, oracle};
 
@@ -51,11 +52,12 @@ pub struct Ledger {
     /// Creates, updates and deletes begun, but for the visits of stacks.
     pub changes: u32,
     /// Clean-ups that were refused because they had no sure order.
-    pub knots: u32,
+    pub misordered: u32,
     /// The goal that the commit in hand has turned away from, in a rollback. Its calls may serve either.
     pub turned_from: Option<Rc<Design>>,
     /// The paths that this request gave a label whose holder could not let go of it yet.
     pub premature: Vec<String>,
+    knots: Knots,
     complete: Rc<Design>,
     kind: Option<RequestKind>,
     rolling_back: bool,
@@ -111,6 +113,11 @@ impl Ledger {
     pub fn happened(&mut self, event: &Event, intent: Option<&Intent>, host: &Host, cloud: &Cloud) {
         if let Some(text) = wording(&event.kind) {
             assert!(!text.contains(SECRET), "an event shows the secret: {text}");
+        }
+        match event.kind {
+            EventKind::Accepted(_) | EventKind::RollingBack { .. } => self.knots.note(&host.tree),
+            EventKind::Ended { .. } if !host.tree.is_running() => self.knots = Knots::default(),
+            _ => {}
         }
         match &event.kind {
             EventKind::Accepted(kind) => {
@@ -214,6 +221,12 @@ impl Ledger {
     /// Judges a call that the engine has decided on, in the state that its commit left.
     pub fn decided(&mut self, call: &Call, tree: &Tree, cloud: &Cloud) {
         let Some(order) = Order::of(&call.method) else { return };
+        let path = path_of(call);
+        if order.verb == Verb::Delete {
+            self.knots.note(tree);
+        } else if impasse::is_premature(&path, kind_of(call), order.properties, &self.goal, tree, cloud) {
+            self.premature.push(path.clone());
+        }
         if let Some(known) = self.operations.get(&order.attempt.key) {
             assert!(!known.done, "a {} was called after its success had been recorded", known.verb);
             let same = known.verb == order.verb
@@ -222,7 +235,6 @@ impl Ledger {
             return assert!(same, "one key was used for two operations");
         }
         assert!(order.check.is_none(), "an operation was checked that never began");
-        let path = path_of(call);
         let (resource, _) = (versions(tree).find(|(_, version)| version.unique_name == call.unique_name))
             .unwrap_or_else(|| panic!("{path} was called with no record"));
         let mut early = false;
@@ -233,12 +245,7 @@ impl Ledger {
                 assert!(awake.is_none(), "{path} was suspended before {awake:?}, which uses it");
             }
             (Verb::Act(_), _) => {}
-            _ => {
-                self.judge_change(call, &order, &path, resource, tree, cloud);
-                if impasse::is_premature(&path, kind_of(call), order.properties, &self.goal, tree, cloud) {
-                    self.premature.push(path);
-                }
-            }
+            _ => self.judge_change(call, &order, &path, resource, tree, cloud),
         }
         self.changes += u32::from(!(order.verb == Verb::Update && kind_of(call).nests()));
         let (verb, unique_name, properties) =
@@ -335,16 +342,15 @@ impl Ledger {
 
     /// Judges a call as it reaches the cloud. A delete may find its object in use only if it makes way,
     /// or if the records give it and its user no sure order.
-    pub fn arrived(&mut self, call: &Call, tree: &Tree, cloud: &Cloud) {
+    pub fn arrived(&mut self, call: &Call, cloud: &Cloud) {
         let Some(Order { attempt, verb: Verb::Delete, old: Some(old), .. }) = Order::of(&call.method) else {
             return;
         };
         if let Some(user) = cloud.users(&old.state.id).next() {
             let early = self.operations.get(&attempt.key).is_some_and(|operation| operation.early);
-            self.knots += u32::from(!early);
+            self.misordered += u32::from(!early);
             assert!(
-                early
-                    || cloud.object(&old.state.id).is_some_and(|used| impasse::are_knotted(tree, used, user)),
+                early || cloud.object(&old.state.id).is_some_and(|used| self.knots.tie(used, user)),
                 "{} ({}) was deleted before {}, which uses it",
                 path_of(call),
                 old.state.id,

@@ -11,6 +11,7 @@ mod edit;
 mod history;
 mod host;
 mod impasse;
+mod knots;
 mod ledger;
 mod operator;
 mod oracle;

@@ -289,11 +289,14 @@ impl<'a> Operator<'a> {
 fn insist(world: &mut World, request: impl Fn(&mut World)) -> Report {
     let mut runs_left = 4;
     loop {
-        let knots = world.ledger.knots;
+        let misordered = world.ledger.misordered;
         request(world);
         let report = world.settle();
         runs_left -= 1;
-        if world.ledger.knots == knots || report.outcome == Some(Outcome::Complete) || runs_left == 0 {
+        if world.ledger.misordered == misordered
+            || report.outcome == Some(Outcome::Complete)
+            || runs_left == 0
+        {
             return report;
         }
         world.count("knot");

@@ -208,7 +208,7 @@ impl World {
     }
 
     fn serve(&mut self, call: &Call) -> Answer {
-        self.ledger.arrived(call, &self.host.tree, &self.cloud);
+        self.ledger.arrived(call, &self.cloud);
         let mishap = self.script.take_mishap(call).or_else(|| self.weather.mishap(&mut self.rng));
         let pace = self.script.pace(call).unwrap_or_else(|| self.weather.pace(&mut self.rng));
         let answer = self.cloud.serve(call, self.host.providers.release, pace, mishap);

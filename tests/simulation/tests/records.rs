@@ -4,7 +4,7 @@ use serde_json::json;
 use sinter_engine::decision;
 use sinter_engine::report::Outcome;
 use sinter_engine::request::{Command, Options, Refusal, Resolution};
-use sinter_simulation::{Design, Kind, Mishap, Part, World};
+use sinter_simulation::{Design, Kind, Mishap, Pace, Part, World};
 use sinter_template::Value;
 
 use crate::{ends, fails_with, id, is_deleted, with_rollback};
@@ -216,4 +216,23 @@ fn a_rollback_leaves_what_an_imported_object_uses_inside_a_child_stack() {
     ends(&mut world, Outcome::RolledBack);
     assert_eq!(world.calls("delete"), 0);
     is_deleted(&mut world);
+}
+
+#[test]
+fn a_protected_object_is_updated_where_an_older_version_would_have_served() {
+    let db = |size, protect| Part { size, protect, ..Part::plain("db") };
+    let mut world = World::default();
+    world.slow("db", Pace { polls: 2, ..Pace::default() });
+    world.up(&Design::of([db(0, false)]));
+    world.run();
+    world.ask(Command::Cancel { rollback: false }).unwrap();
+    ends(&mut world, Outcome::Cancelled);
+    // The create that was left pending stays on record, as this run does not reach its clean-up.
+    world.spoil("create", "app", Mishap::Refused);
+    world.up(&Design::of([db(1, true), Part::plain("app")]));
+    fails_with(&mut world, "quota");
+    let protected = id(&world, "db");
+
+    world.converge(&Design::of([db(0, false)]));
+    assert_eq!(id(&world, "db"), protected);
 }

@@ -229,3 +229,21 @@ fn an_object_that_a_failed_update_may_have_renamed_makes_way_to_get_its_name_bac
     assert_eq!(world.object("b").unwrap().settings.label, 1);
     world.converge(&Design::of([labelled("a", Kind::Renamable, 1)]));
 }
+
+#[test]
+fn a_failed_update_does_not_bring_back_a_reference_that_was_reversed_before_it() {
+    let reversed = |size| [Part { size, ..Part::plain("b") }, Part::plain("a").using("b")];
+    let mut world = World::default();
+    world.converge(&Design::of([Part::plain("a"), Part::plain("b").using("a")]));
+    world.spoil("create", "c", Mishap::Refused);
+    world.up(&Design::of(reversed(0).into_iter().chain([Part::plain("c")])));
+    fails_with(&mut world, "c: quota");
+    world.spoil("update", "b", Mishap::Refused);
+    world.up(&Design::of(reversed(1)));
+    fails_with(&mut world, "b: quota");
+
+    world.spoil("delete", "a", Mishap::Refused);
+    world.delete(Default::default()).unwrap();
+    fails_with(&mut world, "a: quota");
+    assert_eq!(world.calls("delete"), 1);
+}
