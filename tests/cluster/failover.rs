@@ -97,6 +97,7 @@ fn a_host_that_was_paused_past_its_lease_starts_none_of_the_calls_that_it_had_qu
     creates.release();
     let other = deployment.host("other");
     stacks.iter().for_each(|(stack, traversal)| other.completes(stack, traversal));
+    assert_eq!(deployment.calls_by("paused").len(), 1, "it went on before it was stopped");
 
     paused.server.process.unpause();
     wait_until("it to notice", || paused.metric("leases_lost_total") == 3);

@@ -4,7 +4,7 @@ use std::fmt;
 use std::fs;
 use std::process::{Child, Command, Stdio};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
@@ -59,8 +59,11 @@ impl Running {
         self.signal(Signal::TERM);
     }
 
+    /// Returns once it has stopped. On a busy machine its threads run on for a while after the signal.
     pub fn pause(&mut self) {
         self.signal(Signal::STOP);
+        let options = WaitIdOptions::STOPPED | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+        waitid(WaitId::Pid(Pid::from_child(&self.child)), options).expect("the process is still there");
     }
 
     pub fn unpause(&mut self) {
