@@ -20,7 +20,7 @@ impl Engine<'_> {
         let doomed = versions().filter(|(row, version)| !row.keeps(version.id)).count();
         let order = if doomed > 0 || versions().any(|(_, version)| version.child.is_some()) {
             let fates = versions().map(|(row, version)| (version, !row.keeps(version.id)));
-            cleanup_order::order(fates.collect(), self.walks.knotted.contains(&stack))
+            cleanup_order::order(fates.collect(), &self.locks, self.walks.knotted.contains(&stack))
         } else {
             Order::default()
         };

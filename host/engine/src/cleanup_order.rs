@@ -14,6 +14,7 @@ use petgraph::visit::EdgeRef;
 use crate::graph::{Edge, Graph, Node};
 use crate::id::StackId;
 use crate::inventory::Version;
+use crate::lock::Locks;
 use crate::provider::Verb;
 
 /// The most edges of one knot that are weighed one by one. Beyond that only the surest are tried.
@@ -37,7 +38,7 @@ pub(crate) struct Order {
 
 /// Takes each version with whether it has to go. In a stack that is itself `knotted`, what a failure waits
 /// for may be outside, and in turn wait for something in here. So a failure holds nobody back there either.
-pub(crate) fn order(versions: Vec<(&Version, bool)>, knotted: bool) -> Order {
+pub(crate) fn order(versions: Vec<(&Version, bool)>, locks: &Locks, knotted: bool) -> Order {
     let mut graph = Graph::default();
     let sure = if knotted { Edge::End } else { Edge::Success };
     let mut uses = DiGraph::<(), Evidence>::with_capacity(versions.len(), 0);
@@ -52,7 +53,8 @@ pub(crate) fn order(versions: Vec<(&Version, bool)>, knotted: bool) -> Order {
     let unanswered: BTreeMap<_, _> = unanswered.map(|version| (version.id.resource, version)).collect();
     for (user, (version, doomed)) in versions.iter().enumerate() {
         let present = if *doomed { Evidence::Direct } else { Evidence::Through };
-        let former = if *doomed && is_unsettled(version) { Evidence::Unsettled } else { Evidence::Former };
+        let former =
+            if *doomed && is_unsettled(version, locks) { Evidence::Unsettled } else { Evidence::Former };
         // A create that has given no id yet may turn out to be an upsert of this very object.
         let twin = unanswered
             .get(&version.id.resource)
@@ -91,8 +93,10 @@ pub(crate) fn order(versions: Vec<(&Version, bool)>, knotted: bool) -> Order {
 }
 
 /// The object may use what it was to use, or what it did before.
-fn is_unsettled(version: &Version) -> bool {
-    matches!(version.unfinished, Some(Verb::Create | Verb::Update))
+fn is_unsettled(version: &Version, locks: &Locks) -> bool {
+    let under_way = locks.holder(version.id.resource).filter(|operation| operation.version == version.id);
+    let mut verbs = version.unfinished.iter().chain(under_way.map(|operation| &operation.verb));
+    verbs.any(|verb| matches!(verb, Verb::Create | Verb::Update))
 }
 
 /// Links the members of a knot by as many of its edges as make no cycle.
