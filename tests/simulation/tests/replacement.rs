@@ -251,9 +251,9 @@ fn a_failed_update_does_not_bring_back_a_reference_that_was_reversed_before_it()
 #[test]
 fn an_object_whose_update_is_under_way_is_deleted_before_what_it_was_letting_go_of() {
     let mut world = World::default();
-    world.converge(&Design::of([Part::plain("a"), Part::plain("b").using("a"), Part::plain("c").using("b")]));
-    world.hold("update", "b");
-    world.up(&Design::of([Part::plain("c"), Part::plain("b"), Part::plain("a").using("c")]));
+    world.converge(&Design::of([Part::plain("a"), Part::plain("d").using("a"), Part::plain("c").using("d")]));
+    world.hold("update", "d");
+    world.up(&Design::of([Part::plain("c"), Part::plain("d"), Part::plain("a").using("c")]));
     world.run();
     world.delete(Default::default()).unwrap();
     world.run();
