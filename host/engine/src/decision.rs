@@ -136,6 +136,29 @@ pub fn equivalent(info: &TypeInfo, pointer: &str, old: &Value, new: &Value) -> b
             && canonical(old, pointer, &info.unordered) == canonical(new, pointer, &info.unordered))
 }
 
+/// Whether the property at `pointer` was read as it was written, but for what is `writeOnly` or has no order.
+pub fn reads_back(info: &TypeInfo, pointer: &str, written: &Value, read: &Value) -> bool {
+    let readable = |value| readable(info, pointer, value).unwrap_or_default();
+    equivalent(info, pointer, &readable(written), &readable(read))
+}
+
+/// The value without its `writeOnly` parts.
+fn readable(info: &TypeInfo, pointer: &str, value: &Value) -> Option<Value> {
+    let mut below = info.write_only.iter().filter_map(|hidden| pointer::rest_of(hidden, pointer));
+    if below.clone().any(str::is_empty) {
+        return None;
+    }
+    let part = |key: &str, part| readable(info, &pointer::child(pointer, key), part);
+    Some(match value.exposed() {
+        _ if below.next().is_none() => value.clone(),
+        Value::List(items) => Value::list(items.iter().filter_map(|item| part("*", item))),
+        Value::Map(entries) => {
+            Value::map(entries.iter().filter_map(|(key, entry)| Some((key.clone(), part(key, entry)?))))
+        }
+        scalar => scalar.clone(),
+    })
+}
+
 /// What the schemas tell of an object before it is made, or before the one with state `updated` is changed.
 pub fn predict(info: &TypeInfo, updated: Option<&State>, properties: &Value) -> Resolved {
     let attribute = |name: &Arc<str>| match info.echoes.iter().find(|(echo, _)| echo == name) {

@@ -32,8 +32,7 @@ struct Comparison<'a> {
 
 impl Comparison<'_> {
     fn merge(&mut self, pointer: &str, expected: &Value, actual: &Value) -> Value {
-        let readable = |value| self.readable(pointer, value).unwrap_or_default();
-        if decision::equivalent(self.info, pointer, &readable(expected), &readable(actual)) {
+        if decision::reads_back(self.info, pointer, expected, actual) {
             return expected.clone();
         }
         let (Value::Map(before), Value::Map(after)) = (expected, actual) else {
@@ -56,23 +55,6 @@ impl Comparison<'_> {
             };
         }
         Value::Map(Arc::new(merged))
-    }
-
-    /// The value without its `writeOnly` parts.
-    fn readable(&self, pointer: &str, value: &Value) -> Option<Value> {
-        let mut below = self.info.write_only.iter().filter_map(|hidden| pointer::rest_of(hidden, pointer));
-        if below.clone().any(str::is_empty) {
-            return None;
-        }
-        let part = |key: &str, part| self.readable(&pointer::child(pointer, key), part);
-        Some(match value.exposed() {
-            _ if below.next().is_none() => value.clone(),
-            Value::List(items) => Value::list(items.iter().filter_map(|item| part("*", item))),
-            Value::Map(entries) => {
-                Value::map(entries.iter().filter_map(|(key, entry)| Some((key.clone(), part(key, entry)?))))
-            }
-            scalar => scalar.clone(),
-        })
     }
 }
 

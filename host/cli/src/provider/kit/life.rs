@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use sinter_engine::catalog::{Catalog, PropertyError, TypeInfo};
+use sinter_engine::decision;
 use sinter_engine::provider::{
     Answer, ChildResult, Existing, Method, Proposal, ResourceType, State, Step, Verb,
 };
@@ -265,28 +266,37 @@ fn differ(left: Option<Value>, right: Option<Value>) -> bool {
 
 /// The first given property that is read differently. What was not given may be read as anything.
 fn disagreement(info: &TypeInfo, pointer: &str, given: &Value, read: &Value) -> Option<String> {
-    let listed = |patterns| pointer::is_among(pointer, patterns);
-    let is_alike = |given, read| disagreement(info, &pointer::child(pointer, "*"), given, read).is_none();
-    let agrees = match (given.exposed(), read.exposed()) {
-        _ if listed(&info.write_only) => true,
-        (Value::Map(entries), Value::Map(_)) => {
-            return entries.iter().find_map(|(key, given)| {
-                let pointer = pointer::child(pointer, key);
-                disagreement(info, &pointer, given, &read.get(key).unwrap_or_default())
-            });
-        }
-        (Value::List(given), Value::List(read)) if listed(&info.unordered) => {
-            let mut unmatched: Vec<_> = read.iter().collect();
-            let mut take = |item| {
-                unmatched.iter().position(|other| is_alike(item, *other)).map(|at| unmatched.swap_remove(at))
-            };
-            given.len() == read.len() && given.iter().all(|item| take(item).is_some())
-        }
-        (Value::List(given), Value::List(read)) => {
-            given.len() == read.len()
-                && given.iter().zip(read.iter()).all(|(given, read)| is_alike(given, read))
-        }
-        (given, read) => given.same_data(read),
+    if decision::reads_back(info, pointer, given, read) {
+        return None;
+    }
+    let (Value::Map(entries), Value::Map(_)) = (given.exposed(), read.exposed()) else {
+        return Some(pointer.into());
     };
-    (!agrees).then(|| pointer.into())
+    entries.iter().find_map(|(key, given)| {
+        disagreement(info, &pointer::child(pointer, key), given, &read.get(key).unwrap_or_default())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use sinter_engine::catalog::Catalog;
+    use sinter_sandbox::{Config, Sandbox};
+
+    use super::*;
+
+    #[test]
+    fn a_list_must_be_read_back_as_a_drift_check_would_have_it() {
+        let any = ResourceType { provider: "test".into(), name: "Value".into() };
+        let info = TypeInfo {
+            write_only: vec!["/rules/*/key".into()],
+            unordered: vec!["/rules".into()],
+            ..(*Sandbox::new(Config::default()).describe(&any).unwrap()).clone()
+        };
+        let given = Value::from(&json!({"rules": [{"a": 1, "key": "k"}, {"a": 1, "b": 2}]}));
+        let differs =
+            |rules| disagreement(&info, "", &given, &Value::from(&json!({"rules": rules, "more": 1})));
+        assert_eq!(differs(json!([{"a": 1, "b": 2}, {"a": 1}])), None);
+        assert_eq!(differs(json!([{"a": 1, "c": 3}, {"a": 1, "b": 2}])).as_deref(), Some("/rules"));
+    }
 }
