@@ -109,7 +109,9 @@ fn untangle(uses: &DiGraph<(), Evidence>, knot: &[NodeIndex], doubtful: bool, gr
         .filter(|edge| local.contains_key(&edge.target()))
         .collect();
     edges.sort_by_key(|edge| *edge.weight());
-    let (mut links, mut surest_dropped) = (Vec::new(), None);
+    // An edge is sure only if it is better than this, and so than any that had to be dropped.
+    let mut doubt = if doubtful { Evidence::Direct } else { Evidence::Former };
+    let mut links = Vec::new();
     for (weighed, edge) in edges.into_iter().enumerate() {
         let (from, to) = (local[&edge.source()], local[&edge.target()]);
         if (weighed < MAX_WEIGHED || *edge.weight() == Evidence::Direct)
@@ -118,13 +120,11 @@ fn untangle(uses: &DiGraph<(), Evidence>, knot: &[NodeIndex], doubtful: bool, gr
             kept.add_edge(from, to, ());
             links.push(edge);
         } else {
-            surest_dropped.get_or_insert(*edge.weight());
+            doubt = doubt.min(*edge.weight());
         }
     }
-    // An edge is sure if none as good speaks against it.
-    let doubt = surest_dropped.map_or(Evidence::Former, |evidence| evidence.min(Evidence::Former));
     for edge in links {
-        let sure = !doubtful && *edge.weight() < doubt;
+        let sure = *edge.weight() < doubt;
         graph.link(edge.source(), edge.target(), if sure { Edge::Success } else { Edge::End });
     }
 }

@@ -141,7 +141,7 @@ impl Engine<'_> {
             return;
         };
         let twins = self.inventory.twins(version).map(|twin| &twin.id);
-        let legacy: Vec<_> = version.requires.iter().chain(&version.formerly).chain(twins).copied().collect();
+        let legacy: Vec<_> = version.dependencies().chain(twins).copied().collect();
         let stack = row.stack;
         for heir in self.dependents(id) {
             for used in &legacy {
@@ -391,7 +391,7 @@ impl Engine<'_> {
 fn index_dependents(inventory: &Inventory, stack: StackId) -> Dependents {
     let mut index = Dependents::new();
     for version in inventory.resources_of(stack).flat_map(|resource| &resource.versions) {
-        for dependency in version.requires.iter().chain(&version.formerly) {
+        for dependency in version.dependencies() {
             index.entry(*dependency).or_default().push(version.id);
         }
     }

@@ -135,6 +135,11 @@ impl Version {
         self.parked.as_ref().map(|operation| &operation.properties)
     }
 
+    /// What it depends on, then what it formerly did.
+    pub fn dependencies(&self) -> impl Iterator<Item = &VersionId> {
+        self.requires.iter().chain(&self.formerly)
+    }
+
     /// Records the identity that the object is known to have.
     pub(crate) fn identify(&mut self, identity: Option<Identity>) {
         (self.identity, self.aliases) = (identity, Vec::new());
@@ -376,8 +381,7 @@ impl Inventory {
             return;
         }
         let all = || twins.iter().copied().chain([version]);
-        let used: Vec<_> =
-            all().flat_map(|twin| twin.requires.iter().chain(&twin.formerly)).copied().collect();
+        let used: Vec<_> = all().flat_map(Version::dependencies).copied().collect();
         for twin in all().map(|twin| twin.id).collect::<Vec<_>>() {
             self.edit_version(twin, |twin| {
                 if twin.id != id {
@@ -402,10 +406,9 @@ impl Inventory {
             if let Some(version) = self.version(id)
                 && needed.insert(id)
             {
-                let used = || version.requires.iter().chain(&version.formerly);
-                unvisited.extend(used().copied().chain(self.owner_of(id)));
+                unvisited.extend(version.dependencies().copied().chain(self.owner_of(id)));
                 // What depends on a stack may use anything in it.
-                let children = used().filter_map(|used| self.version(*used)?.child);
+                let children = version.dependencies().filter_map(|used| self.version(*used)?.child);
                 let stacks =
                     children.filter(|child| used_stacks.insert(*child)).flat_map(|child| self.subtree(child));
                 let members = stacks.flat_map(|stack| self.resources_of(stack)).flat_map(|row| &row.versions);
@@ -425,7 +428,7 @@ impl Inventory {
     }
 
     /// The version whose child stack holds this one.
-    pub(crate) fn owner_of(&self, id: VersionId) -> Option<VersionId> {
+    pub fn owner_of(&self, id: VersionId) -> Option<VersionId> {
         self.stack(self.resource(id.resource)?.stack)?.owner
     }
 

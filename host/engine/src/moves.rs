@@ -103,8 +103,7 @@ impl Engine<'_> {
     /// A resource that leaves a stack may use what went into its parameters, and be used through its outputs.
     fn inherit_dependencies(&mut self, id: ResourceId) {
         let inventory = &self.inventory;
-        let uses =
-            |version: &Version| version.requires.iter().chain(&version.formerly).copied().collect::<Vec<_>>();
+        let uses = |version: &Version| version.dependencies().copied().collect::<Vec<_>>();
         let mut edges = Vec::new();
         for leaver in inventory.resource(id).into_iter().flat_map(|row| &row.versions) {
             let holders = std::iter::successors(inventory.owner_of(leaver.id), |id| inventory.owner_of(*id));
@@ -177,9 +176,7 @@ impl Engine<'_> {
         };
         let mut lifted = Vec::new();
         for user in inventory.resources().flat_map(|row| &row.versions) {
-            for used in
-                user.requires.iter().chain(&user.formerly).filter(|used| stack_of(used) != stack_of(&user.id))
-            {
+            for used in user.dependencies().filter(|used| stack_of(used) != stack_of(&user.id)) {
                 let meet = |from| Some((from, holders(*used).find(|to| stack_of(to) == stack_of(&from))?));
                 match holders(user.id).find_map(meet) {
                     Some((from, to)) if from != to => lifted.push((from, to)),

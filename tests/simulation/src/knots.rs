@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use sinter_engine::Tree;
 use sinter_engine::id::VersionId;
+use sinter_engine::inventory::Version;
 
 use crate::cloud::Object;
 use crate::ledger::{id_of, versions};
@@ -19,8 +20,7 @@ impl Knots {
         if versions(tree).all(|(_, version)| version.formerly.is_empty()) {
             return;
         }
-        let inventory = tree.inventory();
-        let owner = |id: &VersionId| inventory.stack(inventory.resource(id.resource)?.stack)?.owner;
+        let owner = |id: &VersionId| tree.inventory().owner_of(*id);
         for (_, nest) in versions(tree).filter(|(_, version)| version.child.is_some()) {
             let mut cycle = upstream(tree, nest.id);
             cycle.retain(|id| upstream(tree, *id).contains(&nest.id));
@@ -43,8 +43,7 @@ impl Knots {
 fn upstream(tree: &Tree, id: VersionId) -> BTreeSet<VersionId> {
     let (mut reached, mut unvisited) = (BTreeSet::new(), vec![id]);
     while let Some(id) = unvisited.pop() {
-        let used =
-            tree.inventory().version(id).into_iter().flat_map(|it| it.requires.iter().chain(&it.formerly));
+        let used = tree.inventory().version(id).into_iter().flat_map(Version::dependencies);
         unvisited.extend(used.filter(|used| reached.insert(**used)));
     }
     reached

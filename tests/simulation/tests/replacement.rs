@@ -8,6 +8,15 @@ fn anchored(name: &str, to: &str) -> Part {
     Part { anchor: Some(to.into()), ..Part::plain(name) }
 }
 
+#[track_caller]
+fn refused_delete_holds_back_the_rest(world: &mut World, path: &str) {
+    world.spoil("delete", path, Mishap::Refused);
+    world.delete(Default::default()).unwrap();
+    fails_with(world, &format!("{path}: quota"));
+    assert_eq!(world.calls("delete"), 1);
+    is_deleted(world);
+}
+
 #[test]
 fn a_user_is_updated_before_what_it_used_is_deleted() {
     let mut world = World::default();
@@ -108,11 +117,7 @@ fn a_failed_delete_holds_back_what_it_uses_even_after_an_edge_was_reversed() {
     world.up(&Design::of([Part::plain("b"), Part::plain("a").using("b"), Part::plain("c")]));
     fails_with(&mut world, "quota");
 
-    world.spoil("delete", "a", Mishap::Refused);
-    world.delete(Default::default()).unwrap();
-    fails_with(&mut world, "a: quota");
-    assert_eq!(world.calls("delete"), 1);
-    is_deleted(&mut world);
+    refused_delete_holds_back_the_rest(&mut world, "a");
 }
 
 #[test]
@@ -211,11 +216,7 @@ fn a_failed_delete_holds_back_what_its_failed_update_may_have_come_to_use() {
     world.up(&Design::of([Part::plain("b"), Part::plain("a").using("b")]));
     fails_with(&mut world, "it broke");
 
-    world.spoil("delete", "a", Mishap::Refused);
-    world.delete(Default::default()).unwrap();
-    fails_with(&mut world, "a: quota");
-    assert_eq!(world.calls("delete"), 1);
-    is_deleted(&mut world);
+    refused_delete_holds_back_the_rest(&mut world, "a");
 }
 
 #[test]
@@ -242,10 +243,7 @@ fn a_failed_update_does_not_bring_back_a_reference_that_was_reversed_before_it()
     world.up(&Design::of(reversed(1)));
     fails_with(&mut world, "b: quota");
 
-    world.spoil("delete", "a", Mishap::Refused);
-    world.delete(Default::default()).unwrap();
-    fails_with(&mut world, "a: quota");
-    assert_eq!(world.calls("delete"), 1);
+    refused_delete_holds_back_the_rest(&mut world, "a");
 }
 
 #[test]
