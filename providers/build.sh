@@ -14,7 +14,7 @@ if [[ ${1:-} == --check ]]; then
 fi
 names=("$@")
 if ((${#names[@]} == 0)); then
-    for manifest in $(grep -l cdylib ./*/Cargo.toml); do names+=("$(basename "$(dirname "$manifest")")"); done
+    for folder in builtin/*; do names+=("$(basename "$folder")"); done
 fi
 
 export CARGO_TARGET_DIR=${SINTER_GUEST_TARGET:-$PWD/target}

@@ -29,7 +29,7 @@ cp "$binary" "$root/bin/sinter"
 "$binary" man "$root/share/man/man1"
 
 # Only what is tracked, so that no state, key or output of an example that was run is packed.
-git ls-files -z -- README.md 'LICENSE*' docs examples wit 'providers/sdk*' > "$stage/files"
+git ls-files -z -- README.md 'LICENSE*' docs examples wit 'providers/sdk' > "$stage/files"
 tar -c -f "$stage/files.tar" --null -T "$stage/files"
 tar -x -f "$stage/files.tar" -C "$root"
 

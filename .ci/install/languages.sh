@@ -7,10 +7,10 @@ mkdir -p "$tools/node"
 
 [ -x "$tools/python/bin/pip" ] || python3 -m venv "$tools/python"
 "$tools/python/bin/pip" install --quiet --disable-pip-version-check \
-  -r providers/scaffolds/python/requirements.txt ruff==0.17.8 mypy==2.5.0
+  -r providers/sdk/scaffolds/python/requirements.txt ruff==0.17.8 mypy==2.5.0
 
 if [ ! -x "$tools/node/node_modules/.bin/tsx" ]; then
-  cp providers/scaffolds/typescript/package.json "$tools/node"
+  cp providers/sdk/scaffolds/typescript/package.json "$tools/node"
   npm install --prefix "$tools/node" --include=dev --no-audit --no-fund --loglevel=error \
     @eslint/js@10.0.1 @types/node@20.19.43 eslint@10.17.0 globals@17 tsx@4 typescript-eslint@8.77.0
 fi

@@ -9,9 +9,9 @@ ruff check --no-cache --config .ci/lint/ruff.toml .
 ruff format --no-cache --config .ci/lint/ruff.toml --check .
 
 # One folder at a time, as several have a provider.py. The SDK's entry point imports whichever is there.
-for folder in $(git ls-files '*.py' ':!tests' ':!providers/sdk-python' | xargs dirname | sort -u); do
+for folder in $(git ls-files '*.py' ':!tests' ':!providers/sdk/python' | xargs dirname | sort -u); do
   sources=("$folder"/*.py)
-  [ -e "$folder/provider.py" ] && sources+=(providers/sdk-python)
+  [ -e "$folder/provider.py" ] && sources+=(providers/sdk/python)
   mypy --config-file .ci/lint/mypy.ini --cache-dir "$tools/python/mypy-cache" "${sources[@]}"
 done
 

@@ -5,7 +5,7 @@ cd "$(dirname "$0")/../.."
 source providers/toolchain.sh
 export CARGO_TARGET_DIR=${SINTER_GUEST_TARGET:-$PWD/providers/target}
 
-cmp wit/0.1.0/provider.wit providers/sdk/wit/provider.wit
+cmp wit/0.1.0/provider.wit providers/sdk/rust/wit/provider.wit
 for folder in providers providers/componentize examples/providers/rust examples/providers/composite; do
     (cd "$folder" && cargo fmt --check)
 done

@@ -4,17 +4,17 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-/// Folders of `providers/`.
-const FOLDERS: [&str; 7] = ["scaffolds", "sdk", "sdk-c", "sdk-go", "sdk-python", "sdk-typescript", "sdk-wit"];
+/// Folders of `providers/sdk`.
+const FOLDERS: [&str; 7] = ["c", "go", "python", "rust", "scaffolds", "typescript", "wit"];
 const LEFT_OUT: [&str; 5] = ["target", "Cargo.lock", "node_modules", "__pycache__", ".mypy_cache"];
 
 fn main() -> io::Result<()> {
     let variable = |name| PathBuf::from(env::var_os(name).expect("Cargo sets it"));
-    let providers = variable("CARGO_MANIFEST_DIR").join("../../providers");
+    let sdks = variable("CARGO_MANIFEST_DIR").join("../../providers/sdk");
     let mut table = String::new();
     for folder in FOLDERS {
-        println!("cargo::rerun-if-changed={}", providers.join(folder).display());
-        list(&providers.join(folder), folder, &mut table)?;
+        println!("cargo::rerun-if-changed={}", sdks.join(folder).display());
+        list(&sdks.join(folder), folder, &mut table)?;
     }
     fs::write(variable("OUT_DIR").join("scaffold_files.rs"), format!("&[{table}]"))
 }

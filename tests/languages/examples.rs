@@ -21,7 +21,7 @@ fn point_at(rest: &Rest, project: &Project, folder: &str) {
 fn the_five_examples_pass_the_kit_and_converge_one_stack() {
     let Some(project) = project_for(&LANGUAGES) else { return };
     let rest = Rest::with(Settings { settle: Duration::from_millis(200), ..Settings::default() });
-    project.copy("providers/sdk", "providers/sdk").copy(EXAMPLES, EXAMPLES);
+    project.copy("providers/sdk/rust", "providers/sdk/rust").copy(EXAMPLES, EXAMPLES);
     for language in LANGUAGES {
         let folder = format!("{EXAMPLES}/{language}");
         // What a build in the checkout may have left.

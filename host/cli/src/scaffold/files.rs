@@ -15,7 +15,7 @@ const PLACEHOLDER: &str = "my-provider";
 const WASI_VERSION: &str = "@0.2.10";
 const PROVIDER_WIT: &str = include_str!("../../../../wit/0.1.0/provider.wit");
 
-/// Each file's path within `providers/`, and its text.
+/// Each file's path within `providers/sdk`, and its text.
 static FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/scaffold_files.rs"));
 
 pub fn write_project(project: &Path, language: Language, name: &str) -> Result<(), Error> {
@@ -36,7 +36,7 @@ pub fn write_sdk(project: &Path, language: Language) -> Result<(), Error> {
     // The SDKs declare a part of WASI, which a toolchain merges with its own, whole one. For that,
     // componentize-js needs its own version to be named, and componentize-py one that is no newer than its own.
     let wasi = if language == Language::Python { "@0.2.0" } else { WASI_VERSION };
-    within("sdk-wit").chain([("deps/provider.wit", PROVIDER_WIT)]).try_for_each(|(path, text)| {
+    within("wit").chain([("deps/provider.wit", PROVIDER_WIT)]).try_for_each(|(path, text)| {
         write(&project.join(WIT).join(path), text.replace(WASI_VERSION, wasi).as_bytes())
     })
 }

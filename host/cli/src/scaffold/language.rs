@@ -60,14 +60,14 @@ impl Language {
         }
     }
 
-    /// The folders of `providers/` that hold its project template and its SDK.
+    /// The folders of `providers/sdk` that hold its project template and its SDK.
     pub fn folders(self) -> (&'static str, &'static str) {
         match self {
-            Self::Rust => ("scaffolds/rust", "sdk"),
-            Self::Python => ("scaffolds/python", "sdk-python"),
-            Self::Typescript => ("scaffolds/typescript", "sdk-typescript"),
-            Self::Go => ("scaffolds/go", "sdk-go"),
-            Self::C => ("scaffolds/c", "sdk-c"),
+            Self::Rust => ("scaffolds/rust", "rust"),
+            Self::Python => ("scaffolds/python", "python"),
+            Self::Typescript => ("scaffolds/typescript", "typescript"),
+            Self::Go => ("scaffolds/go", "go"),
+            Self::C => ("scaffolds/c", "c"),
         }
     }
 
