@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 use redb::{Database, TableDefinition};
-use sinter_engine::provider::{Answer, Attempt, Call, Method, ResourceType};
 use sinter_harness::project;
+use sinter_model::Value;
+use sinter_model::provider::{Answer, Attempt, Call, Method, ResourceType};
 use sinter_sandbox::{Config, Sandbox};
-use sinter_template::Value;
 
 use crate::measure::{Measure, timed};
 

@@ -1,8 +1,8 @@
 //! What the targets do with a template once they have one.
 
-use sinter_template::{
-    Blueprint, Bundle, Diagnostics, File, Instance, Library, Members, Resolved, Scope, Value,
-};
+use sinter_template::{Blueprint, Bundle, File, Instance, Library, Resolved, Scope};
+use sinter_model::{Diagnostics, Members, Value};
+
 
 /// Every resource is a group of one, with an attribute of each kind.
 struct Everything;

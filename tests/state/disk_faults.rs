@@ -4,15 +4,17 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use sinter_engine::record::{self, Commit};
+use sinter_engine::record::{self};
 use sinter_engine::report::Outcome;
 use sinter_engine::request::{Command, Desired, Options, Receipt};
 use sinter_harness::rest::Match;
 use sinter_harness::{Rest, wait_for, wait_until};
+use sinter_model::Value;
+use sinter_model::commit::Commit;
 use sinter_runtime::{CarryOn, Health, Runtime, SubmitError, load_tree};
 use sinter_sandbox::{Config, Sandbox};
 use sinter_store::{Key, Store};
-use sinter_template::{Bundle, File, Value};
+use sinter_template::{Bundle, File};
 
 use crate::disk::{Fault, FaultyDisk};
 use crate::rows::{change, commit, put, rows};

@@ -3,8 +3,8 @@
 use std::sync::{Arc, Barrier, mpsc};
 use std::thread;
 
-use sinter_engine::record::Commit;
 use sinter_harness::{PATIENCE, Postgres, wait_until};
+use sinter_model::commit::Commit;
 use sinter_store::{Cluster, Key, Message, MessageId, Role, Signal, Store};
 
 use crate::rows::{change, commit, put, refusal, row, rows, try_commit};

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
-use sinter_engine::provider::Build;
-use sinter_engine::record::{self, Commit, Write};
+use sinter_engine::record::{self};
+use sinter_model::commit::{Commit, Write};
+use sinter_model::provider::Build;
 use sinter_store::{Row, Store};
 
 pub fn put(key: &str, value: &str) -> Write {

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use sinter_engine::record::{self, Commit, Write};
+use sinter_engine::record::{self};
 use sinter_harness::Postgres;
+use sinter_model::commit::{Commit, Write};
 use sinter_store::{ANNOUNCEMENTS_KEPT, Key, Location, Root, SPARE_COMPONENTS, Store, Summary};
 use tempfile::TempDir;
 

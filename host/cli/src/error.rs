@@ -3,8 +3,8 @@
 use std::fmt::Display;
 use std::process::ExitCode;
 
+use sinter_model::{Diagnostic, Diagnostics};
 use sinter_runtime::api::{Outcome, Problem, ProblemKind};
-use sinter_template::{Diagnostic, Diagnostics};
 
 use crate::terminal;
 

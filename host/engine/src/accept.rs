@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::decision;
+use sinter_model::id::{StackId, VersionId};
+use sinter_model::provider::{Action, Existing};
+
 use crate::event::Life;
-use crate::id::{StackId, VersionId};
 use crate::inventory::{Resource, Stack};
-use crate::provider::{Action, Existing};
 use crate::report::{Fault, Outcome, RequestKind};
 use crate::request::{Command, Desired, Idempotency, Options, Receipt, Refusal, Request};
 use crate::traversal::Work;
 use crate::tree::Engine;
-use crate::{Tree, limits};
+use crate::{Tree, decision, limits};
 
 impl Tree {
     /// The reply to a request whose idempotency key was seen before.

@@ -1,10 +1,11 @@
 //! Suspend, resume and a type's own actions, as a traversal over what exists.
 
+use sinter_model::id::{StackId, VersionId};
+use sinter_model::provider::{Action, Verb};
+
 use crate::graph::{Edge, Graph, Node, NodeRef};
-use crate::id::{StackId, VersionId};
 use crate::inventory::Resource;
 use crate::operation::Purpose;
-use crate::provider::{Action, Verb};
 use crate::traversal::{Flow, Halt, Traversal, Work};
 use crate::tree::Engine;
 

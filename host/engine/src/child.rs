@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use sinter_template::{Instance, Source, Value};
+use sinter_model::Value;
+use sinter_model::id::{ResourceId, StackId, VersionId};
+use sinter_model::provider::{ChildOutcome, ChildResult, ChildStack, ChildWork, TemplateSource};
+use sinter_template::{Instance, Source};
 
-use crate::id::{ResourceId, StackId, VersionId};
 use crate::inventory::Version;
 use crate::operation::Next;
 use crate::progress::Ending;
-use crate::provider::{ChildOutcome, ChildResult, ChildStack, ChildWork, TemplateSource};
 use crate::reach::Reach;
 use crate::report::Fault;
 use crate::traversal::{Traversal, Work};

@@ -1,15 +1,15 @@
 //! The clean-up node, and the guards on every removal of a version.
 
-use sinter_template::Value;
+use sinter_model::Value;
+use sinter_model::id::{StackId, VersionId};
+use sinter_model::provider::Verb;
 
 use crate::cleanup_order::{self, Order};
 use crate::event::EventKind;
 use crate::graph::NodeRef;
-use crate::id::{StackId, VersionId};
 use crate::inventory::{Resource, Version};
 use crate::operation::Purpose;
 use crate::progress::undecided_reason;
-use crate::provider::Verb;
 use crate::traversal::{Cause, Flow, Halt, Phase, Traversal, Work};
 use crate::tree::Engine;
 

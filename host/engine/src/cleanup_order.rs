@@ -10,12 +10,12 @@ use std::collections::BTreeMap;
 use petgraph::algo::{has_path_connecting, kosaraju_scc};
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
+use sinter_model::id::StackId;
+use sinter_model::provider::Verb;
 
 use crate::graph::{Edge, Graph, Node};
-use crate::id::StackId;
 use crate::inventory::Version;
 use crate::lock::Locks;
-use crate::provider::Verb;
 
 /// The most edges of one knot that are weighed one by one. Beyond that only the surest are tried.
 const MAX_WEIGHED: usize = 10_000;

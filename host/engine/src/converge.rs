@@ -2,18 +2,19 @@
 
 use std::sync::Arc;
 
-use sinter_template::{Blueprint, Definition, Scope, Value};
+use sinter_model::Value;
+use sinter_model::catalog::{ChildGrant, TypeInfo};
+use sinter_model::id::{ResourceId, StackId, VersionId};
+use sinter_model::provider::{Method, Opaque, Proposal, ResourceType, State, Step, Verb};
+use sinter_template::{Blueprint, Definition, Scope};
 
-use crate::catalog::{ChildGrant, TypeInfo};
 use crate::child::Nesting;
 use crate::decision;
 use crate::dispatch::Subject;
 use crate::event::EventKind;
 use crate::graph::NodeRef;
-use crate::id::{ResourceId, StackId, VersionId};
 use crate::inventory::{Policy, Resource, Version};
 use crate::operation::{Operation, Purpose};
-use crate::provider::{Method, Opaque, Proposal, ResourceType, State, Step, Verb};
 use crate::report::Change;
 use crate::sync_point::Arrival;
 use crate::traversal::{Flow, Halt, Traversal, Work};

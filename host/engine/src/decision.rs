@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use sinter_template::{Resolved, Value, pointer};
+use sinter_model::catalog::TypeInfo;
+use sinter_model::provider::{ResourceType, State, Step, Verb};
+use sinter_model::{Value, pointer};
+use sinter_template::Resolved;
 
-use crate::catalog::TypeInfo;
 use crate::inventory::{Resource, Version};
-use crate::provider::{ResourceType, State, Step, Verb};
 
 /// A digest of a type and its `x-identity` properties.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -6,11 +6,12 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
+use sinter_model::id::{CallId, ResourceId, TraversalId};
+use sinter_model::provider::{Answer, Build, Call, Method, ResourceType};
+
 use crate::event::EventKind;
 use crate::graph::NodeRef;
-use crate::id::{CallId, ResourceId, TraversalId};
 use crate::inventory::Version;
-use crate::provider::{Answer, Build, Call, Method, ResourceType};
 use crate::query::Topic;
 use crate::traversal::{Flow, Halt};
 use crate::tree::{Effect, Engine};

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use sinter_model::Time;
+use sinter_model::id::RequestId;
+use sinter_model::provider::{ResourceType, Verb};
 
-use crate::Time;
-use crate::id::RequestId;
-use crate::provider::{ResourceType, Verb};
 use crate::report::{Outcome, RequestKind};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

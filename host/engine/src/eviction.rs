@@ -3,16 +3,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use sinter_model::id::{ResourceId, StackId, VersionId};
+use sinter_model::provider::{Proposal, Step};
 use sinter_template::{Resolved, Scope};
 
 use crate::converge::Wish;
 use crate::decision::{self, Identity};
 use crate::graph::{Node, NodeRef};
-use crate::id::{ResourceId, StackId, VersionId};
 use crate::inventory::{Inventory, Resource, Version};
 use crate::operation::{Claim, Next, Purpose};
 use crate::progress::Ending;
-use crate::provider::{Proposal, Step};
 use crate::query::Topic;
 use crate::sync_point::Arrival;
 use crate::traversal::{Cause, Flow, Halt, Phase};
@@ -285,7 +285,7 @@ impl Engine<'_> {
             .holder(id.resource)
             .is_some_and(|holder| self.is_claimed(holder) && holder.version == id)
         {
-            return Ok(self.operation_on(id.resource) == Some(&crate::provider::Verb::Delete));
+            return Ok(self.operation_on(id.resource) == Some(&sinter_model::provider::Verb::Delete));
         }
         if self.locks.holder(id.resource).is_some_and(|holder| !self.is_claimed(holder)) {
             return Err(self.wait_for_lock(id.resource, node));

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use sinter_template::{Blueprint, Instance, Library, Value};
+use sinter_model::Value;
+use sinter_model::id::{StackId, TraversalId};
+use sinter_model::provider::ResourceType;
+use sinter_template::{Blueprint, Instance, Library};
 
 use crate::decision;
 use crate::event::EventKind;
 use crate::graph::Graph;
-use crate::id::{StackId, TraversalId};
-use crate::provider::ResourceType;
 use crate::reach::Reach;
 use crate::report::{Fault, Outputs};
 use crate::traversal::{Traversal, Work};

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, EdgeRef, Walker};
 use serde::{Deserialize, Serialize};
+use sinter_model::id::{ResourceId, StackId, VersionId};
 use sinter_template::Blueprint;
 
-use crate::id::{ResourceId, StackId, VersionId};
 use crate::table::Key;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use sinter_template::Value;
+use sinter_model::Value;
+use sinter_model::id::{ResourceId, StackId, VersionId};
+use sinter_model::provider::{Existing, ResourceType, State, Verb};
 
 use crate::decision;
 use crate::event::{EventKind, Life};
-use crate::id::{ResourceId, StackId, VersionId};
 use crate::inventory::Version;
 use crate::operation::Next;
-use crate::provider::{Existing, ResourceType, State, Verb};
 use crate::report::{Change, Outcome, RequestKind};
 use crate::request::{Options, Receipt, Refusal, Resolution};
 use crate::tree::Engine;

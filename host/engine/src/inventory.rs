@@ -5,14 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use sinter_template::{Members, Resolved, Scope, Value};
+use sinter_model::catalog::Catalog;
+use sinter_model::id::{ResourceId, StackId, VersionId};
+use sinter_model::provider::{Existing, ResourceType, State, Verb};
+use sinter_model::{Members, Value};
+use sinter_template::{Resolved, Scope};
 
-use crate::catalog::Catalog;
 use crate::decision::Identity;
 use crate::event::Life;
-use crate::id::{ResourceId, StackId, VersionId};
 use crate::operation::Operation;
-use crate::provider::{Existing, ResourceType, State, Verb};
 use crate::record::Kind;
 use crate::report::Outputs;
 use crate::table::Table;

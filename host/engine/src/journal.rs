@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use sinter_model::Time;
+use sinter_model::commit::Write;
+use sinter_model::id::RequestId;
+use sinter_model::provider::Build;
 
 use crate::event::{Announcement, Event, EventKind, Life};
-use crate::id::RequestId;
-use crate::provider::Build;
-use crate::record::{self, Kind, Write};
+use crate::limits;
+use crate::record::{self, Kind};
 use crate::report::{Entry, Outcome, Report};
-use crate::{Time, limits};
 
 /// A row per event would double the rows that a large traversal writes.
 const EVENTS_PER_ROW: usize = 512;

@@ -7,13 +7,10 @@
 //! The work is level-triggered. A node of a graph that is woken looks at what is recorded and does the
 //! next thing, so waking one too often is harmless, and recovery is waking them all.
 
-pub mod catalog;
 pub mod decision;
 pub mod event;
-pub mod id;
 pub mod inventory;
 pub mod limits;
-pub mod provider;
 pub mod reach;
 pub mod record;
 pub mod report;
@@ -41,7 +38,6 @@ mod query;
 mod run;
 mod sync_point;
 mod table;
-mod time;
 mod timer;
 mod traversal;
 mod tree;
@@ -49,5 +45,4 @@ mod tree;
 pub use expansion::{Expanded, Expansion};
 pub use journal::Head;
 pub use program::Registration;
-pub use time::Time;
 pub use tree::{Effect, Input, Tree};

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use sinter_model::id::{ResourceId, StackId, VersionId};
+
 use crate::event::{EventKind, Life};
-use crate::id::{ResourceId, StackId, VersionId};
 use crate::inventory::{Resource, Stack};
 use crate::report::{Change, Direction, Entry};
 use crate::tree::Engine;

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 /// Levels of child stacks below a root.
-pub const MAX_DEPTH: usize = sinter_template::limits::STACK_DEPTH;
+pub const MAX_DEPTH: usize = sinter_model::limits::STACK_DEPTH;
 /// Resources in a root stack and all its descendants.
-pub const MAX_RESOURCES: usize = sinter_template::limits::RESOURCES;
+pub const MAX_RESOURCES: usize = sinter_model::limits::RESOURCES;
 /// How long an operation may take, unless its resource or request says otherwise.
 pub const OPERATION_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 /// How long a program may stay silent.

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use sinter_model::id::ResourceId;
+
 use crate::graph::NodeRef;
-use crate::id::ResourceId;
 use crate::operation::Operation;
 use crate::record::Kind;
 use crate::table::Table;

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use sinter_model::Time;
+use sinter_model::catalog::Catalog;
+use sinter_model::id::{ResourceId, StackId, VersionId};
+use sinter_model::provider::ResourceType;
 
-use crate::catalog::Catalog;
+use crate::Tree;
 use crate::event::{EventKind, Life};
-use crate::id::{ResourceId, StackId, VersionId};
 use crate::inventory::{Resource, Version};
-use crate::provider::ResourceType;
 use crate::tree::Engine;
-use crate::{Time, Tree};
 
 /// Both paths start at the root.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -4,20 +4,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use sinter_template::Value;
+use sinter_model::catalog::TypeInfo;
+use sinter_model::id::{ResourceId, TraversalId, VersionId};
+use sinter_model::provider::{Action, Attempt, Build, Check, Existing, Method, Opaque, Verb};
+use sinter_model::{Time, Value};
 
-use crate::catalog::TypeInfo;
 use crate::child::{ChildEnd, Nesting};
 use crate::dispatch::{Caller, Want};
 use crate::event::{EventKind, Life};
 use crate::graph::NodeRef;
-use crate::id::{ResourceId, TraversalId, VersionId};
 use crate::inventory::{Policy, Version};
+use crate::limits;
 use crate::progress::Ending;
-use crate::provider::{Action, Attempt, Build, Check, Existing, Method, Opaque, Verb};
 use crate::timer::Timer;
 use crate::tree::Engine;
-use crate::{Time, limits};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Operation {

@@ -6,11 +6,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sinter_template::{Blueprint, Bundle, File, Library, Value};
+use sinter_model::Value;
+use sinter_model::id::{RequestId, StackId};
+use sinter_template::{Blueprint, Bundle, File, Library};
 
 use crate::event::EventKind;
 use crate::graph::{Graph, Node, NodeRef};
-use crate::id::{RequestId, StackId};
 use crate::report::{Fault, RequestKind};
 use crate::request::{Desired, Message, Options, Receipt, Refusal};
 use crate::sync_point::Arrival;

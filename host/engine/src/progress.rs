@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use sinter_model::id::{ResourceId, VersionId};
+use sinter_model::provider::{Answer, Failure, FailureKind, Opaque, Progress, State, Verb};
+
 use crate::child::ChildEnd;
 use crate::event::{EventKind, OperationResult};
 use crate::graph::{Node, NodeRef};
-use crate::id::{ResourceId, VersionId};
 use crate::operation::{Abandonment, Claim, Next, Operation, Purpose};
-use crate::provider::{Answer, Failure, FailureKind, Opaque, Progress, State, Verb};
 use crate::report::{Change, Fault};
 use crate::sync_point::Arrival;
 use crate::timer::Timer;

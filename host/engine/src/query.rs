@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use sinter_template::Value;
+use sinter_model::Value;
+use sinter_model::catalog::TypeInfo;
+use sinter_model::id::VersionId;
+use sinter_model::provider::{Answer, Existing, FailureKind, Method, Proposal};
 
-use crate::catalog::TypeInfo;
 use crate::dispatch::{Caller, Subject};
 use crate::event::EventKind;
 use crate::graph::NodeRef;
-use crate::id::VersionId;
 use crate::inventory::Version;
-use crate::provider::{Answer, Existing, FailureKind, Method, Proposal};
 use crate::timer::Timer;
 use crate::traversal::{Flow, Halt};
 use crate::tree::Engine;

@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use sinter_model::catalog::ChildGrant;
+use sinter_model::provider::ResourceType;
 use sinter_template::Definition;
-
-use crate::catalog::ChildGrant;
-use crate::provider::ResourceType;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Reach {

@@ -5,13 +5,10 @@
 //! form in [`decode`].
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-
-use crate::id::RequestId;
-use crate::provider::Build;
+use sinter_model::id::RequestId;
 
 pub const FORMAT: u8 = 1;
 
@@ -93,24 +90,4 @@ pub(crate) fn encode<T: Serialize>(value: &T) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(192);
     bytes.push(FORMAT);
     postcard::to_extend(value, bytes).expect("stored types have known lengths, and a Vec takes any")
-}
-
-/// What one root stack needs written, atomically and in order, before its effects are dispatched.
-#[derive(Clone, Debug)]
-pub struct Commit {
-    pub root: Arc<str>,
-    pub writes: Vec<Write>,
-    /// The root has work that a host must carry on.
-    pub running: bool,
-    /// The components that its operations need.
-    pub builds: Vec<Build>,
-    /// Encoded [`crate::event::Announcement`]s, for the log of all stacks.
-    pub announcements: Vec<Vec<u8>>,
-}
-
-#[derive(Clone, Debug)]
-pub enum Write {
-    Put(Vec<u8>, Vec<u8>),
-    Delete(Vec<u8>),
-    DeleteRange(Range<Vec<u8>>),
 }

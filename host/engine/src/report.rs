@@ -5,10 +5,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sinter_template::Value;
-
-use crate::Time;
-use crate::id::RequestId;
+use sinter_model::id::RequestId;
+use sinter_model::{Time, Value};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Report {

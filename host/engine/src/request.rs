@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use sinter_template::{Bundle, Library, Value};
-
-use crate::id::{RequestId, VersionId};
-use crate::provider::{Action, Existing, ResourceType, State};
+use sinter_model::Value;
+use sinter_model::id::{RequestId, VersionId};
+use sinter_model::provider::{Action, Existing, ResourceType, State};
+use sinter_template::{Bundle, Library};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Request {

@@ -4,11 +4,13 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sinter_template::{Instance, Source, Value};
+use sinter_model::id::{DesiredId, RequestId, StackId};
+use sinter_model::{Time, Value};
+use sinter_template::{Instance, Source};
 
+use crate::Tree;
 use crate::action::{RESUME, SUSPEND};
 use crate::event::{EventKind, Life};
-use crate::id::{DesiredId, RequestId, StackId};
 use crate::moves::Move;
 use crate::program::Program;
 use crate::reach::Reach;
@@ -17,7 +19,6 @@ use crate::request::{Desired, Idempotency, Options, Receipt};
 use crate::timer::Timer;
 use crate::traversal::{Phase, Traversal, Work};
 use crate::tree::Engine;
-use crate::{Time, Tree};
 
 /// What a root stack keeps between requests.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

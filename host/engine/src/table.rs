@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use sinter_model::commit::Write;
+use sinter_model::id::{DesiredId, ResourceId, StackId};
 
-use crate::id::{DesiredId, ResourceId, StackId};
-use crate::record::{self, Kind, RecordError, Write};
+use crate::record::{self, Kind, RecordError};
 
 pub(crate) trait Key: Ord + Clone {
     fn write(&self, bytes: &mut Vec<u8>);

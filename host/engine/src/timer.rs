@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::Time;
+use sinter_model::Time;
+use sinter_model::id::ResourceId;
+
 use crate::graph::NodeRef;
-use crate::id::ResourceId;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Timer {

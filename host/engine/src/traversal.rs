@@ -7,16 +7,16 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use sinter_model::id::{ResourceId, StackId, TraversalId, VersionId};
+use sinter_model::provider::Action;
 use sinter_template::{Blueprint, Instance};
 
 use crate::converge::Wish;
 use crate::event::EventKind;
 use crate::eviction::Foresight;
 use crate::graph::{Graph, Node, NodeRef};
-use crate::id::{ResourceId, StackId, TraversalId, VersionId};
 use crate::limits;
 use crate::program::Program;
-use crate::provider::Action;
 use crate::query::Queries;
 use crate::reach::Reach;
 use crate::report::Fault;

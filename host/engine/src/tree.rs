@@ -5,26 +5,28 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
+use sinter_model::Time;
+use sinter_model::catalog::Catalog;
+use sinter_model::commit::Commit;
+use sinter_model::id::{CallId, DesiredId, ResourceId, StackId};
+use sinter_model::provider::{Answer, Call, Verb};
 use sinter_template::Instance;
 
-use crate::catalog::Catalog;
 use crate::dispatch::Dispatcher;
 use crate::event::EventKind;
 use crate::eviction::Dependents;
 use crate::graph::NodeRef;
-use crate::id::{CallId, DesiredId, ResourceId, StackId};
 use crate::inventory::Inventory;
 use crate::journal::Journal;
 use crate::lock::Locks;
-use crate::provider::{Answer, Call, Verb};
-use crate::record::{self, Commit, Kind, RecordError};
+use crate::record::{self, Kind, RecordError};
 use crate::request::{Desired, Receipt, Refusal, Request};
 use crate::run::Control;
 use crate::sync_point::Arrival;
 use crate::table::Table;
 use crate::timer::{Timer, Timers};
 use crate::traversal::{Traversal, Walks, Work};
-use crate::{Expanded, Expansion, Head, Registration, Time};
+use crate::{Expanded, Expansion, Head, Registration};
 
 pub enum Input {
     /// Carries on what the rows show to be under way. Any other input or request implies it.

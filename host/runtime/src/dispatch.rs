@@ -7,11 +7,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use sinter_engine::catalog::Catalog;
-use sinter_engine::id::CallId;
-use sinter_engine::provider::{Answer, Call, Method, Progress, ResourceType};
 use sinter_engine::record::RecordError;
 use sinter_engine::{Effect, Input};
+use sinter_model::catalog::Catalog;
+use sinter_model::id::CallId;
+use sinter_model::provider::{Answer, Call, Method, Progress, ResourceType};
 use sinter_sandbox::Reply;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;

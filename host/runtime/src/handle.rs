@@ -6,9 +6,10 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, SystemTime};
 
 use prometheus_client::registry::Registry;
-use sinter_engine::catalog::Catalog;
 use sinter_engine::request::{Receipt, Refusal, Request};
-use sinter_engine::{Time, Tree, limits};
+use sinter_engine::{Tree, limits};
+use sinter_model::Time;
+use sinter_model::catalog::Catalog;
 use sinter_sandbox::Sandbox;
 use sinter_store::Store;
 use tokio::sync::{Semaphore, oneshot, watch};

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde::{Deserialize, Serialize};
-use sinter_template::Secrets;
+use sinter_model::Secrets;
 
 use crate::text::presentable_line;
 

@@ -1,6 +1,6 @@
 //! The providers that are embedded in the binary.
 
-use sinter_engine::provider::Build;
+use sinter_model::provider::Build;
 
 /// Those that need no table in `sinter.toml`.
 pub const IMPLICIT: [&str; 4] = ["random", "stack", "test", "tls"];

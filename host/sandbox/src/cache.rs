@@ -8,7 +8,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use sinter_engine::provider::Build;
+use sinter_model::provider::Build;
 
 /// Precompiled code that nothing has read for so long is removed.
 const UNUSED: Duration = Duration::from_secs(30 * 24 * 60 * 60);

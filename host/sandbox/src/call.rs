@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use sinter_engine::provider::{Answer, Call, Failure, Method};
-use sinter_template::Secrets;
+use sinter_model::Secrets;
+use sinter_model::provider::{Answer, Call, Failure, Method};
 
 use crate::audit::{Access, Capability};
 use crate::config::Table;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use sha2::{Digest, Sha256};
-use sinter_engine::provider::Build;
+use sinter_model::provider::Build;
 use wasmtime::component::{self, InstancePre};
 
 use crate::cache::{Cache, write_whole};

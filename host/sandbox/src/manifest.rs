@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
-use sinter_engine::catalog::{ProviderInfo, TypeInfo};
-use sinter_engine::provider::{Build, ResourceType};
-use sinter_template::Members;
+use sinter_model::Members;
+use sinter_model::catalog::{ProviderInfo, TypeInfo};
+use sinter_model::provider::{Build, ResourceType};
 
 use crate::schema::Schema;
 use crate::text::{printable, suggestion};
@@ -146,7 +146,7 @@ impl Manifest {
         self.types.get(&*wanted.name).ok_or_else(|| {
             let known: Vec<String> =
                 self.types.keys().map(|name| format!("{}::{name}", wanted.provider)).collect();
-            let hint = match sinter_template::nearest(&wanted.name, self.types.keys().map(String::as_str)) {
+            let hint = match sinter_model::nearest(&wanted.name, self.types.keys().map(String::as_str)) {
                 Some(nearest) => format!("; did you mean `{}::{nearest}`?", wanted.provider),
                 None => suggestion("", known.iter().map(String::as_str)),
             };

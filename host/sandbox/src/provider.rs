@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use sinter_engine::catalog::{ChildGrant, ProviderInfo, TypeInfo};
-use sinter_engine::provider::{Build, ResourceType};
-use sinter_template::Value;
+use sinter_model::Value;
+use sinter_model::catalog::{ChildGrant, ProviderInfo, TypeInfo};
+use sinter_model::provider::{Build, ResourceType};
 
 use crate::component::{Binary, Component};
 use crate::config::{Source, Table};
@@ -186,6 +186,10 @@ impl Provider {
             child_stacks: match (&table.allow.child_stacks, &table.source) {
                 (Some(names), _) => ChildGrant::Mapped(names.clone()),
                 (None, Source::Builtin(name)) if name == "stack" => ChildGrant::Inherited,
+                // A bundle holds objects of its own provider, and so reaches nothing more.
+                (None, Source::Builtin(name)) if name == "kubernetes" => {
+                    ChildGrant::Mapped([(name.as_str().into(), table.name.clone())].into())
+                }
                 (None, _) => ChildGrant::Denied,
             },
         };

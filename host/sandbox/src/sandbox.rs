@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use bytes::Bytes;
 use futures::FutureExt;
-use sinter_engine::catalog::{Catalog, PropertyError, TypeInfo};
-use sinter_engine::provider::{Answer, Build, Call, ResourceType};
-use sinter_template::Value;
+use sinter_model::Value;
+use sinter_model::catalog::{Catalog, PropertyError, TypeInfo};
+use sinter_model::provider::{Answer, Build, Call, ResourceType};
 
 use crate::builtin;
 use crate::call::{self, Reply};

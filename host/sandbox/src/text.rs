@@ -1,6 +1,6 @@
 //! Makes a provider's text fit to show.
 
-use sinter_template::Secrets;
+use sinter_model::Secrets;
 
 /// The most bytes of a message, a note or a log line that are kept.
 const MAX_MESSAGE: usize = 8 * 1024;
@@ -33,7 +33,7 @@ pub fn presentable_line(text: &str, secrets: &Secrets) -> String {
 /// The end of a message about an unknown name: the nearest known one, or else all of them.
 pub fn suggestion<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();
-    match sinter_template::nearest(name, known.iter().copied()) {
+    match sinter_model::nearest(name, known.iter().copied()) {
         Some(nearest) => format!("; did you mean `{nearest}`?"),
         None if known.is_empty() || known.len() > 20 => String::new(),
         None => format!("; expected one of `{}`", known.join("`, `")),
@@ -56,7 +56,7 @@ pub fn causes(error: &(dyn std::error::Error + 'static)) -> String {
 
 #[cfg(test)]
 mod tests {
-    use sinter_template::Value;
+    use sinter_model::Value;
 
     use super::*;
 

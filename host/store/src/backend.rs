@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sinter_engine::provider::Build;
+use sinter_model::provider::Build;
 
 use crate::batch::Part;
 use crate::key::KeyId;

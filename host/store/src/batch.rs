@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use sinter_engine::provider::Build;
-use sinter_engine::record::{Commit, Write};
+use sinter_model::commit::{Commit, Write};
+use sinter_model::provider::Build;
 
 use crate::MessageId;
 use crate::backend::{ANNOUNCEMENT, row_key};

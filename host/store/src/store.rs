@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
-use sinter_engine::provider::Build;
+use sinter_model::provider::Build;
 
 use crate::backend::{ANNOUNCEMENT, Backend, View, row_key};
 use crate::local::{Folder, Local, Memory};

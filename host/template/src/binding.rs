@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use sinter_model::{Diagnostic, Diagnostics, Map, Value, limits};
+
 use crate::environment::{self, Environment, Settings};
 use crate::parameter::{Origin, Parameter, Type};
 use crate::template::Template;
-use crate::{Diagnostic, Diagnostics, Instance, Map, Source, Value, limits};
+use crate::{Instance, Source};
 
 /// A fault in what a stack was given. A parent can report it at its own line.
 #[derive(Debug)]

@@ -4,13 +4,14 @@ use std::fmt;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use sinter_model::{Diagnostic, Diagnostics, Map, Value};
 
 use crate::evaluate::Evaluator;
 use crate::expression::Expression;
 use crate::registry::{Registry, Site, Target};
 use crate::survey::{Holder, Reference};
 use crate::template::{Output, Template};
-use crate::{Definition, Diagnostic, Diagnostics, Instance, Library, Map, Scope, Value, spelling};
+use crate::{Definition, Instance, Library, Scope, spelling};
 
 #[derive(Clone)]
 pub struct Blueprint {
@@ -217,7 +218,7 @@ impl Blueprint {
         }
         let fault = Diagnostic::new(format!("unknown resource `{name}`"));
         let reserved = (!self.template.dialect.is_hot()).then_some("params");
-        match crate::nearest(name, self.resources.keys().map(|name| &**name).chain(reserved)) {
+        match sinter_model::nearest(name, self.resources.keys().map(|name| &**name).chain(reserved)) {
             Some(near) => fault.with_hint(format!("did you mean `{near}`?")),
             None => fault,
         }

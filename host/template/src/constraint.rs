@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use fancy_regex::Regex;
 use num_bigint::{BigInt, Sign};
+use sinter_model::{Diagnostic, Number, Value};
 
 use crate::dialect::{Dialect, OCATA};
 use crate::parameter::{Origin, Type};
 use crate::reader::Reader;
+use crate::spelling;
 use crate::syntax::{Entry, Node, Shape};
-use crate::{Diagnostic, Number, Value, spelling};
 
 /// The last came with Ocata.
 const KEYS: [&str; 7] =

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::Value;
+use sinter_model::Value;
+
 use crate::dialect::NEWTON;
 use crate::document::{Document, Position};
 use crate::expression::{Expression, Form};

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use sinter_model::{Diagnostic, Value};
+
 use crate::declaration::Declaration;
 use crate::document::Position;
 use crate::expression::{Expression, Form};
 use crate::registry::Target;
+use crate::spelling;
 use crate::survey::{Reference, Survey};
-use crate::{Diagnostic, Value, spelling};
 
 /// Far enough off to mean "never", and near enough to add to any clock.
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
@@ -66,7 +68,7 @@ impl Definition {
             None => Default::default(),
         };
         let ignored = |(name, _): &(Arc<str>, Position)| {
-            let pointer = crate::pointer::child("", name).replace('.', "/");
+            let pointer = sinter_model::pointer::child("", name).replace('.', "/");
             match file {
                 Some(_) => format!("/parameters{pointer}").into(),
                 None if name.contains('.') => pointer.into(),
@@ -119,7 +121,7 @@ impl Definition {
             }
             Part::Value(pointer) | Part::Key(pointer) => {
                 self.as_written(pointer).map_or(of_type, |pointer| {
-                    let keys: Vec<_> = crate::pointer::keys(pointer).collect();
+                    let keys: Vec<_> = sinter_model::pointer::keys(pointer).collect();
                     declaration.properties.locate(&keys, matches!(part, Part::Key(_)))
                 })
             }

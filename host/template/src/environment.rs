@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use sinter_model::{Diagnostic, Diagnostics, Map, Number, Value};
 
+use crate::File;
 use crate::dialect::Dialect;
 use crate::document::Document;
 use crate::parameter::{Origin, Type};
 use crate::reader::Reader;
 use crate::registry::Registry;
 use crate::syntax::{self, Entry, Node};
-use crate::{Diagnostic, Diagnostics, File, Map, Number, Value};
 
 const SECTIONS: [&str; 6] = [
     "parameters",

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use sinter_model::{Diagnostic, Diagnostics};
+
 use crate::binding::{self, ArgumentFault};
 use crate::declaration::Declaration;
 use crate::environment::Environment;
@@ -11,7 +13,7 @@ use crate::order::{self, describe_cycle};
 use crate::registry::Target;
 use crate::survey::{Holder, Survey};
 use crate::template::Template;
-use crate::{Blueprint, Definition, Diagnostic, Diagnostics, Instance, Library, Part};
+use crate::{Blueprint, Definition, Instance, Library, Part};
 
 /// A blueprint in which whatever is at fault is unknown, and the faults.
 #[derive(Debug)]

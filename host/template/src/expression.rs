@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use sinter_model::{Diagnostic, Value};
+
 use crate::dialect::{self, Dialect};
 use crate::document::{Document, Position};
 use crate::functions::Function;
+use crate::interpolation;
 use crate::syntax::{Entry, Node, Shape};
-use crate::{Diagnostic, Value, interpolation};
 
 #[derive(Debug)]
 pub(crate) struct Expression {

@@ -9,10 +9,12 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use sinter_model::{Diagnostic, Diagnostics, Value, limits};
+
 use crate::document::Document;
 use crate::environment::Environment;
 use crate::syntax::{self, Node, Shape};
-use crate::{Bundle, Diagnostic, Diagnostics, File, Value, limits, path};
+use crate::{Bundle, File, path};
 
 /// How many names one text with `${params.…}` in it may come to.
 const MAX_SPELLINGS: usize = 1000;

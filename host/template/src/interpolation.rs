@@ -1,9 +1,11 @@
 //! Parses `${…}` in the strings of a native template.
 
+use sinter_model::{Diagnostic, Value};
+
 use crate::document::Position;
 use crate::expression::{Expression, Form};
 use crate::functions::Function;
-use crate::{Diagnostic, Value, syntax};
+use crate::syntax;
 
 /// Every piece is placed at `at`, the start of the string: escapes and folded lines hide the rest.
 pub(crate) fn parse(text: &str, at: Position, in_condition: bool) -> Result<Form, Diagnostic> {

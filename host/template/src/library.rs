@@ -5,11 +5,12 @@ use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use serde::{Deserialize, Serialize};
+use sinter_model::{Diagnostic, Diagnostics, Value, limits};
 
 use crate::document::Document;
 use crate::environment::Environment;
 use crate::template::{Naming, Template};
-use crate::{Blueprint, Diagnostic, Diagnostics, Examination, Value, expansion, limits, path};
+use crate::{Blueprint, Examination, expansion, path};
 
 /// What errors call a template that a provider or a property gives as text.
 pub const INLINE: &str = "(inline template)";
@@ -166,7 +167,7 @@ impl Library {
         let full = path::join(base, name);
         self.0.files.get_key_value(&*full).ok_or_else(|| {
             let fault = Diagnostic::new(format!("cannot find the file `{full}`"));
-            match crate::nearest(&full, self.0.files.keys().map(|name| &**name)) {
+            match sinter_model::nearest(&full, self.0.files.keys().map(|name| &**name)) {
                 Some(near) => fault.with_hint(format!("did you mean `{near}`?")),
                 None => fault,
             }

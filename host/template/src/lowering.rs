@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use sinter_model::{Diagnostic, Map, Value};
+
 use crate::registry::Target;
-use crate::{Blueprint, Definition, Diagnostic, Map, Scope, Value, path};
+use crate::{Blueprint, Definition, Scope, path};
 
 impl Blueprint {
     pub(crate) fn lower(

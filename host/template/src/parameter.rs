@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use sinter_model::{Diagnostic, Number, Value};
+
 use crate::constraint::Constraint;
 use crate::dialect::{Dialect, QUEENS};
 use crate::document::Position;
 use crate::reader::Reader;
+use crate::spelling;
 use crate::syntax::{Entry, Shape};
-use crate::{Diagnostic, Number, Value, spelling};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Type {

@@ -3,13 +3,15 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use sinter_model::{Diagnostic, Diagnostics, Map, Value, limits};
+
 use crate::declaration::Declaration;
 use crate::dialect::Dialect;
 use crate::document::{Document, Position};
 use crate::reader::Reader;
 use crate::syntax::{self, Entry, Node, Style};
 use crate::template::{self, Naming, Template};
-use crate::{Blueprint, Bundle, Diagnostic, Diagnostics, File, Instance, Library, Map, Value, limits};
+use crate::{Blueprint, Bundle, File, Instance, Library};
 
 /// What errors call a program's registrations.
 const PROGRAM: &str = "(program)";

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use sinter_model::{Diagnostic, Diagnostics, Value};
+
 use crate::dialect::Dialect;
 use crate::document::{Document, Position};
 use crate::expression::Compiler;
+use crate::spelling;
 use crate::syntax::{Entry, Node, Shape};
-use crate::{Diagnostic, Diagnostics, Value, spelling};
 
 pub(crate) struct Reader<'a> {
     pub document: &'a Arc<Document>,

@@ -4,10 +4,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use sinter_model::{Diagnostic, nearest};
+
 use crate::dialect::Dialect;
+use crate::path;
 use crate::reader::Reader;
 use crate::syntax::{Entry, Shape};
-use crate::{Diagnostic, nearest, path};
 
 const HEAT_TYPES: [(&str, &str); 7] = [
     ("OS::Heat::Value", "test::Value"),

@@ -1,6 +1,6 @@
 //! How an expression sees the resources that it refers to.
 
-use crate::Value;
+use sinter_model::{Members, Value};
 
 pub trait Scope {
     /// `path[0]` is a resource of the template's own stack, and each further name is a resource in
@@ -33,16 +33,4 @@ impl Resolved {
     /// A resource of which nothing is known yet.
     pub const UNKNOWN: Self =
         Self { reference: Value::Unknown, attributes: Value::Unknown, members: Members::Hidden };
-}
-
-/// What a template sees of the resources in a resource's child stack.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Members {
-    #[default]
-    Hidden,
-    /// `resource.NAME` and `resource.NAME.ATTRIBUTE` reach them.
-    Named,
-    /// As `Named`. Besides, an attribute that the resource lacks is the list of its members'
-    /// attributes of that name, in the order of the keys of its `refs_map` attribute.
-    Spread,
 }

@@ -3,8 +3,9 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
+use sinter_model::{MASK, Value};
+
 use crate::dialect::Dialect;
-use crate::{MASK, Value};
 
 /// How much of a value an error shows.
 const QUOTED_CHARACTERS: usize = 60;

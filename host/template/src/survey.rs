@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use sinter_model::{Diagnostic, Diagnostics, Value};
+
 use crate::document::{Document, Position};
 use crate::evaluate::{Branch, Evaluator};
 use crate::expression::{Expression, Form};
 use crate::functions::Function;
-use crate::{Blueprint, Diagnostic, Diagnostics, Unresolved, Value, spelling};
+use crate::{Blueprint, Unresolved, spelling};
 
 /// What holds the expressions, and is named in their errors.
 #[derive(Clone, Debug)]

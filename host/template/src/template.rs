@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use sinter_model::{Diagnostic, Diagnostics, Value, limits};
 
 use crate::declaration::Declaration;
 use crate::dialect::{Dialect, NEWTON, VERSIONS, WALLABY};
@@ -13,7 +14,6 @@ use crate::interpolation::is_name_character;
 use crate::parameter::Parameter;
 use crate::reader::Reader;
 use crate::syntax::{self, Entry, Node, Shape};
-use crate::{Diagnostic, Diagnostics, Value, limits};
 
 pub const OUTPUT_KEYS: [&str; 3] = ["value", "description", "condition"];
 

@@ -4,8 +4,10 @@
 
 use std::sync::{Arc, LazyLock};
 
-use sinter_engine::record::{Commit, Write};
+use sinter_model::commit::{Commit, Write};
 use sinter_store::{Key, Location, Memory, Store};
+
+
 
 static ORIGINAL: LazyLock<(Key, Vec<u8>)> = LazyLock::new(|| {
     let key = Key::generate();

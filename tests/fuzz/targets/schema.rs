@@ -1,8 +1,9 @@
 //! A provider's schema on the first line, then properties to check against it.
 #![no_main]
 
-use sinter_sandbox::Schema;
-use sinter_template::Value;
+use sinter_sandbox::{Schema};
+use sinter_model::{Value};
+
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let (schema, properties) = text.split_once('\n').unwrap_or((text, "{}"));

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use sinter_engine::catalog::{Catalog, ChildGrant, PropertyError, ProviderInfo, TypeInfo};
-use sinter_engine::provider::{Build, ResourceType};
-use sinter_template::{Members, Value};
+use sinter_model::catalog::{Catalog, ChildGrant, PropertyError, ProviderInfo, TypeInfo};
+use sinter_model::provider::{Build, ResourceType};
+use sinter_model::{Members, Value};
 
 use crate::design::Kind;
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sinter_engine::provider::{Existing, Opaque, State};
-use sinter_template::Value;
+use sinter_model::Value;
+use sinter_model::provider::{Existing, Opaque, State};
 
 use crate::design::{EXTERNAL, Kind};
 use crate::provider::Job;

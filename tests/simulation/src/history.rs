@@ -1,7 +1,7 @@
 //! Requests, calls and answers as the lines of a history.
 
-use sinter_engine::provider::{Answer, Call, Progress, State};
 use sinter_engine::request::{Command, Message, Options};
+use sinter_model::provider::{Answer, Call, Progress, State};
 
 use crate::ledger::path_of;
 use crate::provider::{Mishap, Order};

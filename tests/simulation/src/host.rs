@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use sinter_engine::id::RequestId;
-use sinter_engine::record::{self, Commit, Write};
+use sinter_engine::record::{self};
 use sinter_engine::report::Report;
 use sinter_engine::request::{Receipt, Refusal, Request};
-use sinter_engine::{Input, Time, Tree};
+use sinter_engine::{Input, Tree};
+use sinter_model::Time;
+use sinter_model::commit::{Commit, Write};
+use sinter_model::id::RequestId;
 
 use crate::catalog::Providers;
 

@@ -1,10 +1,10 @@
 //! The changes that fail even when nothing goes wrong. docs/guarantees.md lists the same ones.
 
 use sinter_engine::Tree;
-use sinter_engine::id::StackId;
 use sinter_engine::inventory::{Resource, Version};
 use sinter_engine::report::Fault;
-use sinter_template::Value;
+use sinter_model::Value;
+use sinter_model::id::StackId;
 
 use crate::cloud::{Cloud, IN_USE, LABEL_TAKEN, Settings};
 use crate::design::{Design, Kind};

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use sinter_engine::Tree;
-use sinter_engine::id::VersionId;
 use sinter_engine::inventory::Version;
+use sinter_model::id::VersionId;
 
 use crate::cloud::Object;
 use crate::ledger::{id_of, versions};

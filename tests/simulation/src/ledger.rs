@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use sinter_engine::Tree;
 use sinter_engine::event::{Event, EventKind, OperationResult};
-use sinter_engine::id::{RequestId, StackId};
 use sinter_engine::inventory::{Resource, Version};
-use sinter_engine::provider::{Call, Verb};
 use sinter_engine::report::{Outcome, RequestKind};
 use sinter_engine::request::Options;
-use sinter_template::Value;
+use sinter_model::Value;
+use sinter_model::id::{RequestId, StackId};
+use sinter_model::provider::{Call, Verb};
 
 use crate::cloud::{Cloud, Settings};
 use crate::design::{Design, Kind, Part, SECRET};

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use sinter_engine::Input;
 use sinter_engine::event::Life;
-use sinter_engine::id::{RequestId, StackId};
 use sinter_engine::inventory::Version;
-use sinter_engine::provider::Action;
 use sinter_engine::report::{Outcome, Report};
 use sinter_engine::request::{Command, Message, Options, Refusal, Resolution};
-use sinter_template::Value;
+use sinter_model::Value;
+use sinter_model::id::{RequestId, StackId};
+use sinter_model::provider::Action;
 
 use crate::cloud::{Phase, Settings};
 use crate::design::{Design, Kind, Part};

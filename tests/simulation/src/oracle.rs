@@ -4,8 +4,8 @@
 use std::sync::Arc;
 
 use sinter_engine::Tree;
-use sinter_engine::id::StackId;
-use sinter_engine::provider::Verb;
+use sinter_model::id::StackId;
+use sinter_model::provider::Verb;
 
 use crate::cloud::{Cloud, Phase, Settings};
 use crate::design::{Design, EXTERNAL, Kind, Part};

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sinter_engine::provider::{
+use sinter_model::Value;
+use sinter_model::provider::{
     Action, Answer, Attempt, Call, Check, ChildOutcome, ChildStack, ChildWork, Existing, Failure,
     FailureKind, Method, Opaque, Progress, Proposal, State, Step, TemplateSource, Verb,
 };
-use sinter_template::Value;
 
 use crate::cloud::{Cloud, Phase, Settings, text, texts};
 use crate::design::{EXTERNAL, INPUT, Kind, RETAINED, SECRET};

@@ -3,11 +3,11 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use sinter_engine::id::{RequestId, StackId};
-use sinter_engine::provider::{Call, ResourceType};
 use sinter_engine::report::Outcome;
 use sinter_engine::request::{Command, Options, Receipt, Refusal};
-use sinter_template::Value;
+use sinter_model::Value;
+use sinter_model::id::{RequestId, StackId};
+use sinter_model::provider::{Call, ResourceType};
 
 use crate::cloud::{Object, Phase, Settings};
 use crate::design::{Design, Kind};

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use fastrand::Rng;
 use sinter_engine::event::{EventKind, OperationResult};
 use sinter_engine::report::{Outcome, RequestKind};
-use sinter_template::MASK;
+use sinter_model::MASK;
 
 use crate::operator::Operator;
 use crate::swarm::{Swarm, Weather};

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use sinter_engine::request::Desired;
-use sinter_template::{Bundle, File, Value};
+use sinter_model::Value;
+use sinter_template::{Bundle, File};
 
 use crate::catalog::GRANTED_NAME;
 use crate::design::{Design, EXTERNAL, INPUT, Kind, Part, RETAINED, SECRET};

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use sinter_engine::event::{Event, EventKind};
-use sinter_engine::id::{CallId, ResourceId};
-use sinter_engine::provider::{Answer, Call, Progress};
 use sinter_engine::report::Report;
 use sinter_engine::request::{Command, Idempotency, Message, Receipt, Refusal, Request};
 use sinter_engine::{Effect, Expansion, Input, Tree};
+use sinter_model::id::{CallId, ResourceId};
+use sinter_model::provider::{Answer, Call, Progress};
 
 use crate::catalog::Providers;
 use crate::cloud::Cloud;

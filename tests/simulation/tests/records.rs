@@ -4,8 +4,8 @@ use serde_json::json;
 use sinter_engine::decision;
 use sinter_engine::report::Outcome;
 use sinter_engine::request::{Command, Options, Refusal, Resolution};
+use sinter_model::Value;
 use sinter_simulation::{Design, Kind, Mishap, Pace, Part, World};
-use sinter_template::Value;
 
 use crate::{ends, fails_with, id, is_deleted, with_rollback};
 

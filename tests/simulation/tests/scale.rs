@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 
-use sinter_engine::record::Write;
 use sinter_engine::report::Outcome;
 use sinter_engine::request::{Command, Options};
 use sinter_engine::{Effect, Input};
+use sinter_model::commit::Write;
 use sinter_simulation::{Cloud, Design, Host, Kind, Pace, Part};
 
 fn value(n: usize) -> Part {

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use sinter_model::Value;
 use sinter_runtime::api::{Object, Up};
-use sinter_template::Value;
 
 use crate::error::Error;
 

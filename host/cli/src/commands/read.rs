@@ -1,9 +1,9 @@
 //! `list`, `show`, `outputs` and `graph`.
 
 use serde::Serialize;
+use sinter_model::{Diagnostic, Diagnostics};
 use sinter_runtime::api::{Report, Resource};
 use sinter_runtime::service::StackName;
-use sinter_template::{Diagnostic, Diagnostics};
 
 use super::session::Session;
 use crate::error::{Error, Exit};

@@ -2,7 +2,7 @@
 
 use console::style;
 use serde_json::Value;
-use sinter_template::pointer;
+use sinter_model::pointer;
 
 use crate::terminal::{json_line, plain};
 
@@ -32,7 +32,7 @@ pub fn name(pointer: &str) -> String {
 
 /// A value on one line, however long.
 pub fn whole(value: &Value) -> String {
-    if value == sinter_template::MASK { sinter_template::MASK.into() } else { json_line(value) }
+    if value == sinter_model::MASK { sinter_model::MASK.into() } else { json_line(value) }
 }
 
 fn shorten(text: &str) -> String {
@@ -45,7 +45,7 @@ pub fn brief(value: &Value) -> String {
 
 /// A change, as text for the rest of the property's line, and the lines that go below it.
 pub fn between(old: &Value, new: &Value) -> (String, Vec<String>) {
-    let is_text = |value: &Value| value.is_null() || value.is_string() && value != sinter_template::MASK;
+    let is_text = |value: &Value| value.is_null() || value.is_string() && value != sinter_model::MASK;
     let has_lines = |value: &Value| value.as_str().is_some_and(|text| text.trim_end().contains('\n'));
     if is_text(old) && is_text(new) && (has_lines(old) || has_lines(new)) {
         return (String::new(), changed_lines(old.as_str(), new.as_str()));

@@ -1,7 +1,7 @@
 //! Errors, as RFC 9457 problem details.
 
 use serde::{Deserialize, Serialize};
-use sinter_template::{Diagnostic, Diagnostics, Excerpt};
+use sinter_model::{Diagnostic, Diagnostics, Excerpt};
 use utoipa::ToSchema;
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema, thiserror::Error)]

@@ -3,7 +3,8 @@
 
 use std::collections::HashSet;
 
-use sinter_template::{ArgumentFault, Diagnostic, Diagnostics, INLINE, Part, Source, pointer};
+use sinter_model::{Diagnostic, Diagnostics, pointer};
+use sinter_template::{ArgumentFault, INLINE, Part, Source};
 
 use super::frame::{Frame, Site};
 

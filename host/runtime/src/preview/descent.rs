@@ -4,9 +4,10 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use sinter_engine::Tree;
-use sinter_engine::id::StackId;
-use sinter_engine::provider::{ChildStack, TemplateSource};
-use sinter_template::{Diagnostic, Instance, Map, Part, Source, Value};
+use sinter_model::id::StackId;
+use sinter_model::provider::{ChildStack, TemplateSource};
+use sinter_model::{Diagnostic, Map, Value};
+use sinter_template::{Instance, Part, Source};
 
 use super::frame::{Frame, Site};
 use super::level::{Foreseen, Level};

@@ -1,8 +1,8 @@
 //! Which parts of a resource's properties change.
 
-use sinter_engine::catalog::TypeInfo;
 use sinter_engine::decision;
-use sinter_template::{Value, pointer};
+use sinter_model::catalog::TypeInfo;
+use sinter_model::{Value, pointer};
 
 use super::Difference;
 

@@ -1,8 +1,9 @@
 //! Where the walk is: one stack, and the way to it from the root.
 
-use sinter_engine::id::StackId;
 use sinter_engine::reach::Reach;
-use sinter_template::{Blueprint, Definition, Diagnostic, Instance, Library, Source, limits};
+use sinter_model::id::StackId;
+use sinter_model::{Diagnostic, limits};
+use sinter_template::{Blueprint, Definition, Instance, Library, Source};
 
 use super::projection::Projection;
 

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use sinter_engine::catalog::TypeInfo;
-use sinter_engine::provider::ChildResult;
-use sinter_template::{Diagnostic, Members, Resolved, Scope, Value};
+use sinter_model::catalog::TypeInfo;
+use sinter_model::provider::ChildResult;
+use sinter_model::{Diagnostic, Members, Value};
+use sinter_template::{Resolved, Scope};
 
 use super::{Change, Preview, Resource};
 

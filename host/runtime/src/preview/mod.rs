@@ -21,16 +21,17 @@ mod walk;
 use std::sync::Arc;
 
 use sinter_engine::Tree;
-use sinter_engine::provider::ResourceType;
-pub use sinter_engine::report::Change;
 use sinter_engine::request::Desired;
+use sinter_model::provider::ResourceType;
+use sinter_model::{Diagnostic, Diagnostics, Value};
 use sinter_sandbox::Sandbox;
-use sinter_template::{Diagnostic, Diagnostics, Value};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
+use walk::Walk;
+
+pub use sinter_engine::report::Change;
 
 pub use program::Program;
-use walk::Walk;
 
 /// The walk recurses once for each level of child stacks. Only the pages that it touches are real.
 const STACK_BYTES: usize = 32 << 20;

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use sinter_engine::Tree;
+use sinter_model::{Diagnostic, Diagnostics, Value};
 use sinter_sandbox::Sandbox;
-use sinter_template::{Blueprint, Diagnostic, Diagnostics, Instance, Resolved, Scope, Value};
+use sinter_template::{Blueprint, Instance, Resolved, Scope};
 use tokio::sync::Mutex;
 
 use super::frame::Frame;

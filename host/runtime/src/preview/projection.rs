@@ -6,7 +6,8 @@
 
 use std::collections::HashMap;
 
-use sinter_template::{Blueprint, Unresolved, Value};
+use sinter_model::Value;
+use sinter_template::{Blueprint, Unresolved};
 
 #[derive(Clone, Copy)]
 pub(super) struct Projection {

@@ -4,8 +4,9 @@
 use std::sync::Arc;
 
 use sinter_engine::inventory::Version;
-use sinter_engine::provider::{Answer, Call, ChildResult, FailureKind, Method, Proposal};
-use sinter_template::{Diagnostic, Part, Value};
+use sinter_model::provider::{Answer, Call, ChildResult, FailureKind, Method, Proposal};
+use sinter_model::{Diagnostic, Value};
+use sinter_template::Part;
 
 use super::level::Foreseen;
 use super::resource::Wish;

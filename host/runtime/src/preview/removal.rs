@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use sinter_engine::decision;
-use sinter_engine::id::StackId;
 use sinter_engine::inventory::{self, Inventory, Version};
-use sinter_template::{Blueprint, Diagnostic, Diagnostics};
+use sinter_model::id::StackId;
+use sinter_model::{Diagnostic, Diagnostics};
+use sinter_template::Blueprint;
 
 use super::frame::Frame;
 use super::resource::Wish;

@@ -4,11 +4,12 @@ use std::cell::RefCell;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use sinter_engine::catalog::TypeInfo;
 use sinter_engine::decision;
 use sinter_engine::inventory::{self, Version};
-use sinter_engine::provider::{Proposal, ResourceType, State, Step};
-use sinter_template::{Diagnostic, Map, Part, Resolved, Value};
+use sinter_model::catalog::TypeInfo;
+use sinter_model::provider::{Proposal, ResourceType, State, Step};
+use sinter_model::{Diagnostic, Map, Value};
+use sinter_template::{Part, Resolved};
 
 use super::frame::Site;
 use super::level::{Foreseen, Level};

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use sinter_engine::catalog::{Catalog, TypeInfo};
-use sinter_engine::provider::ResourceType;
-use sinter_template::{Blueprint, Diagnostic, Diagnostics, Part, Unresolved, Value};
+use sinter_model::catalog::{Catalog, TypeInfo};
+use sinter_model::provider::ResourceType;
+use sinter_model::{Diagnostic, Diagnostics, Value};
+use sinter_template::{Blueprint, Part, Unresolved};
 
 use super::frame::{Frame, Site};
 use super::level::Level;

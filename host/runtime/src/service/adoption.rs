@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sinter_engine::Tree;
-use sinter_engine::catalog::{Catalog, TypeInfo};
 use sinter_engine::event::Life;
-use sinter_engine::id::StackId;
-use sinter_engine::provider::{Answer, Call, Existing, FailureKind, Method, Opaque, ResourceType, State};
 use sinter_engine::request::{Command, Refusal, Resolution};
-use sinter_template::{Diagnostic, Diagnostics, Value};
+use sinter_model::catalog::{Catalog, TypeInfo};
+use sinter_model::id::StackId;
+use sinter_model::provider::{Answer, Call, Existing, FailureKind, Method, Opaque, ResourceType, State};
+use sinter_model::{Diagnostic, Diagnostics, Value};
 
 use super::conditions::acknowledge;
 use super::plan::desire;

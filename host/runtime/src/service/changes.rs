@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use sinter_engine::provider::Action;
 use sinter_engine::request::{Command, Options, Receipt, Refusal};
-use sinter_template::Value;
+use sinter_model::Value;
+use sinter_model::provider::Action;
 
 use super::conditions::{acknowledge, options};
 use super::plan::{desire, destroyed};

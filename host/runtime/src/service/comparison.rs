@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use sinter_engine::catalog::TypeInfo;
 use sinter_engine::decision;
-use sinter_template::{Value, pointer};
+use sinter_model::catalog::TypeInfo;
+use sinter_model::{Value, pointer};
 
 pub struct Difference {
     pub pointer: String,
@@ -61,8 +61,8 @@ impl Comparison<'_> {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use sinter_engine::catalog::Catalog;
-    use sinter_engine::provider::ResourceType;
+    use sinter_model::catalog::Catalog;
+    use sinter_model::provider::ResourceType;
     use sinter_sandbox::{Config, Sandbox, Schema};
 
     use super::*;

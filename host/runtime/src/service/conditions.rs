@@ -4,8 +4,8 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 use sinter_engine::Tree;
 use sinter_engine::event::Life;
-use sinter_engine::id::RequestId;
 use sinter_engine::request::{Command, Idempotency, Options, Receipt, Refusal, Request};
+use sinter_model::id::RequestId;
 
 use super::history::History;
 use super::{Service, StackName, duration};

@@ -1,13 +1,13 @@
 //! Reads each object, to find those that have changed outside.
 
 use futures::StreamExt;
-use sinter_engine::catalog::Catalog;
 use sinter_engine::decision;
 use sinter_engine::event::Life;
-use sinter_engine::id::StackId;
 use sinter_engine::inventory::Version;
-use sinter_engine::provider::{Existing, Method};
 use sinter_engine::request::{Command, Options, Refusal};
+use sinter_model::catalog::Catalog;
+use sinter_model::id::StackId;
+use sinter_model::provider::{Existing, Method};
 
 use super::adoption::read_call;
 use super::comparison::{Difference, compare};

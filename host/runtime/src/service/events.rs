@@ -4,8 +4,8 @@ use std::ops::ControlFlow;
 
 use sinter_engine::Head;
 use sinter_engine::event::{self, EventKind, OperationResult};
-use sinter_engine::id::RequestId;
 use sinter_engine::report::{Outcome, RequestKind};
+use sinter_model::id::RequestId;
 
 use super::history::History;
 use super::refusal::no_such_stack;

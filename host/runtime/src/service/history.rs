@@ -5,11 +5,10 @@ use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
-use sinter_engine::Head;
 use sinter_engine::event::Event;
-use sinter_engine::id::RequestId;
-use sinter_engine::record;
 use sinter_engine::report::{self, Change, Entry, Report};
+use sinter_engine::{Head, record};
+use sinter_model::id::RequestId;
 use sinter_store::{Snapshot, Store};
 
 use super::{Service, StackName};

@@ -22,17 +22,17 @@ mod watch;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
-use sinter_engine::{Time, Tree};
-use sinter_template::Value;
+use rehearsal::Rehearsals;
+use sinter_engine::Tree;
+use sinter_model::{Time, Value};
 use tokio_util::sync::CancellationToken;
+
+use crate::Runtime;
+use crate::api::{Object, PageQuery, Problem, ProblemKind};
 
 pub use conditions::{Conditions, Expected};
 pub use name::{Reach, RunId, StackName};
 pub use watch::Watcher;
-
-use crate::Runtime;
-use crate::api::{Object, PageQuery, Problem, ProblemKind};
-use rehearsal::Rehearsals;
 
 const DEFAULT_PAGE: u32 = 1_000;
 const MAX_PAGE: u32 = 100_000;

@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use sinter_engine::id::RequestId;
+use sinter_model::id::RequestId;
 
 use crate::api::{Problem, ProblemKind};
 

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use sinter_engine::Tree;
 use sinter_engine::request::Desired;
-use sinter_template::{Bundle, File, Value};
+use sinter_model::Value;
+use sinter_template::{Bundle, File};
 
 use super::{Secrecy, Service, StackName};
 use crate::api::{

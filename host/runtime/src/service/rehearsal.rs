@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use sinter_engine::limits::PROGRAM_SILENCE;
-use sinter_template::{Diagnostics, Resolved};
+use sinter_model::Diagnostics;
+use sinter_template::Resolved;
 use tokio::time::Instant;
 
 use super::plan::Basis;

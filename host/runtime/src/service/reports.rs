@@ -3,8 +3,8 @@
 use std::ops::ControlFlow;
 
 use sinter_engine::event::Life;
-use sinter_engine::id::RequestId;
 use sinter_engine::{Head, report};
+use sinter_model::id::RequestId;
 use sinter_store::Store;
 
 use super::history::{History, heads};

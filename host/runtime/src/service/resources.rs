@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use sinter_engine::Tree;
 use sinter_engine::event::Life;
-use sinter_engine::id::StackId;
 use sinter_engine::inventory::Version;
+use sinter_model::Value;
+use sinter_model::id::StackId;
 use sinter_store::Store;
-use sinter_template::{Blueprint, Instance, Value};
+use sinter_template::{Blueprint, Instance};
 
 use super::refusal::no_such_stack;
 use super::{Secrecy, Service, StackName};

@@ -3,7 +3,7 @@
 use sinter_engine::record;
 use sinter_engine::report::{self, RequestKind};
 use sinter_engine::request::{Command, Message};
-use sinter_template::{Value, pointer};
+use sinter_model::{Value, pointer};
 
 use super::conditions::options;
 use super::history::History;

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use indexmap::IndexSet;
-use sinter_engine::record::{Commit, Write};
+use sinter_model::commit::{Commit, Write};
 use sinter_store::Batch;
 
 use super::Writer;

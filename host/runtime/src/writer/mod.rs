@@ -13,20 +13,21 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use sinter_engine::catalog::Catalog;
-use sinter_engine::provider::Build;
 use sinter_engine::request::Request;
 use sinter_engine::{Input, Tree};
+use sinter_model::catalog::Catalog;
+use sinter_model::provider::Build;
 use sinter_store::Signal;
 
 use self::leases::Leases;
 use self::roots::Roots;
-pub(crate) use self::slot::Client;
 use self::slot::{Asker, Job};
 use crate::dispatch::{Dispatcher, Origin};
 use crate::handle::{Shared, now};
 use crate::status::{Activity, GONE, Stopped};
 use crate::{CarryOn, ReadError};
+
+pub(crate) use self::slot::Client;
 
 /// Timers follow the wall clock, which may jump, so the writer looks at it this often.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);

@@ -6,7 +6,8 @@ use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use sinter_engine::{Input, Time, Tree};
+use sinter_engine::{Input, Tree};
+use sinter_model::Time;
 
 use super::slot::{Job, Slot};
 use crate::dispatch::Dispatcher;

@@ -4,10 +4,11 @@ use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use sinter_engine::catalog::Catalog;
-use sinter_engine::record::Commit;
 use sinter_engine::request::{Receipt, Refusal, Request};
-use sinter_engine::{Effect, Input, Time, Tree};
+use sinter_engine::{Effect, Input, Tree};
+use sinter_model::Time;
+use sinter_model::catalog::Catalog;
+use sinter_model::commit::Commit;
 use sinter_store::MessageId;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 

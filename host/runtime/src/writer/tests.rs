@@ -2,14 +2,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use sinter_engine::catalog::{Catalog, PropertyError, TypeInfo};
-use sinter_engine::provider::ResourceType;
 use sinter_engine::record;
 use sinter_engine::report::{Outcome, Report};
 use sinter_engine::request::{Command, Desired, Options, Receipt, Refusal, Request};
+use sinter_model::Value;
+use sinter_model::catalog::{Catalog, PropertyError, TypeInfo};
+use sinter_model::provider::ResourceType;
 use sinter_sandbox::{Config, Sandbox};
 use sinter_store::Store;
-use sinter_template::{Bundle, File, Value};
+use sinter_template::{Bundle, File};
 
 use crate::{CarryOn, Health, Runtime, Stopped, SubmitError};
 
@@ -103,7 +104,7 @@ async fn a_panic_fails_its_own_stack_and_no_other() {
 async fn a_command_carries_on_only_what_it_is_asked_to_and_a_server_all() {
     let (store, receipt) = interrupted(&["asked", "refused", "untouched"], VALUE);
     let command = start(&store, CarryOn::Asked, 0);
-    let outdated = Request { expect: Some(sinter_engine::id::RequestId(7)), ..up(VALUE) };
+    let outdated = Request { expect: Some(sinter_model::id::RequestId(7)), ..up(VALUE) };
     let refusal = command.submit("refused", outdated).await;
     assert!(matches!(refusal, Err(SubmitError::Refused(Refusal::Outdated { .. }))), "{refusal:?}");
     command.carry_on("asked");

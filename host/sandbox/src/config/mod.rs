@@ -13,18 +13,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, fs, io};
 
+use reader::{File, Item, Reader};
 use sha2::{Digest, Sha256};
-use sinter_template::Diagnostics;
+use sinter_model::Diagnostics;
 use toml::de::DeTable;
+
+use crate::builtin;
+use crate::text::suggestion;
 
 pub use allow::{Allow, DirGrant, HttpGrant, Network};
 pub use credential::{Credential, read_bounded};
 pub use limits::Limits;
-use reader::{File, Item, Reader};
 pub use settings::Settings;
-
-use crate::builtin;
-use crate::text::suggestion;
 
 const DEFAULT_FILE: &str = "sinter.toml";
 const MAX_FILE: u64 = 1 << 20;

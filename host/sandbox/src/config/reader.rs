@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use sinter_template::{Diagnostic, Diagnostics};
+use sinter_model::{Diagnostic, Diagnostics};
 use toml::Spanned;
 use toml::de::DeValue;
 

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use sinter_engine::catalog::PropertyError;
-use sinter_template::{Number, Secrets, Value, pointer};
+use sinter_model::catalog::PropertyError;
+use sinter_model::{Number, Secrets, Value, pointer};
 use toml::de::DeValue;
 
 use super::Credential;

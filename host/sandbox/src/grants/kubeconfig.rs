@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use sinter_template::Value;
+use sinter_model::Value;
 use url::Url;
 
 use crate::config::Credential;

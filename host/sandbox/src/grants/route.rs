@@ -7,7 +7,7 @@ use std::time::Duration;
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 use reqwest::dns::{Name, Resolve, Resolving};
 use reqwest::{Certificate, Client, Identity};
-use sinter_template::{Secrets, Value};
+use sinter_model::{Secrets, Value};
 use url::Url;
 
 use super::kubeconfig::Cluster;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
-use sinter_engine::provider::Build;
+use sinter_model::provider::Build;
 
 use crate::cache::write_whole;
 use crate::config::Source;

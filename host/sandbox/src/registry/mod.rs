@@ -6,16 +6,17 @@ mod oci;
 
 use std::path::Path;
 
-use sinter_engine::provider::Build;
+use sinter_model::provider::Build;
+
+use crate::cache::Cache;
+use crate::component::{Binary, MAX_SIZE, block_on};
+use crate::config::{Source, read_bounded};
 
 pub use lock::Lock;
 pub(crate) use oci::parse_reference;
 pub use oci::push;
 
-use crate::cache::Cache;
 pub use crate::cache::write_whole;
-use crate::component::{Binary, MAX_SIZE, block_on};
-use crate::config::{Source, read_bounded};
 
 /// The component that a table's source names, which must be the pinned one if there is a pin. One from
 /// a registry is pinned when it is first pulled. The error continues a sentence about the source.

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use sinter_template::{Map, Number, Value};
+use sinter_model::{Map, Number, Value};
 
 use super::view::View;
 

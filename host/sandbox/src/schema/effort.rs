@@ -4,7 +4,7 @@
 //! exponential time or overflow the stack. So the most that it could do is counted first.
 
 use serde_json::{Map, Value as Json};
-use sinter_template::Value;
+use sinter_model::Value;
 
 use super::view::resolve;
 

@@ -3,8 +3,8 @@
 use jsonschema::error::ValidationErrorKind as Kind;
 use jsonschema::{ValidationError, Validator};
 use serde_json::Value as Json;
-use sinter_engine::catalog::PropertyError;
-use sinter_template::{Value, pointer};
+use sinter_model::catalog::PropertyError;
+use sinter_model::{Value, pointer};
 
 use super::view::View;
 use crate::text::{printable, suggestion};
@@ -154,7 +154,7 @@ impl Finder<'_> {
         let listed = options.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
         let nearest = match found {
             Value::String(text) => {
-                sinter_template::nearest(text, options.iter().filter_map(|option| option.as_str()))
+                sinter_model::nearest(text, options.iter().filter_map(|option| option.as_str()))
             }
             _ => None,
         };

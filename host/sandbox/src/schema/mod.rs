@@ -12,12 +12,11 @@ use std::cell::Cell;
 use std::sync::OnceLock;
 use std::thread;
 
+use complete::Completion;
 use jsonschema::{PatternOptions, Validator};
 use serde_json::Value as Json;
-use sinter_engine::catalog::PropertyError;
-use sinter_template::{Value, limits, pointer};
-
-use complete::Completion;
+use sinter_model::catalog::PropertyError;
+use sinter_model::{Value, limits, pointer};
 use view::View;
 
 use crate::text::printable;

@@ -3,7 +3,7 @@
 //! It never rejects anything: for a keyword that it does not know, or any doubt, the validator decides.
 
 use serde_json::{Map, Value as Json};
-use sinter_template::Value;
+use sinter_model::Value;
 
 use super::view::resolve;
 

@@ -1,7 +1,7 @@
 //! All the subschemas that speak of one place in a value, with references and combinations followed.
 
 use serde_json::{Map, Value as Json};
-use sinter_template::pointer;
+use sinter_model::pointer;
 
 /// Bounds the work on a schema that combines without end.
 const MAX_FACETS: usize = 256;

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use sinter_engine::provider::{
+use sinter_model::provider::{
     Action, Answer, ChildStack, ChildWork, Existing, Failure, FailureKind, Opaque, Progress, Proposal, State,
     Step, TemplateSource, Verb,
 };
-use sinter_template::{Secrets, Value};
+use sinter_model::{Secrets, Value};
 
 use super::{Returned, value, wit};
 use crate::manifest::TypeManifest;

@@ -1,9 +1,9 @@
 //! Turns an engine's call into a call of a component's export.
 
-use sinter_engine::provider::{
+use sinter_model::provider::{
     Action, Attempt, Call, Check, ChildOutcome, ChildResult, Existing, Method, State, Verb,
 };
-use sinter_template::{Secrets, Value};
+use sinter_model::{Secrets, Value};
 use wasmtime::Store;
 use wasmtime::component::{Component, ComponentExportIndex, ComponentNamedList, Instance, Lift, Lower};
 

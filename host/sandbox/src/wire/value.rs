@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::Value as Json;
-use sinter_template::{Value, pointer};
+use sinter_model::{Value, pointer};
 
 use super::wit;
 

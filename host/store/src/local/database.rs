@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 
 use redb::{Database, ReadableDatabase};
-use sinter_engine::provider::Build;
+use sinter_model::provider::Build;
 
 use super::Disk;
 use super::resync::Resync;

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::ops::{Bound, Range};
 
 use redb::{ReadTransaction, ReadableTable, ReadableTableMetadata, TableDefinition, WriteTransaction};
-use sinter_engine::provider::Build;
-use sinter_engine::record::Write;
+use sinter_model::commit::Write;
+use sinter_model::provider::Build;
 
 use crate::backend::{Entry, FORMAT, Numbered, join_builds, row_key, split_builds};
 use crate::batch::Part;

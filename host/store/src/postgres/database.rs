@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use sinter_engine::provider::Build;
+use sinter_model::provider::Build;
 
 use super::connection::{Connection, Connector, Driver};
 use super::membership::Membership;

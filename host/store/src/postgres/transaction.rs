@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use sinter_engine::record::Write;
+use sinter_model::commit::Write;
 
 use super::connection::Connection;
 use super::membership::{HostId, Lease, Signal};

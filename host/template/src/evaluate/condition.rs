@@ -1,11 +1,13 @@
 //! Conditions. One is `None` while it depends on a parameter that is not known yet.
 
+use sinter_model::{Diagnostic, Diagnostics, Value};
+
 use super::Evaluator;
 use crate::blueprint::Verdict;
 use crate::expression::Expression;
 use crate::functions::Function;
 use crate::order::describe_cycle;
-use crate::{Blueprint, Diagnostic, Diagnostics, Unresolved, Value, spelling};
+use crate::{Blueprint, Unresolved, spelling};
 
 impl Evaluator<'_> {
     /// A condition is a boolean, or the name of one in the `conditions` section.

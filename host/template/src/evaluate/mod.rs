@@ -6,12 +6,14 @@ mod reference;
 use std::cell::RefCell;
 use std::sync::Arc;
 
-pub(crate) use condition::decide_conditions;
+use sinter_model::{Diagnostic, Map, Value};
 
 use crate::document::{Document, Position};
 use crate::expression::{Expression, Form};
 use crate::functions::{self, Budget, Call, Function, Halt, Outcome};
-use crate::{Blueprint, Diagnostic, Map, Scope, Value, spelling};
+use crate::{Blueprint, Scope, spelling};
+
+pub(crate) use condition::decide_conditions;
 
 /// Evaluates the expressions of one resource, output or condition, within one budget.
 pub(crate) struct Evaluator<'a> {

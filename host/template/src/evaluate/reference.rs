@@ -1,8 +1,10 @@
 //! The functions that look something up: parameters, resources, files and the facade.
 
+use sinter_model::{Diagnostic, Members, Value};
+
 use super::Evaluator;
 use crate::functions::{Call, Function, Halt, Outcome, position};
-use crate::{Diagnostic, Members, Resolved, Value, spelling};
+use crate::{Resolved, spelling};
 
 /// What a key that is not there comes to.
 #[derive(Clone, Copy, PartialEq)]

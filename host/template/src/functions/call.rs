@@ -4,8 +4,10 @@
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
+use sinter_model::{Diagnostic, MASK, Map, Secrets, Value, limits, weight};
+
 use crate::dialect::Dialect;
-use crate::{Diagnostic, MASK, Map, Secrets, Value, limits, spelling, weight};
+use crate::spelling;
 
 /// Why a function gives no value.
 pub(crate) enum Halt {

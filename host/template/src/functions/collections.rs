@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use sinter_model::{Map, Value};
+
 use super::call::mismatch;
 use super::{Call, Outcome};
 use crate::dialect::Dialect;
-use crate::{Map, Value, spelling};
+use crate::spelling;
 
 /// Heat passes over any empty or false value where it expects a list.
 pub(super) fn is_blank(call: &Call, value: &Value) -> Outcome<bool> {

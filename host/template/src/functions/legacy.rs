@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use sinter_model::Value;
+
 use super::call::mismatch;
 use super::text::{Strictness, substitute};
 use super::{Call, Outcome, position};
-use crate::Value;
 
 /// Heat leaves the text as it is, for the resource to encode.
 pub(super) fn base64(call: &Call, argument: &Value) -> Outcome {

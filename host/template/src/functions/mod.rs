@@ -11,12 +11,13 @@ mod url;
 
 use std::ops::RangeInclusive;
 
-pub(crate) use call::{Budget, Call, Halt, Outcome, position};
-pub(crate) use text::concatenate;
+use sinter_model::Value;
 
-use crate::Value;
 use crate::dialect::{Dialect, ICEHOUSE, KILO, LIBERTY, MITAKA, NEWTON, OCATA, PIKE, Version, WALLABY};
 use crate::expression::{Expression, Form};
+
+pub(crate) use call::{Budget, Call, Halt, Outcome, position};
+pub(crate) use text::concatenate;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Function {

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use sinter_model::{Map, Value, weight};
+
 use super::call::mismatch;
 use super::{Call, Outcome};
 use crate::dialect::{NEWTON, PIKE};
-use crate::{Map, Value, spelling, weight};
+use crate::spelling;
 
 /// A placeholder, and the values that it takes in turn.
 type Loop<'a> = (&'a str, Vec<Value>);
@@ -42,7 +44,7 @@ pub(super) fn repeat(call: &Call, argument: &Value) -> Outcome {
 
     let template = field("template");
     let least = template.weigh()?.saturating_mul(count);
-    if least > crate::limits::VALUE_WEIGHT {
+    if least > sinter_model::limits::VALUE_WEIGHT {
         return Err(weight::too_heavy().into());
     }
     call.spend(least.saturating_add(count * loops.len()))?;

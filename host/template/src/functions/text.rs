@@ -4,12 +4,13 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use sha2::Digest;
+use sinter_model::{Map, Value, limits};
 
 use super::call::mismatch;
 use super::collections::is_blank;
 use super::{Call, Outcome, position};
 use crate::dialect::LIBERTY;
-use crate::{Map, Value, limits, spelling};
+use crate::spelling;
 
 fn join<T: AsRef<str>>(call: &Call, pieces: &[T], delimiter: &str) -> Outcome {
     pieces.iter().try_for_each(|piece| call.spend(piece.as_ref().len() + delimiter.len()))?;

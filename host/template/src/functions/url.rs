@@ -1,10 +1,11 @@
 //! `make_url`.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use sinter_model::Value;
 
 use super::{Call, Outcome};
 use crate::expression::{Expression, Form};
-use crate::{Value, spelling};
+use crate::spelling;
 
 pub(super) const USAGE: &str = "{scheme: TEXT, username: TEXT, password: TEXT, host: TEXT, port: 1..65535, path: TEXT, query: MAP, fragment: TEXT}";
 

@@ -3,9 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use sinter_model::{Diagnostic, Diagnostics, limits, weight};
+
 use super::{Entry, Node, Shape, Style};
 use crate::document::{Document, Position};
-use crate::{Diagnostic, Diagnostics, limits, weight};
 
 /// Up to this many keys, comparing each pair is faster than hashing.
 const FEW_KEYS: usize = 12;

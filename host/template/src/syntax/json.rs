@@ -1,10 +1,10 @@
 //! Feeds JSON to the builder. JSON is nearly YAML, but tabs, surrogate pairs and `1e3` differ.
 
 use serde::de::IgnoredAny;
+use sinter_model::Diagnostic;
 
 use super::Style;
 use super::builder::Builder;
-use crate::Diagnostic;
 use crate::document::Position;
 
 pub(super) fn is_json(text: &str) -> bool {

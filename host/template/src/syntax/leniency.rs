@@ -6,9 +6,9 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use saphyr_parser::{Marker, ScanError};
+use sinter_model::limits;
 
 use crate::document::Position;
-use crate::limits;
 
 /// How much text may be read again, in all.
 const BUDGET: usize = 2 * limits::MIB;

@@ -8,9 +8,10 @@ mod yaml;
 
 use std::sync::Arc;
 
+use sinter_model::{Diagnostic, Diagnostics, Map, Value, limits};
+
 use crate::dialect::Dialect;
 use crate::document::{Document, Position};
-use crate::{Diagnostic, Diagnostics, Map, Value, limits};
 
 pub(crate) use json::string_length;
 

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use num_bigint::BigInt;
+use sinter_model::number::MAX_DIGITS;
+use sinter_model::{Number, Value};
 
 use super::Style;
 use crate::dialect::Dialect;
-use crate::number::MAX_DIGITS;
-use crate::{Number, Value};
 
 pub(super) fn is_null(text: &str) -> bool {
     matches!(text, "" | "~" | "null" | "Null" | "NULL")

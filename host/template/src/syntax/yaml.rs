@@ -1,11 +1,11 @@
 //! Feeds YAML to the builder.
 
 use saphyr_parser::{Event, Parser, ScalarStyle, ScanError, Tag};
+use sinter_model::Diagnostic;
 
 use super::Style;
 use super::builder::Builder;
 use super::leniency::Mended;
-use crate::Diagnostic;
 use crate::document::{Document, Position};
 
 pub(super) fn read(document: &Document, builder: &mut Builder) -> Result<(), Diagnostic> {

@@ -1,6 +1,7 @@
 use std::fs;
 
-use sinter_template::{Bundle, Diagnostics, Instance, Library, Value, gather};
+use sinter_model::{Diagnostics, Value};
+use sinter_template::{Bundle, Instance, Library, gather};
 use tempfile::TempDir;
 
 use crate::stack::assert_says;

@@ -1,6 +1,6 @@
 use std::fmt::Write;
 
-use sinter_template::limits;
+use sinter_model::limits;
 
 use crate::stack::{Stack, assert_says, output};
 

@@ -1,5 +1,6 @@
 use serde_json::{Value as Json, json};
-use sinter_template::{Instance, Source, Value};
+use sinter_model::Value;
+use sinter_template::{Instance, Source};
 
 use crate::stack::{HOT, Stack, assert_says, output};
 

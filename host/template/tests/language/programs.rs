@@ -1,5 +1,6 @@
 use serde_json::json;
-use sinter_template::{Blueprint, Members, Value};
+use sinter_model::{Members, Value};
+use sinter_template::Blueprint;
 
 use crate::stack::{World, assert_says};
 

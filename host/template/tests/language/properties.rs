@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value as Json, json};
-use sinter_template::Value;
+use sinter_model::Value;
 
 use crate::stack::Stack;
 

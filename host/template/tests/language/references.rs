@@ -1,7 +1,8 @@
 use std::cell::Cell;
 
 use serde_json::{Value as Json, json};
-use sinter_template::{Members, Resolved, Scope, Unresolved, Value};
+use sinter_model::{Members, Value};
+use sinter_template::{Resolved, Scope, Unresolved};
 
 use crate::stack::{Stack, World, assert_says, output};
 

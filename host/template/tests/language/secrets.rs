@@ -1,5 +1,6 @@
 use serde_json::json;
-use sinter_template::{Unresolved, Value};
+use sinter_model::Value;
+use sinter_template::Unresolved;
 
 use crate::stack::{Stack, assert_says, output};
 

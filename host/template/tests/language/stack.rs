@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 
 use serde_json::Value as Json;
-use sinter_template::{
-    Blueprint, Bundle, Diagnostic, Diagnostics, File, Instance, Library, Members, Resolved, Scope, Value,
-};
+use sinter_model::{Diagnostic, Diagnostics, Members, Value};
+use sinter_template::{Blueprint, Bundle, File, Instance, Library, Resolved, Scope};
 
 pub const HOT: &str = "heat_template_version: wallaby\n";
 

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use sinter_engine::catalog::{Catalog, PropertyError, TypeInfo};
 use sinter_engine::decision;
-use sinter_engine::provider::{
+use sinter_model::catalog::{Catalog, PropertyError, TypeInfo};
+use sinter_model::provider::{
     Answer, ChildResult, Existing, Method, Proposal, ResourceType, State, Step, Verb,
 };
+use sinter_model::{Value, pointer};
 use sinter_sandbox::TypeManifest;
-use sinter_template::{Value, pointer};
 
 use super::operation::{Driver, Ending, Work, complaint, fresh_name};
 use super::rule::{Rule, Stop};
@@ -280,7 +280,7 @@ fn disagreement(info: &TypeInfo, pointer: &str, given: &Value, read: &Value) -> 
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use sinter_engine::catalog::Catalog;
+    use sinter_model::catalog::Catalog;
     use sinter_sandbox::{Config, Sandbox};
 
     use super::*;

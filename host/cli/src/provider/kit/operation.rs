@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use sinter_engine::catalog::TypeInfo;
-use sinter_engine::provider::{
+use sinter_model::Value;
+use sinter_model::catalog::TypeInfo;
+use sinter_model::provider::{
     Answer, Attempt, Call, Check, ChildOutcome, ChildResult, Existing, Failure, FailureKind, Method,
     Progress, ResourceType, State, Verb,
 };
 use sinter_sandbox::Sandbox;
-use sinter_template::Value;
 
 use super::rule::{Rule, Stop};
 

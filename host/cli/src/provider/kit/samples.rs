@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 use serde_json::Value as Json;
-use sinter_engine::provider::ResourceType;
+use sinter_model::provider::ResourceType;
 
 use crate::provider::subject::Subject;
 

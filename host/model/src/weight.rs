@@ -20,7 +20,7 @@ impl Diagnostic {
     }
 }
 
-pub(crate) fn too_heavy() -> String {
+pub fn too_heavy() -> String {
     format!("the value expands past the size limit of {} MiB", limits::VALUE_WEIGHT / limits::MIB)
 }
 

@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::Value;
 use serde::{Deserialize, Serialize};
-use sinter_template::Value;
 
 /// A resource type, by the operator's name for its provider.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

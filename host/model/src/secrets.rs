@@ -78,7 +78,7 @@ impl Secrets {
         }
     }
 
-    pub(crate) fn add_ingredients(&mut self, ingredients: &Ingredients) {
+    pub fn add_ingredients(&mut self, ingredients: &Ingredients) {
         ingredients.texts().for_each(|text| self.add(text));
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sinter_template::Value;
+use crate::Value;
 
 use crate::provider::{Build, ResourceType};
 
@@ -58,7 +58,7 @@ pub struct TypeInfo {
     /// `x-echo`: attributes that equal a property.
     pub echoes: Vec<(Arc<str>, String)>,
     /// `x-members`: what a template sees of the resources in this type's child stack.
-    pub members: sinter_template::Members,
+    pub members: Members,
 }
 
 impl TypeInfo {
@@ -95,4 +95,16 @@ impl std::fmt::Display for PropertyError {
             pointer => write!(formatter, "{} (property {pointer})", self.message),
         }
     }
+}
+
+/// What a template sees of the resources in a resource's child stack.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Members {
+    #[default]
+    Hidden,
+    /// `resource.NAME` and `resource.NAME.ATTRIBUTE` reach them.
+    Named,
+    /// As `Named`. Besides, an attribute that the resource lacks is the list of its members'
+    /// attributes of that name, in the order of the keys of its `refs_map` attribute.
+    Spread,
 }

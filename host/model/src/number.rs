@@ -8,7 +8,7 @@ use num_bigint::BigInt;
 use serde::{Deserialize, Serialize};
 
 /// The longest number that arithmetic is done on, since that takes quadratic time.
-pub(crate) const MAX_DIGITS: usize = 4300;
+pub const MAX_DIGITS: usize = 4300;
 
 /// A number, held as its JSON text.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -33,7 +33,7 @@ impl Number {
     }
 
     /// Reads a decimal number as people write it: also `+7`, `007`, `.5` and `1.`.
-    pub(crate) fn from_decimal(text: &str) -> Option<Self> {
+    pub fn from_decimal(text: &str) -> Option<Self> {
         let sign = if text.starts_with('-') { "-" } else { "" };
         let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
         let (mantissa, exponent) = unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
@@ -47,7 +47,7 @@ impl Number {
     }
 
     /// Spells a finite float as Python does: `3.0`, `1e+16`, `1e-05`.
-    pub(crate) fn from_f64(float: f64) -> Option<Self> {
+    pub fn from_f64(float: f64) -> Option<Self> {
         let text = format!("{float:?}");
         let text = match text.split_once('e') {
             Some((mantissa, exponent)) => format!("{mantissa}e{:+03}", exponent.parse::<i32>().ok()?),
@@ -57,21 +57,21 @@ impl Number {
     }
 
     /// The number as Heat would hold it: an integer whole, and any other as a float.
-    pub(crate) fn into_python(self) -> Self {
+    pub fn into_python(self) -> Self {
         if self.is_integer() { self } else { Self::from_f64(self.as_f64()).unwrap_or(self) }
     }
 
     /// Whether it is written with no point and no exponent.
-    pub(crate) fn is_integer(&self) -> bool {
+    pub fn is_integer(&self) -> bool {
         !self.0.contains(['.', 'e', 'E'])
     }
 
-    pub(crate) fn as_f64(&self) -> f64 {
+    pub fn as_f64(&self) -> f64 {
         self.0.parse().unwrap_or(f64::NAN)
     }
 
     /// The value, if it is whole, however it is written.
-    pub(crate) fn as_whole(&self) -> Option<BigInt> {
+    pub fn as_whole(&self) -> Option<BigInt> {
         if self.is_integer() {
             return (self.0.len() <= MAX_DIGITS).then(|| self.0.parse().ok())?;
         }
@@ -80,7 +80,7 @@ impl Number {
     }
 
     /// Compares values, not spellings.
-    pub(crate) fn compare(&self, other: &Self) -> Ordering {
+    pub fn compare(&self, other: &Self) -> Ordering {
         match (self.as_whole(), other.as_whole()) {
             (Some(left), Some(right)) => left.cmp(&right),
             _ => self.as_f64().total_cmp(&other.as_f64()),

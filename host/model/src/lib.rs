@@ -1,0 +1,24 @@
+//! The vocabulary that every other crate shares: values, diagnostics, ids, calls and answers.
+//!
+//! It does no I/O and depends on no other crate of sinter's.
+
+pub mod catalog;
+pub mod commit;
+pub mod id;
+pub mod limits;
+pub mod number;
+pub mod pointer;
+pub mod provider;
+pub mod weight;
+
+mod diagnostic;
+mod secrets;
+mod time;
+mod value;
+
+pub use catalog::Members;
+pub use diagnostic::{Diagnostic, Diagnostics, Excerpt, nearest};
+pub use number::Number;
+pub use secrets::{Ingredients, Secrets};
+pub use time::Time;
+pub use value::{MASK, Map, Value};

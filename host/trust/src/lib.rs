@@ -1,0 +1,1 @@
+//! Decides which certificates to trust, as curl and libpq do.
