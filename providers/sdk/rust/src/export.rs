@@ -147,6 +147,12 @@ fn operate<R: Resource>(
 ) -> Result<wit::Progress> {
     let Marked { data: resource, marks } = Marked::<R>::decode(properties, "properties")?;
     let call = &Call::new(context, operation, marks)?;
+    let may_have_made_one = call.uncertain
+        && match &request {
+            Request::Create => true,
+            Request::Check(check) => check.verb == wit::Verb::Create && check.state.is_none(),
+            _ => false,
+        };
     let progress = match request {
         Request::Create => resource.create(call),
         Request::Update(old) => resource.update(call, Existing::decode(old)?),
@@ -163,7 +169,7 @@ fn operate<R: Resource>(
                 .check(call, Check { verb, child: child.map(ChildOutcome::decode), state, old, checkpoint })
         }
     };
-    progress.map(Progress::encode)
+    progress.map(Progress::encode).map_err(|failure| failure.after_lost_create(may_have_made_one))
 }
 
 fn plan<R: Planning>(
@@ -186,7 +192,9 @@ fn read<R: Reading>(
     let context = Context::new(context, Marks::take(&mut properties))?;
     let lookup =
         Lookup { id, state: state.map(State::decode).transpose()?, properties: properties.data.clone() };
-    R::read(&context, lookup)?.map(|observed| observed.encode(&properties.data, context.marks)).transpose()
+    let is_drift_check = lookup.state.is_some();
+    let observed = R::read(&context, lookup)?;
+    observed.map(|observed| observed.encode(&properties.data, context.marks, is_drift_check)).transpose()
 }
 
 fn upgrade(of: &Type, from_version: u32, old: wit::Existing) -> Result<wit::Existing> {

@@ -9,12 +9,21 @@ pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
 /// Why a call failed, and what the host should do about it.
 #[derive(Debug)]
-pub struct Failure(Box<wit::Failure>);
+pub struct Failure {
+    wire: Box<wit::Failure>,
+    /// It tells what became of one request, and nothing of an earlier one. The next may fare better.
+    of_one_request: bool,
+}
 
 impl Failure {
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self(Box::new(wit::Failure { kind, message, property: None, state: None, retry_after_ms: None }))
+        let wire = wit::Failure { kind, message, property: None, state: None, retry_after_ms: None };
+        Self { wire: Box::new(wire), of_one_request: false }
+    }
+
+    pub(crate) fn of_request(kind: FailureKind, message: String) -> Self {
+        Self { of_one_request: true, ..Self::new(kind, message) }
     }
 
     /// Trying again will not help.
@@ -44,42 +53,57 @@ impl Failure {
 
     /// Names the property at fault, as a JSON Pointer.
     pub fn at(mut self, property: impl Into<String>) -> Self {
-        self.0.property = Some(property.into());
+        self.wire.property = Some(property.into());
         self
     }
 
     /// Records what exists in spite of the failure. The host deletes it later.
     pub fn leaving<R: Resource>(mut self, state: &State<R>) -> Self {
-        self.0.state = Some(state.encode());
+        self.wire.state = Some(state.encode());
         self
     }
 
     pub fn retry_after(mut self, wait: impl Into<Option<Duration>>) -> Self {
-        self.0.retry_after_ms = wait.into().map(milliseconds);
+        self.wire.retry_after_ms = wait.into().map(milliseconds);
         self
     }
 
     /// For a create that failed before it could find out what an earlier, lost call did: such a failure
-    /// must not claim that nothing exists.
+    /// must not claim that nothing exists. A refused HTTP request is tried again under the same key, in a
+    /// later run if need be. Anything else is left to a person.
     pub fn in_doubt(mut self, uncertain: bool) -> Self {
-        if uncertain && self.0.kind == FailureKind::Permanent && self.0.state.is_none() {
-            self.0.kind = FailureKind::Undecidable;
+        if uncertain && self.wire.kind == FailureKind::Permanent && self.wire.state.is_none() {
+            self.wire.kind =
+                if self.of_one_request { FailureKind::Interrupted } else { FailureKind::Undecidable };
         }
         self
     }
 
+    /// Says that the provider has looked, and no earlier call has left an object. Without this, a refused
+    /// HTTP request in an `uncertain` create stays [in doubt](Self::in_doubt).
+    pub fn settled(mut self) -> Self {
+        self.of_one_request = false;
+        self
+    }
+
+    /// A refused repeat says nothing about the first try.
+    pub(crate) fn after_lost_create(self, uncertain: bool) -> Self {
+        let is_open = uncertain && self.of_one_request;
+        self.in_doubt(is_open)
+    }
+
     pub fn kind(&self) -> FailureKind {
-        self.0.kind
+        self.wire.kind
     }
 
     pub(crate) fn encode(self) -> wit::Failure {
-        *self.0
+        *self.wire
     }
 }
 
 impl fmt::Display for Failure {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.0.message)
+        formatter.write_str(&self.wire.message)
     }
 }
 
@@ -102,5 +126,21 @@ impl From<io::Error> for Failure {
 impl From<serde_json::Error> for Failure {
     fn from(error: serde_json::Error) -> Self {
         Self::permanent(error.to_string())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::FailureKind::*;
+    use super::*;
+
+    #[test]
+    fn a_refused_repeat_stays_in_doubt_until_the_provider_has_looked() {
+        let refused = || Failure::of_request(Permanent, "status 400".into());
+        assert_eq!(refused().after_lost_create(false).kind(), Permanent);
+        assert_eq!(refused().after_lost_create(true).kind(), Interrupted);
+        assert_eq!(refused().settled().after_lost_create(true).kind(), Permanent);
+        assert_eq!(Failure::permanent("the name is taken").after_lost_create(true).kind(), Permanent);
+        assert_eq!(Failure::permanent("no way to look").in_doubt(true).kind(), Undecidable);
     }
 }

@@ -1,22 +1,21 @@
 //! HTTP, as far as `allow.http` grants it. The host adds credentials and speaks TLS. Redirects are not followed.
 
-use std::time::Duration;
+mod link;
+mod response;
 
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 use wasip2::http::outgoing_handler;
 use wasip2::http::types::{
     ErrorCode, Fields, IncomingResponse, Method, OutgoingBody, OutgoingRequest, Scheme,
 };
 
 use crate::marks::to_text;
-use crate::{Failure, FailureKind, Result, stream, time};
+use crate::{Failure, FailureKind, Result, stream};
+pub use response::Response;
 
 /// The largest response body that is read.
 pub const MAX_BODY: usize = 32 << 20;
-/// How much of a response's body a failure quotes.
-const QUOTED: usize = 2000;
 
 const NOT_IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 const NOT_IN_URL: &AsciiSet = &CONTROLS
@@ -96,7 +95,11 @@ impl Request {
     }
 
     /// Any status is a response. A failure's kind says whether the request may have arrived.
-    pub fn send(self) -> Result<Response> {
+    pub fn send(mut self) -> Result<Response> {
+        // Without this header a server may choose any coding, and nothing here decodes one.
+        if !self.headers.iter().any(|(name, _)| name == "accept-encoding") {
+            self = self.header("accept-encoding", "identity");
+        }
         let outgoing =
             self.head().ok_or_else(|| self.failure(FailureKind::Permanent, "not a valid request"))?;
         let body = outgoing.body().expect("a new request has its body");
@@ -160,12 +163,13 @@ impl Request {
         Err(self.failure(self.in_doubt(), "the response is larger than 32 MiB"))
     }
 
+    fn writes(&self) -> bool {
+        !matches!(self.method.as_str(), "GET" | "HEAD" | "OPTIONS")
+    }
+
     /// The kind of a failure after which the request may have been carried out.
     fn in_doubt(&self) -> FailureKind {
-        match self.method.as_str() {
-            "GET" | "HEAD" => FailureKind::Transient,
-            _ => FailureKind::Interrupted,
-        }
+        if self.writes() { FailureKind::Interrupted } else { FailureKind::Transient }
     }
 
     fn explain(&self, code: ErrorCode) -> Failure {
@@ -193,11 +197,14 @@ impl Request {
         self.failure(kind, cause)
     }
 
-    /// Leaves the query out: an escaped secret in it would pass the host's masking.
     fn failure(&self, kind: FailureKind, cause: &str) -> Failure {
-        let url = self.url.split('?').next().unwrap_or_default();
-        Failure::new(kind, format!("{} {}: {cause}", self.method, unescape(url)))
+        Failure::of_request(kind, format!("{} {}: {cause}", self.method, shown(&self.url)))
     }
+}
+
+/// A URL for a message. It leaves the query out: an escaped secret in it would pass the host's masking.
+fn shown(url: &str) -> String {
+    unescape(url.split('?').next().unwrap_or_default())
 }
 
 /// A URL's scheme, its authority, and the rest.
@@ -206,87 +213,4 @@ fn split(url: &str) -> Option<(&str, &str, &str)> {
         url.split_once("://").filter(|(scheme, _)| scheme.bytes().all(|b| b.is_ascii_alphabetic()))?;
     let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
     Some((scheme, authority, path))
-}
-
-pub struct Response {
-    pub status: u16,
-    pub body: Vec<u8>,
-    headers: Vec<(String, Vec<u8>)>,
-    request: Request,
-}
-
-impl Response {
-    pub fn header(&self, name: &str) -> Option<&str> {
-        let (_, value) = self.headers.iter().find(|(candidate, _)| candidate.eq_ignore_ascii_case(name))?;
-        str::from_utf8(value).ok()
-    }
-
-    /// The `Location` header, as an absolute URL.
-    pub fn location(&self) -> Option<String> {
-        self.header("location").and_then(|location| self.resolve(location))
-    }
-
-    /// Makes a link in this response an absolute URL.
-    pub fn resolve(&self, link: &str) -> Option<String> {
-        let (scheme, authority, path) = split(&self.request.url)?;
-        let path = path.split('?').next()?;
-        Some(match link.as_bytes() {
-            _ if split(link).is_some() => link.to_owned(),
-            [b'/', b'/', ..] => format!("{scheme}:{link}"),
-            [b'/', ..] => format!("{scheme}://{authority}{link}"),
-            [b'?', ..] => format!("{scheme}://{authority}{path}{link}"),
-            _ => format!(
-                "{scheme}://{authority}{}/{link}",
-                path.rsplit_once('/').map_or("", |(parent, _)| parent)
-            ),
-        })
-    }
-
-    /// The `Retry-After` header, in either of its forms.
-    pub fn retry_after(&self) -> Option<Duration> {
-        let text = self.header("retry-after")?.trim();
-        match text.parse() {
-            Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-            Err(_) => {
-                Some(httpdate::parse_http_date(text).ok()?.duration_since(time::now()).unwrap_or_default())
-            }
-        }
-    }
-
-    /// Whether the status is 404 or 410.
-    pub fn is_gone(&self) -> bool {
-        matches!(self.status, 404 | 410)
-    }
-
-    /// Turns any status but 2xx into a failure that quotes the body.
-    pub fn success(self) -> Result<Self> {
-        if (200..300).contains(&self.status) {
-            return Ok(self);
-        }
-        // A secret that is cut in two would pass the host's masking, so a long body is not quoted at all.
-        match str::from_utf8(&self.body) {
-            Ok(text) if text.len() <= QUOTED => Err(self.failure(text.trim())),
-            _ => Err(self.failure(&format!("({} bytes)", self.body.len()))),
-        }
-    }
-
-    /// A failure of the kind that the status calls for: 408, 425, 429 and 503 changed nothing and are tried
-    /// again, any other 5xx may have taken effect, and the rest are permanent.
-    pub fn failure(&self, reason: &str) -> Failure {
-        let kind = match self.status {
-            408 | 425 | 429 | 503 => FailureKind::Transient,
-            500 | 502 | 504 | 506.. => self.request.in_doubt(),
-            _ => FailureKind::Permanent,
-        };
-        let cause = format!("status {}{}{reason}", self.status, if reason.is_empty() { "" } else { ": " });
-        self.request.failure(kind, &cause).retry_after(self.retry_after())
-    }
-
-    /// The body of a 2xx response.
-    pub fn json<T: DeserializeOwned>(self) -> Result<T> {
-        let response = self.success()?;
-        serde_json::from_slice(&response.body).map_err(|error| {
-            response.request.failure(response.request.in_doubt(), &format!("unexpected response: {error}"))
-        })
-    }
 }

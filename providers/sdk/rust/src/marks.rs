@@ -127,6 +127,11 @@ impl<T: Serialize> Marked<T> {
     }
 }
 
+/// A value of which nothing is known.
+pub(crate) fn unknown() -> wit::Value {
+    wit::Value { data: "null".into(), secret: Vec::new(), unknown: vec![String::new()] }
+}
+
 pub(crate) fn parse<T: DeserializeOwned>(text: &str, what: &str) -> Result<T> {
     serde_json::from_str(text).map_err(|error| unreadable(what, &error))
 }

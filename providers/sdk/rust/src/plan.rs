@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 
 pub use crate::bindings::exports::sinter::provider::planning::Change;
 use crate::bindings::exports::sinter::provider::planning::Proposal as Wire;
-use crate::marks::{parse, to_text};
+use crate::marks::{parse, to_text, unknown};
 use crate::{
     ChildResult, ChildStack, Context, Existing, Json, Marks, Object, Resource, Result, Verb, pointer_to, wit,
 };
@@ -129,8 +129,7 @@ pub struct Proposal {
 impl Proposal {
     /// No attribute is known, until [`attributes`](Self::attributes) says so.
     pub fn new(change: Change) -> Self {
-        let attributes = wit::Value { data: "null".into(), secret: Vec::new(), unknown: vec![String::new()] };
-        Self { change, because: Vec::new(), attributes, child: None }
+        Self { change, because: Vec::new(), attributes: unknown(), child: None }
     }
 
     /// The attributes, with null and a mark for each that is unknown.

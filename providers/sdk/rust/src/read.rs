@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::marks::parse;
+use crate::marks::{parse, unknown};
 use crate::{Context, Json, Marks, Object, Resource, Result, State, json, wit};
 
 /// Implement this so that objects can be imported and their drift found.
@@ -31,11 +31,12 @@ impl<R: Resource> Lookup<R> {
 pub struct Observed<R: Resource> {
     state: State<R>,
     found: Object,
+    unchecked: bool,
 }
 
 impl<R: Resource> Observed<R> {
     pub fn new(state: State<R>) -> Self {
-        Self { state, found: Object::new() }
+        Self { state, found: Object::new(), unchecked: false }
     }
 
     /// Reports the real value of a property. Null stands for absent.
@@ -44,7 +45,22 @@ impl<R: Resource> Observed<R> {
         self
     }
 
-    pub(crate) fn encode(self, expected: &str, mut marks: Marks) -> Result<wit::Existing> {
+    /// Says that nothing could be compared, so that a drift check counts the object as `unchecked` and not
+    /// as in sync. An import takes the object all the same.
+    pub fn unchecked(mut self) -> Self {
+        self.unchecked = true;
+        self
+    }
+
+    pub(crate) fn encode(
+        self,
+        expected: &str,
+        mut marks: Marks,
+        is_drift_check: bool,
+    ) -> Result<wit::Existing> {
+        if self.unchecked && is_drift_check {
+            return Ok(wit::Existing { properties: unknown(), state: self.state.encode(), unfinished: None });
+        }
         let mut properties = parse::<Option<Object>>(expected, "properties")?.unwrap_or_default();
         for (name, value) in self.found {
             if !value.is_null() {

@@ -2,7 +2,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::marks::{to_text, unpack};
-use crate::{ChildWork, Marked, Marks, Pending, Progress, Resource, Result, Verb, wit};
+use crate::{ChildWork, Marked, Marks, Pending, Progress, Resource, Result, Verb, json, wit};
 
 /// What the host remembers of a real object.
 pub struct State<R: Resource> {
@@ -23,6 +23,15 @@ impl<R: Resource> State<R> {
 
     pub fn with_reference(mut self, reference: impl Into<String>) -> Self {
         self.reference = Some(reference.into());
+        self
+    }
+
+    /// Marks the place in the attributes at a JSON Pointer as secret, if they have it. This is for what only
+    /// the service's answer shows to be secret. What it gives only once, carry over from the old state.
+    pub fn with_secret(mut self, pointer: &str) -> Self {
+        if json!(self.attributes).pointer(pointer).is_some_and(|value| !value.is_null()) {
+            self.marks.set_secret(pointer);
+        }
         self
     }
 
