@@ -31,17 +31,24 @@ impl<R: Resource> Lookup<R> {
 pub struct Observed<R: Resource> {
     state: State<R>,
     found: Object,
+    secrets: Marks,
     unchecked: bool,
 }
 
 impl<R: Resource> Observed<R> {
     pub fn new(state: State<R>) -> Self {
-        Self { state, found: Object::new(), unchecked: false }
+        Self { state, found: Object::new(), secrets: Marks::default(), unchecked: false }
     }
 
     /// Reports the real value of a property. Null stands for absent.
     pub fn found(mut self, property: &str, value: impl Serialize) -> Self {
         self.found.insert(property.to_owned(), json!(value));
+        self
+    }
+
+    /// Marks the place in the found properties at a JSON Pointer as secret, if they have it.
+    pub fn secret(mut self, pointer: impl Into<String>) -> Self {
+        self.secrets.set_secret(pointer);
         self
     }
 
@@ -70,6 +77,7 @@ impl<R: Resource> Observed<R> {
             }
         }
         let properties = Json::Object(properties);
+        marks.graft("", &self.secrets);
         marks.fit(&properties);
         let properties = marks.attach(properties.to_string());
         Ok(wit::Existing { properties, state: self.state.encode(), unfinished: None })
