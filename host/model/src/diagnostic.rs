@@ -12,7 +12,7 @@ use crate::limits;
 const EXCERPT_REACH: usize = 80;
 
 /// One fault in what a person wrote. `Display` gives one line; [`Diagnostic::render`] adds the source.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Eq, Serialize, Deserialize)]
 pub struct Diagnostic {
     /// Empty if the fault is in no file.
     pub file: Arc<str>,
@@ -24,6 +24,31 @@ pub struct Diagnostic {
     pub hint: Option<String>,
     /// Left out where the line may hold a secret.
     pub excerpt: Option<Excerpt>,
+    /// For whoever finds the fault to act on. It is not stored or sent.
+    #[serde(skip)]
+    pub kind: DiagnosticKind,
+    /// How many bytes of the message are subjects.
+    #[serde(skip)]
+    subjects: usize,
+}
+
+/// Compares what is shown, which is all that is stored.
+impl PartialEq for Diagnostic {
+    fn eq(&self, other: &Self) -> bool {
+        (self.line, self.column, &self.file, &self.message, &self.hint, &self.excerpt)
+            == (other.line, other.column, &other.file, &other.message, &other.hint, &other.excerpt)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum DiagnosticKind {
+    #[default]
+    Error,
+    /// A limit of size or work is passed. Unlike other faults of evaluation, that is costly to find,
+    /// so it rejects a request even in an output, and nothing catches it.
+    TooLarge,
+    /// What is written is valid, and probably not what was meant.
+    Warning,
 }
 
 /// A source line, cut at the column and shortened if it is long.
@@ -37,7 +62,16 @@ impl Diagnostic {
     /// A fault with no place.
     pub fn new(message: impl Into<String>) -> Self {
         let message = printable(&message.into());
-        Self { file: "".into(), line: 0, column: 0, message, hint: None, excerpt: None }
+        Self {
+            file: "".into(),
+            line: 0,
+            column: 0,
+            message,
+            hint: None,
+            excerpt: None,
+            kind: DiagnosticKind::Error,
+            subjects: 0,
+        }
     }
 
     /// A fault at a byte offset of a file's text.
@@ -71,6 +105,15 @@ impl Diagnostic {
         Self { excerpt: Some(excerpt), ..self }
     }
 
+    #[must_use]
+    pub fn of_kind(self, kind: DiagnosticKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    pub fn is_about_size(&self) -> bool {
+        self.kind == DiagnosticKind::TooLarge
+    }
+
     /// For a line that may hold a secret.
     #[must_use]
     pub fn without_source(self) -> Self {
@@ -98,12 +141,19 @@ impl Diagnostic {
     /// Says what the message is about, as in ``resource `db`: …``.
     #[must_use]
     pub fn about(self, subject: impl fmt::Display) -> Self {
-        Self { message: format!("{}: {}", printable(&subject.to_string()), self.message), ..self }
+        let subject = printable(&subject.to_string()) + ": ";
+        Self { subjects: self.subjects + subject.len(), message: subject + &self.message, ..self }
+    }
+
+    /// The message without the subjects that [`Diagnostic::about`] has put before it.
+    pub fn gist(&self) -> &str {
+        self.message.get(self.subjects..).unwrap_or(&self.message)
     }
 
     /// Several lines for a terminal, without colour and without a last line break.
     pub fn render(&self) -> String {
-        let mut text = format!("error: {}", self.message);
+        let label = if self.kind == DiagnosticKind::Warning { "warning" } else { "error" };
+        let mut text = format!("{label}: {}", self.message);
         let gutter = " ".repeat(self.line.to_string().len());
         if let Some(place) = self.place() {
             _ = write!(text, "\n{gutter}--> {place}");

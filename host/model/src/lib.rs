@@ -17,7 +17,7 @@ mod time;
 mod value;
 
 pub use catalog::Members;
-pub use diagnostic::{Diagnostic, Diagnostics, Excerpt, nearest};
+pub use diagnostic::{Diagnostic, DiagnosticKind, Diagnostics, Excerpt, nearest};
 pub use number::Number;
 pub use secrets::{Ingredients, Secrets};
 pub use time::Time;

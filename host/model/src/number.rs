@@ -20,6 +20,11 @@ impl Number {
         text.parse::<serde_json::Number>().ok().map(|number| Self::from(&number))
     }
 
+    /// Takes back, unchecked, what [`Number::as_str`] gave.
+    pub fn verbatim(text: Arc<str>) -> Self {
+        Self(text)
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -22,6 +22,10 @@ const FEW: usize = 16;
 pub struct Ingredients(Option<Arc<Vec<Arc<str>>>>);
 
 impl Ingredients {
+    pub fn new(texts: Vec<Arc<str>>) -> Self {
+        Self((!texts.is_empty()).then(|| Arc::new(texts)))
+    }
+
     /// Marks a value that is, or is part of, a secret with these ingredients.
     pub fn seal(&self, value: Value) -> Value {
         match value {
@@ -30,7 +34,7 @@ impl Ingredients {
         }
     }
 
-    fn texts(&self) -> impl Iterator<Item = &Arc<str>> {
+    pub fn texts(&self) -> impl Iterator<Item = &Arc<str>> {
         self.0.iter().flat_map(|texts| texts.iter())
     }
 }
@@ -127,7 +131,7 @@ impl Secrets {
         self.find_ingredients(&value, &mut found);
         let fits = |(length, _): &(usize, &str)| room.checked_sub(*length).map(|left| room = left).is_some();
         let texts: Vec<_> = found.into_iter().take_while(fits).map(|(_, text)| Arc::from(text)).collect();
-        Ingredients((!texts.is_empty()).then(|| Arc::new(texts))).seal(value.exposed().clone())
+        Ingredients::new(texts).seal(value.exposed().clone())
     }
 
     /// Keeps the shortest, with their lengths.

@@ -1,32 +1,42 @@
 //! Measures values. They share their parts, so a small one in memory can be vast when written out.
 
-use crate::{Diagnostic, Value, limits};
+use crate::{Diagnostic, DiagnosticKind, Value, limits};
 
 impl Value {
     /// The weight as [`limits::VALUE_WEIGHT`] counts it, or which limit the value passes. It takes
     /// no longer to refuse a vast value than to weigh one at the limit.
-    pub fn weigh(&self) -> Result<usize, String> {
+    pub fn weigh(&self) -> Result<usize, Excess> {
         let mut weight = 0;
         add(self, 0, &mut weight)?;
         Ok(weight)
     }
 }
 
-impl Diagnostic {
-    /// Whether a value has passed [`limits::VALUE_WEIGHT`]. Unlike other faults of evaluation, that is
-    /// costly to find, and rejects a request even in an output.
-    pub fn is_about_size(&self) -> bool {
-        self.message.ends_with(&too_heavy())
+/// The limit that a value passes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Excess {
+    Size,
+    Depth,
+}
+
+impl From<Excess> for Diagnostic {
+    fn from(excess: Excess) -> Self {
+        match excess {
+            Excess::Size => {
+                let limit = limits::VALUE_WEIGHT / limits::MIB;
+                Self::new(format!("the value expands past the size limit of {limit} MiB"))
+                    .of_kind(DiagnosticKind::TooLarge)
+            }
+            Excess::Depth => {
+                Self::new(format!("the value nests deeper than the limit of {} levels", limits::DATA_DEPTH))
+            }
+        }
     }
 }
 
-pub fn too_heavy() -> String {
-    format!("the value expands past the size limit of {} MiB", limits::VALUE_WEIGHT / limits::MIB)
-}
-
-fn add(value: &Value, depth: usize, weight: &mut usize) -> Result<(), String> {
+fn add(value: &Value, depth: usize, weight: &mut usize) -> Result<(), Excess> {
     if depth > limits::DATA_DEPTH {
-        return Err(format!("the value nests deeper than the limit of {} levels", limits::DATA_DEPTH));
+        return Err(Excess::Depth);
     }
     *weight += limits::ITEM_WEIGHT;
     match value {
@@ -40,5 +50,5 @@ fn add(value: &Value, depth: usize, weight: &mut usize) -> Result<(), String> {
         })?,
         Value::Null | Value::Bool(_) | Value::Unknown => {}
     }
-    if *weight > limits::VALUE_WEIGHT { Err(too_heavy()) } else { Ok(()) }
+    if *weight > limits::VALUE_WEIGHT { Err(Excess::Size) } else { Ok(()) }
 }

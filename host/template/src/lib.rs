@@ -1,43 +1,27 @@
 //! Parses, validates and evaluates templates.
 //!
-//! A [`Library`] holds the files of one request. It reads each file once (`syntax`, `template`), and
-//! expands it for one stack's parameters into a [`Blueprint`] (`binding`, `expansion`). The blueprint
-//! evaluates a resource's properties once a [`Scope`] has what they refer to (`evaluate`, `functions`).
+//! | layer | job |
+//! |---|---|
+//! | `syntax` | YAML and JSON as one tree with positions |
+//! | `ir` | What any template comes to: parameters, declarations, expressions, and the rules that they go by |
+//! | `frontend` | From the tree to the IR. No other layer knows a dialect or the name of a built-in type. |
+//! | `library` | The files of one request, each parsed once |
+//! | `eval` | Expands a template for one stack into a [`Blueprint`], which evaluates a resource's properties once a [`Scope`] has what they refer to |
+//!
+//! Each layer imports only from those above it in the table.
 
-mod binding;
-mod blueprint;
-mod constraint;
-mod declaration;
-mod definition;
-mod dialect;
-mod document;
-mod environment;
-mod evaluate;
-mod expansion;
-mod expression;
-mod functions;
-mod gather;
-pub mod grammar;
-mod interpolation;
+mod bundle;
+mod eval;
+mod frontend;
+mod ir;
 mod library;
-mod lowering;
-mod order;
-mod parameter;
 mod path;
-mod program;
-mod reader;
-mod registry;
-mod scope;
-mod spelling;
-mod survey;
 mod syntax;
-mod template;
 
-pub use binding::ArgumentFault;
-pub use blueprint::Blueprint;
-pub use definition::{Definition, Part};
-pub use expansion::Examination;
-pub use gather::gather;
-pub use library::{Bundle, File, INLINE, Instance, Library, Source};
-pub use scope::{Resolved, Scope, Unresolved};
+pub use bundle::{Bundle, File, INLINE, Instance, Source};
+pub use eval::{
+    ArgumentFault, Blueprint, Definition, Examination, Part, Resolved, Sample, Scope, Unresolved,
+};
+pub use frontend::{gather, grammar};
+pub use library::Library;
 pub use syntax::parse_data;

@@ -3,10 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use sinter_model::{Diagnostic, Diagnostics, limits, weight};
+use sinter_model::{Diagnostic, Diagnostics, limits, weight::Excess};
 
+use super::document::{Document, Position};
 use super::{Entry, Node, Shape, Style};
-use crate::document::{Document, Position};
 
 /// Up to this many keys, comparing each pair is faster than hashing.
 const FEW_KEYS: usize = 12;
@@ -31,6 +31,7 @@ struct Open {
 pub(super) struct Builder<'a> {
     document: &'a Document,
     faults: &'a mut Diagnostics,
+    duplicates: Vec<Diagnostic>,
     open: Vec<Open>,
     done: Vec<Node>,
     anchors: HashMap<usize, (Node, Extent)>,
@@ -41,8 +42,17 @@ pub(super) struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     pub fn new(document: &'a Document, faults: &'a mut Diagnostics) -> Self {
-        let (open, done, anchors) = Default::default();
-        Self { document, faults, open, done, anchors, alias_weight: 0, recent: vec![None; RECENT_TEXTS] }
+        let (duplicates, open, done, anchors) = Default::default();
+        Self {
+            document,
+            faults,
+            duplicates,
+            open,
+            done,
+            anchors,
+            alias_weight: 0,
+            recent: vec![None; RECENT_TEXTS],
+        }
     }
 
     pub fn scalar(
@@ -88,12 +98,13 @@ impl<'a> Builder<'a> {
     }
 
     pub fn restart(&mut self) {
-        (self.open, self.done, self.anchors, self.alias_weight) = Default::default();
+        (self.duplicates, self.open, self.done, self.anchors, self.alias_weight) = Default::default();
     }
 
-    /// An empty document is null.
-    pub fn finish(mut self) -> Node {
-        self.done.pop().unwrap_or(Node { at: Position::START, shape: Shape::Scalar("".into(), Style::Plain) })
+    /// The root, which is null in an empty document, and the duplicate keys.
+    pub fn finish(mut self) -> (Node, Vec<Diagnostic>) {
+        let null = Node { at: Position::START, shape: Shape::Scalar("".into(), Style::Plain) };
+        (self.done.pop().unwrap_or(null), self.duplicates)
     }
 
     pub fn error(&self, at: Position, message: &str) -> Diagnostic {
@@ -117,7 +128,7 @@ impl<'a> Builder<'a> {
             parent.extent.height = parent.extent.height.max(extent.height + 1);
             // No value can hold such a list, and to read on would take much memory.
             if !parent.is_map && parent.extent.weight > limits::VALUE_WEIGHT {
-                return Err(self.document.error(parent.at, weight::too_heavy()));
+                return Err(self.document.place(parent.at, Excess::Size.into()));
             }
         }
         self.done.push(node);
@@ -161,17 +172,18 @@ impl<'a> Builder<'a> {
             return;
         }
         let mut seen = HashMap::with_capacity(entries.len());
-        entries.retain(|entry| {
-            let Some(first) = seen.get(&entry.key) else {
-                seen.insert(entry.key.clone(), entry.at.line);
-                return true;
+        for entry in std::mem::take(entries) {
+            let index = *seen.entry(entry.key.clone()).or_insert(entries.len());
+            let Some(first) = entries.get_mut(index) else {
+                entries.push(entry);
+                continue;
             };
-            self.faults.push_with(|| {
+            if self.duplicates.len() <= limits::DIAGNOSTICS {
                 let fault = self.document.error(entry.at, format!("duplicate key `{}`", entry.key));
-                fault.with_hint(format!("it is first given on line {first}"))
-            });
-            false
-        });
+                self.duplicates.push(fault.with_hint(format!("it is first given on line {}", first.at.line)));
+            }
+            first.value = entry.value;
+        }
     }
 
     /// A map's own keys win over merged ones, and an earlier merged map over a later one.

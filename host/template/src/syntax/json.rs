@@ -5,7 +5,7 @@ use sinter_model::Diagnostic;
 
 use super::Style;
 use super::builder::Builder;
-use crate::document::Position;
+use super::document::Position;
 
 pub(super) fn is_json(text: &str) -> bool {
     text.trim_start().starts_with('{') && serde_json::from_str::<IgnoredAny>(text).is_ok()

@@ -1,14 +1,15 @@
 //! Three things that YAML forbids, that Heat's parser takes, and that people therefore write: `[-, x]`,
 //! and brackets or quotes that go on in a line which is not indented. The text is mended where the
-//! parser stopped, and is read again.
+//! parser stopped, and is read again. What to mend is told by the text at that place, and a line may
+//! stay indented only if it turns out to be inside brackets or quotes, where that changes nothing.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use saphyr_parser::{Marker, ScanError};
+use saphyr_parser::{Event, Marker, ScalarStyle, Span};
 use sinter_model::limits;
 
-use crate::document::Position;
+use super::document::Position;
 
 /// How much text may be read again, in all.
 const BUDGET: usize = 2 * limits::MIB;
@@ -39,10 +40,10 @@ impl<'a> Mended<'a> {
         if self.has_dashes && text == DASH { "-" } else { text }
     }
 
-    /// `None` if the error is not one of the three.
-    pub fn mend(&mut self, error: &ScanError) -> Option<()> {
+    /// `None` if what the parser stopped at is not one of the three.
+    pub fn mend(&mut self, stop: &Marker) -> Option<()> {
         self.spent += self.text.len();
-        let (line, column) = (error.marker().line(), error.marker().col());
+        let (line, column) = (stop.line(), stop.col());
         if self.spent > BUDGET {
             return None;
         }
@@ -53,28 +54,21 @@ impl<'a> Mended<'a> {
         let unmended =
             self.text[..offset].lines().zip(1..).filter(|(_, number)| !self.indents.contains_key(number));
         let indent = unmended.map(|(line, _)| margin(line)).max()? + 2;
-        match error.info() {
-            "plain scalar cannot start with '-' followed by ,[]{}" if rest.starts_with('-') => {
-                self.has_dashes = true;
-                self.text.to_mut().replace_range(offset..=offset, DASH);
-            }
-            "invalid indentation" | "invalid indentation in flow construct"
-                if before.bytes().all(|it| it == b' ') =>
-            {
-                self.indent(line, start, indent)?;
-            }
-            "invalid indentation in quoted scalar" => {
-                let quoted = &rest[..quoted_length(rest)?];
-                let breaks: Vec<_> =
-                    quoted.match_indices('\n').map(|(at, _)| offset + at + 1).enumerate().collect();
-                breaks
-                    .into_iter()
-                    .rev()
-                    .try_for_each(|(index, start)| self.indent(line + index + 1, start, indent))?;
-            }
-            _ => return None,
+        let quoted = &rest[..quoted_length(rest).unwrap_or_default()];
+        let breaks =
+            quoted.match_indices('\n').zip(line + 1..).map(|((at, _), line)| (line, offset + at + 1));
+        let breaks: Vec<_> = breaks.filter(|(line, _)| !self.indents.contains_key(line)).collect();
+        if rest.strip_prefix('-').is_some_and(|after| after.starts_with([',', '[', ']', '{', '}'])) {
+            self.has_dashes = true;
+            self.text.to_mut().replace_range(offset..=offset, DASH);
+            Some(())
+        } else if !breaks.is_empty() {
+            breaks.into_iter().rev().try_for_each(|(line, start)| self.indent(line, start, indent))
+        } else if before.bytes().all(|it| it == b' ') {
+            self.indent(line, start, indent)
+        } else {
+            None
         }
-        Some(())
     }
 
     /// Each line is indented once at most.
@@ -92,5 +86,46 @@ fn quoted_length(text: &str) -> Option<usize> {
     match text.strip_prefix('\'') {
         Some(inside) => Some(inside.replace("''", "  ").find('\'')? + 2),
         None => text.starts_with('"').then(|| super::string_length(text)),
+    }
+}
+
+/// Follows the events of a mended text, to see that it was indented only inside brackets and quotes.
+pub(super) struct Audit {
+    /// Empty unless a line has been indented.
+    lines: Vec<Vec<char>>,
+    unexplained: BTreeSet<usize>,
+    /// For each list or map that is open, the line of its bracket if it has one.
+    open: Vec<Option<usize>>,
+}
+
+impl Audit {
+    pub fn new(mended: &Mended) -> Self {
+        let unexplained: BTreeSet<_> = mended.indents.keys().copied().collect();
+        let lines = mended.text.lines().take_while(|_| !unexplained.is_empty());
+        Self { lines: lines.map(|line| line.chars().collect()).collect(), unexplained, open: Vec::new() }
+    }
+
+    pub fn note(&mut self, event: &Event, span: &Span) {
+        if self.unexplained.is_empty() {
+            return;
+        }
+        let (line, column) = (span.start.line(), span.start.col());
+        let first_line = match event {
+            Event::SequenceStart(..) | Event::MappingStart(..) => {
+                let letter = self.lines.get(line.wrapping_sub(1)).and_then(|letters| letters.get(column));
+                self.open.push((matches!(letter, Some('[' | '{')) && !span.is_empty()).then_some(line));
+                None
+            }
+            Event::SequenceEnd | Event::MappingEnd => self.open.pop().flatten(),
+            Event::Scalar(_, ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted, ..) => Some(line),
+            _ => None,
+        };
+        if let Some(first) = first_line.filter(|first| *first < span.end.line()) {
+            self.unexplained.extract_if(first + 1..=span.end.line(), |_| true).for_each(drop);
+        }
+    }
+
+    pub fn passes(&self) -> bool {
+        self.unexplained.is_empty()
     }
 }

@@ -1,6 +1,7 @@
 //! YAML and JSON as one tree with positions.
 
 mod builder;
+mod document;
 mod json;
 mod leniency;
 mod scalar;
@@ -10,9 +11,7 @@ use std::sync::Arc;
 
 use sinter_model::{Diagnostic, Diagnostics, Map, Value, limits};
 
-use crate::dialect::Dialect;
-use crate::document::{Document, Position};
-
+pub(crate) use document::{Document, Position};
 pub(crate) use json::string_length;
 
 /// Cheap to clone: an alias shares its anchor's tree.
@@ -29,8 +28,16 @@ pub(crate) enum Shape {
     Map(Arc<[Entry]>),
 }
 
-/// How a scalar's text is to be read. What a plain one means depends on the file's dialect, which is
-/// known only once the whole file is read.
+/// The version of YAML by which plain scalars are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Yaml {
+    /// As PyYAML reads it, into Python's numbers.
+    V1_1,
+    V1_2,
+}
+
+/// How a scalar's text is to be read. What a plain one means depends on the version of YAML, which
+/// is known only once the whole file is read.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Style {
     Plain,
@@ -51,6 +58,16 @@ pub(crate) struct Entry {
 
 /// Reads a document. Faults that leave its structure clear, such as a duplicate key, go to `faults`.
 pub(crate) fn parse(document: &Document, faults: &mut Diagnostics) -> Result<Node, Diagnostic> {
+    let (root, duplicates) = parse_with_duplicates(document, faults)?;
+    faults.extend(duplicates);
+    Ok(root)
+}
+
+/// As [`parse`], and gives the duplicate keys apart. The last value of such a key counts.
+pub(crate) fn parse_with_duplicates(
+    document: &Document,
+    faults: &mut Diagnostics,
+) -> Result<(Node, Vec<Diagnostic>), Diagnostic> {
     let text = document.text();
     let limit = if &*document.name == crate::INLINE { limits::INLINE_BYTES } else { limits::FILE_BYTES };
     if text.len() > limit {
@@ -70,7 +87,7 @@ pub fn parse_data(name: &str, text: &str) -> Result<Value, Diagnostic> {
     let document = Document::of_values(name.into(), text.into());
     let mut faults = Diagnostics::default();
     let root = parse(&document, &mut faults)?;
-    faults.into_iter().next().map_or_else(|| root.data(&document, Dialect::Native), Err)
+    faults.into_iter().next().map_or_else(|| root.data(&document, Yaml::V1_2), Err)
 }
 
 pub(crate) fn too_large(file: &str, limit: usize) -> Diagnostic {
@@ -118,19 +135,17 @@ impl Node {
     }
 
     /// The node as plain data, in which nothing is a function.
-    pub fn data(&self, document: &Document, dialect: Dialect) -> Result<Value, Diagnostic> {
+    pub fn data(&self, document: &Document, yaml: Yaml) -> Result<Value, Diagnostic> {
         match &self.shape {
             Shape::Scalar(text, style) => {
-                scalar::resolve(text, *style, dialect).map_err(|reason| document.error(self.at, reason))
+                scalar::resolve(text, *style, yaml).map_err(|reason| document.error(self.at, reason))
             }
             Shape::List(items) => {
-                let items: Result<Vec<_>, _> =
-                    items.iter().map(|item| item.data(document, dialect)).collect();
+                let items: Result<Vec<_>, _> = items.iter().map(|item| item.data(document, yaml)).collect();
                 Ok(Value::List(Arc::new(items?)))
             }
             Shape::Map(entries) => {
-                let entry =
-                    |entry: &Entry| Ok((entry.data_key(dialect), entry.value.data(document, dialect)?));
+                let entry = |entry: &Entry| Ok((entry.data_key(yaml), entry.value.data(document, yaml)?));
                 Ok(Value::Map(Arc::new(entries.iter().map(entry).collect::<Result<Map, Diagnostic>>()?)))
             }
         }
@@ -138,9 +153,9 @@ impl Node {
 }
 
 impl Entry {
-    /// The key in data. Heat reads it as any other scalar and stores it as JSON, so `on` becomes `true`.
-    pub fn data_key(&self, dialect: Dialect) -> Arc<str> {
-        match dialect.is_hot().then(|| scalar::resolve(&self.key, self.style, dialect)) {
+    /// The key in data. In YAML 1.1 it is read as any other scalar and stored as JSON, so `on` becomes `true`.
+    pub fn data_key(&self, yaml: Yaml) -> Arc<str> {
+        match (yaml == Yaml::V1_1).then(|| scalar::resolve(&self.key, self.style, yaml)) {
             Some(Ok(key @ (Value::Null | Value::Bool(_) | Value::Number(_)))) => {
                 key.revealed().to_string().into()
             }

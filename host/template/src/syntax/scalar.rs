@@ -6,15 +6,14 @@ use num_bigint::BigInt;
 use sinter_model::number::MAX_DIGITS;
 use sinter_model::{Number, Value};
 
-use super::Style;
-use crate::dialect::Dialect;
+use super::{Style, Yaml};
 
 pub(super) fn is_null(text: &str) -> bool {
     matches!(text, "" | "~" | "null" | "Null" | "NULL")
 }
 
-pub(super) fn resolve(text: &Arc<str>, style: Style, dialect: Dialect) -> Result<Value, &'static str> {
-    let hot = dialect.is_hot();
+pub(super) fn resolve(text: &Arc<str>, style: Style, yaml: Yaml) -> Result<Value, &'static str> {
+    let old = yaml == Yaml::V1_1;
     let number = match (style, &**text) {
         (Style::Text, _) => None,
         (Style::Float, text) => {
@@ -23,14 +22,14 @@ pub(super) fn resolve(text: &Arc<str>, style: Style, dialect: Dialect) -> Result
         (_, text) if is_null(text) => return Ok(Value::Null),
         (_, "true" | "True" | "TRUE") => return Ok(Value::Bool(true)),
         (_, "false" | "False" | "FALSE") => return Ok(Value::Bool(false)),
-        (_, "yes" | "Yes" | "YES" | "on" | "On" | "ON") if hot => return Ok(Value::Bool(true)),
-        (_, "no" | "No" | "NO" | "off" | "Off" | "OFF") if hot => return Ok(Value::Bool(false)),
+        (_, "yes" | "Yes" | "YES" | "on" | "On" | "ON") if old => return Ok(Value::Bool(true)),
+        (_, "no" | "No" | "NO" | "off" | "Off" | "OFF") if old => return Ok(Value::Bool(false)),
         (_, text) if !text.starts_with(|first: char| first.is_ascii_digit() || "+-.".contains(first)) => None,
         (_, text) if matches!(split_sign(text).1, ".inf" | ".Inf" | ".INF" | ".nan" | ".NaN" | ".NAN") => {
             return Err("infinity and NaN cannot be data; put quotes around this to make it text");
         }
-        (Style::Json, text) if hot => Number::from_decimal(text).map(Number::into_python),
-        (_, text) if hot => yaml_1_1(text)?,
+        (Style::Json, text) if old => Number::from_decimal(text).map(Number::into_python),
+        (_, text) if old => yaml_1_1(text)?,
         (_, text) => match text.split_at_checked(2) {
             Some(("0x", digits)) => integer("", digits, 16)?,
             Some(("0o", digits)) => integer("", digits, 8)?,

@@ -1,12 +1,12 @@
 //! Feeds YAML to the builder.
 
 use saphyr_parser::{Event, Parser, ScalarStyle, ScanError, Tag};
-use sinter_model::Diagnostic;
+use sinter_model::{Diagnostic, limits};
 
 use super::Style;
 use super::builder::Builder;
-use super::leniency::Mended;
-use crate::document::{Document, Position};
+use super::document::{Document, Position};
+use super::leniency::{Audit, Mended};
 
 pub(super) fn read(document: &Document, builder: &mut Builder) -> Result<(), Diagnostic> {
     let text = document.text();
@@ -17,30 +17,30 @@ pub(super) fn read(document: &Document, builder: &mut Builder) -> Result<(), Dia
     }
     let mut mended = Mended::new(text);
     let mut first = None;
-    while let Some(error) = read_events(document, &mended, builder)? {
-        let reason = match error.info() {
-            "recursion limit exceeded" => "lists and maps nest deeper than the limit",
-            reason => reason,
+    loop {
+        let mut audit = Audit::new(&mended);
+        let Some(error) = read_events(document, &mended, &mut audit, builder)? else {
+            return first.filter(|_| !audit.passes()).map_or(Ok(()), Err);
         };
         // What could be mended may have been a bracket or quote that was never closed.
         let fault = first.unwrap_or_else(|| {
             let at = within(text, mended.position(error.marker()));
-            let fault = document.error(at, format!("invalid YAML: {reason}"));
+            let fault = document.error(at, format!("invalid YAML: {}", error.info()));
             likely_cause(text, at).into_iter().fold(fault, Diagnostic::with_hint)
         });
-        if mended.mend(&error).is_none() {
+        if mended.mend(error.marker()).is_none() {
             return Err(fault);
         }
         first = Some(fault);
         builder.restart();
     }
-    Ok(())
 }
 
 /// Gives the error at which the parser stopped, if it did.
 fn read_events(
     document: &Document,
     mended: &Mended,
+    audit: &mut Audit,
     builder: &mut Builder,
 ) -> Result<Option<ScanError>, Diagnostic> {
     let mut has_content = false;
@@ -49,6 +49,7 @@ fn read_events(
             Ok(step) => step,
             Err(error) => return Ok(Some(error)),
         };
+        audit.note(&event, &span);
         let at = mended.position(&span.start);
         let anchored = |anchor: usize| (anchor != 0).then_some(anchor);
         match event {
@@ -95,6 +96,10 @@ fn likely_cause(text: &str, at: Position) -> Option<&'static str> {
     let line = text.lines().nth((at.line as usize).saturating_sub(1))?;
     if line.chars().skip((at.column as usize).saturating_sub(2)).take(2).eq("${".chars()) {
         return Some("inside `{…}` or `[…]`, put quotes around text with `${`");
+    }
+    if line.chars().take(at.column as usize).filter(|it| matches!(it, '[' | '{')).count() > limits::DATA_DEPTH
+    {
+        return Some("lists and maps nest deeper than the limit");
     }
     let mut near = text.lines().skip((at.line as usize).saturating_sub(2)).take(2);
     near.find_map(|line| match line.trim_start_matches(' ') {

@@ -15,8 +15,8 @@ resources:
     type: t::T
     depends_on: bd
     properties:
+      a: first
       a: ${params.zoen}
-      a: again
       b: {get_resource: dbb}
 outputs:
   url: ${app.url}
@@ -27,8 +27,8 @@ outputs:
             "stack.yaml:2:3: parameter `zone` has no value; give it with `-p zone=VALUE` or in an environment file",
             "stack.yaml:6:5: unknown key `propertys` in resource `db`; did you mean `properties`?",
             "stack.yaml:9:17: resource `app`: unknown resource `bd`; did you mean `db`?",
-            "stack.yaml:11:10: resource `app`: unknown parameter `zoen`; did you mean `zone`?",
             "stack.yaml:12:7: duplicate key `a`; it is first given on line 11",
+            "stack.yaml:12:10: resource `app`: unknown parameter `zoen`; did you mean `zone`?",
             "stack.yaml:13:25: resource `app`: unknown resource `dbb`; did you mean `db`?",
             "stack.yaml:15:3: output `url` has no `value`; write `url: {value: …}`",
         ]

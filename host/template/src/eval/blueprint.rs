@@ -1,0 +1,283 @@
+//! One stack's desired state, with its properties and outputs still to be evaluated.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use indexmap::IndexMap;
+use sinter_model::{Diagnostic, Diagnostics, Map, Value};
+
+use super::evaluator::Evaluator;
+use super::references::{Holder, Reference};
+use crate::frontend::{Registry, Site};
+use crate::ir::{Expression, Implicit, Output, Target, Template, spelling};
+use crate::syntax::Document;
+use crate::{Definition, Instance, Library, Scope};
+
+#[derive(Clone)]
+pub struct Blueprint {
+    /// In the template's order, without those whose condition is false. They form no cycle.
+    pub resources: IndexMap<Arc<str>, Definition>,
+    /// Old paths and new ones.
+    pub moved: Vec<(Arc<str>, Arc<str>)>,
+    pub(crate) library: Library,
+    pub(crate) template: Arc<Template>,
+    pub(crate) base: Arc<str>,
+    pub(crate) path: Vec<Arc<str>>,
+    pub(crate) isolated: bool,
+    pub(crate) parameters: Map,
+    pub(crate) facade: Value,
+    /// For each of the template's named conditions.
+    pub(crate) conditions: Vec<ConditionState>,
+    pub(crate) outputs: Arc<[Output]>,
+    /// For each output.
+    pub(crate) output_references: Vec<Box<[Reference]>>,
+    pub(crate) order: Vec<usize>,
+    /// Faults have been reported. What they spoil is unknown, and is not reported again.
+    pub(crate) flawed: bool,
+    /// Set if the stack's id is read before expansion ends.
+    pub(crate) has_read_id: OnceLock<bool>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum ConditionState {
+    Unread,
+    /// On the conditions that it names.
+    Waiting,
+    /// `None` if it depends on an unknown parameter.
+    Decided(Option<bool>),
+}
+
+impl Blueprint {
+    pub(crate) fn new(
+        library: Library,
+        template: Arc<Template>,
+        base: Arc<str>,
+        instance: &Instance,
+        parameters: Map,
+    ) -> Self {
+        Self {
+            resources: IndexMap::new(),
+            moved: template.moved.clone(),
+            library,
+            base,
+            path: instance.path.clone(),
+            isolated: instance.isolated,
+            parameters,
+            facade: instance.facade.clone(),
+            conditions: vec![ConditionState::Unread; template.conditions.len()],
+            outputs: template.outputs.clone(),
+            output_references: Vec::new(),
+            order: Vec::new(),
+            flawed: false,
+            has_read_id: OnceLock::new(),
+            template,
+        }
+    }
+
+    /// The properties that the resource's provider gets.
+    pub fn properties(&self, name: &str, scope: &dyn Scope) -> Result<Value, Diagnostic> {
+        self.about(name, |definition| {
+            let properties = self.section(definition, Some(&definition.declaration.properties), scope)?;
+            self.lower(name, definition, properties, scope)
+        })
+    }
+
+    /// What `resource_facade` gives in the resource's child stack.
+    pub fn facade(&self, name: &str, scope: &dyn Scope) -> Result<Value, Diagnostic> {
+        self.about(name, |definition| {
+            let section =
+                |key| Ok((key, self.section(definition, definition.declaration.option(key), scope)?));
+            let policy = ("deletion_policy", if definition.retain { "Retain" } else { "Delete" }.into());
+            [section("metadata"), section("update_policy"), Ok(policy)]
+                .into_iter()
+                .collect::<Result<Vec<_>, _>>()
+                .map(Value::map)
+        })
+    }
+
+    /// One whose condition is false is null.
+    pub fn outputs(&self, scope: &dyn Scope) -> Vec<(Arc<str>, Result<Value, Diagnostic>)> {
+        let evaluate = |output: &Output| {
+            let evaluator = Evaluator::new(self, &output.document, scope);
+            match output.condition.as_ref().map_or(Ok(Some(true)), |condition| evaluator.holds(condition))? {
+                Some(true) => evaluator.bounded(&output.value),
+                Some(false) => Ok(Value::Null),
+                None => Ok(Value::Unknown),
+            }
+        };
+        self.outputs.iter().map(|output| (output.name.clone(), evaluate(output))).collect()
+    }
+
+    /// What expansion would give with this id for the stack. `None` if expansion has read the id.
+    pub fn with_stack_id(mut self, id: Value) -> Option<Self> {
+        let name = self.id_parameter().filter(|_| self.has_read_id.get() != Some(&true))?;
+        if !self.template.parameters.contains_key(name) {
+            self.parameters.insert(name.into(), id);
+        }
+        Some(self)
+    }
+
+    pub(crate) fn parameter(&self, name: &str) -> Option<&Value> {
+        if self.id_parameter() == Some(name) {
+            _ = self.has_read_id.set(true);
+        }
+        self.parameters.get(name)
+    }
+
+    fn id_parameter(&self) -> Option<&'static str> {
+        self.template.implicit.iter().find(|(_, it)| matches!(it, Implicit::StackId)).map(|(name, _)| *name)
+    }
+
+    /// A map of the values of the immutable parameters.
+    pub fn immutable(&self) -> Value {
+        let immutable = self.template.parameters.iter().filter(|(_, parameter)| parameter.immutable);
+        Value::map(immutable.filter_map(|(name, _)| Some((name.clone(), self.parameters.get(name)?.clone()))))
+    }
+
+    /// Whether an output that names no output of a child spoils only itself.
+    pub fn tolerates_absent_outputs(&self) -> bool {
+        self.template.semantics.lazy_outputs
+    }
+
+    pub fn is_hot(&self) -> bool {
+        self.tolerates_absent_outputs()
+    }
+
+    pub fn library(&self) -> &Library {
+        &self.library
+    }
+
+    /// The indices of `resources`, each after those that it depends on.
+    pub fn order(&self) -> &[usize] {
+        &self.order
+    }
+
+    /// Puts a fault at the line that declares a parameter.
+    pub fn place_at_parameter(&self, name: &str, fault: Diagnostic) -> Diagnostic {
+        match self.template.parameters.get(name) {
+            Some(parameter) => self.template.document.place(parameter.at, fault),
+            None => fault,
+        }
+    }
+
+    /// Puts a fault in the template's file, at no line.
+    pub fn place_in_file(&self, fault: Diagnostic) -> Diagnostic {
+        fault.at(&self.template.document.name, 0, 0)
+    }
+
+    /// Checks the attributes that the resource at `index` asks for, or with `None` the outputs.
+    /// `refute` gets a resource's index and an attribute, and gives the known names if it is not one.
+    pub fn check_attributes(
+        &self,
+        index: Option<usize>,
+        refute: impl Fn(usize, &str) -> Option<Vec<Arc<str>>>,
+        faults: &mut Diagnostics,
+    ) {
+        let mut check = |holder: &dyn Fn() -> Holder, document: &Document, references: &[Reference]| {
+            for Reference { index, attribute, at } in references {
+                let attribute =
+                    attribute.as_deref().filter(|name| *name != "show" || !self.template.semantics.has_show);
+                let Some((attribute, known)) = attribute.and_then(|name| Some((name, refute(*index, name)?)))
+                else {
+                    continue;
+                };
+                let Some((resource, _)) = self.resources.get_index(*index) else { continue };
+                faults.push_with(|| {
+                    let fault = Diagnostic::new(format!("`{resource}` has no attribute `{attribute}`"));
+                    document
+                        .place(*at, fault.suggesting(attribute, known.iter().map(|it| &**it)))
+                        .about(holder())
+                });
+            }
+        };
+        match index.and_then(|index| self.resources.get_index(index)) {
+            Some((name, it)) => {
+                check(&|| Holder::Resource(name.clone()), &it.declaration.document, &it.references)
+            }
+            None => self.outputs.iter().zip(&self.output_references).for_each(|(output, references)| {
+                check(&|| Holder::Output(output.name.clone()), &output.document, references);
+            }),
+        }
+    }
+
+    fn about(
+        &self,
+        name: &str,
+        work: impl FnOnce(&Definition) -> Result<Value, Diagnostic>,
+    ) -> Result<Value, Diagnostic> {
+        let definition = self.resources.get(name).ok_or_else(|| self.unknown_resource(name))?;
+        work(definition).map_err(|fault| fault.about(Holder::Resource(name.into())))
+    }
+
+    /// A part of a resource that is a map, and is empty if it is left out.
+    pub(crate) fn section(
+        &self,
+        definition: &Definition,
+        section: Option<&Expression>,
+        scope: &dyn Scope,
+    ) -> Result<Value, Diagnostic> {
+        let Some(section) = section else { return Ok(Value::empty_map()) };
+        let document = &definition.declaration.document;
+        let value = Evaluator::new(self, document, scope).bounded(section)?;
+        match value.exposed() {
+            Value::Null => Ok(Value::empty_map()),
+            Value::Map(entries) if matches!(value, Value::Secret(..)) => {
+                Ok(Value::map(entries.keys().filter_map(|key| Some((key.clone(), value.get(key)?)))))
+            }
+            Value::Map(_) | Value::Unknown => Ok(value),
+            other => {
+                Err(document.error(section.at, format!("expected a map, not {}", spelling::kind(other))))
+            }
+        }
+    }
+
+    /// Whether the template has the resource, whatever its condition.
+    pub(crate) fn declares(&self, name: &str) -> bool {
+        self.template.resources.contains_key(name)
+    }
+
+    pub(crate) fn unknown_resource(&self, name: &str) -> Diagnostic {
+        if self.declares(name) {
+            return Diagnostic::new(format!("resource `{name}` is left out by its condition"))
+                .with_hint("refer to it inside an `if` on the same condition");
+        }
+        let fault = Diagnostic::new(format!("unknown resource `{name}`"));
+        let reserved = self.template.reserved.iter().copied();
+        match sinter_model::nearest(name, self.resources.keys().map(|name| &**name).chain(reserved)) {
+            Some(near) => fault.with_hint(format!("did you mean `{near}`?")),
+            None => fault,
+        }
+    }
+
+    pub(crate) fn file(&self, name: &str) -> Result<&Arc<str>, Diagnostic> {
+        self.library.text(&self.base, name, self.isolated)
+    }
+
+    pub(crate) fn resolve(
+        &self,
+        written: &str,
+        parents: &[Arc<str>],
+        resource: &str,
+    ) -> Result<Target, Diagnostic> {
+        let site = Site {
+            parents,
+            resource,
+            file: &self.template.document.name,
+            semantics: self.template.semantics,
+        };
+        if self.isolated {
+            return Registry::default().resolve(written, &site);
+        }
+        self.library.environment().registry.resolve(written, &site)
+    }
+}
+
+impl fmt::Debug for Blueprint {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_tuple("Blueprint")
+            .field(&self.template.document)
+            .field(&self.resources.keys())
+            .finish()
+    }
+}

@@ -1,0 +1,185 @@
+//! A function's only way into its arguments, so that none can lose a secret's mark, take an unknown
+//! for data, or outgrow the limits.
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+
+use sinter_model::{Diagnostic, MASK, Map, Secrets, Value, limits, weight::Excess};
+
+use crate::ir::{Semantics, spelling};
+
+/// Why a function gives no value.
+pub(crate) enum Halt {
+    /// It had to read something that is not known yet.
+    Unknown,
+    Fault(Box<Diagnostic>),
+}
+
+impl From<Diagnostic> for Halt {
+    fn from(fault: Diagnostic) -> Self {
+        Self::Fault(Box::new(fault))
+    }
+}
+
+impl From<Excess> for Halt {
+    fn from(excess: Excess) -> Self {
+        Diagnostic::from(excess).into()
+    }
+}
+
+impl From<String> for Halt {
+    fn from(message: String) -> Self {
+        Diagnostic::new(message).into()
+    }
+}
+
+impl From<&str> for Halt {
+    fn from(message: &str) -> Self {
+        Diagnostic::new(message).into()
+    }
+}
+
+pub(crate) type Outcome<T = Value> = Result<T, Halt>;
+
+/// The weight that the functions of one evaluation have built and read.
+#[derive(Default)]
+pub(crate) struct Budget(Cell<usize>);
+
+pub(crate) struct Call<'a> {
+    pub semantics: Semantics,
+    budget: &'a Budget,
+    /// A secret has been read, so the result is secret.
+    tainted: Cell<bool>,
+    /// What the result may have been joined from.
+    secrets: RefCell<Secrets>,
+}
+
+impl<'a> Call<'a> {
+    /// Runs a function, and marks its result by what it read.
+    pub fn run(
+        semantics: Semantics,
+        budget: &'a Budget,
+        function: impl FnOnce(&Self) -> Outcome,
+    ) -> Result<Value, Diagnostic> {
+        let call = Self { semantics, budget, tainted: Cell::new(false), secrets: RefCell::default() };
+        match function(&call) {
+            Ok(value) if call.tainted.get() => Ok(call.secrets.into_inner().seal(value)),
+            Ok(value) => Ok(value),
+            Err(Halt::Unknown) => Ok(Value::Unknown),
+            Err(Halt::Fault(fault)) => Err(*fault),
+        }
+    }
+
+    /// To be called before the work is done.
+    pub fn spend(&self, weight: usize) -> Outcome<()> {
+        self.budget.0.set(self.budget.0.get().saturating_add(weight));
+        if self.budget.0.get() > limits::EVALUATION_WEIGHT { Err(Excess::Size.into()) } else { Ok(()) }
+    }
+
+    /// For work that goes through a text once and builds nothing, which is far cheaper.
+    pub fn spend_on_search(&self, text: &str) -> Outcome<()> {
+        self.spend(1 + text.len() / 16)
+    }
+
+    /// Reads the outside of a value. Its items keep their own marks.
+    pub fn open<'v>(&self, value: &'v Value) -> Outcome<&'v Value> {
+        match value {
+            // A look-up must not cost as much as the whole of what it looks in.
+            Value::Secret(inner, ingredients) if matches!(**inner, Value::List(_) | Value::Map(_)) => {
+                self.tainted.set(true);
+                self.secrets.borrow_mut().add_ingredients(ingredients);
+            }
+            _ => self.note_secret(value),
+        }
+        match value.exposed() {
+            Value::Unknown => Err(Halt::Unknown),
+            plain => Ok(plain),
+        }
+    }
+
+    /// Reads all of a value.
+    pub fn read<'v>(&self, value: &'v Value) -> Outcome<&'v Value> {
+        self.spend(value.weigh()?)?;
+        if value.has_unknown() {
+            return Err(Halt::Unknown);
+        }
+        if value.has_secret() {
+            self.tainted.set(true);
+            self.secrets.borrow_mut().extend(value);
+        }
+        Ok(value.exposed())
+    }
+
+    /// Notes a value that is secret as a whole.
+    fn note_secret(&self, value: &Value) {
+        if let Value::Secret(..) = value {
+            self.tainted.set(true);
+            self.secrets.borrow_mut().extend(value);
+        }
+    }
+
+    /// What two values share if they are equal.
+    pub fn identity(&self, value: &Value) -> Outcome<String> {
+        Ok(spelling::identity(self.read(value)?, self.semantics))
+    }
+
+    pub fn text<'v>(&self, value: &'v Value, role: &str) -> Outcome<&'v Arc<str>> {
+        match self.open(value)? {
+            Value::String(text) => Ok(text),
+            other => Err(mismatch(role, "text", other)),
+        }
+    }
+
+    /// Null counts as empty, as it does throughout Heat.
+    pub fn list<'v>(&self, value: &'v Value, role: &str) -> Outcome<&'v [Value]> {
+        self.note_secret(value);
+        match self.open(value)? {
+            Value::List(items) => self.spend(items.len() * limits::ITEM_WEIGHT).map(|()| items.as_slice()),
+            Value::Null => Ok(&[]),
+            other => Err(mismatch(role, "a list", other)),
+        }
+    }
+
+    /// Null counts as empty.
+    pub fn map(&self, value: &Value, role: &str) -> Outcome<Arc<Map>> {
+        self.note_secret(value);
+        match self.open(value)? {
+            Value::Map(entries) => self.spend(entries.len() * limits::ITEM_WEIGHT).map(|()| entries.clone()),
+            Value::Null => Ok(Arc::default()),
+            other => Err(mismatch(role, "a map", other)),
+        }
+    }
+
+    pub fn arguments<'v, const N: usize>(&self, value: &'v Value) -> Outcome<&'v [Value; N]> {
+        let items = self.list(value, "the argument")?;
+        items.try_into().map_err(|_| format!("expected {N} arguments, not {}", items.len()).into())
+    }
+
+    /// An integer, or text that spells one.
+    pub fn index(&self, value: &Value) -> Outcome<Option<i64>> {
+        Ok(match self.open(value)? {
+            Value::Number(number) => number.as_i64(),
+            Value::String(text) => text.trim().parse().ok(),
+            _ => None,
+        })
+    }
+
+    pub fn has_read_secret(&self) -> bool {
+        self.tainted.get()
+    }
+
+    /// Text from the arguments, for an error.
+    pub fn quote(&self, text: &str) -> String {
+        if self.tainted.get() { MASK.to_owned() } else { spelling::quoted(&text.into()) }
+    }
+}
+
+pub(super) fn mismatch(role: &str, expected: &str, found: &Value) -> Halt {
+    format!("{role} must be {expected}, not {}", spelling::kind(found)).into()
+}
+
+/// A negative index counts from the end.
+pub(crate) fn position(index: i64, length: usize) -> Option<usize> {
+    let from_start = if index < 0 { index.checked_add_unsigned(length as u64)? } else { index };
+    usize::try_from(from_start).ok().filter(|position| *position < length)
+}

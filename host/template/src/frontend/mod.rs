@@ -1,0 +1,58 @@
+//! From files to the IR. Only this layer knows a dialect, or the name of a built-in type.
+//!
+//! The native form and HOT share their sections, so the readers of those are here, and ask the
+//! [`Dialect`] where the two differ.
+
+mod builtin;
+mod compiler;
+mod constraint;
+pub(crate) mod environment;
+mod gather;
+pub mod grammar;
+mod hot;
+mod native;
+mod parameter;
+pub(crate) mod program;
+mod reader;
+mod registry;
+mod resource;
+mod sections;
+
+use crate::ir::Semantics;
+use crate::syntax::Yaml;
+
+pub(crate) use environment::Environment;
+pub use gather::gather;
+pub(crate) use registry::{Registry, Site};
+pub(crate) use sections::{Naming, parse};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Dialect {
+    Native,
+    Hot(hot::Version),
+}
+
+impl Dialect {
+    fn is_hot(self) -> bool {
+        self != Self::Native
+    }
+
+    /// Whether what came with this version of HOT is there. The native form has it all.
+    fn since(self, version: hot::Version) -> bool {
+        match self {
+            Self::Native => true,
+            Self::Hot(own) => own >= version,
+        }
+    }
+
+    fn semantics(self) -> Semantics {
+        match self {
+            Self::Native => Semantics::PLAIN,
+            Self::Hot(version) => hot::semantics(version),
+        }
+    }
+
+    fn yaml(self) -> Yaml {
+        self.semantics().yaml
+    }
+}

@@ -1,0 +1,220 @@
+//! The sections of a template.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use sinter_model::{Diagnostic, DiagnosticKind, Diagnostics, Value, limits};
+
+use super::hot::{self, NEWTON, VERSION_KEY};
+use super::native::{self, interpolation::is_name_character};
+use super::reader::Reader;
+use super::{Dialect, parameter, resource};
+use crate::ir::{Expression, Output, Template, spelling};
+use crate::syntax::{self, Document, Entry, Node, Position, Shape};
+
+pub const OUTPUT_KEYS: [&str; 3] = ["value", "description", "condition"];
+
+pub const SECTIONS: [&str; 8] = [
+    VERSION_KEY,
+    "description",
+    "parameters",
+    "parameter_groups",
+    "resources",
+    "outputs",
+    "moved",
+    "conditions",
+];
+
+/// Which names resources and parameters may have.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Naming {
+    /// Those that `${…}` can spell.
+    Strict,
+    /// Any that can stand in a path, as in HOT, and for the members that a provider names after keys.
+    Free,
+}
+
+pub(super) fn empty(document: Arc<Document>, dialect: Dialect) -> Template {
+    let (parameters, conditions, resources, outputs, moved, faults, warnings) = Default::default();
+    let (semantics, implicit) = (dialect.semantics(), &hot::PSEUDO_PARAMETERS);
+    let reserved = if dialect.is_hot() { &[][..] } else { &native::RESERVED };
+    Template {
+        document,
+        semantics,
+        implicit,
+        reserved,
+        parameters,
+        conditions,
+        resources,
+        outputs,
+        moved,
+        faults,
+        warnings,
+    }
+}
+
+/// Fails only if nothing can be made of the file. Other faults are kept in the template.
+pub(crate) fn parse(document: Document, naming: Naming) -> Result<Template, Diagnostics> {
+    let document = Arc::new(document);
+    let mut faults = Diagnostics::default();
+    let (root, duplicates) = syntax::parse_with_duplicates(&document, &mut faults)?;
+    let root = match root.shape {
+        Shape::Map(_) => Ok(root),
+        _ if root.is_null() => Err(document
+            .error(Position::START, "the template is empty")
+            .with_hint("for a stack with nothing in it, write `resources: {}`")),
+        _ => Err(document.error(root.at, "a template must be a map of sections").without_source()),
+    }?;
+    conceal_hidden_defaults(&document, &root);
+
+    let mut reader = Reader { document: &document, dialect: Dialect::Native, faults: &mut faults };
+    reader.dialect = hot::version(&mut reader, &root).map_or(Dialect::Native, Dialect::Hot);
+    // Heat has one space of names. A generated template must take whatever names its members have.
+    let shares_names = reader.dialect.is_hot() && naming == Naming::Strict;
+    let naming = if reader.dialect.is_hot() { Naming::Free } else { naming };
+    let sections = if reader.dialect.since(NEWTON) { &SECTIONS[..] } else { &SECTIONS[..SECTIONS.len() - 1] };
+    reader.keys(&root, "the template", sections);
+
+    let mut template = empty(document.clone(), reader.dialect);
+    if reader.dialect.is_hot() {
+        let warn = |duplicate: Diagnostic| {
+            let hint =
+                format!("{}, and the last value counts", duplicate.hint.as_deref().unwrap_or_default());
+            duplicate.with_hint(hint).of_kind(DiagnosticKind::Warning)
+        };
+        template.warnings.extend(duplicates.into_iter().take(limits::DIAGNOSTICS).map(warn));
+    } else {
+        reader.faults.extend(duplicates);
+    }
+    for entry in reader.map(root.get("parameters"), "`parameters`") {
+        check_name(&mut reader, entry, "parameter", naming);
+        template.parameters.insert(entry.key.clone(), parameter::read(&mut reader, entry));
+    }
+    check_parameter_groups(&template, &mut reader, root.get("parameter_groups"));
+    for entry in reader.map(root.get("conditions"), "`conditions`") {
+        template.conditions.insert(entry.key.clone(), reader.compiler().condition(&entry.value));
+    }
+    let resources = reader.map(root.get("resources"), "`resources`");
+    if let Some(extra) = resources.get(limits::RESOURCES) {
+        let message = format!("there are more resources than the limit of {}", limits::RESOURCES);
+        return Err(document.error(extra.at, message).into());
+    }
+    template.resources.reserve_exact(resources.len());
+    for entry in resources {
+        check_name(&mut reader, entry, "resource", naming);
+        if shares_names && template.parameters.contains_key(&entry.key) {
+            reader.fault(entry.at, format!("`{}` is the name of a parameter and of a resource", entry.key));
+        }
+        template.resources.insert(entry.key.clone(), Arc::new(resource::read(&mut reader, entry)));
+    }
+    template.outputs = outputs(&mut reader, root.get("outputs"));
+    template.moved = moves(&template, &mut reader, root.get("moved"));
+    template.faults = faults;
+    Ok(template)
+}
+
+fn check_parameter_groups(template: &Template, reader: &mut Reader, groups: Option<&Node>) {
+    let mut grouped = HashSet::new();
+    for group in reader.list(groups, "`parameter_groups`") {
+        reader.keys(group, "a parameter group", &["label", "description", "parameters"]);
+        if group.get("parameters").is_none_or(Node::is_null) {
+            reader.fault(group.at, "a parameter group needs `parameters`");
+        }
+        for member in reader.list(group.get("parameters"), "a group's `parameters`") {
+            let Some(name) = reader.text(member, "a parameter's name") else { continue };
+            if !template.parameters.contains_key(name) {
+                reader.report(member.at, || template.unknown_parameter(name));
+            } else if !grouped.insert(name) {
+                reader.fault(member.at, format!("parameter `{name}` is in more than one group"));
+            }
+        }
+    }
+}
+
+fn moves(template: &Template, reader: &mut Reader, section: Option<&Node>) -> Vec<(Arc<str>, Arc<str>)> {
+    let entries = reader.map(section, "`moved`");
+    let sources: HashSet<&str> = entries.iter().map(|entry| &*entry.key).collect();
+    let mut targets = HashSet::new();
+    let mut moves = Vec::new();
+    for Entry { at, key: old, value, .. } in entries {
+        let Some(new) = reader.text(value, "a new path") else { continue };
+        let first = new.split('/').next().unwrap_or_default();
+        let is_path = |path: &str| {
+            path.split('/').take(limits::STACK_DEPTH + 2).filter(|name| !name.is_empty()).count()
+                == path.split('/').count()
+        };
+        if !is_path(old) || !is_path(new) {
+            reader.fault(*at, "`moved` takes paths such as `db` or `tenant/db`");
+        } else if old == new {
+            reader.fault(*at, format!("`{old}` is moved to itself"));
+        } else if !targets.insert(new) {
+            reader.fault(value.at, format!("more than one resource is moved to `{new}`"));
+        } else if !template.resources.contains_key(first)
+            && !sources.contains(&**new)
+            && !sources.contains(first)
+        {
+            reader.report(value.at, || {
+                Diagnostic::new(format!("`{old}` is moved to `{new}`, and there is no resource `{first}`"))
+                    .suggesting(first, template.resources.keys().map(|name| &**name))
+            });
+        } else {
+            moves.push((old.clone(), new.clone()));
+        }
+    }
+    moves
+}
+
+fn conceal_hidden_defaults(document: &Document, root: &Node) {
+    let parameters = root.get("parameters").map_or(&[][..], Node::entries);
+    let hidden = parameters.iter().filter(|entry| entry.value.get("hidden").is_some());
+    let lines = |default: &Node| {
+        let (mut first, mut last) = (default.at.line, default.at.line);
+        default.walk(&mut |part| (first, last) = (first.min(part.at.line), last.max(part.at.line)));
+        first..=last
+    };
+    document.conceal(hidden.filter_map(|entry| entry.value.get("default")).map(lines).collect());
+}
+
+pub(super) fn check_name(reader: &mut Reader, entry: &Entry, what: &str, naming: Naming) {
+    let name = &*entry.key;
+    let rule = if name.is_empty() || name.chars().count() > limits::NAME_LENGTH {
+        format!("it must have from 1 to {} characters", limits::NAME_LENGTH)
+    } else if naming == Naming::Strict && !name.chars().all(is_name_character) {
+        "it may hold letters, digits, `_` and `-`".to_owned()
+    } else if what == "resource"
+        && name.contains(|character: char| character == '/' || character.is_control())
+    {
+        "it must hold no `/` and no control character".to_owned()
+    } else if what == "resource" && naming == Naming::Strict && name == "params" {
+        "`${params.NAME}` stands for a parameter".to_owned()
+    } else {
+        return;
+    };
+    reader.fault(entry.at, format!("{} cannot be a {what}'s name: {rule}", spelling::quoted(&name.into())));
+}
+
+pub(super) fn outputs(reader: &mut Reader, section: Option<&Node>) -> Arc<[Output]> {
+    let keys = if reader.dialect.since(NEWTON) { &OUTPUT_KEYS[..] } else { &OUTPUT_KEYS[..2] };
+    let entries = reader.map(section, "`outputs`");
+    let output = |Entry { at, key: name, value: body, .. }: &Entry| {
+        if matches!(body.shape, Shape::Map(_)) {
+            reader.keys(body, &format!("output `{name}`"), keys);
+        }
+        if body.get("value").is_none() {
+            reader.report(*at, || {
+                Diagnostic::new(format!("output `{name}` has no `value`"))
+                    .with_hint(format!("write `{name}: {{value: …}}`"))
+            });
+        }
+        let compiler = reader.compiler();
+        Output {
+            name: name.clone(),
+            document: reader.document.clone(),
+            value: body
+                .get("value")
+                .map_or(Expression::literal(*at, Value::Unknown), |it| compiler.compile(it)),
+            condition: body.get("condition").filter(|it| !it.is_null()).map(|it| compiler.condition(it)),
+        }
+    };
+    entries.iter().map(output).collect()
+}

@@ -1,0 +1,69 @@
+//! A template file, read once and shared by all the stacks that are made from it.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use sinter_model::{Diagnostic, Diagnostics};
+
+use super::{Expression, Parameter, Semantics};
+use crate::syntax::{Document, Position};
+
+pub(crate) struct Template {
+    pub document: Arc<Document>,
+    pub semantics: Semantics,
+    /// The parameters that every stack has.
+    pub implicit: &'static [(&'static str, Implicit)],
+    /// The words that stand where a resource's name does, for hints.
+    pub reserved: &'static [&'static str],
+    pub parameters: IndexMap<Arc<str>, Parameter>,
+    pub conditions: IndexMap<Arc<str>, Expression>,
+    pub resources: IndexMap<Arc<str>, Arc<Declaration>>,
+    pub outputs: Arc<[Output]>,
+    pub moved: Vec<(Arc<str>, Arc<str>)>,
+    /// What is wrong with the file, whatever its parameters are.
+    pub faults: Diagnostics,
+    pub warnings: Diagnostics,
+}
+
+pub(crate) struct Output {
+    pub name: Arc<str>,
+    pub document: Arc<Document>,
+    pub value: Expression,
+    pub condition: Option<Expression>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Implicit {
+    StackName,
+    StackId,
+    Empty,
+}
+
+/// A name, and where it is written.
+pub(crate) type Named = (Arc<str>, Position);
+
+#[derive(Debug)]
+pub(crate) struct Declaration {
+    pub document: Arc<Document>,
+    pub at: Position,
+    /// `None` once its absence has been reported.
+    pub type_name: Option<Named>,
+    pub properties: Expression,
+    pub depends_on: Box<[Named]>,
+    pub ignore_changes: Box<[Named]>,
+    /// The other keys that are given. Most resources have none.
+    pub options: Box<[(Arc<str>, Expression)]>,
+}
+
+impl Template {
+    pub fn unknown_parameter(&self, name: &str) -> Diagnostic {
+        Diagnostic::new(format!("unknown parameter `{name}`"))
+            .suggesting(name, self.parameters.keys().map(|it| &**it))
+    }
+}
+
+impl Declaration {
+    pub fn option(&self, key: &str) -> Option<&Expression> {
+        self.options.iter().find(|(own, _)| &**own == key).map(|(_, value)| value)
+    }
+}
