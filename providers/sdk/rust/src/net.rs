@@ -1,6 +1,8 @@
-//! TCP, as far as `allow.tcp` grants it.
+//! TCP, as far as `allow.tcp` grants it: a [`TcpStream`] in clear, or a [`Connection`] with the host's TLS.
 
-use std::io::{self, ErrorKind};
+mod connection;
+
+use std::io;
 use std::net::IpAddr;
 
 use wasip2::io::streams::{InputStream, OutputStream};
@@ -12,6 +14,7 @@ use wasip2::sockets::network::{
 use wasip2::sockets::tcp::TcpSocket;
 use wasip2::sockets::tcp_create_socket::create_tcp_socket;
 
+pub use self::connection::{Check, Connection, Error, ErrorKind, Identity, Names, Session, Tls};
 use crate::stream;
 
 /// A blocking connection. It ends with the call.
@@ -79,11 +82,11 @@ fn resolve(network: &Network, host: &str) -> Result<Vec<IpAddress>, ErrorCode> {
 fn explain(code: ErrorCode, host: &str, port: u16) -> io::Error {
     let (kind, cause) = match code {
         ErrorCode::AccessDenied | ErrorCode::PermanentResolverFailure => {
-            (ErrorKind::PermissionDenied, "`allow.tcp` does not grant it")
+            (io::ErrorKind::PermissionDenied, "`allow.tcp` does not grant it")
         }
-        ErrorCode::NameUnresolvable | ErrorCode::InvalidArgument => (ErrorKind::NotFound, "no such host"),
-        ErrorCode::ConnectionRefused => (ErrorKind::ConnectionRefused, "connection refused"),
-        other => (ErrorKind::HostUnreachable, other.name()),
+        ErrorCode::NameUnresolvable | ErrorCode::InvalidArgument => (io::ErrorKind::NotFound, "no such host"),
+        ErrorCode::ConnectionRefused => (io::ErrorKind::ConnectionRefused, "connection refused"),
+        other => (io::ErrorKind::HostUnreachable, other.name()),
     };
     io::Error::new(kind, format!("cannot connect to {host}:{port}: {cause}"))
 }
