@@ -19,6 +19,7 @@ mod pem;
 mod tests;
 mod verifier;
 
+use std::io;
 use std::sync::Arc;
 
 use rustls::ClientConfig;
@@ -26,6 +27,8 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::ServerName;
 use rustls::sign::SingleCertAndKey;
 use rustls::version::{TLS12, TLS13};
+use tokio::io::{AsyncRead, AsyncWrite};
+pub use tokio_rustls::client::TlsStream;
 
 pub use error::{Error, cause, explain};
 pub use names::Names;
@@ -90,6 +93,15 @@ impl Tls {
             None => builder.with_no_client_auth(),
         })
     }
+}
+
+/// Shakes hands on a connection that is open. [`cause`] finds a failure of TLS in the error.
+pub async fn connect<S: AsyncRead + AsyncWrite + Unpin>(
+    config: ClientConfig,
+    name: ServerName<'static>,
+    stream: S,
+) -> io::Result<TlsStream<S>> {
+    tokio_rustls::TlsConnector::from(Arc::new(config)).connect(name, stream).await
 }
 
 /// A host's name or address as TLS has it. An IPv6 address may be in brackets, as in a URL.

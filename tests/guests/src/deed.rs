@@ -93,6 +93,7 @@ pub fn commit(context: &Context, properties: &Json) -> Result<Json, Failure> {
         "link" => world::link(text("target"), text("path")).map(Json::from),
         "connect" => world::connect(text("host"), properties["port"].as_u64().unwrap_or_default() as u16)
             .map(Json::from),
+        "talk" => crate::talk::talk(properties),
         "listen" => world::listen().map(Json::from),
         "fetch" => world::fetch(text("method"), text("url"), &properties["headers"]),
         other => Err(format!("no deed is named {other}")),

@@ -2,6 +2,7 @@
 
 mod deed;
 mod note;
+mod talk;
 mod versioned;
 mod world;
 

@@ -1,9 +1,12 @@
 //! `allow.tcp`: outgoing connections to named hosts and ports, and the lookup of those names alone.
 
+mod connection;
+
 use std::collections::{HashMap, HashSet};
 use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use tokio::sync::Semaphore;
 use url::Host;
 use wasmtime::component::{Linker, Resource};
 use wasmtime_wasi::WasiCtxBuilder;
@@ -25,6 +28,8 @@ pub struct Gate(Arc<Connector>);
 struct Connector {
     visit: Arc<Visit>,
     lookups: Mutex<Lookups>,
+    /// One permit for each connection that the host may hold for the guest.
+    open: Arc<Semaphore>,
 }
 
 /// What the guest was told, since a second lookup of the same name may give other addresses.
@@ -37,7 +42,8 @@ struct Lookups {
 
 impl Gate {
     pub fn install(wasi: &mut WasiCtxBuilder, visit: &Arc<Visit>) -> Self {
-        let gate = Self(Arc::new(Connector { visit: visit.clone(), lookups: Mutex::default() }));
+        let open = Arc::new(Semaphore::new(connection::MAX_OPEN));
+        let gate = Self(Arc::new(Connector { visit: visit.clone(), lookups: Mutex::default(), open }));
         let checker = gate.clone();
         wasi.allow_tcp(true).allow_udp(false).allow_ip_name_lookup(true);
         wasi.socket_addr_check(move |address, purpose| {
@@ -79,16 +85,20 @@ impl Gate {
                 Host::Ipv6(granted) => wanted == IpAddr::V6(*granted).to_canonical(),
                 Host::Domain(_) if is_link_local(wanted) => false,
                 name if self.lookups().found.contains(&(name.clone(), wanted)) => true,
-                Host::Domain(name) => {
-                    let found = tokio::net::lookup_host((name.as_str(), 0)).await;
-                    found.into_iter().flatten().any(|found| found.ip().to_canonical() == wanted)
-                }
+                Host::Domain(name) => self.look_up(name.clone()).await.contains(&wanted),
             };
             if matches {
                 return true;
             }
         }
         false
+    }
+
+    async fn look_up(&self, name: String) -> Vec<IpAddr> {
+        let found = tokio::net::lookup_host((name.as_str(), 0)).await;
+        let found: Vec<_> = found.into_iter().flatten().map(|found| found.ip().to_canonical()).collect();
+        self.lookups().found.extend(found.iter().map(|address| (Host::Domain(name.clone()), *address)));
+        found
     }
 
     /// A query for a name of the guest's choosing would carry data out through DNS.
@@ -106,6 +116,7 @@ impl Gate {
 }
 
 pub fn link(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
+    connection::link(linker)?;
     let mut interface = linker.instance(&format!("wasi:sockets/ip-name-lookup@{WASI_VERSION}"))?;
     interface.func_wrap("resolve-addresses", |mut store, (network, name): (Resource<Network>, String)| {
         let guest = store.data_mut();
