@@ -24,27 +24,29 @@ const MAX_HANDLES: usize = 512;
 const FIRST_SLICES: u64 = 4;
 
 /// A limit that a call passed.
-#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[error("a limit was passed")]
 pub enum Breach {
     Memory,
     Time,
     Logs,
-    Answer,
     Handles,
+    /// Wasmtime refused what the guest asked or gave, for this reason. An answer that is too large is one such case,
+    /// and has no public type by which to tell it from the others.
+    Refused(String),
 }
 
 impl Breach {
     /// Which limit an error is about, if any.
     pub fn behind(error: &wasmtime::Error) -> Option<Self> {
         if let Some(breach) = error.downcast_ref::<Self>() {
-            return Some(*breach);
+            return Some(breach.clone());
         }
         if matches!(error.downcast_ref(), Some(wasmtime_wasi::ResourceTableError::Full)) {
             return Some(Self::Handles);
         }
-        // Wasmtime's own type for this error is private.
-        error.root_cause().to_string().starts_with("too much data is being copied").then_some(Self::Answer)
+        let is_own_end = error.is::<wasmtime::Trap>() || error.is::<wasmtime_wasi::I32Exit>();
+        (!is_own_end).then(|| Self::Refused(error.root_cause().to_string()))
     }
 
     pub fn explain(self, table: &Table) -> String {
@@ -58,8 +60,8 @@ impl Breach {
                 "timed out: it passed its time limit of {} for one call; `limits.call` in {place} raises it",
                 humantime::format_duration(limits.call)
             ),
-            Self::Answer => format!(
-                "gave an answer that is too large: its size limit is {}; `limits.answer` in {place} raises it",
+            Self::Refused(reason) => format!(
+                "was stopped: {reason}; if its answer is too large, the size limit is {}, and `limits.answer` in {place} raises it",
                 size(limits.answer)
             ),
             Self::Logs => format!(
