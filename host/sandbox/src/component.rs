@@ -1,6 +1,7 @@
 //! Turns bytes into a linked component with its manifest, or says what is wrong with them.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -81,7 +82,7 @@ impl Component {
             })?;
         check_exports(machine, &compiled)?;
         let linked = machine.linker.instantiate_pre(&compiled).map_err(|error| {
-            format!("has an import that the host does not offer: {error:#}; a provider may import only `{PACKAGE}/host` and WASI 0.2")
+            format!("has an import that the host does not offer: {error:#}; a provider may import only WASI 0.2, `{PACKAGE}/host`, `sinter:files/modes` and `sinter:net/tcp`")
         })?;
         let declared = block_on(describe(machine, table, &linked))??;
         let manifest = Manifest::new(&declared, binary.build)?;
@@ -97,9 +98,15 @@ impl Component {
 
     /// Only a component that passed every check is ever saved, so none is repeated here.
     fn from_cache(machine: &Machine, entry: &Path, binary: &Binary) -> Option<Self> {
-        let declared = serde_json::from_slice(&fs::read(entry.with_extension("json")).ok()?).ok()?;
+        let declared = fs::read(entry.with_extension("json")).ok()?;
+        // Wasmtime runs whatever it finds in the file, so damage would end the process.
+        if fs::read(entry.with_extension("sum")).ok()? != checksum(&declared, File::open(entry).ok()?).ok()? {
+            return None;
+        }
+        let declared = serde_json::from_slice(&declared).ok()?;
         // SAFETY: only this user can write to the cache, and `save` alone does. It writes what the
         // engine serialised, and replaces files whole, so that a mapped one never changes.
+        // The checksum shows that the file is still what was written.
         #[allow(unsafe_code)]
         let compiled = unsafe { component::Component::deserialize_file(&machine.engine, entry) }.ok()?;
         Some(Self {
@@ -112,8 +119,21 @@ impl Component {
 }
 
 fn save(entry: &Path, compiled: &component::Component, declared: &Declared) -> wasmtime::Result<()> {
-    write_whole(entry, &compiled.serialize()?)?;
-    Ok(write_whole(&entry.with_extension("json"), &serde_json::to_vec(declared)?)?)
+    let (code, declared) = (compiled.serialize()?, serde_json::to_vec(declared)?);
+    write_whole(entry, &code)?;
+    write_whole(&entry.with_extension("json"), &declared)?;
+    Ok(write_whole(&entry.with_extension("sum"), &checksum(&declared, &code[..])?)?)
+}
+
+/// Of a whole entry. It reads the code in pieces, as that of an interpreter is tens of megabytes.
+fn checksum(declared: &[u8], mut code: impl Read) -> io::Result<[u8; 32]> {
+    let (mut sum, mut piece) = (Sha256::new_with_prefix(declared), vec![0; 64 << 10]);
+    loop {
+        match code.read(&mut piece)? {
+            0 => return Ok(sum.finalize().into()),
+            length => sum.update(&piece[..length]),
+        }
+    }
 }
 
 /// Runs a future from blocking code, which may itself be on one of a runtime's threads.
