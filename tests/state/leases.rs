@@ -125,6 +125,61 @@ fn a_commit_whose_acknowledgement_was_lost_is_not_made_twice() {
 }
 
 #[test]
+fn each_root_of_which_the_database_has_lost_a_commit_is_lost_and_the_others_go_on() {
+    let Some(database) = Database::start() else { return };
+    let (store, cluster) = database.host();
+    let names = ["ahead", "behind", "gone", "whole"];
+    let all = |value| names.map(|root| change(root, [put("k", value)]));
+    cluster.claim(&roots(names)).unwrap();
+    assert_eq!(try_commit(&store, all("first")).unwrap(), []);
+    database.sql(
+        "UPDATE sinter_roots SET commits = 0 WHERE name = 'behind';
+         UPDATE sinter_roots SET commits = 2 WHERE name = 'ahead'; DELETE FROM sinter_roots WHERE name = 'gone'",
+    );
+
+    let mut lost = try_commit(&store, all("second")).unwrap();
+    lost.sort();
+    assert_eq!(lost, roots(["ahead", "behind", "gone"]));
+    let values = names.map(|root| rows(&store, root));
+    assert_eq!(values, ["first", "first", "first", "second"].map(|value| vec![row("k", value)]));
+
+    database.sql("UPDATE sinter_roots SET commits = 1 WHERE name = 'whole'");
+    let third = || [change("whole", [put("k", "third")])];
+    assert_eq!(try_commit(&store, third()).unwrap(), roots(["whole"]));
+    cluster.claim(&roots(["whole"])).unwrap();
+    assert_eq!(try_commit(&store, third()).unwrap(), []);
+    assert_eq!(rows(&store, "whole"), [row("k", "third")]);
+}
+
+#[test]
+fn a_lost_commit_is_noticed_on_connecting_by_a_host_that_has_nothing_to_write() {
+    let Some(database) = Database::start() else { return };
+    let (store, cluster) = database.host();
+    cluster.claim(&roots(["db", "web"])).unwrap();
+    try_commit(&store, ["db", "web"].map(|root| change(root, [put("k", "v")]))).unwrap();
+    database.sql("UPDATE sinter_roots SET commits = 0 WHERE name = 'web'");
+
+    let (tell, heard) = mpsc::channel();
+    cluster.start(Role::Visitor, move |signal| drop(tell.send(signal)));
+    while heard.recv_timeout(PATIENCE).unwrap() != Signal::Connected {}
+    assert_eq!((cluster.holds("db"), cluster.holds("web")), (true, false));
+}
+
+#[test]
+fn a_schema_that_is_made_later_does_not_hide_the_state() {
+    let Some(database) = Database::start() else { return };
+    commit(&database.open().unwrap(), [change("web", [put("k", "old")])]);
+    database.sql("CREATE SCHEMA AUTHORIZATION sinter");
+    let store = database.open().unwrap();
+    assert_eq!(rows(&store, "web"), [row("k", "old")]);
+
+    let apart = format!("{}?options=-csearch_path%3Dsinter", database.url).parse().unwrap();
+    let apart = Store::open_with(&apart, Some(database.key.clone())).unwrap();
+    commit(&store, [change("web", [put("k", "new")])]);
+    assert_eq!((rows(&store, "web"), rows(&apart, "web")), (vec![row("k", "new")], vec![]));
+}
+
+#[test]
 fn a_lease_and_a_batch_outlast_a_crash_of_the_database() {
     let Some(database) = Database::start() else { return };
     let (store, cluster) = database.host();

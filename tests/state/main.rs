@@ -1,6 +1,8 @@
 //! The stores, the runtime on a failing disk, and the commands on the state as a whole.
 
+mod cache;
 mod commands;
+mod connecting;
 mod disk;
 mod disk_faults;
 mod folder;
@@ -8,4 +10,3 @@ mod leases;
 mod releases;
 mod rows;
 mod suite;
-mod tls;

@@ -1,98 +1,177 @@
-//! A `postgres://` URL.
+//! A `postgres://` URL, with what libpq would add to it.
 
-use std::error::Error as _;
+#[cfg(test)]
+mod tests;
+
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 use std::{env, fmt};
 
 use tokio_postgres::Config;
-use tokio_postgres::config::{Host, SslMode};
-use url::form_urlencoded;
+use tokio_postgres::config::ChannelBinding;
 
-use super::tls::{Tls, Verify};
+use super::parameters::{Environment, Parameters};
+use super::tls::Tls;
 use crate::Error;
 
 /// A silent network must fail about as soon as a lease runs out.
 const NETWORK_TIMEOUT: Duration = Duration::from_secs(10);
+const PORT: u16 = 5432;
 
 /// How to reach a database. Neither `Display` nor `Debug` shows the password.
 #[derive(Clone, Debug)]
 pub struct Address {
+    /// At least one.
+    pub(super) servers: Vec<Server>,
+    pub(super) shuffles: bool,
+    /// What a server must be. If none is the first, the second will do.
+    pub(super) wanted: &'static [Wanted],
+    /// For each address of each server, up to the end of the log-in.
+    pub(super) timeout: Duration,
+    /// What is the same for all servers.
     pub(super) config: Config,
+    pub(super) passfile: Option<PathBuf>,
     pub(super) tls: Tls,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Server {
+    /// A name, an address, or the folder of a socket.
+    pub host: String,
+    /// Spares looking `host` up.
+    pub address: Option<IpAddr>,
+    pub port: u16,
+}
+
+/// `target_session_attrs`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Wanted {
+    Any,
+    ReadWrite,
+    ReadOnly,
+    Primary,
+    Standby,
 }
 
 impl FromStr for Address {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let invalid =
-            |fault: String| Error::Refused(format!("the state's postgres:// URL is invalid: {fault}"));
-
-        // The driver knows neither libpq's files nor its stricter modes, so those are taken out first.
-        let (base, query) = text.split_once('?').unwrap_or((text, ""));
-        let mut tls = Tls::default();
-        let mut mode = None;
-        let mut others = Vec::new();
-        for pair in query.split('&') {
-            let Some((name, value)) = form_urlencoded::parse(pair.as_bytes()).next() else { continue };
-            match &*name {
-                "sslmode" => mode = Some(value.into_owned()),
-                "sslrootcert" => tls.roots = Some(PathBuf::from(&*value)),
-                "sslcert" => tls.certificate = Some(PathBuf::from(&*value)),
-                "sslkey" => tls.key = Some(PathBuf::from(&*value)),
-                _ => others.push(pair),
-            }
-        }
-        let mut config: Config = format!("{base}?{}", others.join("&"))
-            .parse()
-            .map_err(|error: tokio_postgres::Error| invalid(error.source().unwrap_or(&error).to_string()))?;
-
-        let system = tls.roots.take_if(|path| path.as_os_str() == "system").is_some();
-        let unless_given = if tls.roots.is_some() { Verify::Issuer } else { Verify::Nothing };
-        let (mode, verify) = match mode.as_deref() {
-            None | Some("verify-full") if system => (SslMode::Require, Verify::IssuerAndName),
-            Some(_) if system => return Err(invalid("sslrootcert=system needs sslmode=verify-full".into())),
-            Some("disable") => (SslMode::Disable, Verify::Nothing),
-            None | Some("prefer" | "allow") => (SslMode::Prefer, unless_given),
-            Some("require") => (SslMode::Require, unless_given),
-            Some("verify-ca") => (SslMode::Require, Verify::Issuer),
-            Some("verify-full") => (SslMode::Require, Verify::IssuerAndName),
-            Some(other) => {
-                return Err(invalid(format!(
-                    "sslmode is {other:?}, not disable, prefer, require, verify-ca or verify-full"
-                )));
-            }
-        };
-        tls.verify = verify;
-        config.ssl_mode(mode);
-
-        if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
-            return Err(invalid("it names no host".into()));
-        }
-        fill_defaults(&mut config);
-        Ok(Self { config, tls })
+        Self::parse(text, &|name| env::var_os(name))
+            .map_err(|fault| Error::Refused(format!("the state's postgres:// URL is invalid: {fault}")))
     }
 }
 
-fn fill_defaults(config: &mut Config) {
-    if config.get_password().is_none()
-        && let Ok(password) = env::var("PGPASSWORD")
-    {
-        config.password(password);
+impl Address {
+    fn parse(url: &str, environment: Environment) -> Result<Self, String> {
+        let given = Parameters::gather(url, environment)?;
+        // To pass over one of these would be to connect with less protection than was asked for.
+        if let Some(name) =
+            ["require_auth", "requirepeer", "sslcrldir"].iter().find(|name| given.bytes(name).is_some())
+        {
+            return Err(given.fault(name, "asks for a check that sinter cannot make"));
+        }
+        given.choice("gssencmode", &[("disable", ()), ("prefer", ())])?;
+        given.choice("min_protocol_version", &[("3.0", ())])?;
+
+        let kinds: [(_, &'static [Wanted]); 6] = [
+            ("any", &[Wanted::Any]),
+            ("read-write", &[Wanted::ReadWrite]),
+            ("read-only", &[Wanted::ReadOnly]),
+            ("primary", &[Wanted::Primary]),
+            ("standby", &[Wanted::Standby]),
+            ("prefer-standby", &[Wanted::Standby, Wanted::Any]),
+        ];
+        Ok(Self {
+            servers: servers(&given)?,
+            shuffles: given.choice("load_balance_hosts", &[("disable", false), ("random", true)])?
+                == Some(true),
+            wanted: given.choice("target_session_attrs", &kinds)?.unwrap_or(&[Wanted::Any]),
+            timeout: duration(&given, "connect_timeout", Duration::from_secs)?.unwrap_or(NETWORK_TIMEOUT),
+            config: config(&given)?,
+            passfile: given.path("passfile").or_else(|| given.at_home(".pgpass")),
+            tls: Tls::new(&given)?,
+        })
     }
-    if config.get_application_name().is_none() {
-        config.application_name("sinter");
+}
+
+fn servers(given: &Parameters) -> Result<Vec<Server>, String> {
+    let (hosts, addresses, ports) = (given.list("host")?, given.list("hostaddr")?, given.list("port")?);
+    let count = hosts.len().max(addresses.len()).max(1);
+    if [&hosts, &addresses].iter().any(|list| ![0, count].contains(&list.len())) {
+        return Err(given.fault("hostaddr", "must have one address for each host"));
+    } else if ![0, 1, count].contains(&ports.len()) {
+        return Err(given.fault("port", "must have one number, or one for each host"));
     }
-    if config.get_connect_timeout().is_none() {
-        config.connect_timeout(NETWORK_TIMEOUT);
+    let server = |index: usize| {
+        let [host, address, port] =
+            [hosts.get(index), addresses.get(index), ports.get(index).or(ports.first())]
+                .map(|text| text.copied().filter(|text| !text.is_empty()));
+        let port = port.map_or(Ok(PORT), |port| port.trim().parse());
+        Ok(Server {
+            host: host.or(address).ok_or("it names no host")?.into(),
+            address: address
+                .map(str::parse)
+                .transpose()
+                .map_err(|_| given.fault("hostaddr", "is not an address"))?,
+            port: port.map_err(|_| given.fault("port", "is not a number up to 65535"))?,
+        })
+    };
+    (0..count).map(server).collect()
+}
+
+fn config(given: &Parameters) -> Result<Config, String> {
+    let mut config = Config::new();
+    given.text("user")?.map(|user| config.user(user));
+    given.bytes("password").map(|password| config.password(password));
+    given.text("dbname")?.map(|database| config.dbname(database));
+    given.text("options")?.map(|options| config.options(options));
+    given
+        .number("keepalives_count")?
+        .filter(|count| *count > 0)
+        .map(|count| config.keepalives_retries(count));
+    let name = given.text("application_name")?.or(given.text("fallback_application_name")?);
+    let bindings = [
+        ("disable", ChannelBinding::Disable),
+        ("prefer", ChannelBinding::Prefer),
+        ("require", ChannelBinding::Require),
+    ];
+    config
+        .application_name(name.unwrap_or("sinter"))
+        .channel_binding(given.choice("channel_binding", &bindings)?.unwrap_or(ChannelBinding::Prefer))
+        .tcp_user_timeout(
+            duration(given, "tcp_user_timeout", Duration::from_millis)?.unwrap_or(NETWORK_TIMEOUT),
+        )
+        .keepalives(given.number::<i32>("keepalives")? != Some(0))
+        .keepalives_idle(
+            duration(given, "keepalives_idle", Duration::from_secs)?.unwrap_or(NETWORK_TIMEOUT / 2),
+        )
+        .keepalives_interval(
+            duration(given, "keepalives_interval", Duration::from_secs)?.unwrap_or(NETWORK_TIMEOUT / 5),
+        );
+    Ok(config)
+}
+
+/// Zero or less gives the default, since a host must never wait for ever.
+fn duration(given: &Parameters, name: &str, unit: fn(u64) -> Duration) -> Result<Option<Duration>, String> {
+    Ok(given.number::<i32>(name)?.filter(|count| *count > 0).map(|count| unit(count.unsigned_abs().into())))
+}
+
+impl Server {
+    pub fn is_socket(&self) -> bool {
+        self.address.is_none() && self.host.starts_with('/')
     }
-    if config.get_tcp_user_timeout().is_none() {
-        config.tcp_user_timeout(NETWORK_TIMEOUT);
-    }
-    if config.get_keepalives_interval().is_none() {
-        config.keepalives_idle(NETWORK_TIMEOUT / 2).keepalives_interval(NETWORK_TIMEOUT / 5);
+}
+
+impl fmt::Display for Server {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (host, port) = (self.host.escape_debug(), self.port);
+        match self.host.contains([':', '/']) {
+            true => write!(formatter, "[{host}]:{port}"),
+            false => write!(formatter, "{host}:{port}"),
+        }
     }
 }
 
@@ -100,54 +179,13 @@ impl fmt::Display for Address {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str("postgres://")?;
         if let Some(user) = self.config.get_user() {
-            write!(formatter, "{user}@")?;
+            write!(formatter, "{}@", user.escape_debug())?;
         }
-        match self.config.get_hosts().first() {
-            Some(Host::Tcp(name)) if name.contains(':') => write!(formatter, "[{name}]")?,
-            Some(Host::Tcp(name)) => formatter.write_str(name)?,
-            Some(Host::Unix(path)) => write!(formatter, "[{}]", path.display())?,
-            None => {}
-        }
-        if let Some(port) = self.config.get_ports().first() {
-            write!(formatter, ":{port}")?;
-        }
-        write!(formatter, "/{}", self.config.get_dbname().unwrap_or_default())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_password_is_never_shown() {
-        for url in ["postgres://me:hunter2@db:5433/state", "postgres://me@db:5433/state?password=hunter2"] {
-            let address: Address = url.parse().unwrap();
-            assert_eq!(address.config.get_password(), Some(&b"hunter2"[..]));
-            assert_eq!(address.to_string(), "postgres://me@db:5433/state");
-            assert!(!format!("{address:?}").contains("hunter2"));
-        }
-    }
-
-    #[test]
-    fn a_faulty_url_is_explained_without_its_password() {
-        for (rest, fault) in [("db?sslmode=on", "sslmode"), ("db?colour=red", "colour"), ("db:x", "port")] {
-            let error = format!("postgres://me:hunter2@{rest}").parse::<Address>().unwrap_err().to_string();
-            assert!(error.contains(fault) && !error.contains("hunter2"), "{error}");
-        }
-    }
-
-    #[test]
-    fn the_modes_mean_what_they_mean_to_libpq() {
-        for (query, mode, verify) in [
-            ("", SslMode::Prefer, Verify::Nothing),
-            ("sslmode=require", SslMode::Require, Verify::Nothing),
-            ("sslmode=require&sslrootcert=ca.pem", SslMode::Require, Verify::Issuer),
-            ("sslmode=verify-full", SslMode::Require, Verify::IssuerAndName),
-            ("sslrootcert=system", SslMode::Require, Verify::IssuerAndName),
-        ] {
-            let address: Address = format!("postgres://db/state?{query}").parse().unwrap();
-            assert_eq!((address.config.get_ssl_mode(), address.tls.verify), (mode, verify), "{query}");
-        }
+        write!(
+            formatter,
+            "{}/{}",
+            self.servers[0],
+            self.config.get_dbname().unwrap_or_default().escape_debug()
+        )
     }
 }

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::task::AbortHandle;
 use tokio::time::timeout;
@@ -14,11 +15,11 @@ use tokio_postgres::types::ToSql;
 use tokio_postgres::{AsyncMessage, Client, Row, Statement};
 
 use super::Address;
+use super::dial::Dial;
 use crate::{Error, Result, hold};
 
 /// Past this, a statement counts as failed and its connection is dropped.
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(120);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// A paused host must not keep a lock for as long as a lease, and a commit must be durable whatever the
 /// server's default. Every look-up is by an index, also while the statistics say that the tables are empty.
@@ -30,6 +31,9 @@ const SETTINGS: &str = "
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
 pub(super) type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
+
+/// Gets the payload of each notification.
+pub(super) type Listener = Arc<dyn Fn(&str) + Send + Sync>;
 
 /// The thread that drives the connections. It is the store's own, so that a busy host still renews its lease.
 pub(super) struct Driver(Option<Runtime>);
@@ -47,6 +51,8 @@ pub(super) struct Connector {
     address: Arc<Address>,
     pub place: Arc<str>,
     pub handle: Handle,
+    /// Where the tables are, once that is known. Tables that are made later elsewhere must not hide them.
+    pub schema: Option<Arc<str>>,
 }
 
 impl Connector {
@@ -56,7 +62,7 @@ impl Connector {
             Builder::new_multi_thread().worker_threads(1).thread_name("postgres").enable_all().build();
         let runtime = runtime.map_err(|error| Error::unavailable(&place, error))?;
         let handle = runtime.handle().clone();
-        Ok((Self { address: Arc::new(address.clone()), place, handle }, Driver(Some(runtime))))
+        Ok((Self { address: Arc::new(address.clone()), place, handle, schema: None }, Driver(Some(runtime))))
     }
 
     /// Unlike tokio's, this may be called from any thread.
@@ -66,31 +72,21 @@ impl Connector {
     }
 
     pub async fn connect(&self) -> Result<Connection> {
-        self.connect_and_listen(|_| {}).await
+        self.connect_and_listen(Arc::new(|_| {})).await
     }
 
-    /// `notified` gets the payload of each notification.
-    pub async fn connect_and_listen(&self, notified: impl Fn(&str) + Send + 'static) -> Result<Connection> {
-        let connecting = timeout(CONNECT_TIMEOUT, self.address.config.connect(self.address.tls.connector()?));
-        let connected = connecting.await.map_err(|_| silent(&self.place))?;
-        let (client, mut socket) = connected.map_err(|error| explain(&self.place, &error))?;
-        let task = self.handle.spawn(async move {
-            let mut messages = stream::poll_fn(|context| socket.poll_message(context));
-            while let Some(Ok(message)) = messages.next().await {
-                if let AsyncMessage::Notification(notification) = message {
-                    notified(notification.payload());
-                }
-            }
-        });
-        let connection = Connection {
-            client,
-            task: task.abort_handle(),
-            statements: Mutex::default(),
-            failed: false.into(),
-            place: self.place.clone(),
-        };
-        connection.run(SETTINGS).await?;
+    pub async fn connect_and_listen(&self, listener: Listener) -> Result<Connection> {
+        let connection = Dial { address: &self.address, place: &self.place, listener }.run().await?;
+        self.enter_schema(&connection).await?;
         Ok(connection)
+    }
+
+    pub async fn enter_schema(&self, connection: &Connection) -> Result<()> {
+        let Some(schema) = self.schema.as_deref() else { return Ok(()) };
+        connection
+            .query("SELECT set_config('search_path', quote_ident($1), false)", &[&schema])
+            .await
+            .map(drop)
     }
 }
 
@@ -104,6 +100,31 @@ pub(super) struct Connection {
 }
 
 impl Connection {
+    /// Drives `socket` on the present runtime, which is the store's.
+    pub async fn start<S, T>(
+        client: Client,
+        mut socket: tokio_postgres::Connection<S, T>,
+        place: &Arc<str>,
+        listener: Listener,
+    ) -> Result<Self>
+    where
+        S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        T: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    {
+        let task = tokio::spawn(async move {
+            let mut messages = stream::poll_fn(|context| socket.poll_message(context));
+            while let Some(Ok(message)) = messages.next().await {
+                if let AsyncMessage::Notification(notification) = message {
+                    listener(notification.payload());
+                }
+            }
+        });
+        let (task, place) = (task.abort_handle(), place.clone());
+        let connection = Self { client, task, statements: Mutex::default(), failed: false.into(), place };
+        connection.run(SETTINGS).await?;
+        Ok(connection)
+    }
+
     pub fn is_usable(&self) -> bool {
         !self.failed.load(Ordering::Relaxed) && !self.client.is_closed()
     }
@@ -150,7 +171,10 @@ pub(super) fn silent(place: &str) -> Error {
     Error::unavailable(place, "the database does not answer")
 }
 
-fn explain(place: &str, error: &tokio_postgres::Error) -> Error {
+pub(super) fn explain(place: &str, error: &tokio_postgres::Error) -> Error {
+    if let Some(cause) = sinter_trust::cause(error) {
+        return Error::unavailable(place, sinter_trust::explain(cause));
+    }
     match (error.as_db_error(), error.source()) {
         // The classes for a refused login, an unknown database or schema, and a lack of privileges.
         (Some(refusal), _)

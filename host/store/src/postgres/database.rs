@@ -30,17 +30,19 @@ pub(crate) struct Postgres {
 
 impl Postgres {
     pub fn open(address: &Address, key: &Key) -> Result<Self> {
-        let (connector, driver) = Connector::start(address)?;
+        let (mut connector, driver) = Connector::start(address)?;
+        let connection = connector.block_on(connector.connect())?;
+        connector.schema = connector.block_on(find_schema(&connection, &connector.place))?;
         let place = &connector.place;
-        let connection = connector.block_on(async {
-            let connection = connector.connect().await?;
+        connector.block_on(async {
+            connector.enter_schema(&connection).await?;
             if stored_format(&connection, place).await? < FORMAT {
                 migrate(&connection, place, &key.id()).await?;
             }
             let stored: Vec<u8> = connection.query_one("SELECT key_id FROM sinter_meta", &[]).await?.get(0);
             let stored = stored.try_into().map_err(|_| Error::damaged(place, "it does not give its key"))?;
             key.clone().require(&stored, &format!("the state in {place}"))?;
-            Ok::<_, Error>(connection)
+            Ok::<_, Error>(())
         })?;
         Ok(Self {
             membership: Membership::new(connector.clone(), key.id()),
@@ -105,8 +107,13 @@ impl Backend for Postgres {
             Ok(held) => held,
             Err(lost) => return Ok(lost),
         };
-        let lost =
-            self.write(async |connection| transaction::commit(connection, host, parts, &leases).await)?;
+        let lost = self.write(async |connection| {
+            let lost = transaction::commit(connection, host, parts, &leases).await?;
+            if !lost.is_empty() {
+                self.membership.drop_rewound(connection).await?;
+            }
+            Ok(lost)
+        })?;
         let lost: Vec<Arc<str>> = lost.into_iter().map(Arc::from).collect();
         if lost.is_empty() {
             self.membership.count_commit(roots());
@@ -166,6 +173,23 @@ impl Backend for Postgres {
         self.pool.close();
         hold(&self.writer).take();
     }
+}
+
+/// The first schema in the search path that has the tables, or else the one in which they would be made.
+async fn find_schema(connection: &Connection, place: &str) -> Result<Option<Arc<str>>> {
+    let text = "SELECT current_schema()::text, array(
+                    SELECT schemaname::text FROM pg_tables
+                    WHERE tablename = 'sinter_meta' AND schemaname = ANY (current_schemas(false))
+                    ORDER BY array_position(current_schemas(false), schemaname))";
+    let row = connection.query_one(text, &[]).await?;
+    let found: Vec<&str> = row.get(1);
+    if let [first, second, ..] = found[..] {
+        tracing::warn!(
+            "{place} has a state in the schema {first:?}, which is used, and another in {second:?}; \
+             `options=-csearch_path%3DSCHEMA` in the URL chooses one"
+        );
+    }
+    Ok(found.first().copied().or(row.get(0)).map(Arc::from))
 }
 
 /// 0 if there are no tables yet.

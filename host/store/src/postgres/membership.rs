@@ -66,7 +66,8 @@ impl Signal {
     }
 }
 
-#[derive(Clone, Copy)]
+/// Ordered as the history of a root goes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Lease {
     pub epoch: i64,
     /// The commits that are known to be stored, by which one that is tried again takes effect once.
@@ -189,6 +190,37 @@ impl Membership {
         }
     }
 
+    /// Drops the lease of each root of which the database has less than it acknowledged, as after a failover to a
+    /// replica that lagged. What the host has in memory of such a root no longer rests on stored rows.
+    pub async fn drop_rewound(&self, connection: &Connection) -> Result<()> {
+        let known = hold(&self.session).as_ref().map(|session| (session.id, session.leases.clone()));
+        let Some((id, known)) = known else { return Ok(()) };
+        let names: Vec<&str> = known.keys().map(|root| &**root).collect();
+        // While this host has its row, nobody else can have taken a root and deleted it.
+        let text = "SELECT name, epoch, commits, EXISTS (SELECT FROM sinter_hosts WHERE id = $2)
+                    FROM unnest($1::text[]) AS given (name) LEFT JOIN sinter_roots USING (name)";
+        let rows = connection.query(text, &[&names, &id]).await?;
+        let mut session = hold(&self.session);
+        let Some(session) = session.as_mut().filter(|session| session.id == id) else { return Ok(()) };
+        for row in &rows {
+            let (root, epoch, is_member): (&str, Option<i64>, bool) = (row.get(0), row.get(1), row.get(3));
+            let (known, stored) = (known[root], epoch.map(|epoch| Lease { epoch, commits: row.get(2) }));
+            let is_held =
+                session.leases.get(root).is_some_and(|now| now.epoch == known.epoch && *now >= known);
+            if is_held && stored < Some(known) {
+                session.leases.remove(root);
+                if known.commits > 0 && (is_member || stored.is_some()) {
+                    tracing::error!(
+                        stack = root,
+                        "the database has lost commits that it had acknowledged, as in a failover. The stack goes \
+                         on from what is stored, and objects that were made since are in no state"
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn serves(&self) -> bool {
         *hold(&self.role) == Role::Server
     }
@@ -213,8 +245,10 @@ impl Membership {
             }
             _ => {}
         };
-        let connection = self.connector.connect_and_listen(notified).await?;
+        let connection = self.connector.connect_and_listen(Arc::new(notified)).await?;
         connection.run("LISTEN sinter").await?;
+        // It may be another server. A root that is only waiting would not find out until its next commit.
+        self.drop_rewound(&connection).await?;
         hear(Signal::Connected);
         loop {
             timeout(HEARTBEAT_TIMEOUT, self.beat(&connection)).await.map_err(|_| {
@@ -253,7 +287,9 @@ impl Membership {
         let mut present = hold(&self.session);
         let Some(session) = present.as_mut().filter(|session| session.id == id) else { return false };
         if !renewed {
-            tracing::warn!("this host was silent for too long, and others have taken its stacks");
+            tracing::warn!(
+                "the database no longer knows this host: it was silent for too long, or a failover lost its row"
+            );
             *present = None;
             return false;
         }

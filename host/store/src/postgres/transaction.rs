@@ -11,6 +11,25 @@ use crate::backend::join_builds;
 use crate::batch::Part;
 use crate::{ANNOUNCEMENTS_KEPT, Result};
 
+/// `sinter_commit` takes any count of commits but the expected one for a repeat. Only one more than expected, in every
+/// root, is that: a database that has gone back in time has fewer. Such roots are lost, and nothing is written.
+///
+/// The check is here and not in the function, which hosts of an older release share and only its owner may change.
+const COMMIT: &str = "
+    WITH stored AS (
+        SELECT name, epoch, commits FROM sinter_roots WHERE name = ANY ($2) AND holder = $1
+        ORDER BY name FOR NO KEY UPDATE
+    ), compared AS (
+        SELECT name, stored.commits - given.commits AS ahead
+        FROM stored JOIN unnest($2::text[], $3::bigint[], $4::bigint[]) AS given (name, epoch, commits)
+        USING (name, epoch)
+    )
+    SELECT coalesce(
+        (SELECT array_agg(name) FROM compared
+         WHERE ahead <> 0 AND (ahead <> 1 OR EXISTS (SELECT FROM compared WHERE ahead = 0))),
+        sinter_commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
+    )";
+
 /// Writes whose order no longer matters, as long as the ranges go first.
 #[derive(Default)]
 struct Settled<'a> {
@@ -70,7 +89,7 @@ pub(super) async fn commit(
 
     let row = connection
         .query_one(
-            "SELECT sinter_commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)",
+            COMMIT,
             &[
                 &host,
                 &roots,

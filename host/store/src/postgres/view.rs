@@ -4,9 +4,10 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use backon::{ConstantBuilder, Retryable};
 use sinter_model::provider::Build;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, timeout_at};
 
 use super::connection::{Connection, Connector, Parameters};
 use crate::backend::{Numbered, View, split_builds};
@@ -40,15 +41,11 @@ impl Pool {
                 .await
                 .map_err(|_| Error::unavailable(place, "all connections for reading are busy"))?
                 .map_err(|_| Error::unavailable(place, "this host has closed it"))?;
-            loop {
-                match self.begin().await {
-                    Ok(connection) => {
-                        return Ok(PostgresView { pool: self.clone(), lent: Some((connection, permit)) });
-                    }
-                    Err(Error::Unavailable { .. }) if Instant::now() < deadline => sleep(RETRY).await,
-                    Err(error) => return Err(error),
-                }
-            }
+            let connection = (|| self.begin())
+                .retry(ConstantBuilder::new().with_delay(RETRY).without_max_times())
+                .when(|error| matches!(error, Error::Unavailable { .. }) && Instant::now() < deadline)
+                .await?;
+            Ok(PostgresView { pool: self.clone(), lent: Some((connection, permit)) })
         })
     }
 
