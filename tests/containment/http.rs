@@ -1,21 +1,12 @@
 //! `allow.http`, and the credentials that the host adds.
 
-use base64::Engine;
 use serde_json::{Value, json};
 
-use crate::misfit::{self, done, fails, fails_in_plan};
-use crate::servers::Echo;
+use crate::misfit::{self, done, fails, fails_in_plan, fetch, grant, post_form};
+use crate::servers::{self, Echo};
 
 const TOKEN: &str = "correct-horse-battery";
 const BEARER: &str = "headers = { Authorization = { env = \"API_TOKEN\", prefix = \"Bearer \" } }";
-
-fn fetch(method: &str, url: String) -> Value {
-    json!({"do": "fetch", "method": method, "url": url})
-}
-
-fn grant(origin: &str, keys: &str) -> String {
-    format!("allow.http = [{{ origin = \"{origin}\", {keys} }}]")
-}
 
 #[test]
 fn an_ungranted_port_is_not_reached_directly_or_by_a_redirect() {
@@ -135,12 +126,51 @@ fn a_name_is_checked_again_on_the_address_that_it_resolves_to() {
 }
 
 #[test]
-fn requests_go_through_the_proxy_that_the_environment_names() {
+fn a_plan_posts_only_what_a_rule_calls_reading() {
+    let server = Echo::start();
+    let rule = r#"reads = [{ form = "Action", values = ["Describe*"] }]"#;
+    let Some(project) = misfit::project(&grant(&server.origin(), rule)) else { return };
+    fails_in_plan(&project, post_form(server.origin(), "Action=DeleteDisk"), &["`Action` to `reads`"]);
+    fails_in_plan(&project, fetch("GET", format!("{}/?Action=DeleteDisk", server.origin())), &["`reads`"]);
+    assert!(server.heads().is_empty());
+    let mut deed = post_form(server.origin(), "Action=DescribeDisks");
+    deed["during"] = "plan".into();
+    misfit::plot(&project, deed);
+    project.json("preview s -t stack.json");
+    assert!(server.heads()[0].starts_with("POST"));
+}
+
+#[test]
+fn a_wildcard_reaches_subdomains_under_the_rule_on_addresses() {
+    let server = Echo::start();
+    let at = |host| format!("http://{host}:{}", server.port);
+    let Some(project) = misfit::project(&grant(&at("*.api.localhost"), "addresses = [\"127.0.0.2\"]")) else {
+        return;
+    };
+    fails(&project, fetch("GET", at("eu.api.localhost")), &["eu.api.localhost resolves to"]);
+    misfit::configure(&project, &grant(&at("*.api.localhost"), ""));
+    fails(&project, fetch("GET", at("api.localhost")), &["allow.http = ["]);
+    assert!(server.heads().is_empty());
+    done(&project, fetch("GET", at("a.eu.api.localhost")));
+    assert!(server.heads()[0].contains("host: a.eu.api.localhost:"));
+}
+
+#[test]
+fn requests_go_through_the_proxy_that_the_environment_names_unless_they_are_for_loopback() {
     let (proxy, server) = (Echo::start(), Echo::start());
-    let Some(project) = misfit::project(&grant(&server.origin(), "")) else { return };
-    let project = project.env("HTTP_PROXY", proxy.origin()).env("NO_PROXY", "").env("no_proxy", "");
+    let grants =
+        format!("allow.http = [{{ origin = \"{}\" }}, {{ origin = \"http://api.test\" }}]", server.origin());
+    let Some(project) = misfit::project(&grants) else { return };
+    let project = project.env("HTTP_PROXY", proxy.origin()).env("NO_PROXY", "");
     done(&project, fetch("GET", server.origin()));
-    assert!(proxy.heads()[0].starts_with(&format!("GET {}/ ", server.origin())) && server.heads().is_empty());
+    assert_eq!((proxy.heads().len(), server.heads().len()), (0, 1));
+    done(&project, fetch("GET", "http://api.test".into()));
+    assert!(proxy.heads()[0].starts_with("GET http://api.test/ "));
+
+    let (port, names) = servers::socks(server.port);
+    let project = project.env("HTTP_PROXY", "").env("ALL_PROXY", format!("socks5h://127.0.0.1:{port}"));
+    done(&project, fetch("GET", "http://api.test".into()));
+    assert_eq!((&names.lock().unwrap()[..], server.heads().len()), (&["api.test".to_owned()][..], 2));
 }
 
 #[test]
@@ -156,39 +186,4 @@ fn tls_uses_the_grants_authority_and_client_certificate() {
     assert!(server.heads().is_empty());
     misfit::configure(&project, &grant(&origin, &format!("ca_bundle = \"ca.pem\", {identity}")));
     assert_eq!(done(&project, fetch("GET", origin))["status"], 200);
-}
-
-#[test]
-fn a_kubeconfig_gives_the_server_and_the_credentials_to_the_host_alone() {
-    let Some(project) =
-        misfit::project("allow.http = [{ kubeconfig = \"kube/config\", context = \"test\" }]")
-    else {
-        return;
-    };
-    let Some(server) = Echo::with_tls(&project) else { return };
-    let authority = base64::engine::general_purpose::STANDARD.encode(project.read("ca.pem"));
-    let kubeconfig = format!(
-        "current-context: other
-contexts:
-- {{name: other, context: {{cluster: local, user: plugin}}}}
-- {{name: test, context: {{cluster: local, user: robot}}}}
-clusters:
-- name: local
-  cluster: {{server: 'https://127.0.0.1:{}/k8s', certificate-authority-data: {authority}}}
-users:
-- {{name: plugin, user: {{exec: {{command: login}}}}}}
-- name: robot
-  user: {{tokenFile: token, client-certificate: ../client.pem, client-key: ../client.key}}",
-        server.port
-    );
-    project.write("kube/config", kubeconfig).write("kube/token", TOKEN);
-    let result = done(&project, fetch("GET", "https://kubernetes.default.svc/api/v1".into()));
-    assert!(result["body"].as_str().unwrap().contains("Bearer ***"), "{result}");
-    let head = &server.heads()[0];
-    assert!(head.starts_with("GET /k8s/api/v1 ") && head.contains(TOKEN), "{head}");
-
-    misfit::configure(&project, "allow.http = [{ kubeconfig = \"kube/config\" }]");
-    project.run("up s -t stack.json --yes").exits(1).says("`exec` is not supported");
-    misfit::configure(&project, "allow.http = [{ kubeconfig = \"kube/config\", context = \"tset\" }]");
-    project.run("up s -t stack.json --yes").exits(1).says("did you mean `test`?");
 }

@@ -73,6 +73,19 @@ pub fn configure(project: &Project, keys: &str) {
     project.write("sinter.toml", format!("[providers.misfit]\nsource = \"./misfit.wasm\"\n{keys}\n"));
 }
 
+pub fn fetch(method: &str, url: String) -> Value {
+    json!({"do": "fetch", "method": method, "url": url})
+}
+
+pub fn grant(origin: &str, keys: &str) -> String {
+    format!("allow.http = [{{ origin = \"{origin}\", {keys} }}]")
+}
+
+pub fn post_form(url: String, form: &str) -> Value {
+    let headers = json!({"content-type": "application/x-www-form-urlencoded"});
+    json!({"do": "fetch", "method": "POST", "url": url, "headers": headers, "body": form})
+}
+
 /// Writes stack.json: the deed, and beside it a resource of the same provider that does no harm.
 pub fn plot(project: &Project, deed: Value) {
     let template = json!({

@@ -101,6 +101,12 @@ async fn invoke(
     secrets.extend(&settings);
     let routes =
         if visit.reach == Reach::Nothing { Vec::new() } else { provider.clients.routes(table, secrets)? };
+    if matches!(call.method, Method::Plan { .. })
+        && let Some(warning) = provider.clients.unused_namespace(table, &routes)
+    {
+        // Nothing has been logged yet, so there is room.
+        let _ = visit.journal.log(Level::Warn, warning);
+    }
     let mut store = Guest::store(&machine.engine, visit, routes)?;
 
     let _running = machine.run();

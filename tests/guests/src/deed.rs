@@ -95,7 +95,7 @@ pub fn commit(context: &Context, properties: &Json) -> Result<Json, Failure> {
             .map(Json::from),
         "talk" => crate::talk::talk(properties),
         "listen" => world::listen().map(Json::from),
-        "fetch" => world::fetch(text("method"), text("url"), &properties["headers"]),
+        "fetch" => world::fetch(text("method"), text("url"), &properties["headers"], text("body")),
         other => Err(format!("no deed is named {other}")),
     };
     // Backwards, a secret gets past the host's masking, which shows what the guest really saw.

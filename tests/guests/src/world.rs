@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 use wasip2::filesystem::preopens::get_directories;
 use wasip2::filesystem::types::{Descriptor, DescriptorFlags, OpenFlags, PathFlags};
 use wasip2::http::outgoing_handler;
-use wasip2::http::types::{Fields, Method, OutgoingRequest, Scheme};
+use wasip2::http::types::{Fields, Method, OutgoingBody, OutgoingRequest, Scheme};
 use wasip2::io::streams::InputStream;
 use wasip2::sockets::instance_network::instance_network;
 use wasip2::sockets::ip_name_lookup::resolve_addresses;
@@ -80,7 +80,7 @@ pub fn listen() -> Result<()> {
 }
 
 /// Follows redirects.
-pub fn fetch(method: &str, url: &str, headers: &Json) -> Result<Json> {
+pub fn fetch(method: &str, url: &str, headers: &Json, body: &str) -> Result<Json> {
     let (scheme, rest) = url.split_once("://").ok_or("not a URL")?;
     let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
     let given = headers.as_object().into_iter().flatten();
@@ -97,11 +97,16 @@ pub fn fetch(method: &str, url: &str, headers: &Json) -> Result<Json> {
     let sent = listed(&own_headers);
     drop(own_headers);
 
+    let outgoing = request.body().map_err(told)?;
     let answer = outgoing_handler::handle(request, None).map_err(told)?;
+    if !body.is_empty() {
+        outgoing.write().map_err(told)?.blocking_write_and_flush(body.as_bytes()).map_err(told)?;
+    }
+    OutgoingBody::finish(outgoing, None).map_err(told)?;
     answer.subscribe().block();
     let response = answer.get().ok_or("no answer")?.map_err(told)?.map_err(told)?;
     if let Some(location) = response.headers().get("location").pop() {
-        return fetch(method, &String::from_utf8_lossy(&location), headers);
+        return fetch(method, &String::from_utf8_lossy(&location), headers, body);
     }
     let body = response.consume().map_err(told)?;
     let text = drain(&body.stream().map_err(told)?);

@@ -128,6 +128,8 @@ impl From<Fault> for Diagnostic {
         });
         let (line, column) = (fault.line.unwrap_or(0), fault.column.unwrap_or(0));
         let placed = Self::new(fault.message).at(&fault.file.unwrap_or_default(), line, column);
-        Self { excerpt, ..fault.hint.into_iter().fold(placed, Self::with_hint) }
+        let mut diagnostic = fault.hint.into_iter().fold(placed, Self::with_hint);
+        diagnostic.excerpt = excerpt;
+        diagnostic
     }
 }

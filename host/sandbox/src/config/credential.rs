@@ -8,15 +8,16 @@ use super::reader::{Item, Reader};
 
 const MAX_FILE: u64 = 1 << 20;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Credential {
     holder: Holder,
     /// Goes before the secret, and is not secret itself.
     pub prefix: String,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 enum Holder {
+    Written(String),
     Variable(String),
     File(PathBuf),
 }
@@ -45,9 +46,27 @@ impl Credential {
         if item.get_ref().is_table() { Self::read(reader, item) } else { reader.path(item).map(Self::file) }
     }
 
+    /// A credential, or the text itself.
+    pub(super) fn read_or_text(reader: &mut Reader, item: &Item) -> Option<Self> {
+        if item.get_ref().is_table() {
+            return Self::read(reader, item);
+        }
+        Some(Self { holder: Holder::Written(reader.string(item)?.into()), prefix: String::new() })
+    }
+
+    pub fn is_written(&self) -> bool {
+        matches!(self.holder, Holder::Written(_))
+    }
+
+    /// The prefix and the secret.
+    pub fn whole(&self) -> Result<String, String> {
+        Ok(format!("{}{}", self.prefix, self.look_up()?))
+    }
+
     /// The secret as it is now, without the prefix, and without the line break that ends a file.
     pub fn look_up(&self) -> Result<String, String> {
         match &self.holder {
+            Holder::Written(text) => Ok(text.clone()),
             Holder::Variable(name) => env::var(name).map_err(|error| match error {
                 env::VarError::NotPresent => format!("the environment variable {name} is not set"),
                 env::VarError::NotUnicode(_) => format!("the environment variable {name} is not UTF-8"),
@@ -62,7 +81,7 @@ impl Credential {
     }
 }
 
-fn variable_name(text: &str) -> Result<String, String> {
+pub(super) fn variable_name(text: &str) -> Result<String, String> {
     if text.is_empty() || text.starts_with('$') || text.contains(['=', '\0', ' ']) {
         return Err("expected the name of an environment variable, such as `API_TOKEN`".into());
     }

@@ -1,8 +1,11 @@
 //! `sinter.toml`: the providers, their settings, and what each is granted.
 
 mod allow;
+mod auth;
 mod credential;
+mod http;
 mod limits;
+mod origin;
 mod reader;
 mod settings;
 #[cfg(test)]
@@ -21,9 +24,12 @@ use toml::de::DeTable;
 use crate::builtin;
 use crate::text::suggestion;
 
-pub use allow::{Allow, DirGrant, HttpGrant, Network};
+pub use allow::{Allow, DirGrant};
+pub use auth::{Auth, Aws, Login, OAuth2, Placement, Scheme};
 pub use credential::{Credential, read_bounded};
+pub use http::{HttpGrant, Kubeconfig, KubeconfigFiles, Part, ReadRule};
 pub use limits::Limits;
+pub use origin::{Network, Origin, web_url};
 pub use settings::Settings;
 
 const DEFAULT_FILE: &str = "sinter.toml";

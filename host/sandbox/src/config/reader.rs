@@ -125,6 +125,22 @@ impl<'a> Reader<'a> {
         item
     }
 
+    /// Refuses `key` without `other`.
+    pub fn needs(&mut self, record: &Record, key: &str, other: &str) {
+        if let (Some(item), None) = (record.get(key), record.get(other)) {
+            self.error(item, format!("`{key}` needs `{other}` beside it"));
+        }
+    }
+
+    /// The string under a key that may be left out.
+    pub fn optional(&mut self, record: &Record, key: &str) -> Option<String> {
+        self.string(record.get(key)?).map(String::from)
+    }
+
+    pub fn strings<'i>(&mut self, item: Option<&'i Item<'i>>) -> Option<Vec<String>> {
+        self.list(item, |reader, item| reader.string(item).map(String::from))
+    }
+
     /// The items of an array that `read` accepts.
     pub fn list<'i, T>(
         &mut self,
@@ -185,7 +201,7 @@ pub fn diagnostic(file: &File, offset: usize, message: &str) -> Diagnostic {
     // A password may be written into `config` or `headers` as it is.
     let line =
         diagnostic.excerpt.as_ref().map(|line| format!("{}{}", line.before, line.after).to_lowercase());
-    let telling = ["password", "secret", "token", "authorization", "key", "@"];
+    let telling = ["password", "secret", "token", "auth", "key", "@"];
     match line.is_some_and(|line| telling.iter().any(|word| line.contains(word))) {
         true => diagnostic.without_source(),
         false => diagnostic,

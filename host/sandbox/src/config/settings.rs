@@ -46,6 +46,20 @@ impl Settings {
         Ok((!checked.has_unknown()).then_some(checked))
     }
 
+    pub fn has(&self, key: &str) -> bool {
+        matches!(&self.root, Setting::Map(entries) if entries.iter().any(|(written, _)| written == key))
+    }
+
+    /// The data as it is written, with the credentials' present values, which are added to `found`.
+    pub fn look_up(&self, found: &mut Vec<String>) -> Result<Value, String> {
+        self.root.value(&mut |credential| {
+            let secret = credential.look_up()?;
+            let whole = format!("{}{secret}", credential.prefix);
+            found.push(secret);
+            Ok(Value::from(whole.as_str()))
+        })
+    }
+
     /// The settings with the credentials' present values, which are added to `secrets`.
     pub fn resolve(&self, schema: &Schema, secrets: &mut Secrets) -> Result<Value, String> {
         let mut settings = self.root.value(&mut |credential| {

@@ -50,6 +50,39 @@ fn all_errors_come_at_once_with_their_places_and_the_nearest_names() {
 }
 
 #[test]
+fn a_mistake_in_an_http_grant_is_named() {
+    for (keys, expected) in [
+        (r#"origin = "https://*.com""#, "a wildcard stands for the subdomains"),
+        (r#"origin = "https://a.*.test""#, "a wildcard stands for the subdomains"),
+        (r#"origin = "https://*a.b.test""#, "a wildcard stands for the subdomains"),
+        (r#"origin = "https://*.a.test", auth.login = { url = "/in", token = "/t" }"#, "with no wildcard"),
+        (r#"kubeconfig = "k", auth.command = ["a"]"#, "`auth` cannot stand beside `kubeconfig`"),
+        (
+            r#"kubeconfig = "k", reads = [{ form = "a", query = "a", values = [] }]"#,
+            "expected one of `header`",
+        ),
+        (r#"kubeconfig = "k", reads = [{ form = "a" }]"#, "the key `values` is missing"),
+    ] {
+        let found = errors(&format!("[providers.a]\nsource = \"./a.wasm\"\nallow.http = [{{ {keys} }}]"));
+        assert!(found.len() == 1 && found[0].contains(expected), "{keys}: {found:?}");
+    }
+    for (auth, expected) in [
+        (r#"command = ["a"], aws = {}"#, "expected one of `oauth2`"),
+        (r#"command = "gh auth token""#, "expected an array"),
+        ("command = []", "expected a program and its arguments"),
+        (r#"login = { url = "/in", token = "auth.token" }"#, "expected a JSON Pointer"),
+        (r#"oauth2 = { token_url = "/token" }"#, "the key `client_id` is missing"),
+        (r#"oauth2 = { token_url = "/token", client_id = "a", scope = [] }"#, "did you mean `scopes`?"),
+        (r#"aws = { access_key_id = "a" }"#, "needs `secret_access_key`"),
+        (r#"aws = {}, prefix = "a""#, "`prefix` has no meaning"),
+    ] {
+        let grant = format!("{{ origin = \"https://a.test\", auth = {{ {auth} }} }}");
+        let found = errors(&format!("[providers.a]\nsource = \"./a.wasm\"\nallow.http = [{grant}]"));
+        assert!(found.len() == 1 && found[0].contains(expected), "{auth}: {found:?}");
+    }
+}
+
+#[test]
 fn a_duplicate_key_and_a_syntax_error_are_both_reported() {
     let found = errors("[providers.a]\nsource = \"./a.wasm\"\nsource = \"./b.wasm\"\nlimits = = 3\n");
     assert!(found[0].starts_with("sinter.toml:3:1: duplicate key"), "{found:?}");

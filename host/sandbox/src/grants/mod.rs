@@ -1,13 +1,23 @@
 //! The gates through which a provider reaches the world, each with its check beside it.
+//!
+//! Only `dirs`, `tcp` and `http` know of WebAssembly. An HTTP request from anywhere else can take the same
+//! way through `exchange`.
 
+mod auth;
+mod client;
 pub mod dirs;
+mod exchange;
 pub mod http;
 mod kubeconfig;
+mod policy;
+mod proxy;
+mod reads;
 mod route;
 mod scrub;
 pub mod tcp;
 
-pub use route::{Clients, install_cryptography};
+pub use route::Clients;
+pub use sinter_trust::install_cryptography;
 
 /// The version at which wasmtime-wasi defines its interfaces. The gates replace some of their functions.
 const WASI_VERSION: &str = "0.2.12";

@@ -4,15 +4,36 @@ use bytes::Bytes;
 use http::{HeaderValue, Response};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::Frame;
-use wasmtime_wasi_http::WasiBody;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use super::exchange::Body;
 use crate::logs::Journal;
 
-pub fn response(
-    response: Response<WasiBody>,
-    credentials: Vec<String>,
+/// Shorter text is too likely to be in a response by chance.
+pub const MIN_SCRUBBED: usize = 8;
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+/// A secret as it is, and as JSON and URLs spell it.
+pub fn spellings(secret: &str) -> Vec<String> {
+    let quoted = serde_json::Value::from(secret).to_string();
+    let json = &quoted[1..quoted.len() - 1];
+    let url = utf8_percent_encode(secret, RESERVED).to_string();
+    let mut all = vec![secret.into(), json.into(), json.replace('/', "\\/"), url];
+    all.sort_unstable();
+    all.dedup();
+    all
+}
+
+pub fn response<'a>(
+    response: Response<Body>,
+    secrets: impl Iterator<Item = &'a String>,
     journal: Journal,
-) -> Response<WasiBody> {
+) -> Response<Body> {
+    let mut credentials: Vec<String> =
+        secrets.filter(|secret| secret.len() >= MIN_SCRUBBED).flat_map(|secret| spellings(secret)).collect();
+    // Once a part of a longer one is overwritten, the rest would not be found.
+    credentials.sort_by_key(|credential| std::cmp::Reverse(credential.len()));
     if credentials.is_empty() {
         return response;
     }
