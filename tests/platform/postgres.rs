@@ -1,24 +1,34 @@
-use serde_json::{Value, json};
+mod application;
+mod connections;
+mod databases;
+mod privileges;
+mod roles;
+mod site;
+mod upgrades;
 
+use serde_json::json;
+
+use self::site::declare;
 use crate::outcome::{Scenario, changes};
 use crate::servers::{Servers, run};
-
-fn declare(kind: &str, properties: Value) -> Value {
-    json!({"type": format!("pg::{kind}"), "properties": properties})
-}
 
 #[test]
 fn postgres_passes_the_kit() {
     let Some(servers) = Servers::start(&["postgres"]) else { return };
     let before = servers.catalog();
     let grant = |privileges| json!({"role": "r", "database": "d", "schema": "s", "privileges": privileges});
+    servers.sql("postgres", "CREATE TABLE t ()");
+    let all = |privileges| json!({"role": "r", "database": "postgres", "schema": "public", "objects": "tables", "privileges": privileges});
+    let later = |privileges| json!({"role": "r", "database": "d", "owner": "admin", "objects": "tables", "privileges": privileges});
     let samples = json!([
         {"type": "Role", "keep": true, "create": {"name": "r", "password": "one"},
-         "updates": [{"name": "r", "create_database": true, "member_of": ["pg_monitor"]}, {"name": "r", "member_of": []}]},
+         "updates": [{"name": "r", "create_database": true, "member_of": ["pg_monitor"]}, {"name": "r", "member_of": [], "valid_until": "2099-01-01", "settings": {"work_mem": "8MB"}}]},
         {"type": "Database", "keep": true, "create": {"name": "d", "owner": "r"}, "updates": [{"name": "d", "connection_limit": 9}]},
         {"type": "Schema", "keep": true, "create": {"database": "d", "name": "s", "owner": "r"},
          "updates": [{"database": "d", "name": "s"}]},
         {"type": "Grant", "create": grant(json!(["ALL"])), "updates": [grant(json!(["usage"]))]},
+        {"type": "GrantOnAll", "create": all(json!(["SELECT"])), "updates": [all(json!(["INSERT"]))]},
+        {"type": "DefaultPrivileges", "create": later(json!(["SELECT"])), "updates": [later(json!(["ALL"]))]},
         {"type": "Extension", "create": {"database": "d", "name": "hstore", "version": "1.7"},
          "updates": [{"database": "d", "name": "hstore", "version": "1.8", "schema": "s"}]},
     ]);
@@ -99,8 +109,8 @@ fn the_server_is_verified_as_far_as_sslmode_says() {
         servers.delete("s");
         finished
     };
-    attempt(&[(".servers/ca.crt", "other.crt")]).exits(1).says("no authority in");
-    attempt(&[("127.0.0.1", "localhost")]).exits(1).says("not for the name");
+    attempt(&[(".servers/ca.crt", "other.crt")]).exits(1).says("not signed by a trusted");
+    attempt(&[("127.0.0.1", "localhost")]).exits(1).says("not valid for localhost");
     attempt(&[("127.0.0.1", "localhost"), ("user =", "sslmode = \"verify-ca\"\nuser =")]).succeeds();
     attempt(&[(r#"{ file = ".servers/password" }"#, "\"wrong\"")])
         .exits(1)

@@ -1,18 +1,19 @@
 //! A PostgreSQL server of a test's own, on loopback.
 
-use std::fs;
 use std::os::unix::fs::{PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{env, fs};
 
 use tempfile::TempDir;
 
-use crate::{Running, free_port, require, wait_until};
+use crate::{Running, free_port, require, skip, tool_path, wait_until};
 
 /// PostgreSQL refuses to run as root, so for root it runs as `nobody`.
 const NOBODY: u32 = 65_534;
+const NEWEST: u32 = 18;
 
 /// It is stopped when dropped.
 pub struct Postgres {
@@ -32,7 +33,35 @@ impl Postgres {
         let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
         let debian =
             versions.map(|version| version.path().join("bin/initdb")).filter(|path| path.exists()).max();
-        let programs = debian.or_else(|| require("initdb"))?.canonicalize().ok()?.parent()?.to_owned();
+        Some(Self::start_from(
+            debian.or_else(|| require("initdb"))?.canonicalize().ok()?.parent()?.to_owned(),
+        ))
+    }
+
+    /// The newest version that the provider supports, from where `.ci/install/cluster.sh` puts it.
+    #[track_caller]
+    pub fn start_newest() -> Option<Self> {
+        let (name, path) = (format!("postgresql-{NEWEST}/bin"), tool_path());
+        let mut folders = env::split_paths(&path).chain([Path::new("/usr/local/lib/sinter").join(&name)]);
+        let programs = folders.find(|folder| folder.ends_with(&name) && folder.join("initdb").exists());
+        if programs.is_none() {
+            skip(&format!("PostgreSQL {NEWEST} is not installed"));
+        }
+        programs.map(Self::start_from)
+    }
+
+    /// The usual version and then the newest, or else one from each `bin` folder in `SINTER_POSTGRES`.
+    pub fn each_version() -> Box<dyn Iterator<Item = Self>> {
+        match env::var_os("SINTER_POSTGRES") {
+            Some(path) => {
+                Box::new(env::split_paths(&path).collect::<Vec<_>>().into_iter().map(Self::start_from))
+            }
+            None => Box::new([Self::start, Self::start_newest].into_iter().filter_map(|start| start())),
+        }
+    }
+
+    #[track_caller]
+    fn start_from(programs: PathBuf) -> Self {
         let folder =
             tempfile::Builder::new().prefix("sinter-postgres-").tempdir().expect("a temporary folder");
         let server = Self { programs, port: free_port(), databases: 0.into(), folder };
@@ -46,7 +75,39 @@ impl Postgres {
             "port = {port}\nlisten_addresses = '127.0.0.1'\nunix_socket_directories = ''"
         ));
         server.resume();
-        Some(server)
+        server
+    }
+
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    pub fn major(&self) -> u32 {
+        let version = fs::read_to_string(self.folder.path().join("data/PG_VERSION")).expect("a data folder");
+        version.trim().parse().expect("a major version")
+    }
+
+    /// Takes over the data of `old` with `pg_upgrade`, in place of its own. It keeps its port.
+    #[track_caller]
+    pub fn upgrade_from(&self, old: Self) {
+        for server in [&old, self] {
+            Running::start(server.program("pg_ctl").args(["stop", "-D", "data"])).wait().succeeds();
+        }
+        // The two must agree on checksums, which newer versions have by default.
+        let has_checksums = |server: &Self| {
+            Running::start(server.program("pg_checksums").args(["--check", "-D", "data"])).wait().status
+                == Some(0)
+        };
+        if !has_checksums(&old) && has_checksums(self) {
+            Running::start(self.program("pg_checksums").args(["--disable", "-N", "-D", "data"]))
+                .wait()
+                .succeeds();
+        }
+        let mut upgrade = self.program("pg_upgrade");
+        upgrade.args(["--no-sync", "-U", "sinter", "-D", "data", "-b"]).arg(&old.programs);
+        upgrade.arg("-d").arg(old.folder.path().join("data")).env("PGPASSWORD", Self::PASSWORD);
+        Running::start(&mut upgrade).wait().succeeds();
+        self.resume();
     }
 
     /// The URL of a new, empty database.
@@ -102,8 +163,8 @@ impl Postgres {
         });
     }
 
-    /// One of PostgreSQL's programs, such as `pg_dump`.
-    pub fn program(&self, name: &str) -> Command {
+    /// One of PostgreSQL's programs, such as `pg_dump`, or with a whole path any other, run as the server is.
+    pub fn program(&self, name: impl AsRef<Path>) -> Command {
         let mut command = Command::new(self.programs.join(name));
         command.current_dir(self.folder.path()).env("HOME", self.folder.path());
         if rustix::process::geteuid().is_root() {

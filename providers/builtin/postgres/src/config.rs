@@ -16,8 +16,12 @@ pub struct Config {
     pub database: String,
     /// As in libpq. By default `verify-full` if `sslrootcert` is given, and otherwise `prefer`.
     sslmode: Option<SslMode>,
-    /// The authorities to trust, in PEM. Write `{ file = "PATH" }`.
+    /// The authorities to trust, in PEM. Write `{ file = "PATH" }`, or `"system"` for the system's.
     pub sslrootcert: Option<String>,
+    /// Sends a role's password itself, for a service that refuses a SCRAM verifier. The server must be
+    /// verified, and may write the password to its log.
+    #[serde(default)]
+    pub plain_passwords: bool,
 }
 
 fn port() -> u16 {
@@ -32,6 +36,7 @@ fn database() -> String {
 #[serde(rename_all = "kebab-case")]
 pub enum SslMode {
     Disable,
+    Allow,
     Prefer,
     Require,
     VerifyCa,

@@ -1,25 +1,27 @@
 use sinter_sdk::prelude::*;
 
-use crate::named::{Named, named_resource};
+use crate::config::Config;
+use crate::named::{self, Named, Ownership, named_resource};
 use crate::role::unlimited;
-use crate::sql::{Name, clause, literal, owner};
+use crate::session::Session;
+use crate::sql::{Name, clause, literal};
 
-/// A database. Deleting it deletes its data, and is refused while it has sessions. Its reference is its name.
+/// A database. Deleting it deletes its data. It is neither deleted nor renamed while it has sessions. Its
+/// reference is its name.
 #[derive(Deserialize, JsonSchema)]
 pub struct Database {
-    /// Any text: it is quoted.
-    #[schemars(extend("x-replace" = true, "x-identity" = true))]
+    /// Any text: it is quoted. A change renames the database.
+    #[schemars(extend("x-identity" = true))]
     name: Name,
     /// A role. By default the one that sinter logs in as.
     owner: Option<Name>,
-    /// Such as `UTF8`.
-    #[schemars(extend("x-replace" = true))]
+    /// Such as `UTF8`. Another than it has needs `--replace`, or a new name.
     encoding: Option<String>,
-    /// Such as `C`.
-    #[schemars(extend("x-replace" = true))]
+    /// Such as `C`. Another than it has needs `--replace`, or a new name.
     locale: Option<String>,
-    /// The database to copy. By default `template1`, or `template0` with an `encoding` or `locale`.
-    #[schemars(extend("x-replace" = true, "writeOnly" = true))]
+    /// The database to copy. By default `template1`, or `template0` with an `encoding` or `locale`. Naming
+    /// another replaces the database.
+    #[schemars(extend("writeOnly" = true))]
     template: Option<Name>,
     /// The most sessions at once, or -1 for any number.
     #[serde(default = "unlimited")]
@@ -27,47 +29,173 @@ pub struct Database {
     connection_limit: i32,
 }
 
+#[derive(Deserialize)]
+pub struct Row {
+    ownership: Ownership,
+    connection_limit: i32,
+    encoding: String,
+    /// The server's own name for the declared encoding. Empty if it knows none.
+    declared_encoding: String,
+    /// For sorting, and for classifying characters.
+    locales: [String; 2],
+}
+
+impl Database {
+    /// The properties that are fixed for a database's life and that `row` does not have, with what it has.
+    fn fixed_differences(&self, row: &Row) -> Vec<(&'static str, String)> {
+        let encoding = self.encoding.as_ref().filter(|_| row.declared_encoding != row.encoding);
+        let declared = self.locale.as_deref().filter(|locale| !locale.is_empty()).map(plain_locale);
+        let locale = declared.and_then(|wanted| row.locales.iter().find(|it| plain_locale(it) != wanted));
+        let encoding = encoding.map(|_| ("encoding", row.encoding.clone()));
+        encoding.into_iter().chain(locale.map(|locale| ("locale", locale.clone()))).collect()
+    }
+
+    /// Whether it is to be a copy of something else than `old` was. To spell out a default asks for no copy.
+    fn has_new_template(&self, old: &Self) -> bool {
+        let is_default = |name: &Name| matches!(name.as_str(), "template0" | "template1");
+        match (&old.template, &self.template) {
+            (_, None) => false,
+            (None, Some(new)) => !is_default(new),
+            (Some(old), Some(new)) => old != new,
+        }
+    }
+
+    /// The pointer to a property that only a new database can have.
+    ///
+    /// Under the same name the old one goes first, and nothing can try the new one out beforehand. So an
+    /// encoding or a locale never replaces it unasked.
+    fn forcing(&self, old: &Existing<Self>, config: &Config) -> Result<Option<String>> {
+        let mut session = Session::open(config, None)?;
+        if let Some(template) = self.template.as_ref().filter(|_| self.has_new_template(&old.properties)) {
+            let exists = format!("EXISTS (SELECT FROM pg_database WHERE datname = {})", template.literal());
+            if self.name == old.properties.name && !session.holds(&exists)? {
+                let message = format!("there is no database {template} to copy, so {} is kept", self.name);
+                return Err(Failure::permanent(message).at("/template"));
+            }
+            return Ok(Some("/template".into()));
+        }
+        let (encoding, locale) = (self.encoding.clone(), self.locale.clone());
+        let in_place = Self {
+            name: old.properties.name.clone(),
+            owner: None,
+            encoding,
+            locale,
+            template: None,
+            ..*self
+        };
+        let Some(found) = named::find_own(&in_place, &mut session, &old.state)? else { return Ok(None) };
+        match self.fixed_differences(&found.row).pop() {
+            Some((property, actual)) if self.name == old.properties.name => Err(Failure::permanent(format!(
+                "database {} has the {property} {actual}, which cannot be changed. To delete it with its data and \
+                 make it anew, use `--replace`",
+                self.name
+            ))
+            .at(format!("/{property}"))),
+            difference => Ok(difference.map(|(property, _)| format!("/{property}"))),
+        }
+    }
+}
+
+/// One spelling for `en_US.UTF-8` and `en_US.utf8`, and for `C` and `POSIX`.
+fn plain_locale(locale: &str) -> String {
+    let plain = locale.to_ascii_lowercase().replace(['-', '_'], "");
+    if plain == "posix" { "c".into() } else { plain }
+}
+
 impl Named for Database {
+    const KEEPS_OID_SINCE: Option<u32> = Some(15);
+    type Row = Row;
+
     fn name(&self) -> &Name {
         &self.name
     }
 
-    fn query(&self) -> String {
+    fn owner(&self) -> Option<&Name> {
+        self.owner.as_ref()
+    }
+
+    fn query(&self, _: u32) -> String {
         format!(
-            "SELECT oid::bigint, pg_get_userbyid(datdba) AS owner, datconnlimit AS connection_limit \
-             FROM pg_database WHERE datname = {}",
+            "SELECT oid::bigint, {}, datconnlimit AS connection_limit, pg_encoding_to_char(encoding) AS encoding, \
+             pg_encoding_to_char(pg_char_to_encoding({})) AS declared_encoding, \
+             ARRAY[datcollate, datctype] AS locales FROM pg_database WHERE datname = {}",
+            Ownership::column("datdba"),
+            literal(self.encoding.as_deref().unwrap_or_default()),
             self.name.literal()
         )
     }
 
-    fn creation(&self) -> String {
+    fn make(&self, session: &mut Session, _: &Config) -> Result<()> {
         let blank = (self.encoding.is_some() || self.locale.is_some()).then(|| "template0".into());
         let clauses = [
-            clause("OWNER", self.owner.as_ref()),
+            clause("OWNER", self.owner()),
             clause("TEMPLATE", self.template.as_ref().map(Name::to_string).or(blank)),
             clause("ENCODING", self.encoding.as_deref().map(literal)),
             clause("LOCALE", self.locale.as_deref().map(literal)),
+            clause("CONNECTION LIMIT", Some(self.connection_limit)),
         ];
-        format!(
-            "CREATE DATABASE {}{} CONNECTION LIMIT {}",
-            self.name,
-            clauses.concat(),
-            self.connection_limit
-        )
+        session.execute_bare(&format!("CREATE DATABASE {}{}", self.name, clauses.concat()))
     }
 
-    fn alteration(&self, old: &Self) -> String {
-        let name = &self.name;
-        let mut statements = format!("ALTER DATABASE {name} CONNECTION LIMIT {}", self.connection_limit);
-        if self.owner.is_some() || old.owner.is_some() {
-            statements += &format!("; ALTER DATABASE {name} OWNER TO {}", owner(self.owner.as_ref()));
-        }
-        statements
+    fn changes(&self, old: Option<&Self>, row: &Row) -> Vec<String> {
+        let limit = (row.connection_limit != self.connection_limit)
+            .then(|| format!("ALTER DATABASE {} CONNECTION LIMIT {}", self.name, self.connection_limit));
+        limit.into_iter().chain(named::owner_change(self, old, &row.ownership)).collect()
     }
 
-    fn observe(&self, row: &mut Object) {
-        row.retain(|column, _| column != "owner" || self.owner.is_some());
+    fn observe(&self, row: Row) -> Vec<(&'static str, Json)> {
+        let fixed = self.fixed_differences(&row).into_iter().map(|(name, actual)| (name, json!(actual)));
+        let owner = json!(self.owner().and(Some(row.ownership.owner)));
+        fixed.chain([("owner", owner), ("connection_limit", json!(row.connection_limit))]).collect()
     }
 }
 
 named_resource!(Database);
+
+impl Planning for Database {
+    fn plan(context: &Context<Self>, plan: Plan<Self>) -> Result<Proposal> {
+        const FIXED: [&str; 3] = ["/encoding", "/locale", "/template"];
+        let Some(old) = plan.old.as_ref().filter(|_| FIXED.iter().any(|pointer| plan.changes(pointer)))
+        else {
+            return Ok(plan.propose([""; 0]));
+        };
+        // What a failed create or delete has left is replaced in any case.
+        let is_whole = !matches!(old.unfinished, Some(Verb::Create | Verb::Delete));
+        let Some(new) = plan.known()?.filter(|_| is_whole) else { return Ok(plan.propose(FIXED)) };
+        let proposal = plan.propose(new.forcing(old, &context.config)?);
+        let is_respelt = plan.changed().iter().all(|pointer| FIXED.contains(&pointer.as_str()));
+        let stays = proposal.change == Change::Update && is_respelt && old.unfinished.is_none();
+        Ok(if stays { plan.keep() } else { proposal })
+    }
+}
+
+/// What the database with this oid is called now.
+pub fn name_of(config: &Config, oid: Option<u64>) -> Result<Option<Name>> {
+    #[derive(Deserialize)]
+    struct Entry {
+        datname: Name,
+    }
+    let Some(oid) = oid else { return Ok(None) };
+    let query = format!("SELECT datname FROM pg_database WHERE oid = {oid}");
+    Ok(Session::open(config, None)?.row(&query)?.map(|entry: Entry| entry.datname))
+}
+
+/// Whether the plan's property `database` is a new name of the database that was called `before`.
+pub fn was_renamed<R: Resource>(
+    config: &Config,
+    plan: &Plan<R>,
+    before: Option<&Name>,
+    oid: Option<u64>,
+) -> Result<bool> {
+    let (Some(before), Some(now)) = (before, plan.get::<Name>("database")) else { return Ok(false) };
+    if *before == now {
+        return Ok(false);
+    }
+    let exists = |name: &Name, also: &str| {
+        format!("EXISTS (SELECT FROM pg_database WHERE datname = {}{also})", name.literal())
+    };
+    Session::open(config, None)?.holds(&match oid {
+        Some(oid) => exists(&now, &format!(" AND oid = {oid}")),
+        None => format!("{} AND NOT {}", exists(&now, ""), exists(before, "")),
+    })
+}

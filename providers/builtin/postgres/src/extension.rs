@@ -1,6 +1,8 @@
 use sinter_sdk::prelude::*;
 
-use crate::named::{Named, named_resource};
+use crate::config::Config;
+use crate::named::{self, Named, named_resource};
+use crate::session::Session;
 use crate::sql::{Name, clause, literal};
 
 /// An extension, installed in one database. It is dropped only when nothing depends on it.
@@ -18,7 +20,16 @@ pub struct Extension {
     version: Option<String>,
 }
 
+#[derive(Deserialize)]
+pub struct Row {
+    schema: Name,
+    version: String,
+}
+
 impl Named for Extension {
+    const KEEPS_OID_SINCE: Option<u32> = None;
+    type Row = Row;
+
     fn name(&self) -> &Name {
         &self.name
     }
@@ -27,36 +38,43 @@ impl Named for Extension {
         Some(&self.database)
     }
 
-    fn query(&self) -> String {
+    fn query(&self, _: u32) -> String {
         format!(
-            "SELECT oid::bigint, extversion AS version, (SELECT nspname FROM pg_namespace WHERE oid = extnamespace) AS schema \
-             FROM pg_extension WHERE extname = {}",
+            "SELECT pg_extension.oid::bigint, extversion AS version, nspname AS schema \
+             FROM pg_extension JOIN pg_namespace ON pg_namespace.oid = extnamespace WHERE extname = {}",
             self.name.literal()
         )
     }
 
-    fn creation(&self) -> String {
+    fn make(&self, session: &mut Session, _: &Config) -> Result<()> {
         let (schema, version) =
             (clause("SCHEMA", self.schema.as_ref()), clause("VERSION", self.version.as_deref().map(literal)));
-        format!("SET LOCAL search_path = public; CREATE EXTENSION {}{schema}{version}", self.name)
+        session.execute(&format!(
+            "SET LOCAL search_path = public; CREATE EXTENSION {}{schema}{version}",
+            self.name
+        ))
     }
 
-    fn alteration(&self, old: &Self) -> String {
-        let name = &self.name;
-        let moved = self.schema.as_ref().filter(|_| self.schema != old.schema);
-        let moving = moved.map(|schema| format!("ALTER EXTENSION {name} SET SCHEMA {schema};"));
-        let updating = self
-            .version
-            .as_deref()
-            .map(|version| format!("ALTER EXTENSION {name} UPDATE TO {};", literal(version)));
-        moving.into_iter().chain(updating).collect()
+    fn changes(&self, _: Option<&Self>, row: &Row) -> Vec<String> {
+        let schema = self.schema.iter().filter(|schema| **schema != row.schema);
+        let version = self.version.iter().filter(|version| **version != row.version);
+        let moving = schema.map(|schema| format!("SET SCHEMA {schema}"));
+        let updating = version.map(|version| format!("UPDATE TO {}", literal(version)));
+        moving.chain(updating).map(|change| format!("ALTER EXTENSION {} {change}", self.name)).collect()
     }
 
-    fn observe(&self, row: &mut Object) {
-        row.retain(
-            |column, _| if column == "schema" { self.schema.is_some() } else { self.version.is_some() },
-        );
+    fn observe(&self, row: Row) -> Vec<(&'static str, Json)> {
+        vec![
+            ("schema", json!(self.schema.as_ref().and(Some(row.schema)))),
+            ("version", json!(self.version.as_ref().and(Some(row.version)))),
+        ]
     }
 }
 
 named_resource!(Extension);
+
+impl Planning for Extension {
+    fn plan(context: &Context<Self>, plan: Plan<Self>) -> Result<Proposal> {
+        named::plan_in_database(context, &plan)
+    }
+}

@@ -6,11 +6,14 @@
 
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 use sinter_sdk::prelude::*;
 
 use crate::config::Config;
-use crate::connection::Connection;
-use crate::sql::Name;
+use crate::database;
+use crate::role::act_as;
+use crate::session::Session;
+use crate::sql::{Name, literal};
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Attributes {
@@ -23,6 +26,12 @@ pub struct Attributes {
 }
 
 pub trait Named: Resource<Config = Config, Attributes = Attributes> {
+    /// The first major version to which `pg_upgrade` carries the oids of this kind, if any.
+    const KEEPS_OID_SINCE: Option<u32>;
+
+    /// What the catalogs say of it.
+    type Row: DeserializeOwned;
+
     fn name(&self) -> &Name;
 
     /// The database that holds it. Roles and databases are in none.
@@ -30,16 +39,59 @@ pub trait Named: Resource<Config = Config, Attributes = Attributes> {
         None
     }
 
-    /// Selects its `oid` as a `bigint`, and a column for each property that can drift.
-    fn query(&self) -> String;
+    fn owner(&self) -> Option<&Name> {
+        None
+    }
 
-    fn creation(&self) -> String;
+    /// Selects its `oid` as a `bigint`, and the fields of a [`Row`](Self::Row).
+    fn query(&self, major: u32) -> String;
 
-    /// Brings it from `old`, or from anything in between, to these properties.
-    fn alteration(&self, old: &Self) -> String;
+    /// Makes it with all its properties, or not at all.
+    fn make(&self, session: &mut Session, config: &Config) -> Result<()>;
 
-    /// Turns a row of [`query`](Self::query) into properties: without what the template leaves to the server.
-    fn observe(&self, row: &mut Object);
+    /// Statements for what cannot be read back.
+    fn blind_changes(
+        &self,
+        _old: Option<&Self>,
+        _session: &Session,
+        _config: &Config,
+    ) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// The statements that `row` still needs.
+    fn changes(&self, old: Option<&Self>, row: &Self::Row) -> Vec<String>;
+
+    /// The real value of each property that may differ, but for what the template leaves to the server.
+    fn observe(&self, row: Self::Row) -> Vec<(&'static str, Json)>;
+}
+
+/// Where an oid was seen. States from 0.1.0 have none.
+#[derive(Serialize, Deserialize)]
+struct Origin {
+    major: u32,
+    /// The oid of the database that holds the object.
+    database: Option<u64>,
+}
+
+pub struct Found<R: Named> {
+    state: State<R>,
+    origin: Origin,
+    pub row: R::Row,
+}
+
+impl<R: Named> Found<R> {
+    /// Whether this is the object of `known`. Where an upgrade has renumbered it, its name and place must do.
+    fn is(&self, known: &State<R>) -> Result<bool> {
+        let now = &self.origin;
+        let keeps = |since: Option<u32>| since.is_some_and(|since| now.major >= since);
+        let renumbered = known.private::<Option<Origin>>()?.is_some_and(|then| {
+            then.major < now.major
+                && !keeps(R::KEEPS_OID_SINCE)
+                && (then.database == now.database || !keeps(database::Database::KEEPS_OID_SINCE))
+        });
+        Ok(renumbered || self.state.attributes.oid == known.attributes.oid)
+    }
 }
 
 fn title<R: Named>(object: &R) -> String {
@@ -47,34 +99,72 @@ fn title<R: Named>(object: &R) -> String {
     format!("{} {}{place}", R::NAME.to_lowercase(), object.name())
 }
 
-fn find<R: Named>(object: &R, connection: &mut Connection) -> Result<Option<(State<R>, Object)>> {
-    Ok(connection.row(&object.query())?.map(|mut row| {
+fn find<R: Named>(object: &R, session: &mut Session) -> Result<Option<Found<R>>> {
+    #[derive(Deserialize)]
+    struct Entry<Row> {
+        oid: u64,
+        home: u64,
+        row: Row,
+    }
+    let query = format!(
+        "SELECT object.oid, home.oid::bigint AS home, to_json(object) AS row \
+         FROM ({}) AS object, pg_database AS home WHERE home.datname = current_database()",
+        object.query(session.major)
+    );
+    Ok(session.row(&query)?.map(|Entry { oid, home, row }| {
         let name = object.name();
-        let oid = row.shift_remove("oid").and_then(|oid| oid.as_u64()).unwrap_or_default();
         let id = object.database().map_or(name.as_str().to_owned(), |database| format!("{database}.{name}"));
-        (State::new(id, Attributes { name: name.clone(), oid }).with_reference(name.as_str()), row)
+        let origin = Origin { major: session.major, database: object.database().map(|_| home) };
+        let state = State::new(id, Attributes { name: name.clone(), oid }).with_reference(name.as_str());
+        Found { state: state.with_private(&origin), origin, row }
     }))
 }
 
-/// A connection to where the object is, unless it is gone or another has its name.
-fn reach<R: Named>(object: &R, config: &Config, state: &State<R>) -> Result<Option<Connection>> {
-    let Some(mut connection) = Connection::open_if_exists(config, object.database())? else {
-        return Ok(None);
-    };
-    let is_ours =
-        find(object, &mut connection)?.is_some_and(|(found, _)| found.attributes.oid == state.attributes.oid);
-    Ok(is_ours.then_some(connection))
+/// `None` if it is gone, or another has its name.
+pub fn find_own<R: Named>(object: &R, session: &mut Session, state: &State<R>) -> Result<Option<Found<R>>> {
+    match find(object, session)? {
+        Some(found) if found.is(state)? => Ok(Some(found)),
+        _ => Ok(None),
+    }
+}
+
+fn home<R: Named>(state: &State<R>) -> Result<Option<u64>> {
+    Ok(state.private::<Option<Origin>>()?.and_then(|origin| origin.database))
 }
 
 fn taken<R: Named>(object: &R) -> Failure {
     Failure::permanent(format!(
-        "{} already exists: drop it, or take it over with `sinter import`",
+        "{} already exists, and is not known as this resource's: to manage it, use `sinter import`",
         title(object)
     ))
 }
 
+fn vanished<R: Named>(object: &R) -> Failure {
+    Failure::permanent(format!("{} was dropped while it was being changed", title(object)))
+}
+
+/// Runs `opening`, and brings the object to its properties in the same transaction.
+pub fn settle<R: Named>(
+    object: &R,
+    old: Option<&R>,
+    opening: Option<String>,
+    session: &mut Session,
+    config: &Config,
+) -> Result<()> {
+    let opening: Vec<_> = opening.into_iter().chain(object.blind_changes(old, session, config)?).collect();
+    session.converge(&opening, |session| {
+        Ok(object.changes(old, &find(object, session)?.ok_or_else(|| vanished(object))?.row))
+    })
+}
+
+/// The state of an object that has just been written.
+fn finish<R: Named>(object: &R, session: &mut Session) -> Outcome<R> {
+    let found = find(object, session).map_err(|failure| Failure::interrupted(failure.to_string()))?;
+    Ok(found.ok_or_else(|| vanished(object))?.state.done())
+}
+
 pub fn begin_create<R: Named>(object: &R, call: &Call<R>) -> Outcome<R> {
-    match find(object, &mut Connection::open(&call.config, object.database())?)? {
+    match find(object, &mut Session::open(&call.config, object.database())?)? {
         Some(_) => Err(taken(object)),
         None => Ok(Pending::new(None).retry_after(Duration::ZERO).into()),
     }
@@ -85,51 +175,61 @@ pub fn create<R: Named>(object: &R, call: &Call<R>) -> Outcome<R> {
         return Err(Failure::permanent("called off before anything was made"));
     }
     let look = || {
-        let mut connection = Connection::open(&call.config, object.database())?;
+        let mut session = Session::open(&call.config, object.database())?;
         // The session of a lost call may still be running its statement, and holds this lock until it ends.
-        connection.execute(&format!(
-            "SELECT pg_advisory_lock(hashtextextended({}, 0))",
-            crate::sql::literal(&call.key)
-        ))?;
-        Ok((find(object, &mut connection)?, connection))
+        session.execute(&format!("SELECT pg_advisory_lock(hashtextextended({}, 0))", literal(&call.key)))?;
+        Ok((find(object, &mut session)?, session))
     };
-    let (found, mut connection) = look().map_err(|failure: Failure| failure.in_doubt(call.uncertain))?;
+    let (found, mut session) = look().map_err(|failure: Failure| failure.in_doubt(call.uncertain))?;
     match found {
-        Some((state, _)) if call.uncertain => return Ok(state.done()),
+        Some(found) if call.uncertain => return Ok(found.state.done()),
         Some(_) => return Err(taken(object)),
-        None => connection.execute(&object.creation())?,
+        None => act_as(&mut session, object.owner())?,
     }
-    match find(object, &mut connection) {
-        Ok(Some((state, _))) => Ok(state.done()),
-        Ok(None) => Err(Failure::permanent(format!("{} was dropped as soon as it was made", title(object)))),
-        Err(failure) => Err(Failure::interrupted(failure.to_string())),
-    }
+    object.make(&mut session, &call.config)?;
+    finish(object, &mut session)
 }
 
 pub fn update<R: Named>(object: &R, call: &Call<R>, old: Existing<R>) -> Outcome<R> {
     let gone = || Failure::needs_replacement(format!("{} is gone", title(object)));
-    reach(object, &call.config, &old.state)?
-        .ok_or_else(gone)?
-        .execute(&object.alteration(&old.properties))?;
-    Ok(old.state.done())
+    let mut session = Session::open_if_exists(&call.config, object.database())?.ok_or_else(gone)?;
+    let (before, state) = (&old.properties, &old.state);
+    // A lost call may have renamed it already.
+    let renaming = match find_own(object, &mut session, state)? {
+        Some(_) => None,
+        None => {
+            find_own(before, &mut session, state)?.ok_or_else(gone)?;
+            Some(format!("ALTER {} {} RENAME TO {}", R::NAME.to_uppercase(), before.name(), object.name()))
+        }
+    };
+    act_as(&mut session, before.owner().into_iter().chain(object.owner()))?;
+    settle(object, Some(before), renaming, &mut session, &call.config)?;
+    finish(object, &mut session)
 }
 
 pub fn delete<R: Named>(object: &R, call: &Call<R>, state: &State<R>) -> Outcome<R> {
-    if let Some(mut connection) = reach(object, &call.config, state)? {
-        connection.execute(&format!("DROP {} IF EXISTS {}", R::NAME.to_uppercase(), object.name()))?;
+    let mut session = Session::open_if_exists(&call.config, object.database())?;
+    if session.is_none()
+        && let Some(renamed) = database::name_of(&call.config, home(state)?)?
+    {
+        session = Session::open_if_exists(&call.config, Some(&renamed))?;
+    }
+    if let Some(mut session) = session
+        && find_own(object, &mut session, state)?.is_some()
+    {
+        act_as(&mut session, object.owner())?;
+        session.execute_bare(&format!("DROP {} IF EXISTS {}", R::NAME.to_uppercase(), object.name()))?;
     }
     Ok(Progress::Deleted)
 }
 
 pub fn read<R: Named>(config: &Config, lookup: Lookup<R>) -> Result<Option<Observed<R>>> {
     let object = lookup.properties()?;
-    let Some(mut connection) = Connection::open_if_exists(config, object.database())? else {
-        return Ok(None);
-    };
-    let Some((state, mut row)) = find(&object, &mut connection)? else { return Ok(None) };
-    match lookup.state {
-        Some(known) if known.attributes.oid != state.attributes.oid => return Ok(None),
-        None if lookup.id != state.id && lookup.id != object.name().as_str() => {
+    let Some(mut session) = Session::open_if_exists(config, object.database())? else { return Ok(None) };
+    let Some(found) = find(&object, &mut session)? else { return Ok(None) };
+    match &lookup.state {
+        Some(known) if !found.is(known)? => return Ok(None),
+        None if lookup.id != found.state.id && lookup.id != object.name().as_str() => {
             return Err(Failure::permanent(format!(
                 "the template declares {}, so that is the id",
                 title(&object)
@@ -137,10 +237,45 @@ pub fn read<R: Named>(config: &Config, lookup: Lookup<R>) -> Result<Option<Obser
         }
         _ => {}
     }
-    object.observe(&mut row);
+    let properties = object.observe(found.row).into_iter();
     Ok(Some(
-        row.into_iter().fold(Observed::new(state), |observed, (name, value)| observed.found(&name, value)),
+        properties.fold(Observed::new(found.state), |observed, (name, value)| observed.found(name, value)),
     ))
+}
+
+/// The plan for what a database holds, which stays the same object when that is renamed.
+pub fn plan_in_database<R: Named>(context: &Context<R>, plan: &Plan<R>) -> Result<Proposal> {
+    let renamed = match &plan.old {
+        Some(old) => {
+            database::was_renamed(&context.config, plan, old.properties.database(), home(&old.state)?)?
+        }
+        None => false,
+    };
+    Ok(plan.propose(["/name"].into_iter().chain((!renamed).then_some("/database"))))
+}
+
+/// The statement that gives an object to its declared owner, or back to whoever made it.
+pub fn owner_change<R: Named>(object: &R, old: Option<&R>, found: &Ownership) -> Option<String> {
+    let owner = match object.owner() {
+        Some(owner) if *owner != found.owner => owner.to_string(),
+        None if old.and_then(R::owner).is_some() && !found.is_mine => "CURRENT_USER".into(),
+        _ => return None,
+    };
+    Some(format!("ALTER {} {} OWNER TO {owner}", R::NAME.to_uppercase(), object.name()))
+}
+
+#[derive(Deserialize)]
+pub struct Ownership {
+    pub owner: Name,
+    is_mine: bool,
+}
+
+impl Ownership {
+    /// Selects it, from the column that has the owner's oid.
+    pub fn column(oid: &str) -> String {
+        let owner = format!("pg_get_userbyid({oid})");
+        format!("json_build_object('owner', {owner}, 'is_mine', {owner} = current_user) AS ownership")
+    }
 }
 
 /// The traits of a [`Named`] type. Its Rust name is its keyword in SQL.

@@ -1,7 +1,9 @@
 use sinter_sdk::prelude::*;
 
-use crate::named::{Named, named_resource};
-use crate::sql::{Name, clause, owner};
+use crate::config::Config;
+use crate::named::{self, Named, Ownership, named_resource};
+use crate::session::Session;
+use crate::sql::{Name, clause};
 
 /// A schema. It is dropped only when it is empty. Its reference is its name.
 #[derive(Deserialize, JsonSchema)]
@@ -16,7 +18,15 @@ pub struct Schema {
     owner: Option<Name>,
 }
 
+#[derive(Deserialize)]
+pub struct Row {
+    ownership: Ownership,
+}
+
 impl Named for Schema {
+    const KEEPS_OID_SINCE: Option<u32> = None;
+    type Row = Row;
+
     fn name(&self) -> &Name {
         &self.name
     }
@@ -25,24 +35,32 @@ impl Named for Schema {
         Some(&self.database)
     }
 
-    fn query(&self) -> String {
-        format!(
-            "SELECT oid::bigint, pg_get_userbyid(nspowner) AS owner FROM pg_namespace WHERE nspname = {}",
-            self.name.literal()
-        )
+    fn owner(&self) -> Option<&Name> {
+        self.owner.as_ref()
     }
 
-    fn creation(&self) -> String {
-        format!("CREATE SCHEMA {}{}", self.name, clause("AUTHORIZATION", self.owner.as_ref()))
+    fn query(&self, _: u32) -> String {
+        let ownership = Ownership::column("nspowner");
+        format!("SELECT oid::bigint, {ownership} FROM pg_namespace WHERE nspname = {}", self.name.literal())
     }
 
-    fn alteration(&self, _: &Self) -> String {
-        format!("ALTER SCHEMA {} OWNER TO {}", self.name, owner(self.owner.as_ref()))
+    fn make(&self, session: &mut Session, _: &Config) -> Result<()> {
+        session.execute(&format!("CREATE SCHEMA {}{}", self.name, clause("AUTHORIZATION", self.owner())))
     }
 
-    fn observe(&self, row: &mut Object) {
-        row.retain(|_, _| self.owner.is_some());
+    fn changes(&self, old: Option<&Self>, row: &Row) -> Vec<String> {
+        named::owner_change(self, old, &row.ownership).into_iter().collect()
+    }
+
+    fn observe(&self, row: Row) -> Vec<(&'static str, Json)> {
+        vec![("owner", json!(self.owner().and(Some(row.ownership.owner))))]
     }
 }
 
 named_resource!(Schema);
+
+impl Planning for Schema {
+    fn plan(context: &Context<Self>, plan: Plan<Self>) -> Result<Proposal> {
+        named::plan_in_database(context, &plan)
+    }
+}

@@ -64,7 +64,7 @@ pub fn clause(keyword: &str, value: Option<impl fmt::Display>) -> String {
     value.map(|value| format!(" {keyword} {value}")).unwrap_or_default()
 }
 
-/// An object without a declared owner belongs to whoever made it.
-pub fn owner(declared: Option<&Name>) -> String {
-    declared.map_or("CURRENT_USER".into(), Name::to_string)
+/// The items, with commas between them.
+pub fn list(items: impl IntoIterator<Item = impl fmt::Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }

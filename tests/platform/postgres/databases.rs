@@ -1,0 +1,70 @@
+use serde_json::{Value, json};
+use sinter_harness::Postgres;
+
+use super::site::{ADMIN, SUPERUSER, Site, declare};
+use crate::outcome::{Scenario, changes};
+
+#[test]
+fn a_database_keeps_its_data_unless_a_new_one_is_asked_for() {
+    let Some(server) = Postgres::start() else { return };
+    let site = Site::new(server, SUPERUSER);
+    let shop = |mut properties: Value| {
+        properties["name"] = "shop".into();
+        json!({"d": declare("Database", properties)})
+    };
+    let has_data = || site.sql("shop", "SELECT to_regclass('t') IS NOT NULL") == "t";
+    site.converge(shop(json!({"template": "template0"})));
+    site.sql("shop", "CREATE TABLE t ()");
+    for same in [json!({}), json!({"encoding": "utf-8"}), json!({"encoding": "UNICODE", "locale": "POSIX"})] {
+        assert_eq!(changes(&site.converge(shop(same))), [""; 0]);
+    }
+    assert_eq!(site.drifted(), "");
+    for other in [json!({"encoding": "LATIN1"}), json!({"encoding": "UFT8"}), json!({"locale": "nowhere"})] {
+        site.attempt(shop(other)).exits(2).says("--replace");
+    }
+    site.attempt(shop(json!({"template": "missing"}))).exits(2).says("no database");
+    assert!(has_data());
+
+    site.json("resolve s d --forget");
+    site.write("stack.json", json!({"resources": shop(json!({"encoding": "LATIN1"}))}).to_string());
+    site.json("import s d shop -t stack.json");
+    site.run("up s -t stack.json --yes").exits(2).says("has the encoding UTF8");
+    assert!(has_data());
+    site.json("up s -t stack.json --replace d");
+    assert_eq!(site.sql("shop", "SHOW server_encoding"), "LATIN1");
+
+    site.sql("postgres", "CREATE DATABASE seed");
+    site.sql("seed", "CREATE TABLE t ()");
+    assert_eq!(changes(&site.converge(shop(json!({"template": "seed"})))), ["d:replaced"]);
+    assert!(has_data());
+}
+
+#[test]
+fn a_renamed_database_takes_along_what_it_holds() {
+    for site in Site::on_each_version(ADMIN) {
+        site.sql("postgres", "CREATE ROLE app");
+        let named = |name: &str| {
+            json!({
+                "o": declare("Role", json!({"name": "owner"})),
+                "d": declare("Database", json!({"name": name, "owner": "${o.name}"})),
+                "s": declare("Schema", json!({"database": "${d}", "name": "sales", "owner": "${o.name}"})),
+                "e": declare("Extension", json!({"database": "${d.name}", "name": "citext"})),
+                "g": declare("Grant", json!({"role": "app", "database": "${d.name}", "schema": "${s.name}", "privileges": ["USAGE"]})),
+                "c": declare("Grant", json!({"role": "app", "database": "${d.name}", "privileges": ["CREATE"]})),
+            })
+        };
+        site.converge(named("one"));
+        site.sql("one", "CREATE TABLE sales.t AS SELECT 42");
+        let report = site.converge(named("two"));
+        assert_eq!(changes(&report), ["c:updated", "d:updated", "e:updated", "g:updated", "s:updated"]);
+        assert_eq!([site.sql("two", "TABLE sales.t"), site.drifted()], ["42", ""]);
+
+        site.attempt(named("template1")).exits(1).says("already exists");
+        let mut fewer = named("three");
+        fewer.as_object_mut().unwrap().retain(|name, _| ["o", "d", "s"].contains(&name.as_str()));
+        site.converge(fewer);
+        let left = "SELECT has_schema_privilege('app', 'sales', 'USAGE'), has_database_privilege('app', 'three', 'CREATE'), \
+                    to_regtype('citext') IS NOT NULL, * FROM sales.t";
+        assert_eq!(site.sql("three", left), "f|f|f|42");
+    }
+}

@@ -1,0 +1,79 @@
+use serde_json::{Value, json};
+
+use super::site::{ADMIN, PASSWORD, SUPERUSER, Site, declare};
+use crate::outcome::Scenario;
+
+fn app(mut properties: Value) -> Value {
+    properties["name"] = "app".into();
+    json!({"r": declare("Role", properties)})
+}
+
+#[test]
+fn memberships_mean_the_same_on_every_version() {
+    for site in Site::on_each_version(SUPERUSER) {
+        let has = |group: &str, how: &str| {
+            site.sql("postgres", &format!("SELECT pg_has_role('app', '{group}', '{how}')")) == "t"
+        };
+        for inherit in [true, false, true] {
+            site.converge(app(json!({"inherit": inherit, "member_of": ["pg_monitor"]})));
+            assert_eq!(has("pg_monitor", "USAGE"), inherit);
+        }
+        if site.server.major() >= 16 {
+            site.sql("postgres", "GRANT pg_monitor TO app WITH INHERIT FALSE");
+            assert_eq!(site.drifted(), "r: /inherit");
+            site.repair();
+            assert!(has("pg_monitor", "USAGE"));
+        }
+
+        site.psql(ADMIN, "postgres", "CREATE ROLE writers; GRANT writers TO app").succeeds();
+        assert_eq!(site.drifted(), "r: /member_of");
+        site.repair();
+        assert!(!has("writers", "MEMBER"));
+
+        site.converge(app(json!({"inherit": false})));
+        assert!(has("pg_monitor", "MEMBER") && !has("pg_monitor", "USAGE"));
+
+        site.converge(app(json!({"password": PASSWORD, "create_role": true, "member_of": []})));
+        assert!(!has("pg_monitor", "MEMBER"));
+        site.psql("app", "postgres", "CREATE ROLE made_by_app").succeeds();
+        assert_eq!(site.drifted(), "");
+    }
+}
+
+#[test]
+fn settings_expiry_and_powers_are_set_compared_and_taken_back() {
+    for site in Site::on_each_version(ADMIN) {
+        let settings = json!({
+            "search_path": r#""$user",Sales , "Odd, ""one""""#, "timezone": "Asia/Tokyo", "lock_timeout": 500,
+            "random_page_cost": 1.5, "enable_seqscan": false,
+        });
+        let until =
+            |date: &str| app(json!({"password": PASSWORD, "valid_until": date, "settings": settings}));
+        site.converge(until("2099-01-01T01:00:00+01:00"));
+        let names = "ARRAY['search_path', 'timezone', 'lock_timeout', 'random_page_cost', 'enable_seqscan']";
+        let shown = site.psql("app", "postgres", &format!("SELECT current_setting(unnest({names}))"));
+        assert_eq!(
+            shown.succeeds().stdout,
+            "\"$user\", sales, \"Odd, \"\"one\"\"\"\nAsia/Tokyo\n500ms\n1.5\noff\n"
+        );
+        assert_eq!(site.drifted(), "");
+
+        site.sql(
+            "postgres",
+            "ALTER ROLE app VALID UNTIL 'infinity'; ALTER ROLE app SET work_mem = '1GB'; ALTER ROLE app RESET timezone",
+        );
+        assert_eq!(site.drifted(), "r: /settings/timezone /settings/work_mem /valid_until");
+        site.repair();
+
+        site.converge(until("2001-01-01"));
+        site.psql("app", "postgres", "SELECT").exits(2);
+        site.attempt(until("2001-13-41")).exits(1).says("out of range");
+        site.converge(app(json!({"password": PASSWORD})));
+        assert_eq!(site.psql("app", "postgres", "SHOW lock_timeout").succeeds().stdout, "0\n");
+
+        site.sql("postgres", "ALTER ROLE app BYPASSRLS");
+        assert_eq!(site.drifted(), "r: /bypass_rls");
+        site.configure(SUPERUSER, site.server.port(), "");
+        site.repair();
+    }
+}
