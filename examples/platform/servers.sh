@@ -88,9 +88,9 @@ CONFIG
         --service-account-signing-key-file="$data/accounts.key" --service-cluster-ip-range=10.0.0.0/24 \
         --disable-admission-plugins=ServiceAccount
     await apiserver kubectl --kubeconfig "$out/kubeconfig" --cache-dir "$data/cache" get --raw /readyz
-    # Without this controller a namespace never finishes deleting.
-    launch controllers kube-controller-manager --kubeconfig "$out/kubeconfig" --controllers=namespace-controller \
-        --leader-elect=false --secure-port=0
+    # Without these controllers a namespace or a volume claim never finishes deleting.
+    launch controllers kube-controller-manager --kubeconfig "$out/kubeconfig" --leader-elect=false --secure-port=0 \
+        --controllers=namespace-controller,persistentvolumeclaim-protection-controller
     echo "Kubernetes listens on 127.0.0.1:$KUBERNETES_PORT. Its kubeconfig is .servers/kubeconfig."
 }
 

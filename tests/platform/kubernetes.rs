@@ -1,5 +1,12 @@
+//! The kubernetes provider against a real API server. It has no kubelet, so a test writes what one would report.
+
+mod bundles;
+mod refusals;
+mod released;
+mod rollouts;
+
 use serde_json::{Value, json};
-use sinter_harness::wait_until;
+use sinter_harness::{Finished, wait_until};
 
 use crate::outcome::{Scenario, changes};
 use crate::servers::Servers;
@@ -40,18 +47,41 @@ fn widgets() -> Value {
     )
 }
 
+/// Does what a person would, with `kubectl apply`.
+fn apply_by_hand(cluster: &Servers, resource: &Value) {
+    cluster.write("by-hand.json", resource["properties"]["manifest"].to_string());
+    cluster.kubectl("apply -f by-hand.json");
+}
+
+fn uid(cluster: &Servers, what: &str) -> String {
+    cluster.kubectl(&format!("get {what} -o jsonpath={{.metadata.uid}}"))
+}
+
+fn preview(cluster: &Servers, resources: Value) -> Finished {
+    cluster.write("next.json", json!({"resources": resources}).to_string());
+    cluster.run("preview s -t next.json")
+}
+
 /// One server is shared, because it takes seconds to start.
 #[test]
 fn against_a_real_api_server() {
     let Some(cluster) = Servers::start(&["kubernetes"]) else { return };
     cluster.run("provider test k8s").succeeds().never_says("untested");
-    for scenario in [
+    let scenarios: &[fn(&Servers)] = &[
         defaults_are_no_drift_and_an_immutable_field_replaces,
         a_custom_resource_waits_for_its_condition_and_its_finalizer,
         what_others_made_is_left_alone_until_it_is_imported,
         a_key_dropped_from_a_secret_goes_and_no_form_of_its_value_shows,
-        a_wrong_manifest_fails_in_the_servers_words,
-    ] {
+        a_secrets_values_are_never_printed,
+        what_is_dropped_after_an_import_goes_and_what_was_never_declared_stays,
+        another_stacks_object_is_read_but_not_imported,
+        a_manifest_saved_from_the_cluster_is_a_manifest_like_any_other,
+        text_is_stored_as_it_was_declared,
+        an_added_subject_and_a_pending_deletion_are_drift,
+        a_kind_is_known_by_its_group_and_outlives_its_version,
+    ];
+    let all = [scenarios, refusals::ALL, rollouts::ALL, bundles::ALL, released::ALL];
+    for scenario in all.concat() {
         scenario(&cluster);
         cluster.delete("s");
     }
@@ -126,8 +156,111 @@ fn a_key_dropped_from_a_secret_goes_and_no_form_of_its_value_shows(cluster: &Ser
     cluster.run("drift s --check").exits(4).never_says("set-by-hand");
 }
 
-fn a_wrong_manifest_fails_in_the_servers_words(cluster: &Servers) {
-    let misspelt = object("v1", "ConfigMap", "a", json!({"date": {}}));
-    let escaping = object("v1", "ConfigMap", "../secrets/b", json!({}));
-    cluster.attempt(json!({"a": misspelt, "b": escaping})).exits(1).says(".date").says("cannot be a name");
+fn a_secrets_values_are_never_printed(cluster: &Servers) {
+    let written = object("v1", "Secret", "written", json!({"stringData": {"token": "in-the-template"}}));
+    preview(cluster, json!({"written": written})).succeeds().says("token").never_says("in-the-template");
+
+    let encoded = object("v1", "Secret", "encoded", json!({"data": {"token": "c2V0LW1l"}}));
+    cluster.converge(json!({"written": written, "encoded": encoded}));
+    cluster.kubectl(r#"patch secret written encoded -p {"stringData":{"token":"set-by-hand"}}"#);
+    let drift = cluster.run("drift s --check").exits(4).says("2 drifted");
+    drift.never_says("set-by-hand").never_says("c2V0LWJ5LWhhbmQ");
+}
+
+fn what_is_dropped_after_an_import_goes_and_what_was_never_declared_stays(cluster: &Servers) {
+    let map = |data| object("v1", "ConfigMap", "keys", json!({"data": data}));
+    let mut probed = deployment("a");
+    probed["properties"]["manifest"]["spec"]["template"]["spec"]["containers"][0]["livenessProbe"] =
+        json!({"httpGet": {"port": 80}});
+    apply_by_hand(cluster, &map(json!({"kept": "1", "revoked": "2", "theirs": "3"})));
+    apply_by_hand(cluster, &probed);
+    let imported = json!({"keys": map(json!({"kept": "1", "revoked": "2"})), "web": probed});
+    preview(cluster, imported.clone()).succeeds().says("ConfigMap/default/keys already exists");
+    cluster.json("import s keys keys -t next.json");
+    cluster.json("import s web web -t next.json");
+    preview(cluster, imported).succeeds().says("nothing to do");
+
+    cluster.converge(json!({"keys": map(json!({"kept": "1"})), "web": deployment("a")}));
+    assert_eq!(cluster.kubectl("get configmap keys -o jsonpath={.data}"), r#"{"kept":"1","theirs":"3"}"#);
+    assert_eq!(cluster.kubectl("get deployment web -o jsonpath={.spec..livenessProbe}"), "");
+}
+
+fn another_stacks_object_is_read_but_not_imported(cluster: &Servers) {
+    let mut map = object("v1", "ConfigMap", "owned", json!({}));
+    cluster.converge(json!({"map": map}));
+    cluster.run("import other map owned -t stack.json --yes").exits(2).says("the stack s");
+    map["external_id"] = "owned".into();
+    cluster.write("other.json", json!({"resources": {"map": map}}).to_string());
+    cluster.up("other", "other.json");
+    cluster.delete("other");
+}
+
+fn a_manifest_saved_from_the_cluster_is_a_manifest_like_any_other(cluster: &Servers) {
+    cluster.kubectl("create configmap saved");
+    let mut saved: Value = serde_json::from_str(&cluster.kubectl("get configmap saved -o json")).unwrap();
+    cluster.kubectl("delete configmap saved");
+    for value in ["1", "2"] {
+        saved["data"] = json!({"n": value});
+        cluster.converge(json!({"saved": object("v1", "ConfigMap", "saved", saved.clone())}));
+    }
+    cluster.kubectl("label configmap saved seen=yes");
+    assert!(cluster.drift().is_empty());
+}
+
+fn text_is_stored_as_it_was_declared(cluster: &Servers) {
+    let data = json!({"text": "a\u{85}b \u{2028} c\u{7f}\u{9f}\u{feff}\u{ffff}\u{1f980}\t\\u0085"});
+    cluster.converge(json!({"map": object("v1", "ConfigMap", "text", json!({"data": data}))}));
+    let stored: Value = serde_json::from_str(&cluster.kubectl("get configmap text -o json")).unwrap();
+    assert_eq!(stored["data"], data);
+}
+
+fn an_added_subject_and_a_pending_deletion_are_drift(cluster: &Servers) {
+    let binding = json!({"roleRef": {"kind": "ClusterRole", "name": "admin"}, "subjects": [{"kind": "User", "name": "a"}]});
+    cluster.converge(json!({
+        "admins": object("rbac.authorization.k8s.io/v1", "RoleBinding", "admins", binding),
+        "held": object("v1", "ConfigMap", "held", json!({"metadata": {"finalizers": ["example.test/hold"]}})),
+    }));
+    cluster.kubectl("set subject rolebinding admins --user b");
+    cluster.kubectl("delete configmap held --wait=false");
+    let drift = cluster.drift();
+    assert_eq!(
+        [&drift["admins"], &drift["held"]],
+        ["/manifest/subjects", "/manifest/metadata/deletionTimestamp"]
+    );
+
+    let before = uid(cluster, "configmap held");
+    let mut repair = cluster.spawn("drift s --repair --yes");
+    wait_until("the repair to wait", || cluster.run("events s").stdout.contains("example.test/hold"));
+    let release = r#"patch configmap held --type merge -p {"metadata":{"finalizers":null}}"#;
+    cluster.kubectl(release);
+    repair.wait().succeeds();
+    assert_ne!(uid(cluster, "configmap held"), before);
+    assert_eq!(cluster.kubectl("get rolebinding admins -o jsonpath={.subjects[*].name}"), "a");
+    cluster.kubectl(release);
+}
+
+fn a_kind_is_known_by_its_group_and_outlives_its_version(cluster: &Servers) {
+    let define = |group: &str, beta_is_served: bool| {
+        let schema = json!({"openAPIV3Schema": {"type": "object"}});
+        let versions = json!([
+            {"name": "v1beta1", "served": beta_is_served, "storage": false, "schema": schema},
+            {"name": "v1", "served": true, "storage": true, "schema": schema},
+        ]);
+        let names = json!({"kind": "Gate", "plural": "gates"});
+        let spec =
+            json!({"spec": {"group": group, "scope": "Namespaced", "names": names, "versions": versions}});
+        let name = format!("gates.{group}");
+        apply_by_hand(cluster, &object("apiextensions.k8s.io/v1", "CustomResourceDefinition", &name, spec));
+    };
+    define("a.test", true);
+    define("b.test", true);
+    let gate = |version| object(version, "Gate", "main", json!({}));
+    cluster.converge(json!({"a": gate("a.test/v1beta1"), "b": gate("b.test/v1beta1")}));
+
+    define("a.test", false);
+    wait_until("the version to go", || !cluster.kubectl("get --raw /apis/a.test").contains("v1beta1"));
+    assert!(cluster.drift().is_empty());
+    cluster.delete("s");
+    assert_eq!(cluster.kubectl("get gates.v1.a.test,gates.v1.b.test -o name"), "");
+    cluster.kubectl("delete crd gates.a.test gates.b.test");
 }

@@ -69,11 +69,17 @@ impl Servers {
     }
 
     /// The arguments are split at spaces.
-    #[track_caller]
-    pub fn kubectl(&self, line: &str) -> String {
+    pub fn kubectl_command(&self, line: &str) -> Command {
         let mut kubectl = self.program("kubectl");
         kubectl.args(["--kubeconfig", ".servers/kubeconfig", "--cache-dir", ".servers/cache"]);
-        run(kubectl.args(line.split_whitespace())).succeeds().stdout.trim().into()
+        kubectl.args(line.split_whitespace());
+        kubectl
+    }
+
+    /// The output of a command that must succeed.
+    #[track_caller]
+    pub fn kubectl(&self, line: &str) -> String {
+        run(&mut self.kubectl_command(line)).succeeds().stdout.trim().into()
     }
 }
 

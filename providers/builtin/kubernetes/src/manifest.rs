@@ -4,19 +4,43 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use sinter_sdk::prelude::*;
 
+use crate::cluster::Address;
+use crate::kind::{Kind, RBAC, SECRET};
+
 /// Holds the unique name of the resource that made an object, so that a repeated create knows its own work.
-const OWNER: &str = "sinter/owner";
+pub const OWNER: &str = "sinter/owner";
+/// Holds the name of that resource's root stack.
+const STACK: &str = "sinter/stack";
+
+const LAST_APPLIED: &str = "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration";
+
+/// What a manifest from `kubectl get` holds of the object that it was saved from.
+const SAVED: &[&str] = &[
+    "/metadata/uid",
+    "/metadata/resourceVersion",
+    "/metadata/generation",
+    "/metadata/creationTimestamp",
+    "/metadata/deletionTimestamp",
+    "/metadata/deletionGracePeriodSeconds",
+    "/metadata/managedFields",
+    "/metadata/selfLink",
+    "/metadata/annotations/deployment.kubernetes.io~1revision",
+    LAST_APPLIED,
+];
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Manifest {
     #[serde(rename = "apiVersion")]
-    #[schemars(regex(pattern = "^([a-z0-9.-]+/)?[a-z0-9]+$"))]
+    #[schemars(regex(pattern = "^([a-z0-9.-]+/)?[a-z0-9]+$"), extend("x-identity" = true))]
     pub api_version: String,
     #[schemars(extend("x-identity" = true))]
     pub kind: String,
     pub metadata: Metadata,
+    #[serde(rename = "stringData", skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("additionalProperties" = {"x-secret": true}))]
+    string_data: Option<Json>,
     #[serde(flatten)]
-    rest: Object,
+    pub rest: Object,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -25,33 +49,49 @@ pub struct Metadata {
     pub name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("x-identity" = true))]
-    pub namespace: Option<String>,
+    namespace: Option<String>,
     #[serde(flatten)]
     rest: Object,
 }
 
 impl Manifest {
-    pub fn group(&self) -> &str {
-        self.api_version.split_once('/').map_or("", |(group, _)| group)
+    pub fn kind(&self) -> Kind<'_> {
+        Kind(group(&self.api_version), &self.kind)
     }
 
-    pub fn is_secret(&self) -> bool {
-        self.group().is_empty() && self.kind == "Secret"
+    pub fn namespace(&self) -> Option<&str> {
+        self.metadata.namespace.as_deref().filter(|name| !name.is_empty())
+    }
+
+    /// The places that the cluster fills in, whatever a manifest says of them.
+    pub fn filled_in(&self) -> impl Iterator<Item = &'static str> {
+        let is_aggregated = self.kind() == Kind(RBAC, "ClusterRole")
+            && self.rest.get("aggregationRule").is_some_and(Json::is_object);
+        SAVED.iter().copied().chain(is_aggregated.then_some("/rules"))
+    }
+
+    /// A Job that the cluster deletes once it has finished.
+    pub fn removes_itself(&self) -> bool {
+        self.kind() == Kind("batch", "Job")
+            && self.rest.get("spec").is_some_and(|spec| spec["ttlSecondsAfterFinished"].is_number())
     }
 
     /// What is sent to the server.
-    pub fn applied(&self, namespace: Option<&str>, owner: &str) -> Result<Json> {
+    pub fn applied<R: Resource>(&self, address: &Address, context: &Context<R>) -> Result<Json> {
         let mut object = json!(self);
+        self.filled_in().for_each(|place| remove(&mut object, place));
         let annotations = &mut object["metadata"]["annotations"];
         if !annotations.is_object() && !annotations.is_null() {
             return Err(Failure::permanent("expected a map").at("/manifest/metadata/annotations"));
         }
-        annotations[OWNER] = owner.into();
-        if let Some(namespace) = namespace {
-            object["metadata"]["namespace"] = namespace.into();
+        annotations[OWNER] = context.unique_name.as_str().into();
+        annotations[STACK] = root(&context.stack).into();
+        match &address.namespace {
+            Some(namespace) => object["metadata"]["namespace"] = namespace.as_str().into(),
+            None => remove(&mut object, "/metadata/namespace"),
         }
         // The server tracks no owner for `stringData`, so a key that was dropped from it would stay for ever.
-        if self.is_secret()
+        if self.kind() == SECRET
             && (object["data"].is_object() || object["data"].is_null())
             && let Some(plain) = object.as_object_mut().and_then(|object| object.shift_remove("stringData"))
         {
@@ -65,7 +105,7 @@ impl Manifest {
 
     /// An object from the server in the terms of this manifest: a Secret also has its `stringData`.
     pub fn comparable(&self, mut object: Json) -> Json {
-        if self.is_secret() {
+        if self.kind() == SECRET {
             let decode = |(key, encoded): (&String, &Json)| {
                 Some((key.clone(), String::from_utf8_lossy(&STANDARD.decode(encoded.as_str()?).ok()?).into()))
             };
@@ -79,44 +119,44 @@ impl Manifest {
         }
         object
     }
+}
 
-    /// The fields that the server lets nobody change, of the built-in kinds, so that a preview can tell.
-    /// For any other, the server's refusal leads to the replacement.
-    pub fn immutable_fields(&self) -> Vec<&'static str> {
-        let mut fields = match (self.group(), self.kind.as_str()) {
-            ("", "Secret") => vec!["/type"],
-            ("", "Service") => vec!["/spec/clusterIP"],
-            ("", "PersistentVolumeClaim") => {
-                vec!["/spec/storageClassName", "/spec/accessModes", "/spec/volumeMode"]
-            }
-            ("apps", "Deployment" | "DaemonSet" | "ReplicaSet") => vec!["/spec/selector"],
-            ("apps", "StatefulSet") => {
-                vec![
-                    "/spec/selector",
-                    "/spec/serviceName",
-                    "/spec/volumeClaimTemplates",
-                    "/spec/podManagementPolicy",
-                ]
-            }
-            ("batch", "Job") => vec!["/spec/selector", "/spec/template", "/spec/completionMode"],
-            ("rbac.authorization.k8s.io", "RoleBinding" | "ClusterRoleBinding") => vec!["/roleRef"],
-            ("storage.k8s.io", "StorageClass") => {
-                vec!["/provisioner", "/parameters", "/reclaimPolicy", "/volumeBindingMode"]
-            }
-            ("scheduling.k8s.io", "PriorityClass") => vec!["/value"],
-            _ => Vec::new(),
-        };
-        if self.group().is_empty() && self.rest.get("immutable") == Some(&Json::Bool(true)) {
-            fields.extend(["/data", "/binaryData", "/stringData", "/immutable"]);
-        }
-        fields
+pub fn group(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+pub fn remove(object: &mut Json, pointer: &str) {
+    if let Some((parent, key)) = pointer.rsplit_once('/')
+        && let Some(Json::Object(fields)) = object.pointer_mut(parent)
+    {
+        fields.shift_remove(&key.replace("~1", "/"));
     }
+}
+
+/// Leaves out bookkeeping, which is large and may repeat a Secret's data.
+pub fn trimmed(mut object: Json) -> Json {
+    remove(&mut object, "/metadata/managedFields");
+    remove(&mut object, LAST_APPLIED);
+    object
 }
 
 pub fn owner(object: &Json) -> Option<&str> {
     object["metadata"]["annotations"][OWNER].as_str()
 }
 
+pub fn stack(object: &Json) -> Option<&str> {
+    object["metadata"]["annotations"][STACK].as_str()
+}
+
+/// The name of the root stack, from that of any stack in its tree.
+pub fn root(stack: &str) -> &str {
+    stack.split_once('/').map_or(stack, |(root, _)| root)
+}
+
 pub fn uid(object: &Json) -> &str {
     object["metadata"]["uid"].as_str().unwrap_or_default()
+}
+
+pub fn is_terminating(object: &Json) -> bool {
+    !object["metadata"]["deletionTimestamp"].is_null()
 }

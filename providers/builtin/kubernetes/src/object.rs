@@ -1,10 +1,18 @@
-use sinter_sdk::Marks;
-use sinter_sdk::prelude::*;
+//! One object's life.
 
-use crate::cluster::{Address, Cluster, accepted, complaint};
-use crate::drift;
-use crate::manifest::{Manifest, owner, uid};
-use crate::readiness::Expectation;
+use sinter_sdk::prelude::*;
+use sinter_sdk::{FailureKind, pointer_to};
+
+use crate::cluster::{Address, Cluster, Method};
+use crate::dry_run::{DryRun, Verdict};
+use crate::kind::{DEFINITION, SECRET};
+use crate::manifest::{self, Manifest, OWNER, is_terminating, owner, trimmed, uid};
+use crate::readiness::{Expectation, Rollout, rollout};
+use crate::refusal::Refusal;
+use crate::{drift, ownership};
+
+/// The unique name that a `read` is given in an import. One for an `external_id` has a name of its own.
+const IMPORTED: &str = "imported";
 
 /// An object of any kind, custom resources included. Its reference is its name.
 #[derive(Deserialize, JsonSchema)]
@@ -15,7 +23,7 @@ use crate::readiness::Expectation;
 ]))]
 pub struct KubernetesObject {
     /// The object as `kubectl apply` takes it, with `apiVersion`, `kind` and `metadata.name`.
-    manifest: Manifest,
+    pub manifest: Manifest,
     /// A create or update waits for a `condition`, or for a `field` that `equals` a value.
     ready_when: Option<Expectation>,
     /// It fails as soon as this holds.
@@ -29,12 +37,12 @@ pub struct Attributes {
     name: String,
     /// Its namespace, if its kind has them.
     #[schemars(extend("x-stable" = true))]
-    namespace: Option<String>,
+    pub namespace: Option<String>,
     /// The server's id for it.
     #[schemars(extend("x-stable" = true))]
-    uid: String,
+    pub uid: String,
     /// The whole object as the server last gave it. A Secret's `data` is secret.
-    object: Json,
+    pub object: Json,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -44,93 +52,152 @@ struct Private {
     baseline: Json,
 }
 
-/// Words with which the server refuses to change a field in place.
-const IMMUTABLE: &[&str] =
-    &["immutable", "may not change", "cannot change", "updates to statefulset spec", "pod updates may not"];
-
-/// Leaves out bookkeeping, which is large and may repeat a Secret's data.
-fn trimmed(mut object: Json) -> Json {
-    for (parent, key) in [
-        ("/metadata", "managedFields"),
-        ("/metadata/annotations", "kubectl.kubernetes.io/last-applied-configuration"),
-    ] {
-        if let Some(Json::Object(fields)) = object.pointer_mut(parent) {
-            fields.shift_remove(key);
-        }
-    }
-    object
-}
-
 impl KubernetesObject {
     fn state(&self, context: &Context<Self>, private: &Private, object: Json) -> State<Self> {
         let (manifest, object) = (&self.manifest, trimmed(object));
         let mut marks = context.marks.under("/manifest");
-        if manifest.is_secret() {
+        if manifest.kind() == SECRET {
             marks.set_secret("/data");
         }
         marks.fit(&object);
         let (name, uid) = (manifest.metadata.name.clone(), uid(&object).to_owned());
         let namespace = object["metadata"]["namespace"].as_str().map(str::to_owned);
-        let kind = [manifest.kind.as_str(), manifest.group()].join(".");
-        let parts = [Some(kind.trim_end_matches('.')), namespace.as_deref(), Some(&name)];
-        let id = parts.into_iter().flatten().collect::<Vec<_>>().join("/");
+        let id = self.id(namespace.as_deref());
         let mut state = State::new(id, Attributes { name: name.clone(), namespace, uid, object });
         state.marks.graft("/object", &marks);
         state.with_reference(name).with_private(private)
     }
 
-    fn locate(&self, cluster: &Cluster) -> Result<Address> {
-        // A kind appears a moment after its definition is established.
-        cluster.locate(&self.manifest)?.ok_or_else(|| {
-            let Manifest { api_version, kind, .. } = &self.manifest;
-            Failure::transient(format!("the server has no kind {kind} in {api_version}")).at("/manifest/kind")
-        })
+    pub fn id(&self, namespace: Option<&str>) -> String {
+        let kind = [self.manifest.kind.as_str(), self.manifest.kind().0].join(".");
+        let parts = [Some(kind.trim_end_matches('.')), namespace, Some(&self.manifest.metadata.name)];
+        parts.into_iter().flatten().collect::<Vec<_>>().join("/")
     }
 
-    /// `updated` is the uid of the object to change.
-    fn apply(&self, call: &Call<Self>, address: Address, updated: Option<&str>) -> Outcome<Self> {
-        let mut applied = self.manifest.applied(address.namespace.as_deref(), &call.unique_name)?;
-        if let Some(uid) = updated {
-            applied["metadata"]["uid"] = uid.into();
-        }
-        let response = call.config.apply(&address.path, &applied)?;
-        let is_immutable = |message: &String| IMMUTABLE.iter().any(|words| message.contains(words));
-        if updated.is_some()
-            && response.status == 422
-            && let Some(message) = complaint(&response).filter(is_immutable)
-        {
-            return Err(Failure::needs_replacement(message));
-        }
-        let object = trimmed(accepted(response)?);
+    fn locate(&self, cluster: &Cluster) -> Result<Address> {
+        // A kind appears a moment after its definition is established.
+        cluster.locate(&self.manifest)?.ok_or_else(|| self.unserved(FailureKind::Transient))
+    }
+
+    pub fn unserved(&self, failure: FailureKind) -> Failure {
+        let Manifest { api_version, kind, .. } = &self.manifest;
+        Failure::new(failure, format!("the server has no kind {kind} in {api_version}")).at("/manifest/kind")
+    }
+
+    pub fn dry_run<'a>(&'a self, cluster: &'a Cluster, address: &'a Address, object: &'a Json) -> DryRun<'a> {
+        DryRun { cluster, kind: self.manifest.kind(), path: &address.path, object }
+    }
+
+    /// Why the `live` object, which was made from this manifest, is not replaced on account of a refusal.
+    pub fn objection(
+        &self,
+        context: &Context<Self>,
+        path: &str,
+        live: &Json,
+        refusal: &Refusal,
+    ) -> Option<String> {
+        let is_custom = !matches!(context.config.definition(path), Ok(None));
+        let held = self.manifest.kind().holds(live, &json!(self.manifest), is_custom)?;
+        Some(format!(
+            "{} cannot be changed in place, and to replace the {} would delete {held}: if that is meant, run \
+             again with `--replace {}`. The server says: {}",
+            refusal.fields.join(" and "),
+            self.manifest.kind,
+            resource_path(context),
+            refusal.message
+        ))
+    }
+
+    fn apply(&self, call: &Call<Self>, address: Address, applied: &Json) -> Outcome<Self> {
+        let object = trimmed(call.config.apply(&address.path, applied)?);
         let private = Private { path: address.path, baseline: self.manifest.comparable(object.clone()) };
         self.judge(self.state(call, &private, object))
     }
 
+    /// A dry run comes first, because the server answers some refusals with a 500, which would leave a write in doubt.
+    fn make(&self, call: &Call<Self>, address: Address) -> Outcome<Self> {
+        let applied = self.manifest.applied(&address, call)?;
+        match self.dry_run(&call.config, &address, &applied).create()? {
+            Verdict::Invalid(message) => Err(Failure::permanent(message).at("/manifest")),
+            Verdict::Refused(refusal) | Verdict::Immutable(refusal) => Err(refusal.before_storing()),
+            Verdict::Accepted(_) | Verdict::Leftovers(_) => self.apply(call, address, &applied),
+        }
+    }
+
     fn judge(&self, state: State<Self>) -> Outcome<Self> {
         let object = &state.attributes.object;
+        let fail = |why: &str| Err(Failure::permanent(format!("{}: {why}", state.id)).leaving(&state));
         if let Some(failed) = self.failed_when.as_ref().filter(|failed| failed.holds(object)) {
-            return Err(
-                Failure::permanent(format!("{}: {}", state.id, failed.describe(object))).leaving(&state)
-            );
+            return fail(&failed.describe(object));
         }
-        let is_definition = self.manifest.group() == "apiextensions.k8s.io";
-        let implied = is_definition.then(|| Expectation::condition("Established"));
+        if is_terminating(object) && !self.manifest.removes_itself() {
+            return fail("it is being deleted");
+        }
+        let implied = (self.manifest.kind() == DEFINITION).then(|| Expectation::condition("Established"));
         let unmet = self.ready_when.iter().chain(&implied).find(|expected| !expected.holds(object));
-        Ok(match unmet.map(|expected| expected.describe(object)) {
-            Some(note) => state.pending().note(note).into(),
-            None => state.done(),
-        })
+        let rollout = match &self.ready_when {
+            Some(expected) if expected.reads_status() => rollout(self.manifest.kind(), object),
+            _ => Rollout::Done,
+        };
+        let note = match (rollout, unmet) {
+            (Rollout::Failed(why), _) => return fail(&why),
+            (_, Some(expected)) => expected.describe(object),
+            (Rollout::Waiting(note), None) => note,
+            (Rollout::Done, None) => return Ok(state.done()),
+        };
+        Ok(state.pending().note(note).into())
+    }
+
+    /// The object that a person names, in an import or as an `external_id`.
+    fn look_up(&self, context: &Context<Self>, id: &str) -> Result<Option<(Private, Json)>> {
+        if id.rsplit('/').next() != Some(&self.manifest.metadata.name) {
+            return Err(Failure::permanent("the id must be the `metadata.name` of the manifest"));
+        }
+        let cluster = &context.config;
+        let Some(address) = cluster.locate(&self.manifest)? else { return Ok(None) };
+        let Some(live) = cluster.get(&address.path)? else { return Ok(None) };
+        let mut baseline = json!(self.manifest);
+        if context.unique_name == IMPORTED {
+            let stack = manifest::stack(&live);
+            if let Some(owner) = owner(&live).filter(|_| stack != Some(manifest::root(&context.stack))) {
+                return Err(Failure::permanent(format!(
+                    "it belongs to the resource {owner} of {}, which may change or delete it. If that has let \
+                     it go, remove its annotation `{OWNER}` first",
+                    stack.map_or("some stack".into(), |name| format!("the stack {name}"))
+                )));
+            }
+            let applied = self.manifest.applied(&address, context);
+            let made = applied.and_then(|applied| cluster.dry_run(Method::Apply, &address.path, &applied));
+            if let Ok((Ok(made), _)) = made {
+                baseline = self.manifest.comparable(trimmed(made));
+            }
+        }
+        Ok(Some((Private { path: address.path, baseline }, live)))
     }
 }
 
-/// The object, unless it is gone or another has taken its name.
-fn fetch(cluster: &Cluster, state: &State<KubernetesObject>) -> Result<Option<Json>> {
-    Ok(cluster.get(&state.private::<Private>()?.path)?.filter(|object| uid(object) == state.attributes.uid))
+/// As `--replace` takes it.
+pub fn resource_path(context: &Context<KubernetesObject>) -> String {
+    match context.stack.split_once('/') {
+        Some((_, parents)) => format!("{parents}/{}", context.resource_name),
+        None => context.resource_name.clone(),
+    }
 }
 
-fn until_gone(cluster: &Cluster, state: State<KubernetesObject>) -> Outcome<KubernetesObject> {
-    let Some(object) = fetch(cluster, &state)? else { return Ok(Progress::Deleted) };
-    let lists = [&object["metadata"]["finalizers"], &object["spec"]["finalizers"]];
+/// The object with its path, unless it is gone or another has taken its name.
+pub fn fetch(cluster: &Cluster, state: &State<KubernetesObject>) -> Result<Option<(String, Json)>> {
+    Ok(cluster.find(&state.private::<Private>()?.path)?.filter(|(_, live)| uid(live) == state.attributes.uid))
+}
+
+/// Deletes the object, or tells what its deletion waits for.
+fn remove(cluster: &Cluster, state: State<KubernetesObject>) -> Outcome<KubernetesObject> {
+    let mut found = fetch(cluster, &state)?;
+    if let Some((path, _)) = found.as_ref().filter(|(_, live)| !is_terminating(live)) {
+        cluster.delete(path, &state.attributes.uid)?;
+        found = fetch(cluster, &state)?;
+    }
+    let Some((_, live)) = found else { return Ok(Progress::Deleted) };
+    let lists = [&live["metadata"]["finalizers"], &live["spec"]["finalizers"]];
     let finalizers: Vec<_> =
         lists.into_iter().filter_map(Json::as_array).flatten().filter_map(Json::as_str).collect();
     let note = if finalizers.is_empty() {
@@ -151,11 +218,10 @@ impl Resource for KubernetesObject {
         let look =
             || self.locate(&call.config).and_then(|address| Ok((call.config.get(&address.path)?, address)));
         let (found, address) = look().map_err(|failure| failure.in_doubt(call.uncertain))?;
-        let Some(found) = found else { return self.apply(call, address, None) };
+        let Some(found) = found else { return self.make(call, address).map_err(Failure::settled) };
         let private =
             Private { path: address.path, baseline: self.manifest.comparable(trimmed(found.clone())) };
-        let is_ours = owner(&found) == Some(&call.unique_name);
-        let is_going = !found["metadata"]["deletionTimestamp"].is_null();
+        let (is_ours, is_going) = (owner(&found) == Some(&call.unique_name), is_terminating(&found));
         let state = self.state(call, &private, found);
         match (is_ours, is_going) {
             (true, _) => self.judge(state),
@@ -170,102 +236,77 @@ impl Resource for KubernetesObject {
     }
 
     fn update(self, call: &Call<Self>, old: Existing<Self>) -> Outcome<Self> {
-        let (address, old_uid) = (self.locate(&call.config)?, &old.state.attributes.uid);
-        if call.config.get(&address.path)?.is_none_or(|object| uid(&object) != old_uid) {
-            return Err(Failure::needs_replacement(format!("{} is gone", old.state.id)));
+        let (cluster, id) = (&call.config, &old.state.id);
+        let address = self.locate(cluster)?;
+        let Some(live) = cluster.get(&address.path)?.filter(|live| uid(live) == old.state.attributes.uid)
+        else {
+            return Err(match fetch(cluster, &old.state)? {
+                Some(_) => self.unserved(FailureKind::Transient),
+                None => Failure::needs_replacement(format!("{id} is gone")),
+            });
+        };
+        if is_terminating(&live) {
+            return Err(Failure::needs_replacement(format!("{id} is being deleted")));
         }
-        self.apply(call, address, Some(old_uid))
+        let mut applied = self.manifest.applied(&address, call)?;
+        ownership::claim(cluster, &address.path, &live, || old.properties.manifest.applied(&address, call))?;
+        match self.dry_run(cluster, &address, &applied).update(&live)? {
+            Verdict::Accepted(_) => {}
+            Verdict::Leftovers(patch) => cluster.merge(&address.path, &patch)?,
+            Verdict::Immutable(refusal) => {
+                return Err(match old.properties.objection(call, &address.path, &live, &refusal) {
+                    Some(objection) => Failure::permanent(objection).at("/manifest"),
+                    None => Failure::needs_replacement(refusal.message),
+                });
+            }
+            Verdict::Invalid(message) => return Err(Failure::permanent(message).at("/manifest")),
+            Verdict::Refused(refusal) => return Err(refusal.before_storing()),
+        }
+        applied["metadata"]["uid"] = uid(&live).into();
+        self.apply(call, address, &applied)
     }
 
     fn delete(self, call: &Call<Self>, state: State<Self>) -> Outcome<Self> {
-        call.config.delete(&state.private::<Private>()?.path, &state.attributes.uid)?;
-        until_gone(&call.config, state)
+        remove(&call.config, state)
     }
 
     fn check(self, call: &Call<Self>, mut check: Check<Self>) -> Outcome<Self> {
         let state = check.take_state()?;
         if check.verb == Verb::Delete {
-            return until_gone(&call.config, state);
+            return remove(&call.config, state);
         }
-        let gone = || Failure::permanent(format!("{} was deleted before it became ready", state.id));
-        let object = fetch(&call.config, &state)?.ok_or_else(gone)?;
-        self.judge(self.state(call, &state.private()?, object))
-    }
-}
-
-impl Planning for KubernetesObject {
-    fn plan(context: &Context<Self>, plan: Plan<Self>) -> Result<Proposal> {
-        for name in ["ready_when", "failed_when"] {
-            plan.get::<Expectation>(name).map(|given| given.validate(&format!("/{name}"))).transpose()?;
-        }
-        let manifest = plan.raw("manifest").unwrap_or(&Json::Null);
-        let mut moved = vec!["/manifest/kind".to_owned(), "/manifest/metadata/name".to_owned()];
-        let mut immutable = Vec::new();
-        if let Some(Existing { properties, state, .. }) = &plan.old {
-            let version = manifest["apiVersion"].as_str().unwrap_or_default();
-            if version.split_once('/').map_or("", |(group, _)| group) != properties.manifest.group() {
-                moved.push("/manifest/apiVersion".into());
-            }
-            let namespace =
-                manifest["metadata"]["namespace"].as_str().unwrap_or(context.config.default_namespace());
-            let is_known = context.marks.is_known("/manifest/metadata/namespace");
-            if state.attributes.namespace.as_ref().is_some_and(|old| !is_known || old != namespace) {
-                moved.push("/manifest/metadata/namespace".into());
-            }
-            // To spell out the value that the server had chosen is no change.
-            let differs = |field: &&str| {
-                manifest.pointer(field).is_none_or(|new| Some(new) != state.attributes.object.pointer(field))
-            };
-            immutable.extend(
-                properties
-                    .manifest
-                    .immutable_fields()
-                    .into_iter()
-                    .filter(differs)
-                    .map(|field| format!("/manifest{field}")),
-            );
-        }
-        let stays = !moved.iter().any(|pointer| plan.changes(pointer));
-        let proposal = plan.propose(moved.iter().chain(&immutable)).delete_first(stays);
-        if proposal.change == Change::Keep {
-            return Ok(proposal);
-        }
-
-        let mut marks = Marks::default();
-        marks.graft("/name", &context.marks.under("/manifest/metadata/name"));
-        marks.set_unknown("/object");
-        let kept =
-            plan.old.as_ref().filter(|_| proposal.change == Change::Update).map(|old| &old.state.attributes);
-        if kept.is_none() {
-            marks.set_unknown("/namespace");
-            marks.set_unknown("/uid");
-        }
-        let (namespace, uid) = (kept.map(|kept| &kept.namespace), kept.map(|kept| &kept.uid));
-        let attributes =
-            json!({"name": manifest["metadata"]["name"], "namespace": namespace, "uid": uid, "object": null});
-        Ok(proposal.attributes(&attributes, &marks))
+        let Some((_, live)) = fetch(&call.config, &state)? else {
+            let hint =
+                if self.manifest.removes_itself() { ": raise its `ttlSecondsAfterFinished`" } else { "" };
+            return Err(Failure::permanent(format!("{} was deleted before it became ready{hint}", state.id)));
+        };
+        self.judge(self.state(call, &state.private()?, live))
     }
 }
 
 impl Reading for KubernetesObject {
     fn read(context: &Context<Self>, lookup: Lookup<Self>) -> Result<Option<Observed<Self>>> {
-        let (this, cluster) = (lookup.properties()?, &context.config);
-        let declared = json!(this.manifest);
-        let (private, found) = match &lookup.state {
-            Some(state) => (state.private()?, fetch(cluster, state)?),
-            None if lookup.id.rsplit('/').next() != Some(&this.manifest.metadata.name) => {
-                return Err(Failure::permanent("the id must be the `metadata.name` of the manifest"));
-            }
-            None => {
-                let Some(Address { path, .. }) = cluster.locate(&this.manifest)? else { return Ok(None) };
-                let found = cluster.get(&path)?;
-                (Private { path, baseline: declared.clone() }, found)
-            }
+        let this = lookup.properties()?;
+        let found = match lookup.state {
+            None => this.look_up(context, &lookup.id)?,
+            Some(state) => match fetch(&context.config, &state)? {
+                found
+                    if this.manifest.removes_itself()
+                        && found.as_ref().is_none_or(|(_, live)| is_terminating(live)) =>
+                {
+                    return Ok(Some(Observed::new(state)));
+                }
+                found => Some(state.private()?).zip(found.map(|(_, live)| live)),
+            },
         };
-        Ok(found.map(|object| {
-            let manifest =
-                drift::observed(&declared, &private.baseline, &this.manifest.comparable(object.clone()));
-            Observed::new(this.state(context, &private, object)).found("manifest", manifest)
-        }))
+        let Some((private, live)) = found else { return Ok(None) };
+        let manifest = drift::observed(&this.manifest, &private.baseline, &live);
+        let mut observed = Observed::new(this.state(context, &private, live)).found("manifest", &manifest);
+        if this.manifest.kind() == SECRET {
+            for key in manifest["data"].as_object().into_iter().flat_map(Object::keys) {
+                observed = observed.secret(pointer_to("/manifest/data", key));
+            }
+        }
+        Ok(Some(observed))
     }
 }

@@ -2,6 +2,10 @@
 
 use sinter_sdk::prelude::*;
 
+use crate::kind::Kind;
+
+const UNSEEN: &str = "its controller has not seen the change yet";
+
 /// Either a `condition` in `status.conditions`, or a `field` that `equals` a value.
 #[derive(Deserialize, JsonSchema)]
 pub struct Expectation {
@@ -28,7 +32,8 @@ impl Expectation {
     pub fn holds(&self, object: &Json) -> bool {
         let Some(name) = &self.condition else {
             let actual = self.find_field(object);
-            return self.equals.as_ref().map_or(!actual.is_null(), |wanted| actual == wanted);
+            return self.equals.as_ref().map_or(!actual.is_null(), |wanted| actual == wanted)
+                && !(self.reads_status() && is_stale(object, &object["status"]));
         };
         let condition = find_condition(object, name);
         let wanted = match &self.equals {
@@ -36,15 +41,18 @@ impl Expectation {
             Some(Json::Bool(false)) => "False",
             Some(other) => other.as_str().unwrap_or_default(),
         };
-        // A status from before the last change says nothing about that change.
-        let generation = object["metadata"]["generation"].as_u64();
-        let is_stale =
-            |status: &Json| status["observedGeneration"].as_u64().is_some_and(|seen| Some(seen) < generation);
-        condition["status"] == wanted && !is_stale(condition) && !is_stale(&object["status"])
+        condition["status"] == wanted && !is_stale(object, condition) && !is_stale(object, &object["status"])
+    }
+
+    pub fn reads_status(&self) -> bool {
+        self.condition.is_some() || self.pointer().split('/').nth(1) == Some("status")
     }
 
     /// How things stand.
     pub fn describe(&self, object: &Json) -> String {
+        if self.reads_status() && is_stale(object, &object["status"]) {
+            return UNSEEN.into();
+        }
         let Some(name) = &self.condition else {
             return format!("{} is {}", self.field.as_deref().unwrap_or_default(), self.find_field(object));
         };
@@ -53,11 +61,63 @@ impl Expectation {
         format!("{name} is {}{message}", condition["status"].as_str().unwrap_or("not reported yet"))
     }
 
-    fn find_field<'a>(&self, object: &'a Json) -> &'a Json {
+    fn pointer(&self) -> String {
         let path = self.field.as_deref().unwrap_or_default();
-        let pointer =
-            if path.starts_with('/') { path.to_owned() } else { format!("/{}", path.replace('.', "/")) };
-        object.pointer(&pointer).unwrap_or(&Json::Null)
+        if path.starts_with('/') { path.to_owned() } else { format!("/{}", path.replace('.', "/")) }
+    }
+
+    fn find_field<'a>(&self, object: &'a Json) -> &'a Json {
+        object.pointer(&self.pointer()).unwrap_or(&Json::Null)
+    }
+}
+
+/// A status from before the last change says nothing about that change.
+fn is_stale(object: &Json, status: &Json) -> bool {
+    status["observedGeneration"]
+        .as_u64()
+        .is_some_and(|seen| Some(seen) < object["metadata"]["generation"].as_u64())
+}
+
+pub enum Rollout {
+    Done,
+    Waiting(String),
+    Failed(String),
+}
+
+/// Judges a workload by its counts of pods, as kstatus does: its conditions hold all through a rolling update.
+pub fn rollout(kind: Kind, object: &Json) -> Rollout {
+    let (spec, status) = (&object["spec"], &object["status"]);
+    let count = |name: &str| status[name].as_u64().unwrap_or(0);
+    let replicas = spec["replicas"].as_u64().unwrap_or(1);
+    // Under `OnDelete` no controller replaces the old pods.
+    let rolls = spec["updateStrategy"]["type"] != "OnDelete";
+    let (wanted, to_update, [all, updated, ready, available]) = match kind {
+        Kind("apps", "Deployment" | "StatefulSet") => {
+            let held_back = spec["updateStrategy"]["rollingUpdate"]["partition"].as_u64().unwrap_or(0);
+            let available = if kind.1 == "Deployment" { "availableReplicas" } else { "readyReplicas" };
+            let counts = ["replicas", "updatedReplicas", "readyReplicas", available];
+            (replicas, replicas.saturating_sub(held_back), counts.map(count))
+        }
+        Kind("apps", "DaemonSet") => {
+            let counts =
+                ["currentNumberScheduled", "updatedNumberScheduled", "numberReady", "numberAvailable"];
+            (count("desiredNumberScheduled"), count("desiredNumberScheduled"), counts.map(count))
+        }
+        _ => return Rollout::Done,
+    };
+    let progressing = find_condition(object, "Progressing");
+    if status["observedGeneration"].is_null() || is_stale(object, status) {
+        Rollout::Waiting(UNSEEN.into())
+    } else if progressing["reason"] == "ProgressDeadlineExceeded" {
+        Rollout::Failed(progressing["message"].as_str().unwrap_or("the rollout passed its deadline").into())
+    } else if rolls && updated < to_update {
+        Rollout::Waiting(format!("{updated} of {to_update} pods are updated"))
+    } else if all > wanted {
+        Rollout::Waiting(format!("{} of its pods must still be replaced or stopped", all - wanted))
+    } else if ready.min(available) < wanted {
+        Rollout::Waiting(format!("{} of {wanted} pods are available", ready.min(available)))
+    } else {
+        Rollout::Done
     }
 }
 
