@@ -1,8 +1,14 @@
+mod doubt;
+mod gitea;
+mod released;
+mod shapes;
+mod vault;
+
 use std::time::Duration;
 
 use serde_json::{Value, json};
 use sinter_harness::rest::{Fault, Match, Settings};
-use sinter_harness::{Project, Rest, project};
+use sinter_harness::{Project, Rest, http_client, project};
 
 use crate::outcome::{Scenario, changes};
 
@@ -37,6 +43,50 @@ fn posts() -> Match {
     Match::new("POST", "/things")
 }
 
+fn writes(rest: &Rest) -> usize {
+    rest.calls().iter().filter(|call| call.method != "GET").count()
+}
+
+/// How many objects a drift check finds in sync, and how many it cannot compare. None may have drifted.
+#[track_caller]
+fn tally(project: &Project) -> [Value; 2] {
+    let drift = project.json("drift s");
+    assert_eq!(drift["resources"], json!([]));
+    [drift["in_sync"].clone(), drift["unchecked"].clone()]
+}
+
+/// A real API, as another client sees it.
+struct Outside {
+    base_url: String,
+    credential: (&'static str, String),
+}
+
+impl Outside {
+    /// `line` is a method and a path. Gives the status, and the JSON if there is any.
+    #[track_caller]
+    fn ask(&self, line: &str, body: Value) -> (u16, Value) {
+        let (method, path) = line.split_once(' ').unwrap();
+        let mut request = http_client().request(method.parse().unwrap(), format!("{}{path}", self.base_url));
+        if !body.is_null() {
+            request = request.header("content-type", "application/json").body(body.to_string());
+        }
+        let response = request.header(self.credential.0, &self.credential.1).send().unwrap();
+        (response.status().as_u16(), serde_json::from_str(&response.text().unwrap()).unwrap_or_default())
+    }
+
+    #[track_caller]
+    fn send(&self, line: &str, body: Value) -> Value {
+        let (status, answer) = self.ask(line, body);
+        assert!(status < 300, "{line}: {status} {answer}");
+        answer
+    }
+
+    #[track_caller]
+    fn get(&self, path: &str) -> Value {
+        self.send(&format!("GET {path}"), Value::Null)
+    }
+}
+
 #[test]
 fn rest_passes_the_kit() {
     let rest =
@@ -57,7 +107,7 @@ fn rest_passes_the_kit() {
 
 #[test]
 fn a_lost_answer_makes_no_second_object_with_a_key_a_lookup_or_a_chosen_id() {
-    for fault in [Fault::LoseAnswer, Fault::FailAfter(502)] {
+    for fault in [Fault::LoseAnswer, Fault::FailAfter(503)] {
         for way in [json!({}), json!({"find_by": "label"}), json!({"id": "mine"})] {
             let rest = Rest::with(Settings { upsert: true, ..Settings::default() });
             let project = if way == json!({}) { keyed(&rest) } else { keyless(&rest.url()) };

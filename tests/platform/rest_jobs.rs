@@ -78,6 +78,32 @@ fn a_job_that_fails_gives_its_reason_and_leaves_its_object_to_be_deleted() {
 }
 
 #[test]
+fn a_job_has_succeeded_only_when_it_says_so() {
+    let failures = [
+        (json!({"status": "TIMED_OUT"}), "TIMED_OUT"),
+        (json!({"status": "DONE", "error": {"message": "quota exceeded"}}), "quota exceeded"),
+    ];
+    for (report, reason) in failures {
+        let (url, server) = script(vec![
+            ("POST /things", 202, "/jobs/j", json!({})),
+            ("GET /jobs/j", 200, "", json!({"status": "scheduled"})),
+            ("GET /jobs/j", 200, "", report),
+        ]);
+        keyless(&url).attempt(thing(json!({}), json!({}))).exits(1).says(reason);
+        server.join().unwrap();
+    }
+
+    let (url, server) = script(vec![
+        ("POST /things", 202, "/jobs/j", json!({})),
+        ("GET /jobs/j", 200, "", json!({"stage": 1, "resource_id": 7})),
+        ("GET /jobs/j", 200, "", json!({"stage": 2, "resource_id": 7})),
+        ("GET /things/7", 200, "", json!({"id": 7})),
+    ]);
+    keyless(&url).converge(thing(json!({}), json!({"job_done_when": {"field": "stage", "equals": 2}})));
+    server.join().unwrap();
+}
+
+#[test]
 fn a_job_that_never_names_its_object_leaves_the_decision_to_a_person() {
     let (url, server) = script(vec![
         ("POST /things", 202, "/jobs/j", json!({"id": "j"})),

@@ -110,6 +110,7 @@ impl Service {
         let method = Method::Read { id, properties, state: Some(state.clone()) };
         let call = read_call(stack, path, &version.resource_type, version.unique_name.clone(), method);
         let found = match self.read_object(call).await {
+            Ok(Some(found)) if found.properties == sinter_model::Value::Unknown => return Finding::Unchecked,
             Ok(Some(found)) => found,
             Ok(None) => return Finding::Deleted,
             Err(why) => return Finding::Unreadable(why),

@@ -27,7 +27,14 @@ impl Decoder<'_> {
         Ok(match returned {
             Returned::Progress(progress) => Answer::Progress(self.progress(progress)?),
             Returned::Proposal(proposal) => Answer::Proposal(self.proposal(proposal)?),
-            Returned::Read(found) => Answer::Read(found.map(|found| self.existing(found)).transpose()?),
+            // Wholly unknown properties say that there was nothing to compare.
+            Returned::ReadAgain(Some(found)) if found.properties.unknown == [""] => {
+                let state = self.state(found.state)?;
+                Answer::Read(Some(Existing { properties: Value::Unknown, state, unfinished: None }))
+            }
+            Returned::Read(found) | Returned::ReadAgain(found) => {
+                Answer::Read(found.map(|found| self.existing(found)).transpose()?)
+            }
             Returned::Upgraded(upgraded) => Answer::Upgraded(self.existing(upgraded)?),
             Returned::Failure(failure) => Answer::Failure(self.failure(failure)?),
         })

@@ -70,6 +70,8 @@ pub enum Returned {
     Progress(wit::Progress),
     Proposal(wit::Proposal),
     Read(Option<wit::Existing>),
+    /// Of an object that has a state already, as in a drift check.
+    ReadAgain(Option<wit::Existing>),
     Upgraded(wit::Existing),
     Failure(wit::Failure),
 }
@@ -147,7 +149,8 @@ impl Encoder<'_> {
             }
             Method::Read { id, properties, state } => {
                 let state = state.as_ref().map(|state| self.state(state));
-                function.call((context, id.to_string(), self.value(properties), state), Returned::Read).await
+                let returned = if state.is_some() { Returned::ReadAgain } else { Returned::Read };
+                function.call((context, id.to_string(), self.value(properties), state), returned).await
             }
             Method::Upgrade { from_version, old } => {
                 function.call((context, *from_version, self.existing(old)), Returned::Upgraded).await

@@ -1,17 +1,14 @@
-//! The addresses of one collection, and the requests that only read it.
+//! Sends a resource's requests, and reads what their answers hold.
 
 use std::time::Duration;
 
 use sinter_sdk::http::{self, Request, Response};
 use sinter_sdk::prelude::*;
-use sinter_sdk::serde_json;
 use sinter_sdk::time::Span;
 
-use crate::document::{field, same, text};
-use crate::resource::{Attributes, Rest};
-
-/// The most pages of a list that `find_by` reads.
-const MAX_PAGES: usize = 200;
+use crate::document::{field, text};
+use crate::listing;
+use crate::properties::{Endpoint, Rest, split_path};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Config {
@@ -32,140 +29,167 @@ fn seconds<const N: u64>() -> Span {
     Span(Duration::from_secs(N))
 }
 
-/// A resource's collection.
+/// The API, as one resource's properties describe it.
+#[derive(Clone, Copy)]
 pub struct Api<'a> {
     pub context: &'a Context<Rest>,
     pub rest: &'a Rest,
-    /// With one slash in front and none behind.
-    path: String,
-    /// Empty, or from `?` on.
-    query: &'a str,
+}
+
+/// An object that a read has found.
+pub struct Sighting {
+    /// Null if the answer has no JSON.
+    pub object: Json,
+    /// The answer was 202.
+    pub is_busy: bool,
+    pub retry_after: Option<Duration>,
 }
 
 impl<'a> Api<'a> {
     pub fn new(context: &'a Context<Rest>, rest: &'a Rest) -> Self {
-        let (path, query) = rest.path.split_at(rest.path.find('?').unwrap_or(rest.path.len()));
-        let path = format!("/{}", path.trim_matches('/')).trim_end_matches('/').to_owned();
-        Self { context, rest, path, query }
+        Self { context, rest }
     }
 
-    fn base(&self) -> &str {
-        self.context.config.base_url.trim_end_matches('/')
-    }
-
-    pub fn collection_url(&self) -> String {
-        let slash = if self.rest.path.trim_end_matches(self.query).ends_with('/') { "/" } else { "" };
-        format!("{}{}{slash}{}", self.base(), self.path, self.query)
-    }
-
-    pub fn url(&self, id: &str) -> Result<String> {
-        if matches!(id, "" | "." | "..") {
+    pub fn url(&self, path: &str, id: &str) -> Result<String> {
+        if path.contains("{id}") && matches!(id, "" | "." | "..") {
             return Err(Failure::permanent(format!("{id:?} cannot be an object's id")));
         }
-        Ok(format!("{}{}/{}{}", self.base(), self.path, http::escape(id), self.query))
+        let base = self.context.config.base_url.trim_end_matches('/');
+        Ok(format!("{base}{}", path.replace("{id}", &http::escape(id))))
     }
 
-    /// The id in the address of one of the collection's members.
+    /// The path whose answers tell whether the object exists.
+    pub fn home(&self) -> String {
+        self.rest
+            .reading()
+            .or_else(|| self.rest.deleting())
+            .map_or_else(|| self.rest.own_path(), |it| it.path)
+    }
+
+    /// The id in the address of an object like this one.
     pub fn id_in(&self, url: &str) -> Option<String> {
-        let (collection, id) = url.split('?').next()?.trim_end_matches('/').rsplit_once('/')?;
-        collection.ends_with(&self.path).then(|| http::unescape(id))
+        let (own, _) = split_path(&self.rest.own_path());
+        let (before, after) = own.split_once("/{id}")?;
+        let (parent, id) =
+            url.split('?').next()?.trim_end_matches('/').strip_suffix(after)?.rsplit_once('/')?;
+        parent.ends_with(before).then(|| http::unescape(id))
     }
 
     /// Takes a bare id or a state's.
     pub fn bare<'i>(&self, id: &'i str) -> &'i str {
-        id.strip_prefix(&self.path).and_then(|rest| rest.strip_prefix('/')).unwrap_or(id)
+        id.strip_prefix(&self.rest.collection()).and_then(|rest| rest.strip_prefix('/')).unwrap_or(id)
     }
 
     pub fn id_of(&self, object: &Json) -> Option<String> {
         field(object, &self.rest.id_field).and_then(text)
     }
 
-    pub fn state(&self, id: &str, response: Json) -> State<Rest> {
-        // The server may have changed a secret, or its spelling, and then the host would not know it again.
-        let mut marks = self.context.marks.under("/body");
-        marks.fit(&response);
-        let mut state = State::new(format!("{}/{id}", self.path), Attributes { response }).with_reference(id);
-        state.marks.graft("/response", &marks);
-        state
+    /// What is in an answer's envelope, or the answer if it has none.
+    pub fn opened(&self, answer: Json) -> Json {
+        self.rest.envelope.as_ref().and_then(|name| field(&answer, name).cloned()).unwrap_or(answer)
+    }
+
+    pub fn is_absent(&self, response: &Response) -> bool {
+        let absence = self.rest.absent_when.as_ref();
+        response.is_gone()
+            || absence.is_some_and(|it| it.holds(response.status, response.parse().ok().as_ref()))
+    }
+
+    pub fn fetch(&self, url: &str) -> Result<Response> {
+        self.ask(&self.rest.listing(), url)
+    }
+
+    /// A request that only reads, as `endpoint` describes it, to `url`.
+    pub fn ask(&self, endpoint: &Endpoint, url: &str) -> Result<Response> {
+        send(endpoint.method, url, |request| match endpoint.body {
+            Some(body) => request.json(body),
+            None => request,
+        })
     }
 
     /// A request that changes something.
-    pub fn change(&self, method: &str, url: String, operation_key: &str) -> Request {
-        let request = Request::new(method, url).header("accept", "application/json");
-        match &self.context.config.idempotency_header {
-            Some(header) => request.header(header, operation_key),
-            None => request,
-        }
+    pub fn write(&self, endpoint: &Endpoint, id: &str, body: Option<&Json>, key: &str) -> Result<Response> {
+        self.write_if(None, endpoint, id, body, key)
     }
 
-    /// `None` if the object is not found.
-    pub fn get(&self, id: &str) -> Result<Option<Response>> {
-        let response = get(self.url(id)?).send()?;
-        (!response.is_gone()).then(|| response.success()).transpose()
-    }
-
-    /// The ids of the objects that could be this resource's, by its own id or by `find_by`.
-    pub fn look_up(&self) -> Result<Vec<String>> {
-        if let Some(id) = self.rest.chosen_id() {
-            return Ok(self.get(&id)?.map(|_| id).into_iter().collect());
-        }
-        let wanted = self.rest.wanted()?;
-        let filtered = |request: Request, (name, value): &(&str, &Json)| {
-            request.query(name, &text(value).unwrap_or_else(|| value.to_string()))
+    /// As [`write`](Self::write), with a header that states a precondition.
+    pub fn write_if(
+        &self,
+        precondition: Option<(&str, &str)>,
+        endpoint: &Endpoint,
+        id: &str,
+        body: Option<&Json>,
+        key: &str,
+    ) -> Result<Response> {
+        let url = self.url(&endpoint.path, id)?;
+        let key = self.context.config.idempotency_header.as_deref().map(|header| (header, key));
+        let send_as = |media_type| {
+            send(endpoint.method, &url, |request| {
+                let headers = key.into_iter().chain(precondition);
+                let request = headers.fold(request, |request, (name, value)| request.header(name, value));
+                match body {
+                    Some(body) => request.body(media_type, body.to_string().into_bytes()),
+                    None => request,
+                }
+            })
         };
-        let matches = |object: &&Json| {
-            wanted.iter().all(|(name, value)| field(object, name).is_some_and(|it| same(it, value)))
-        };
-        let mut request = wanted.iter().fold(get(self.collection_url()), filtered);
-        let mut ids = Vec::new();
-        for _ in 0..MAX_PAGES {
-            let response = request.send()?;
-            if response.is_gone() {
-                return Ok(ids);
+        // The plain type goes first: an API that wants the other says so, but some ignore a body of that type.
+        match send_as("application/json")? {
+            Response { status: 415, .. } if endpoint.method == "PATCH" => {
+                send_as("application/merge-patch+json")
             }
-            let response = response.success()?;
-            let page = document(&response);
-            let objects =
-                self.listed(&page).ok_or_else(|| response.failure("`find_by` needs a list of objects"))?;
-            // An API may ignore the query, so its answer is filtered again.
-            ids.extend(objects.iter().filter(matches).filter_map(|object| self.id_of(object)));
-            match next_page(&response, &page) {
-                Some(url) => request = get(url),
-                None => return Ok(ids),
-            }
-        }
-        Err(Failure::permanent(format!("the list has more than {MAX_PAGES} pages")).at("/find_by"))
-    }
-
-    /// The objects in a bare list, in an envelope, or the one that a query gave.
-    fn listed<'p>(&self, page: &'p Json) -> Option<&'p [Json]> {
-        let collection = self.path.rsplit('/').next().unwrap_or_default();
-        let usual = || {
-            [collection, "items", "data", "results", "value"].iter().find_map(|name| page[name].as_array())
-        };
-        match page {
-            Json::Array(objects) => Some(objects),
-            _ if self.id_of(page).is_some() => Some(std::slice::from_ref(page)),
-            _ => usual().or_else(|| page.as_object()?.values().find_map(Json::as_array)).map(Vec::as_slice),
+            response => Ok(response),
         }
     }
+
+    /// `None` if the API says that there is no such object.
+    pub fn read(&self, id: &str) -> Result<Option<Sighting>> {
+        let unreadable = || Failure::permanent("the object cannot be read").at("/read");
+        let endpoint = self.rest.reading().ok_or_else(unreadable)?;
+        if self.rest.is_read_from_list() {
+            let object = listing::find(self, &endpoint, id)?;
+            return Ok(object.map(|object| Sighting { object, is_busy: false, retry_after: None }));
+        }
+        let response = self.ask(&endpoint, &self.url(&endpoint.path, id)?)?;
+        if self.is_absent(&response) {
+            return Ok(None);
+        }
+        if response.status == 405 {
+            return Err(response.failure("say with `read` how the object is read, or set that to `false`"));
+        }
+        let response = response.success()?;
+        let (answer, is_busy) = (document(&response)?, response.status == 202);
+        if let Some(name) = self.rest.envelope.as_ref().filter(|it| !is_busy && field(&answer, it).is_none())
+        {
+            return Err(response.failure(&format!("the answer has no `{name}`")).at("/envelope"));
+        }
+        Ok(Some(Sighting { object: self.opened(answer), is_busy, retry_after: response.retry_after() }))
+    }
 }
 
-pub fn get(url: String) -> Request {
-    http::get(url).header("accept", "application/json")
+/// Follows a redirect that only adds or drops a trailing slash, and no other.
+fn send(method: &str, url: &str, complete: impl Fn(Request) -> Request) -> Result<Response> {
+    let send_to = |url: &str| complete(Request::new(method, url).header("accept", "application/json")).send();
+    let response = send_to(url)?;
+    let (address, query) = url.split_at(url.find('?').unwrap_or(url.len()));
+    let other = address.strip_suffix('/').map_or_else(|| format!("{address}/"), str::to_owned);
+    // Behind a proxy a server may not know its own origin, so only the paths are compared.
+    let path = |url: &str| url.split('?').next()?.splitn(4, '/').nth(3).map(http::unescape);
+    match (response.status, response.location()) {
+        (301 | 307 | 308, Some(target)) if path(&target) == path(&other) => {
+            send_to(&format!("{other}{query}"))
+        }
+        _ => Ok(response),
+    }
 }
 
-/// The body, or null if it is not JSON.
-pub fn document(response: &Response) -> Json {
-    serde_json::from_slice(&response.body).unwrap_or_default()
-}
-
-fn next_page(response: &Response, page: &Json) -> Option<String> {
-    let in_header = response.header("link").and_then(|links| {
-        let next =
-            links.split(',').find(|link| link.contains("rel=\"next\"") || link.contains("rel=next"))?;
-        Some(next.split_once('<')?.1.split_once('>')?.0)
-    });
-    let in_body = || ["next", "nextLink", "links.next"].iter().find_map(|name| field(page, name)?.as_str());
-    response.resolve(in_header.or_else(in_body).filter(|link| link.contains(['/', '?']))?)
+/// The JSON of an answer, or null for none or for plain text. Broken JSON is an error, and so is a web page,
+/// which comes from something that stands before the API.
+pub fn document(response: &Response) -> Result<Json> {
+    let is_plain =
+        |text: &str| !text.trim_start_matches('\u{feff}').trim_start().starts_with(['{', '[', '<']);
+    match response.parse() {
+        Err(_) if str::from_utf8(&response.body).is_ok_and(is_plain) => Ok(Json::Null),
+        parsed => parsed,
+    }
 }

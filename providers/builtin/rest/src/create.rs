@@ -9,142 +9,234 @@ use sinter_sdk::time::Deadline;
 
 use crate::api::{Api, document};
 use crate::job;
-use crate::resource::{CreateMethod, Rest};
+use crate::listing::{self, Extent};
+use crate::properties::{Endpoint, Rest};
+use crate::record::{Address, Record};
+use crate::update::with_extras;
 use crate::watch::{self, Step};
+
+/// How often a create is sent whose answers are unclear, though a look-up shows each time that it made nothing.
+const MAX_TRIES: u32 = 4;
 
 /// What lets a create tell its own object from others.
 #[derive(Serialize, Deserialize)]
 pub struct Lookups {
     /// The ids that matched before anything was sent.
-    strangers: Vec<String>,
+    pub strangers: Vec<String>,
     /// A request was sent, and its answer lost.
-    sent: bool,
+    pub sent: bool,
+    #[serde(default)]
+    pub history: History,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct History {
+    /// The list was there before anything was sent, so a 404 does not mean that it is empty.
+    has_list: bool,
+    /// The unclear answers so far, but for those that said when to try again.
+    tries: u32,
+    /// The last of them.
+    cause: Option<String>,
 }
 
 pub fn begin(api: &Api, call: &Call<Rest>) -> Outcome<Rest> {
     let (rest, has_key) = (api.rest, call.config.idempotency_header.is_some());
-    if rest.chosen_id().is_none() && (has_key || rest.find_by.is_none()) {
-        if call.uncertain && !has_key {
-            return Err(undecidable(&format!("POST {}: the answer was lost", rest.path)));
+    let endpoint = endpoint(api)?;
+    let can_look = own_id(api).is_some() || (rest.find_by.is_some() && !has_key);
+    if rest.always_exists() || !can_look {
+        if call.uncertain && !has_key && !is_idempotent(api, &endpoint) {
+            return Err(undecidable(&format!("{} {}: the answer was lost", endpoint.method, rest.path)));
         }
         return send(api, call, None);
     }
     // What is there now is recorded before anything is sent, so that it is never mistaken for the new object.
-    let strangers = api.look_up()?;
-    if let Some(id) = rest.chosen_id().filter(|_| !strangers.is_empty()) {
-        let message =
-            format!("{} already exists: delete it, or take it over with `sinter import`", api.url(&id)?);
+    let (strangers, extent) = look_up(api).map_err(Failure::settled)?;
+    if let Some(id) = own_id(api).filter(|_| !strangers.is_empty()) {
+        let url = api.url(&rest.own_path(), &id)?;
+        let message = format!("{url} already exists: delete it, or take it over with `sinter import`");
         return Err(Failure::permanent(message));
     }
-    Ok(Pending::new(None)
-        .checkpoint(&Step::Send(Lookups { strangers, sent: false }))
-        .retry_after(Duration::ZERO)
-        .into())
+    let history = History { has_list: extent != Extent::Missing, ..History::default() };
+    Ok(next(&Step::Send(Lookups { strangers, sent: false, history }), Duration::ZERO).into())
+}
+
+fn endpoint<'a>(api: &Api<'a>) -> Result<Endpoint<'a>> {
+    api.rest.creating().ok_or_else(|| Failure::permanent("there is no request to send").at("/create"))
+}
+
+/// The id at which the object can be looked for before it is made.
+fn own_id(api: &Api) -> Option<String> {
+    api.rest.chosen_id().filter(|_| api.rest.reading().is_some())
+}
+
+fn is_idempotent(api: &Api, endpoint: &Endpoint) -> bool {
+    api.rest.always_exists() || (endpoint.method == "PUT" && api.rest.chosen_id().is_some())
+}
+
+fn next(step: &Step, wait: Duration) -> Pending<Rest> {
+    Pending::new(None).checkpoint(step).retry_after(wait)
+}
+
+/// The ids of the objects that could be this resource's, by its own id or by `find_by`.
+fn look_up(api: &Api) -> Result<(Vec<String>, Extent)> {
+    if let Some(id) = own_id(api) {
+        return Ok((api.read(&id)?.map(|_| id).into_iter().collect(), Extent::Whole));
+    }
+    let found = listing::search(api)?;
+    Ok((found.objects.iter().filter_map(|object| api.id_of(object)).collect(), found.extent))
+}
+
+/// The id of the object that a request has made. `None` only if there is none.
+fn find_new(api: &Api, lookups: &Lookups) -> Result<Option<String>> {
+    let (mut found, extent) = look_up(api).map_err(|failure| failure.in_doubt(true))?;
+    found.retain(|id| !lookups.strangers.contains(id));
+    let path = &api.rest.path;
+    match (&found[..], extent) {
+        ([], Extent::Part) => Err(Failure::undecidable(listing::unfollowed(path))),
+        ([], Extent::Missing) if lookups.history.has_list => {
+            Err(Failure::interrupted(format!("the list at {path} is not found")))
+        }
+        ([], _) => Ok(None),
+        ([id], _) => Ok(Some(id.clone())),
+        _ => Err(Failure::undecidable(format!("several new objects match `find_by`: {}", found.join(", ")))),
+    }
 }
 
 /// Sends the create, unless an earlier call may have.
 pub fn resume(api: &Api, call: &Call<Rest>, lookups: Lookups) -> Outcome<Rest> {
     if call.uncertain && call.config.idempotency_header.is_none() {
-        return search(api, call, lookups.strangers, Deadline::after(call.config.lookup_grace.0));
+        return search(api, lookups, Deadline::after(call.config.lookup_grace.0));
     }
     if call.abandoned && !call.uncertain {
         return Err(Failure::permanent("called off before anything was sent"));
     }
-    send(api, call, Some(&lookups))
+    send(api, call, Some(lookups))
 }
 
 /// Looks for the object of a request whose answer was lost. The server may still be working on it.
-pub fn search(api: &Api, call: &Call<Rest>, strangers: Vec<String>, until: Deadline) -> Outcome<Rest> {
-    if let Some(id) = find_new(api, &strangers).map_err(|failure| failure.in_doubt(true))? {
-        return Ok(watch::soon(api, call, &id));
+pub fn search(api: &Api, lookups: Lookups, until: Deadline) -> Outcome<Rest> {
+    if let Some(id) = find_new(api, &lookups)? {
+        return Ok(watch::soon(api, Record::new(&id)));
     }
-    let pending = Pending::new(None).note("looking for the object of an interrupted create");
-    Ok(match until.remaining() {
-        Some(left) => pending
-            .checkpoint(&Step::Search { strangers, until })
-            .retry_after(left.min(Duration::from_millis(250))),
-        None => {
-            pending.checkpoint(&Step::Send(Lookups { strangers, sent: true })).retry_after(Duration::ZERO)
-        }
-    }
-    .into())
-}
-
-fn find_new(api: &Api, strangers: &[String]) -> Result<Option<String>> {
-    let mut found = api.look_up()?;
-    found.retain(|id| !strangers.contains(id));
-    if found.len() > 1 {
-        return Err(Failure::undecidable(format!(
-            "several new objects match `find_by`: {}",
-            found.join(", ")
-        )));
-    }
-    Ok(found.pop())
-}
-
-fn find_late(api: &Api, lookups: Option<&Lookups>) -> Result<Option<String>> {
-    lookups.filter(|lookups| lookups.sent).map_or(Ok(None), |lookups| find_new(api, &lookups.strangers))
-}
-
-fn send(api: &Api, call: &Call<Rest>, lookups: Option<&Lookups>) -> Outcome<Rest> {
-    let strangers = lookups.map(|lookups| lookups.strangers.as_slice());
-    let request = match (api.rest.create_method(), api.rest.chosen_id()) {
-        (CreateMethod::Post, _) => api.change("POST", api.collection_url(), &call.key),
-        (CreateMethod::Put, Some(id)) if call.uncertain => api.change("PUT", api.url(&id)?, &call.key),
-        (CreateMethod::Put, Some(id)) => {
-            api.change("PUT", api.url(&id)?, &call.key).header("if-none-match", "*")
-        }
-        (CreateMethod::Put, None) => return Err(Failure::permanent("PUT needs an id").at("/create_method")),
-    };
-    let can_recover = strangers.is_some() || call.config.idempotency_header.is_some();
-    let failed = |failure: Failure| match failure.kind() {
-        FailureKind::Interrupted if !can_recover => undecidable(&failure.to_string()),
-        _ => failure.in_doubt(call.uncertain),
-    };
-    let response = request.json(&api.rest.body).send().map_err(failed)?;
-    let response = match response.status {
-        // The API is still at work on the first request with this key.
-        409 if call.uncertain => {
-            let failure = Failure::interrupted(response.failure("").to_string());
-            return Err(failure.retry_after(response.retry_after()));
-        }
-        // The first request has arrived after all.
-        409 | 412 if let Some(id) = find_late(api, lookups)? => return Ok(watch::soon(api, call, &id)),
-        // It refuses the body itself, so it refused any earlier request with that body too.
-        400 | 422 => response.success()?,
-        303 if response.location().is_some() => response,
-        _ => response.success().map_err(failed)?,
-    };
-    accepted(api, call, &response, strangers)
-}
-
-fn accepted(
-    api: &Api,
-    call: &Call<Rest>,
-    response: &Response,
-    strangers: Option<&[String]>,
-) -> Outcome<Rest> {
-    let body = document(response);
-    if let Some(url) = job::location(api, response) {
-        // An id that the job's address ends with is the job's own.
-        let stated = api.id_of(&body).filter(|id| !url.trim_end_matches('/').ends_with(&format!("/{id}")));
-        let id = api.rest.chosen_id().or_else(|| job::object_id(api, &body)).or(stated);
-        return Ok(watch::job(call, url, id.map(|id| api.state(&id, Json::Null)), response));
-    }
-    let linked = || response.location().and_then(|url| api.id_in(&url));
-    let id = match (api.id_of(&body).or_else(linked).or_else(|| api.rest.chosen_id()), strangers) {
-        (Some(id), _) => id,
-        (None, Some(strangers)) if let Ok(Some(id)) = find_new(api, strangers) => {
-            return Ok(watch::soon(api, call, &id));
+    let History { tries, cause, .. } = &lookups.history;
+    match (until.remaining(), cause) {
+        (None, Some(cause)) if *tries >= MAX_TRIES => {
+            Err(Failure::permanent(format!("{cause} (tried {tries} times)")))
         }
         (None, _) => {
-            let field = &api.rest.id_field;
-            let message =
-                format!("the object was created, but the response has no `{field}`: set `id_field`");
-            return Err(Failure::undecidable(message));
+            let note = note(&lookups.history);
+            Ok(next(&Step::Send(Lookups { sent: true, ..lookups }), Duration::ZERO).note(note).into())
         }
+        (Some(left), _) => Ok(keep_looking(lookups, until, left.min(Duration::from_millis(250)))),
+    }
+}
+
+fn keep_looking(
+    Lookups { strangers, history, .. }: Lookups,
+    until: Deadline,
+    wait: Duration,
+) -> Progress<Rest> {
+    let note = note(&history);
+    next(&Step::Search { strangers, until, history }, wait).note(note).into()
+}
+
+fn note(history: &History) -> String {
+    let cause = history.cause.as_ref().map(|cause| format!(" ({cause})")).unwrap_or_default();
+    format!("looking for the object of an interrupted create{cause}")
+}
+
+fn send(api: &Api, call: &Call<Rest>, lookups: Option<Lookups>) -> Outcome<Rest> {
+    let (rest, endpoint) = (api.rest, endpoint(api)?);
+    let is_repeat = call.uncertain || lookups.as_ref().is_some_and(|lookups| lookups.sent);
+    let must_be_new = endpoint.method == "PUT" && !call.uncertain && !rest.always_exists();
+    let (id, body) = (rest.chosen_id().unwrap_or_default(), with_extras(rest.body.clone(), &endpoint));
+    let sent =
+        api.write_if(must_be_new.then_some(("if-none-match", "*")), &endpoint, &id, Some(&body), &call.key);
+    let (status, retry_after) = sent.as_ref().map_or((0, None), |it| (it.status, it.retry_after()));
+    let outcome = sent.and_then(|response| match response.status {
+        303 if response.location().is_some() => accepted(api, &endpoint, &response, lookups.as_ref()),
+        _ => accepted(api, &endpoint, &response.success()?, lookups.as_ref()),
+    });
+    let Err(failure) = outcome else { return outcome };
+    let has_key = call.config.idempotency_header.is_some();
+    match (failure.kind(), lookups) {
+        (FailureKind::Interrupted, Some(mut lookups)) if !has_key => {
+            lookups.history.tries += u32::from(retry_after.is_none());
+            lookups.history.cause = Some(failure.to_string());
+            let wait = retry_after.unwrap_or_default();
+            Ok(keep_looking(lookups, Deadline::after(wait.max(call.config.lookup_grace.0)), wait))
+        }
+        (FailureKind::Interrupted, None) if !has_key && !is_idempotent(api, &endpoint) => {
+            Err(undecidable(&failure.to_string()))
+        }
+        (FailureKind::Permanent, _) if rest.always_exists() => Err(failure.settled()),
+        (FailureKind::Permanent, lookups) if is_repeat && !(200..300).contains(&status) => {
+            refused_repeat(api, call, failure, status, lookups)
+        }
+        _ => Err(failure),
+    }
+}
+
+/// The refusal says nothing about the first try, and may even be because that has worked.
+fn refused_repeat(
+    api: &Api,
+    call: &Call<Rest>,
+    refusal: Failure,
+    status: u16,
+    lookups: Option<Lookups>,
+) -> Outcome<Rest> {
+    // With a key, 409 means that the API is still at work on the first request.
+    let is_under_way = status == 409 && call.uncertain;
+    if let Some(lookups) = &lookups
+        && let Some(id) = find_new(api, lookups)?
+    {
+        return Ok(watch::soon(api, Record::new(&id)));
+    }
+    let made_nothing = !is_under_way
+        && match lookups {
+            Some(lookups) => lookups.history.has_list || status != 404,
+            None if api.rest.find_by.is_some() => {
+                look_up(api).is_ok_and(|(found, extent)| found.is_empty() && extent == Extent::Whole)
+            }
+            None => false,
+        };
+    Err(if made_nothing { refusal.settled() } else { refusal.in_doubt(true) })
+}
+
+fn accepted(api: &Api, endpoint: &Endpoint, response: &Response, lookups: Option<&Lookups>) -> Outcome<Rest> {
+    let linked = response.location().and_then(|url| api.id_in(&url));
+    let job = job::location(api, response);
+    let answer = match document(response) {
+        Ok(answer) => api.opened(answer),
+        Err(_) if linked.is_some() || job.is_some() => Json::Null,
+        Err(failure) => return Err(failure),
     };
-    watch::answered(api, call, &id, response, true)
+    if let Some(url) = job {
+        // An id that the job's address ends with is the job's own.
+        let stated = api.id_of(&answer).filter(|id| !url.trim_end_matches('/').ends_with(&format!("/{id}")));
+        let id = api.rest.chosen_id().or_else(|| job::object_id(api, &answer)).or(stated);
+        return Ok(watch::job(api, url, id.map(|id| watch::promised(api, &id)), response));
+    }
+    let stated = api.id_of(&answer).or_else(|| linked.clone()).filter(|_| !api.rest.always_exists());
+    let mut record = match (stated.or_else(|| api.rest.chosen_id()), lookups) {
+        (Some(id), _) => Record::new(&id),
+        (None, Some(lookups)) if let Ok(Some(id)) = find_new(api, lookups) => Record::new(&id),
+        (None, _) if response.body.is_empty() => return Err(nameless(api)),
+        (None, _) => return Err(response.parse::<Json>().err().unwrap_or_else(|| nameless(api))),
+    };
+    if linked.as_ref() == Some(&record.id) {
+        record.memory.address = Address::Assumed(api.rest.own_path());
+    }
+    record.memory.grace = Some(watch::grace(api));
+    record.wrote(api, &endpoint.path, &answer);
+    watch::answered(api, record, &answer, response)
+}
+
+fn nameless(api: &Api) -> Failure {
+    let field = &api.rest.id_field;
+    Failure::undecidable(format!(
+        "the object was created, but the response has no `{field}`: set `id_field` or `envelope`"
+    ))
 }
 
 fn undecidable(what: &str) -> Failure {

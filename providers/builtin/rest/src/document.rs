@@ -1,4 +1,4 @@
-//! Reading and comparing the JSON that an API answers with.
+//! Reading and editing the JSON that an API answers with.
 
 use sinter_sdk::prelude::*;
 
@@ -31,34 +31,73 @@ pub fn same(a: &Json, b: &Json) -> bool {
     }
 }
 
-/// `actual`, as far as `declared` speaks of it. What the server adds is no drift, and nor is what it does not
-/// give back, such as a password, or a list's order unless `ordered` says that it matters.
-pub fn project(declared: &Json, actual: &Json, place: &str, ordered: &[String]) -> Json {
-    match (declared, actual) {
-        (Json::Object(fields), Json::Object(found)) => {
-            let projected = |(name, value): (&String, &Json)| {
-                let place = sinter_sdk::pointer_to(place, name);
-                (
-                    name.clone(),
-                    found.get(name).map_or(value.clone(), |found| project(value, found, &place, ordered)),
-                )
-            };
-            fields.iter().map(projected).collect::<Object>().into()
+pub fn one_or_many(value: &Json) -> &[Json] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+/// Whether it is what APIs show in a secret's place.
+pub fn is_mask(value: &Json) -> bool {
+    value.as_str().is_some_and(|text| text.contains("***") || text.contains("•••"))
+}
+
+/// Whether a value withholds what another answer may have given.
+pub fn is_blank(value: &Json) -> bool {
+    value.is_null() || value == "" || is_mask(value)
+}
+
+/// A part of one document, and what another has in its place.
+pub struct Place<'a> {
+    pub pointer: String,
+    pub ours: &'a Json,
+    pub theirs: Option<&'a Json>,
+}
+
+/// The parts of `ours`, as deep as both documents are objects.
+pub fn places<'a>(ours: &'a Json, theirs: &'a Json) -> Vec<Place<'a>> {
+    fn descend<'a>(place: Place<'a>, found: &mut Vec<Place<'a>>) {
+        let (Json::Object(ours), Some(Json::Object(theirs))) = (place.ours, place.theirs) else {
+            return found.push(place);
+        };
+        for (name, part) in ours {
+            let pointer = sinter_sdk::pointer_to(&place.pointer, name);
+            descend(Place { pointer, ours: part, theirs: theirs.get(name) }, found);
         }
-        (Json::Array(items), Json::Array(found)) if items.len() == found.len() => {
-            let matches = |item: &Json, found: &Json| project(item, found, place, ordered) == *item;
-            let unchanged = if ordered.iter().any(|path| pointer(path) == place) {
-                items.iter().zip(found).all(|(item, found)| matches(item, found))
-            } else {
-                let mut left: Vec<_> = found.iter().rev().collect();
-                items.iter().all(|item| {
-                    left.iter().rposition(|found| matches(item, found)).map(|at| left.remove(at)).is_some()
-                })
-            };
-            if unchanged { declared } else { actual }.clone()
+    }
+    let (mut found, theirs) = (Vec::new(), Some(theirs));
+    let theirs = theirs.filter(|theirs| theirs.is_object() == ours.is_object() && !theirs.is_null());
+    match (ours, theirs) {
+        (Json::Object(fields), None) => found.extend(fields.iter().map(|(name, ours)| Place {
+            pointer: sinter_sdk::pointer_to("", name),
+            ours,
+            theirs: None,
+        })),
+        _ => descend(Place { pointer: String::new(), ours, theirs }, &mut found),
+    }
+    found
+}
+
+/// Puts a value at a JSON Pointer, or with `None` removes it, if the document has the place's parent.
+pub fn put(document: &mut Json, pointer: &str, value: Option<Json>) {
+    let Some((parent, key)) = pointer.rsplit_once('/') else { return *document = value.unwrap_or_default() };
+    if let Some(Json::Object(fields)) = document.pointer_mut(parent) {
+        let key = key.replace("~1", "/").replace("~0", "~");
+        match value {
+            Some(value) => fields.insert(key, value),
+            None => fields.shift_remove(&key),
+        };
+    }
+}
+
+/// Lays `newer` over `base`, but for its blanks.
+pub fn overlay(base: &mut Json, newer: &Json) {
+    match (base, newer) {
+        (Json::Object(fields), Json::Object(newer)) => {
+            for (name, value) in newer {
+                overlay(fields.entry(name).or_insert(Json::Null), value);
+            }
         }
-        _ if same(declared, actual) => declared.clone(),
-        _ => actual.clone(),
+        (base, _) if is_blank(newer) && !base.is_null() => {}
+        (base, _) => *base = newer.clone(),
     }
 }
 
@@ -75,19 +114,6 @@ pub fn merge_patch(old: &Json, new: &Json) -> Json {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn what_the_server_adds_hides_or_reorders_is_no_drift() {
-        let declared = json!({"password": "p", "size": 1, "rules": [{"port": 1}, {"port": 2}]});
-        let actual = json!({"id": 7, "size": 1.0, "rules": [{"port": 2, "id": "b"}, {"port": 1, "id": "a"}]});
-        assert_eq!(project(&declared, &actual, "", &[]), declared);
-        assert_eq!(project(&declared, &actual, "", &["rules".into()])["rules"], actual["rules"]);
-    }
-
-    #[test]
-    fn a_changed_item_is_drift_even_where_another_repeats() {
-        assert_eq!(project(&json!([1, 1, 2]), &json!([1, 2, 2]), "", &[]), json!([1, 2, 2]));
-    }
 
     #[test]
     fn a_patch_removes_what_was_dropped_at_any_depth() {

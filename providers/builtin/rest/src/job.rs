@@ -5,31 +5,33 @@ use std::time::Duration;
 use sinter_sdk::http::Response;
 use sinter_sdk::prelude::*;
 
-use crate::api::{self, Api, document};
+use crate::api::{Api, document};
 use crate::document::{field, text};
 
-const RUNNING: &[&str] = &[
-    "accepted",
-    "creating",
-    "deleting",
-    "inprogress",
-    "notstarted",
-    "pending",
-    "processing",
-    "provisioning",
-    "queued",
-    "running",
-    "started",
-    "updating",
-    "waiting",
-    "working",
+/// Statuses, in lower case and without separators. Any other means that the job goes on.
+const SUCCEEDED: &[&str] =
+    &["complete", "completed", "done", "finished", "ok", "succeeded", "success", "successful"];
+/// Those of a job that has become its object.
+const IN_SERVICE: &[&str] = &["active", "available", "created", "deleted", "provisioned", "ready", "updated"];
+const FAILED: &[&str] = &[
+    "aborted",
+    "canceled",
+    "cancelled",
+    "error",
+    "errored",
+    "expired",
+    "failed",
+    "failure",
+    "rejected",
+    "timedout",
+    "timeout",
 ];
-const FAILED: &[&str] = &["aborted", "canceled", "cancelled", "error", "errored", "failed", "failure"];
 
 pub enum Job {
     Running {
         retry_after: Option<Duration>,
         id: Option<String>,
+        note: String,
     },
     Failed {
         reason: String,
@@ -52,7 +54,7 @@ pub fn location(api: &Api, response: &Response) -> Option<String> {
 }
 
 pub fn poll(api: &Api, url: &str) -> Result<Job> {
-    let response = api::get(url.to_owned()).send()?;
+    let response = api.fetch(url)?;
     let linked = response.location().and_then(|url| api.id_in(&url));
     if response.is_gone() {
         return Ok(Job::NotFound);
@@ -61,22 +63,34 @@ pub fn poll(api: &Api, url: &str) -> Result<Job> {
         return Ok(Job::Ended { id: linked, own_id: None });
     }
     let response = response.success()?;
-    let report = document(&response);
+    let report = api.opened(document(&response)?);
     let id = linked.or_else(|| object_id(api, &report));
-    let status = ["status", "state"].iter().find_map(|name| report[name].as_str()).unwrap_or_default();
-    let word = status.to_ascii_lowercase().replace(['_', '-', ' '], "");
-    let error = ["error.message", "error", "message", "detail", "reason"]
-        .iter()
-        .find_map(|name| field(&report, name));
-    Ok(if FAILED.contains(&word.as_str()) || (report["done"] == true && field(&report, "error").is_some()) {
-        let detail =
-            error.map_or(status.to_owned(), |error| text(error).unwrap_or_else(|| error.to_string()));
+    let status = ["status", "state"].iter().find_map(|name| report[name].as_str());
+    let word = status.map(|status| status.to_ascii_lowercase().replace(['_', '-', ' '], ""));
+    let is_among = |words: &[&str]| word.as_deref().is_some_and(|word| words.contains(&word));
+    let has_ended = match (&api.rest.job_done_when, report["done"].as_bool()) {
+        (Some(condition), _) => condition.holds(&report),
+        _ if response.status == 202 => false,
+        (None, Some(done)) => done,
+        (None, None) => word.is_none() || is_among(SUCCEEDED) || is_among(IN_SERVICE),
+    };
+    let said = |name: &&str| field(&report, name).filter(|value| !is_empty(value));
+    let error = ["error.message", "error", "errors"].iter().find_map(said);
+    Ok(if is_among(FAILED) || (has_ended && error.is_some()) {
+        let detail = error.or_else(|| ["message", "detail", "reason"].iter().find_map(said));
+        let detail = detail.map(|detail| text(detail).unwrap_or_else(|| detail.to_string()));
+        let detail = detail.as_deref().or(status).unwrap_or_default();
         Job::Failed { reason: format!("the operation at {url} failed: {detail}"), id }
-    } else if response.status == 202 || RUNNING.contains(&word.as_str()) || report["done"] == false {
-        Job::Running { retry_after: response.retry_after(), id }
-    } else {
+    } else if has_ended {
         Job::Ended { id, own_id: api.id_of(&report) }
+    } else {
+        let note = status.map_or("accepted".into(), |status| format!("its job is {status:?}"));
+        Job::Running { retry_after: response.retry_after(), id, note }
     })
+}
+
+fn is_empty(value: &Json) -> bool {
+    [json!(""), json!([]), json!({}), json!(false), json!(0)].contains(value)
 }
 
 /// The object that a job's report names.

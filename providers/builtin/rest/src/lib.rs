@@ -1,10 +1,16 @@
-//! Any object of a JSON API that has a collection to POST to, and an address for each member.
+//! Any object of a JSON API. By default it is made by a POST to a collection, and lives at an address below that.
 
 mod api;
+mod comparison;
 mod create;
+mod delete;
 mod document;
 mod job;
+mod listing;
+mod properties;
+mod record;
 mod resource;
+mod update;
 mod watch;
 
-sinter_sdk::provider! { name: "rest", needs: { http: "the origin of `base_url`" }, types: [resource::Rest] }
+sinter_sdk::provider! { name: "rest", needs: { http: "the origin of `base_url`" }, types: [properties::Rest] }

@@ -1,158 +1,194 @@
-//! Following an operation from the API's first answer to its end.
+//! Following a create or update from the API's first answer to its end.
 
 use std::time::Duration;
 
 use sinter_sdk::http::Response;
 use sinter_sdk::prelude::*;
 use sinter_sdk::time::Deadline;
+use sinter_sdk::{FailureKind, log};
 
-use crate::api::{Api, document};
+use crate::api::{Api, Sighting};
+use crate::create::{History, Lookups};
+use crate::delete;
 use crate::job::{self, Job};
-use crate::resource::Rest;
+use crate::properties::Rest;
+use crate::record::{Address, Record};
+
+/// How long an object that the API has declared finished is given to appear at its address.
+const CONFIRMATION: Duration = Duration::from_secs(2);
 
 /// The checkpoint: what the next call does.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Step {
     /// Send the create.
-    Send(crate::create::Lookups),
+    Send(Lookups),
     /// Look for the object of a create whose answer was lost.
-    Search { strangers: Vec<String>, until: Deadline },
+    Search {
+        strangers: Vec<String>,
+        until: Deadline,
+        #[serde(default)]
+        history: History,
+    },
     /// Ask a 202's location. It may be missing until `grace`.
     Job { url: String, grace: Deadline },
+    /// Read back an object that the answer to its write showed as ready.
+    Confirm { until: Deadline },
     /// Read the object until it is ready.
     Ready,
-    /// Send the delete again, for an object that the API did not know yet.
+    /// Send the delete.
     Delete,
     /// Read the object until it is not found.
     Gone,
 }
 
-/// The private state of an object that no GET has found yet: until when that is no surprise.
-pub type Unseen = Option<Deadline>;
-
-fn grace(call: &Call<Rest>) -> Deadline {
-    Deadline::after(call.config.not_found_grace.0)
+pub fn grace(api: &Api) -> Deadline {
+    Deadline::after(api.context.config.not_found_grace.0)
 }
 
-/// Records a new object, and reads it in the next call.
-pub fn soon(api: &Api, call: &Call<Rest>, id: &str) -> Progress<Rest> {
-    let state = api.state(id, Json::Null).with_private(&grace(call));
-    state.pending().checkpoint(&Step::Ready).retry_after(Duration::ZERO).into()
+/// Records an object that a write has left, and reads it in the next call.
+pub fn soon(api: &Api, mut record: Record) -> Progress<Rest> {
+    (record.memory.grace, record.memory.is_written) = (Some(grace(api)), true);
+    record.state(api).pending().checkpoint(&Step::Ready).retry_after(Duration::ZERO).into()
 }
 
-pub fn job(
-    call: &Call<Rest>,
-    url: String,
-    state: Option<State<Rest>>,
-    response: &Response,
-) -> Progress<Rest> {
-    let step = Step::Job { url, grace: grace(call) };
-    Pending::new(state).checkpoint(&step).retry_after(response.retry_after()).note("accepted").into()
+pub fn job(api: &Api, url: String, record: Option<Record>, response: &Response) -> Progress<Rest> {
+    let pending = Pending::new(record.map(|record| record.state(api)));
+    let step = Step::Job { url, grace: grace(api) };
+    pending.checkpoint(&step).retry_after(response.retry_after()).note("accepted").into()
 }
 
-/// Goes on from the answer to a create or update, which is often the finished object already.
-pub fn answered(api: &Api, call: &Call<Rest>, id: &str, response: &Response, is_new: bool) -> Outcome<Rest> {
-    let object = document(response);
-    let is_whole = response.status != 202 && object.is_object();
-    let unseen: Unseen = is_new.then(|| grace(call));
-    let state = api.state(id, object);
-    if is_whole && is_ready(api, &state)? {
-        return Ok(state.done());
+/// Goes on from the answer to a create or update. Even if that looks like the finished object, the object is
+/// read: the answer may only be a receipt, and nothing else shows that its address is right.
+pub fn answered(api: &Api, record: Record, answer: &Json, response: &Response) -> Outcome<Rest> {
+    let is_busy = response.status == 202;
+    let is_finished = !is_busy && answer.is_object() && is_ready(api, &record, answer)?;
+    if api.rest.reading().is_none() {
+        return Ok(record.finish(api, &Json::Null, None));
     }
-    let wait = response.retry_after().or((!is_whole && response.status != 202).then_some(Duration::ZERO));
-    Ok(not_ready(api, state.with_private(&unseen), wait))
+    if is_busy || (answer.is_object() && !is_finished) {
+        return Ok(not_ready(api, &record, answer, response.retry_after()));
+    }
+    let until = Deadline::after(CONFIRMATION.min(api.context.config.not_found_grace.0));
+    let step = if is_finished { Step::Confirm { until } } else { Step::Ready };
+    let wait = response.retry_after().unwrap_or_default();
+    Ok(record.state(api).pending().checkpoint(&step).retry_after(wait).into())
 }
 
-fn is_ready(api: &Api, state: &State<Rest>) -> Result<bool> {
-    let object = &state.attributes.response;
+fn is_ready(api: &Api, record: &Record, object: &Json) -> Result<bool> {
     if let Some(condition) = api.rest.failed_when.as_ref().filter(|condition| condition.holds(object)) {
         let detail = ["error", "message", "reason", "detail"].iter().find_map(|name| object[name].as_str());
         let detail = detail.map(|detail| format!(": {detail}")).unwrap_or_default();
-        return Err(Failure::permanent(format!(
-            "{} failed: {}{detail}",
-            state.id,
-            condition.describe(object)
-        ))
-        .leaving(state));
+        let message = format!("{} failed: {}{detail}", record.name(api), condition.describe(object));
+        return Err(Failure::permanent(message).leaving(&record.state(api)));
     }
     Ok(api.rest.ready_when.as_ref().is_none_or(|condition| condition.holds(object)))
 }
 
-fn not_ready(api: &Api, state: State<Rest>, wait: Option<Duration>) -> Progress<Rest> {
-    let condition = api.rest.ready_when.as_ref();
-    let note =
-        condition.map_or("accepted".into(), |condition| condition.describe(&state.attributes.response));
-    state.pending().checkpoint(&Step::Ready).retry_after(wait).note(note).into()
+fn not_ready(api: &Api, record: &Record, object: &Json, wait: Option<Duration>) -> Progress<Rest> {
+    let note = api.rest.ready_when.as_ref().map_or("accepted".into(), |condition| condition.describe(object));
+    record.state(api).pending().checkpoint(&Step::Ready).retry_after(wait).note(note).into()
 }
 
-pub fn until_ready(api: &Api, state: State<Rest>) -> Outcome<Rest> {
-    let id = api.bare(&state.id);
-    let Some(response) = api.get(id)? else {
-        return match state.private::<Unseen>()?.and_then(Deadline::remaining) {
-            Some(_) => Ok(state.pending().checkpoint(&Step::Ready).note("not found yet").into()),
-            None => Err(Failure::permanent(format!("{} is not found", api.url(id)?))),
-        };
-    };
-    // A replica that lags may still answer 404 after another has answered 200.
-    let unseen = state.private::<Unseen>()?;
-    let state = api.state(id, document(&response));
-    if response.status != 202 && is_ready(api, &state)? {
-        return Ok(state.done());
+/// Goes on from a read that has found the object. `before` is the body that an update wrote over.
+pub fn found(api: &Api, mut record: Record, seen: Sighting, before: Option<&Json>) -> Outcome<Rest> {
+    if !seen.is_busy {
+        record.saw(api, &seen.object);
     }
-    Ok(not_ready(api, state.with_private(&unseen), response.retry_after()))
+    if seen.is_busy || !is_ready(api, &record, &seen.object)? {
+        // The grace stays: a replica that lags may still answer 404 after another has answered 200.
+        return Ok(not_ready(api, &record, &seen.object, seen.retry_after));
+    }
+    record.memory.grace = None;
+    Ok(record.finish(api, &seen.object, before))
 }
 
-pub fn until_gone(api: &Api, state: State<Rest>) -> Outcome<Rest> {
-    Ok(match api.get(api.bare(&state.id))? {
-        Some(response) => state
-            .pending()
-            .checkpoint(&Step::Gone)
-            .retry_after(response.retry_after())
-            .note("deleting")
-            .into(),
-        None => Progress::Deleted,
-    })
+/// The write has succeeded whether or not the object can be read, so a read that fails is only a warning.
+pub fn confirm(api: &Api, record: Record, until: Deadline, before: Option<&Json>) -> Outcome<Rest> {
+    let can_wait = until.remaining().is_some();
+    let cause = match api.read(&record.id) {
+        Ok(Some(seen)) => return found(api, record, seen, before),
+        Ok(None) if can_wait => {
+            return Ok(record.state(api).pending().checkpoint(&Step::Confirm { until }).into());
+        }
+        Err(failure) if can_wait && failure.kind() != FailureKind::Permanent => return Err(failure),
+        Ok(None) => not_found(api, &record),
+        Err(failure) => failure,
+    };
+    log::warn(format!("{} was written, but cannot be read back: {cause}", record.name(api)));
+    let answer = record.response.clone();
+    Ok(record.finish(api, &answer, None))
+}
+
+pub fn until_ready(api: &Api, record: Record, before: Option<&Json>) -> Outcome<Rest> {
+    if api.rest.reading().is_none() {
+        return Ok(record.finish(api, &Json::Null, None));
+    }
+    match (api.read(&record.id)?, record.memory.grace.and_then(Deadline::remaining)) {
+        (Some(seen), _) => found(api, record, seen, before),
+        (None, Some(_)) => {
+            Ok(record.state(api).pending().checkpoint(&Step::Ready).note("not found yet").into())
+        }
+        (None, None) => Err(not_found(api, &record)),
+    }
+}
+
+fn not_found(api: &Api, record: &Record) -> Failure {
+    let advice = match record.memory.address {
+        Address::Answered(_) => "",
+        _ => ": if it lives elsewhere, say where with `object_path`",
+    };
+    Failure::permanent(format!("{} is not found{advice}", api.home().replace("{id}", &record.id)))
 }
 
 pub fn until_job_ends(
     api: &Api,
-    call: &Call<Rest>,
-    check: Check<Rest>,
+    verb: Verb,
+    record: Option<Record>,
     url: String,
     grace: Deadline,
 ) -> Outcome<Rest> {
-    let Check { verb, state, .. } = check;
-    let has_state = state.is_some();
-    let known = |id: Option<String>| state.or_else(|| id.map(|id| api.state(&id, Json::Null)));
-    let pending = |state, wait| {
-        Pending::new(state).checkpoint(&Step::Job { url: url.clone(), grace }).retry_after(wait)
+    let is_known = record.is_some();
+    let known = |id: Option<String>| record.or_else(|| id.map(|id| promised(api, &id)));
+    let pending = |record: Option<Record>| {
+        Pending::new(record.map(|it| it.state(api))).checkpoint(&Step::Job { url: url.clone(), grace })
     };
-    let in_doubt = |failure: Failure| failure.in_doubt(!has_state);
-    let state = match job::poll(api, &url).map_err(in_doubt)? {
-        Job::Running { retry_after, id } => {
-            return Ok(pending(known(id), retry_after).note("accepted").into());
+    let in_doubt = |failure: Failure| failure.in_doubt(!is_known);
+    let record = match job::poll(api, &url).map_err(in_doubt)? {
+        Job::Running { retry_after, id, note } => {
+            return Ok(pending(known(id)).retry_after(retry_after).note(note).into());
         }
-        Job::NotFound if !has_state && grace.remaining().is_some() => return Ok(pending(None, None).into()),
+        Job::NotFound if !is_known && grace.remaining().is_some() => return Ok(pending(None).into()),
         Job::Failed { reason, id } => {
             let failure = Failure::permanent(reason);
-            return Err(if let Some(state) = known(id) { failure.leaving(&state) } else { failure });
+            return Err(if let Some(record) = known(id) {
+                failure.leaving(&record.state(api))
+            } else {
+                failure
+            });
         }
         // An id that the job's address ends with may be the job's own.
         Job::Ended { id: None, own_id: Some(own) }
-            if !has_state
+            if !is_known
                 && url.ends_with(&format!("/{own}"))
-                && api.get(&own).map_err(in_doubt)?.is_none() =>
+                && api.read(&own).map_err(in_doubt)?.is_none() =>
         {
             None
         }
         Job::Ended { id, own_id } => known(id.or(own_id)),
         Job::NotFound => known(None),
     };
-    let state =
-        state.ok_or_else(|| Failure::undecidable(format!("{url} does not say which object was created")))?;
+    let record =
+        record.ok_or_else(|| Failure::undecidable(format!("{url} does not say which object was created")))?;
     match verb {
-        Verb::Delete => until_gone(api, state),
-        _ => Ok(soon(api, call, api.bare(&state.id))),
+        Verb::Delete => delete::until_gone(api, record),
+        _ => Ok(soon(api, record)),
     }
+}
+
+/// An object that a job has named. If the job fails, it may never come to answer.
+pub fn promised(api: &Api, id: &str) -> Record {
+    let mut record = Record::new(id);
+    record.memory.address = Address::Assumed(api.home());
+    record
 }

@@ -22,7 +22,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::runtime::Runtime;
 
-pub use rule::{Fault, Hold, Match};
+pub use rule::{Fault, Hold, Match, Reply};
 use service::Service;
 
 /// How the service behaves. The default is prompt, synchronous and open to all.

@@ -45,6 +45,29 @@ pub enum Fault {
     FailAfter(u16),
     /// Takes effect, then breaks the connection.
     LoseAnswer,
+    /// Does nothing, and answers so.
+    Answer(Reply),
+    /// Takes effect, then answers so.
+    AnswerAfter(Reply),
+}
+
+/// An answer, byte for byte.
+#[derive(Clone, Debug)]
+pub struct Reply {
+    pub(super) status: u16,
+    pub(super) headers: Vec<(&'static str, String)>,
+    pub(super) body: String,
+}
+
+impl Reply {
+    pub fn new(status: u16, body: impl ToString) -> Self {
+        Self { status, headers: Vec::new(), body: body.to_string() }
+    }
+
+    pub fn header(mut self, name: &'static str, value: &str) -> Self {
+        self.headers.push((name, value.into()));
+        self
+    }
 }
 
 /// Keeps answers back until it is dropped.

@@ -9,7 +9,7 @@ use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 
 use super::cloud::{Cloud, error};
-use super::rule::{Fault, Rules};
+use super::rule::{Fault, Reply, Rules};
 use super::{Call, Settings};
 
 pub(super) struct Service(Mutex<State>);
@@ -75,6 +75,14 @@ impl Service {
     }
 }
 
+impl IntoResponse for Reply {
+    fn into_response(self) -> Response {
+        let response = Response::builder().status(self.status);
+        let response = self.headers.into_iter().fold(response, |it, (name, value)| it.header(name, value));
+        response.body(self.body.into()).expect("a valid reply")
+    }
+}
+
 impl State {
     fn respond(&mut self, call: &Call) -> Response {
         if let Some(token) = &self.settings.token
@@ -92,6 +100,11 @@ impl State {
             Some(Fault::FailAfter(status)) => {
                 self.cloud.handle(call, &self.settings);
                 error(status, "something went wrong")
+            }
+            Some(Fault::Answer(reply)) => reply.into_response(),
+            Some(Fault::AnswerAfter(reply)) => {
+                self.cloud.handle(call, &self.settings);
+                reply.into_response()
             }
             Some(Fault::LoseAnswer) => {
                 self.cloud.handle(call, &self.settings);

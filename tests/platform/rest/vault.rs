@@ -1,0 +1,73 @@
+//! A real Vault, whose answers come in an envelope, and which answers 400 for a mount that it lacks.
+
+use std::fs;
+
+use serde_json::{Value, json};
+use sinter_harness::{Running, free_port, project, require, wait_until};
+
+use super::{Outside, tally};
+use crate::outcome::{Scenario, changes, text};
+
+const TOKEN: &str = "a-token-for-tests";
+
+#[test]
+fn vaults_policies_roles_and_engines_are_created_changed_repaired_imported_and_deleted() {
+    let Some(program) = require("vault") else { return };
+    let (project, address) = (project!(), format!("127.0.0.1:{}", free_port()));
+    let mut command = project.program(program);
+    command.args(["server", "-dev", "-dev-no-store-token", "-dev-root-token-id", TOKEN]);
+    let server = Running::start(command.args(["-dev-listen-address", &address]).env("HOME", project.root()));
+    wait_until("Vault", || server.stdout().contains("Root Token"));
+    let vault =
+        Outside { base_url: format!("http://{address}/v1"), credential: ("x-vault-token", TOKEN.into()) };
+    let grant = format!(r#"{{ origin = "http://{address}", headers = {{ X-Vault-Token = "{TOKEN}" }} }}"#);
+    let config = format!("config.base_url = \"{}\"\nallow.http = [{grant}]", vault.base_url);
+    project.write("sinter.toml", format!("[providers.api]\nsource = \"builtin:rest\"\n{config}\n"));
+    project.write("stack.yaml", include_str!("vault.yaml"));
+    let shows = |seconds: u32, capability: &str| {
+        assert!(text(&vault.get("/sys/policies/acl/app")["data"]["policy"]).contains(capability));
+        assert_eq!(vault.get("/sys/mounts/app")["data"]["config"]["default_lease_ttl"], seconds);
+        assert_eq!(vault.get("/auth/approle/role/app")["data"]["token_ttl"], seconds);
+        assert_eq!(tally(&project), [5, 0]);
+    };
+
+    let entity = text(&project.up("s", "stack.yaml")["outputs"]["entity"]);
+    shows(3600, "read");
+
+    let changed = "-t stack.yaml -p ttl=2h -p capability=list";
+    let report = changes(&project.json(&format!("up s {changed}")));
+    assert_eq!(report, ["engine:updated", "entity:updated", "policy:updated", "role:updated"]);
+    shows(7200, "list");
+
+    vault.send("PUT /sys/policies/acl/app", json!({"policy": r#"path "*" { capabilities = ["sudo"] }"#}));
+    vault.send("POST /auth/approle/role/app", json!({"token_policies": ["app", "admin"]}));
+    vault.send("POST /sys/mounts/app/tune", json!({"default_lease_ttl": "3h"}));
+    let expected = json!({
+        "engine": "/body/config/default_lease_ttl",
+        "policy": "/body/policy",
+        "role": "/body/token_policies",
+    });
+    assert_eq!(json!(project.drift()), expected);
+    project.json("drift s --repair");
+    shows(7200, "list");
+    vault.send("DELETE /sys/mounts/app", Value::Null);
+    assert_eq!(json!(project.drift()), json!({"engine": "deleted"}));
+    project.json("drift s --repair");
+
+    fs::remove_dir_all(project.path(".sinter")).unwrap();
+    let mount = vault.get("/sys/mounts/app")["uuid"].take();
+    for resource_and_id in
+        ["policy app", "engine app", "approle approle", "role app", &format!("entity {entity}")]
+    {
+        project.json(&format!("import s {resource_and_id} {changed}"));
+    }
+    assert_eq!(changes(&project.json(&format!("up s {changed}"))), ["engine:updated", "role:updated"]);
+    assert_eq!(vault.get("/sys/mounts/app")["uuid"], mount);
+    shows(7200, "list");
+
+    project.delete("s");
+    let entity = format!("/identity/entity/id/{entity}");
+    let statuses = ["/sys/policies/acl/app", "/sys/mounts/app", "/sys/auth/approle", &entity]
+        .map(|path| vault.ask(&format!("GET {path}"), Value::Null).0);
+    assert_eq!(statuses, [404, 400, 400, 404]);
+}
