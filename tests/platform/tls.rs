@@ -94,3 +94,61 @@ fn an_authority_with_another_key_is_refused() {
     resources["ca"] = json!({"type": "tls::Authority", "properties": {"private_key": "${ca_key.pem}", "common_name": "CA"}});
     project.attempt(resources).exits(1).says("not the key of `ca_certificate`").never_says("PRIVATE KEY");
 }
+
+#[test]
+fn an_address_is_certified_as_an_address_wherever_it_is_written() {
+    let Some(_) = require("openssl") else { return };
+    let project = project!();
+    let mut resources = self_signed(json!({"dns_names": ["b.test", "10.0.0.8"]}));
+    resources["bare"] = json!({"type": "tls::Certificate", "properties": {"private_key": "${key.pem}", "common_name": "10.0.0.7"}});
+    let expected = ["DNS:b.test, IP Address:10.0.0.8", "IP Address:10.0.0.7"];
+    for (pem, names) in project.evaluate(resources, &["leaf.pem", "bare.pem"]).iter().zip(expected) {
+        project.write("leaf.pem", text(pem));
+        let shown = openssl(&project, "x509 -in leaf.pem -noout -ext subjectAltName").succeeds().stdout;
+        assert_eq!(shown.lines().last().unwrap().trim(), names);
+    }
+}
+
+/// Certificates `c0`, `c1`, …, each signed by the one before.
+fn chain(links: &[(&str, Value)]) -> Value {
+    let mut resources = json!({"key": key("ecdsa-p256")});
+    for (index, (kind, properties)) in links.iter().enumerate() {
+        let mut properties = properties.clone();
+        properties["private_key"] = "${key.pem}".into();
+        properties["common_name"] = format!("c{index}").into();
+        if index > 0 {
+            properties["ca_certificate"] = format!("${{c{}.pem}}", index - 1).into();
+            properties["ca_private_key"] = "${key.pem}".into();
+        }
+        resources[format!("c{index}")] = json!({"type": format!("tls::{kind}"), "properties": properties});
+    }
+    resources
+}
+
+#[test]
+fn no_authority_is_issued_beyond_the_path_length_of_any_above_it() {
+    let project = project!();
+    let links =
+        [json!({"max_path_length": 1}), json!({}), json!({})].map(|properties| ("Authority", properties));
+    project.converge(chain(&links[..2]));
+    project.attempt(chain(&links)).exits(2).says("c2").says("leaves no room");
+}
+
+#[test]
+fn a_certificate_ends_with_its_authority_and_is_renewed_with_it() {
+    let project = project!();
+    let resources = |span| chain(&[("Authority", json!({"valid_for": span})), ("Certificate", json!({}))]);
+    let ends = project.evaluate(resources("1d"), &["c0.not_after", "c1.not_after"]);
+    assert_eq!(ends[0], ends[1]);
+    assert!(project.drift().is_empty());
+    assert_eq!(changes(&project.converge(resources("1d"))), [""; 0]);
+
+    let later = project.evaluate(resources("1y"), &["c0.not_after", "c1.not_after"]);
+    assert!(text(&ends[1]) < text(&later[1]) && text(&later[1]) < text(&later[0]));
+}
+
+#[test]
+fn a_certificate_that_would_be_due_at_once_is_rejected() {
+    let resources = self_signed(json!({"valid_for": "1d", "renew_before": "24h"}));
+    project!().attempt(resources).exits(2).says("renew_before").says("must be less than `valid_for`");
+}

@@ -25,7 +25,7 @@ pub struct Certificate {
     /// The host names that it is for. By default `common_name`, if that is one.
     #[schemars(extend("x-unordered" = true))]
     dns_names: Option<Vec<String>>,
-    /// The addresses that it is for.
+    /// The addresses that it is for. By default `common_name`, if that is one.
     #[schemars(extend("x-unordered" = true))]
     ip_addresses: Option<Vec<String>>,
     /// `server`, `client` or both.
@@ -36,7 +36,7 @@ pub struct Certificate {
     ca_certificate: Option<String>,
     /// That authority's key.
     ca_private_key: Option<Secret>,
-    /// How long it lasts.
+    /// How long it lasts, unless its authority ends sooner.
     #[serde(default = "days::<90>")]
     valid_for: Span,
     /// It is renewed when less than this is left. By default a third of `valid_for`.
@@ -64,29 +64,44 @@ fn is_host_name(name: &str) -> bool {
 
 impl Certificate {
     fn alternative_names(&self) -> Result<Vec<GeneralName>> {
-        let implied = is_host_name(&self.common_name).then(|| std::slice::from_ref(&self.common_name));
+        let common_name = std::slice::from_ref(&self.common_name);
+        let is_address = self.common_name.parse::<IpAddr>().is_ok();
+        let hosts = self
+            .dns_names
+            .as_deref()
+            .or((!is_address && is_host_name(&self.common_name)).then_some(common_name));
+        let addresses = self.ip_addresses.as_deref().or(is_address.then_some(common_name));
+
         let mut names = Vec::new();
-        for (index, name) in self.dns_names.as_deref().or(implied).unwrap_or_default().iter().enumerate() {
-            if !is_host_name(name) {
-                let message = "expected a host name; write one in another script as Punycode";
-                return Err(Failure::permanent(message).at(format!("/dns_names/{index}")));
-            }
-            names.push(GeneralName::DnsName(Ia5String::new(name).map_err(failed)?));
-        }
-        for (index, address) in self.ip_addresses.iter().flatten().enumerate() {
-            let octets = match address.parse() {
-                Ok(IpAddr::V4(address)) => OctetString::new(address.octets()),
-                Ok(IpAddr::V6(address)) => OctetString::new(address.octets()),
+        for (index, name) in hosts.unwrap_or_default().iter().enumerate() {
+            names.push(match name.parse() {
+                // No client looks for an address among the host names.
+                Ok(address) => address_name(address)?,
+                Err(_) if is_host_name(name) => GeneralName::DnsName(Ia5String::new(name).map_err(failed)?),
                 Err(_) => {
-                    return Err(
-                        Failure::permanent("expected an IP address").at(format!("/ip_addresses/{index}"))
-                    );
+                    let message = "expected a host name; write one in another script as Punycode";
+                    return Err(Failure::permanent(message).at(format!("/dns_names/{index}")));
                 }
-            };
-            names.push(GeneralName::IpAddress(octets.map_err(failed)?));
+            });
+        }
+        for (index, address) in addresses.unwrap_or_default().iter().enumerate() {
+            let refusal =
+                |_| Failure::permanent("expected an IP address").at(format!("/ip_addresses/{index}"));
+            let name = address_name(address.parse().map_err(refusal)?)?;
+            if !names.contains(&name) {
+                names.push(name);
+            }
         }
         Ok(names)
     }
+}
+
+fn address_name(address: IpAddr) -> Result<GeneralName> {
+    let octets = match address {
+        IpAddr::V4(address) => OctetString::new(address.octets()),
+        IpAddr::V6(address) => OctetString::new(address.octets()),
+    };
+    octets.map(GeneralName::IpAddress).map_err(failed)
 }
 
 impl Renewable for Certificate {
@@ -121,6 +136,10 @@ impl Renewable for Certificate {
 
     fn spans(&self) -> (Span, Option<Span>) {
         (self.valid_for, self.renew_before)
+    }
+
+    fn ca_certificate(&self) -> Option<&str> {
+        self.ca_certificate.as_deref()
     }
 }
 

@@ -34,14 +34,25 @@ pub struct Issued {
 }
 
 impl Issued {
-    pub fn time_left(&self) -> Duration {
-        let end = self.not_after.parse().map_or(Duration::ZERO, |end: DateTime| end.unix_duration());
-        end.saturating_sub(time::since_epoch())
+    /// Since the Unix epoch.
+    pub fn end(&self) -> Duration {
+        self.not_after.parse().map_or(Duration::ZERO, |end: DateTime| end.unix_duration())
     }
+
+    pub fn time_left(&self) -> Duration {
+        self.end().saturating_sub(time::since_epoch())
+    }
+}
+
+/// Of a chain, the first is the one that signs.
+pub fn first_of(chain: &str) -> Option<TbsCertificate> {
+    let first = chain.split_inclusive("-----END CERTIFICATE-----").next()?;
+    Some(Certificate::from_pem(first.trim()).ok()?.tbs_certificate)
 }
 
 pub struct Issuer {
     certificate: TbsCertificate,
+    max_path_length: Option<u8>,
     key: Key,
 }
 
@@ -58,18 +69,29 @@ impl Issuer {
                 ));
             }
         };
-        // Of a chain, the first is the one that signs.
-        let first = pem.split_inclusive("-----END CERTIFICATE-----").next().unwrap_or_default();
-        let parsed = Certificate::from_pem(first.trim());
         let certificate =
-            parsed.map_err(|_| refuse("/ca_certificate", "expected a certificate in PEM"))?.tbs_certificate;
-        if !matches!(certificate.get::<BasicConstraints>(), Ok(Some((_, constraints))) if constraints.ca) {
-            return Err(refuse("/ca_certificate", "this certificate is not an authority's"));
-        }
+            first_of(pem).ok_or_else(|| refuse("/ca_certificate", "expected a certificate in PEM"))?;
+        let max_path_length = match certificate.get() {
+            Ok(Some((_, BasicConstraints { ca: true, path_len_constraint }))) => path_len_constraint,
+            _ => return Err(refuse("/ca_certificate", "this certificate is not an authority's")),
+        };
         if certificate.subject_public_key_info.subject_public_key != key.public()?.subject_public_key {
             return Err(refuse("/ca_private_key", "this is not the key of `ca_certificate`"));
         }
-        Ok(Some(Self { certificate, key }))
+        if certificate.validity.not_after.to_unix_duration() <= time::since_epoch() {
+            let message = format!("this authority expired at {}", certificate.validity.not_after);
+            return Err(refuse("/ca_certificate", &message));
+        }
+        Ok(Some(Self { certificate, max_path_length, key }))
+    }
+
+    /// How many authorities there may be below one that this one signs.
+    pub fn path_length_below(&self) -> Result<Option<u8>> {
+        let refusal = || {
+            Failure::permanent("this authority's `max_path_length` leaves no room for another below it")
+                .at("/ca_certificate")
+        };
+        self.max_path_length.map(|length| length.checked_sub(1).ok_or_else(refusal)).transpose()
     }
 }
 
@@ -93,7 +115,7 @@ impl Request<'_> {
         let key_id =
             OctetString::new(&Sha256::digest(public.subject_public_key.raw_bytes())[..20]).map_err(failed)?;
         let (issuer, signer, issuer_id) = match &self.issuer {
-            Some(Issuer { certificate, key }) => {
+            Some(Issuer { certificate, key, .. }) => {
                 let id = certificate.get::<SubjectKeyIdentifier>().map_err(failed)?;
                 (certificate.subject.clone(), key, id.map(|(_, id)| id.0))
             }
@@ -107,7 +129,11 @@ impl Request<'_> {
 
         let now = time::since_epoch();
         let too_long = |_| Failure::permanent("it would end after the year 9999").at("/valid_for");
-        let not_after = moment(now.saturating_add(self.valid_for)).map_err(too_long)?;
+        let limit = self
+            .issuer
+            .as_ref()
+            .map_or(Duration::MAX, |issuer| issuer.certificate.validity.not_after.to_unix_duration());
+        let not_after = moment(now.saturating_add(self.valid_for).min(limit)).map_err(too_long)?;
         let mut serial = random::bytes::<16>();
         // Positive, and with no leading zero.
         serial[0] = serial[0] & 0x7f | 0x40;

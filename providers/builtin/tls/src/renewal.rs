@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use sinter_sdk::log;
 use sinter_sdk::prelude::*;
 use sinter_sdk::time::Span;
 
-use crate::issue::{Issued, Request};
+use crate::issue::{Issued, Request, first_of};
 
 pub const DAY: u64 = 24 * 60 * 60;
 
@@ -19,9 +20,30 @@ pub trait Renewable: Resource<Attributes = Issued> {
     /// The properties `valid_for` and `renew_before`.
     fn spans(&self) -> (Span, Option<Span>);
 
+    fn ca_certificate(&self) -> Option<&str>;
+
+    /// It is near its end, and a new one would last longer. One that has ended is always due.
     fn is_due(&self, issued: &Issued) -> bool {
-        let (valid_for, renew_before) = self.spans();
-        issued.time_left() <= renew_before.map_or(valid_for.0 / 3, |span| span.0)
+        let (Span(valid_for), renew_before) = self.spans();
+        let margin = match renew_before {
+            Some(Span(margin)) if margin < valid_for => margin,
+            Some(_) => {
+                log::warn("`renew_before` is not less than `valid_for`, so a third of `valid_for` is used");
+                valid_for / 3
+            }
+            None => valid_for / 3,
+        };
+        let left = issued.time_left();
+        if left.is_zero() || left > margin {
+            return left.is_zero();
+        }
+        match self.ca_certificate().and_then(first_of).map(|issuer| issuer.validity.not_after) {
+            Some(end) if end.to_unix_duration() <= issued.end() => {
+                log::warn(format!("its authority ends at {end}, so only a renewed authority can renew it"));
+                false
+            }
+            _ => true,
+        }
     }
 
     fn issue(&self, id: &str) -> Outcome<Self> {
@@ -29,13 +51,29 @@ pub trait Renewable: Resource<Attributes = Issued> {
     }
 }
 
+/// Only what is to be issued is checked, so that a certificate that exists never gets a template rejected.
 pub fn plan<R: Renewable>(plan: &Plan<R>) -> Result<Proposal> {
+    let proposal = match (plan.propose::<&str>([]), &plan.old) {
+        (kept, Some(old)) if kept.change == Change::Keep => {
+            match old.properties.is_due(&old.state.attributes) {
+                true => Proposal::new(Change::Update),
+                false => return Ok(kept),
+            }
+        }
+        (proposal, _) => proposal,
+    };
+    if let Some((valid_for, renew_before)) =
+        plan.get::<Span>("valid_for").zip(plan.get::<Span>("renew_before"))
+        && renew_before.0 >= valid_for.0
+        && (plan.changes("/valid_for") || plan.changes("/renew_before"))
+    {
+        let message = "it must be less than `valid_for`, or every run would renew the certificate";
+        return Err(Failure::permanent(message).at("/renew_before"));
+    }
     if let Some(known) = plan.known()? {
         known.request()?;
     }
-    let proposal = plan.propose::<&str>([]);
-    let is_due = plan.old.as_ref().is_some_and(|old| old.properties.is_due(&old.state.attributes));
-    Ok(if is_due && proposal.change == Change::Keep { Proposal::new(Change::Update) } else { proposal })
+    Ok(proposal)
 }
 
 pub fn read<R: Renewable>(lookup: Lookup<R>) -> Result<Option<Observed<R>>> {
