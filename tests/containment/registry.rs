@@ -1,5 +1,7 @@
 //! `provider push` and `provider add`, against a real registry.
 
+mod tokens;
+
 use std::fs;
 use std::net::TcpStream;
 
@@ -78,6 +80,13 @@ fn a_pushed_provider_is_added_locked_and_used_from_another_folder_and_then_offli
             .contains(&json!("sinter:provider/lifecycle@0.1.0"))
     );
 
+    assert_eq!(get(&format!("manifests/{}", pushed["manifest_digest"].as_str().unwrap())), manifest);
+    for digest in [&pushed["manifest_digest"], &pushed["digest"]] {
+        let source = format!("oci://{}/acme/misfit@{}", registry.host, digest.as_str().unwrap());
+        assert_eq!(author.json(&format!("provider inspect {source}"))["digest"], pushed["digest"]);
+        author.run(&format!("provider push ./misfit.wasm {source}")).exits(1).says("give a tag");
+    }
+
     operator.run(&format!("provider add {}x", registry.reference())).exits(2).says("cannot be pulled");
     assert!(!operator.exists("sinter.toml") && !operator.exists("sinter.lock"));
     operator.run(&format!("provider add {}", registry.reference())).succeeds().says("allow.dirs");
@@ -88,7 +97,7 @@ fn a_pushed_provider_is_added_locked_and_used_from_another_folder_and_then_offli
 }
 
 #[test]
-fn a_tag_that_has_moved_since_its_first_use_is_refused() {
+fn a_moved_tag_gives_the_pinned_build_until_the_registry_loses_it() {
     let Some(project) = newcomer() else { return };
     let Some(registry) = Registry::start(&project, false) else { return };
     let push = format!("provider push ./misfit.wasm {}", registry.reference());
@@ -100,6 +109,11 @@ fn a_tag_that_has_moved_since_its_first_use_is_refused() {
     project.write("misfit.wasm", edition('2')).json(&push);
     assert_eq!(project.json("provider inspect misfit")["version"], "1.0.0");
     fs::remove_dir_all(project.path("cache")).unwrap();
+    assert_eq!(project.json("provider inspect misfit")["version"], "1.0.0");
+
+    fs::remove_dir_all(project.path("cache")).unwrap();
+    fs::remove_dir_all(project.path("registry")).unwrap();
+    project.json(&push);
     project
         .run("up s -t stack.json --yes")
         .exits(2)
@@ -124,10 +138,11 @@ fn logins_come_from_dockers_config_or_its_helper() {
     project.write("docker/config.json", json!({"auths": {&registry.host: {"auth": login}}}).to_string());
     project.json(&push);
 
-    project.write("docker/config.json", json!({"credHelpers": {&registry.host: "test"}}).to_string());
+    let stale = json!({&registry.host: {"username": "robot", "password": "stale"}});
+    project.write("docker/config.json", json!({"auths": stale, "credsStore": "test"}).to_string());
     project.write(
         "bin/docker-credential-test",
-        "#!/bin/sh\necho '{\"Username\": \"robot\", \"Secret\": \"open-sesame\"}'",
+        "#!/bin/sh\ncat >/dev/null\necho '{\"Username\": \"robot\", \"Secret\": \"open-sesame\"}'",
     );
     fs::set_permissions(
         project.path("bin/docker-credential-test"),

@@ -27,14 +27,16 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit, Error> {
     // Loading it first keeps what is not a provider out of the registry.
     let source = Source::parse(&args.file, Path::new(".")).map_err(Error::rejected)?;
     let Subject { manifest, component, .. } = Subject::unconfigured(source)?;
-    registry::push(reference, component, &manifest).await.map_err(Error::failed)?;
+    let published = registry::push(reference, component, &manifest).await.map_err(Error::failed)?;
     let (name, version, digest) = (&manifest.name, &manifest.version, manifest.build.to_string());
     if global.json {
         terminal::print_json(
-            &json!({"name": name, "source": target.to_string(), "version": version, "digest": digest}),
+            &json!({"name": name, "source": target.to_string(), "version": version, "digest": digest, "manifest_digest": published}),
         );
     } else {
-        terminal::print(&format!("Pushed {name} {version} to {target}\n  digest {digest}"));
+        terminal::print(&format!(
+            "Pushed {name} {version} to {target}\n  manifest {published}\n  digest {digest}"
+        ));
     }
     Ok(Exit::Complete)
 }

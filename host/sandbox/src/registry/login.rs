@@ -1,94 +1,98 @@
 //! Finds the login for a registry where `docker login` left it.
 
-use std::collections::HashMap;
-use std::io::{self, Write};
-use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use oci_client::secrets::RegistryAuth;
+use docker_credential::{CredentialRetrievalError, DockerCredential, get_credential_from_reader};
 use serde::Deserialize;
+use serde_json::{Map, Value as Json, json};
 
 const DOCKER_HUB: &str = "https://index.docker.io/v1/";
+
+pub enum Login {
+    Anonymous,
+    Password {
+        user: String,
+        password: String,
+    },
+    /// An OAuth 2 refresh token, for the registry's token service.
+    Identity(String),
+    /// For the registry itself.
+    Token(String),
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct DockerConfig {
-    auths: HashMap<String, Stored>,
-    cred_helpers: HashMap<String, String>,
+    auths: Option<BTreeMap<String, Map<String, Json>>>,
+    cred_helpers: Option<BTreeMap<String, String>>,
     creds_store: Option<String>,
 }
 
-#[derive(Deserialize)]
-struct Stored {
-    auth: Option<String>,
-    #[serde(alias = "Username")]
-    username: Option<String>,
-    #[serde(alias = "Secret")]
-    password: Option<String>,
-    registrytoken: Option<String>,
+/// The library reads an entry and runs a helper, but would choose among a host's entries at random, and
+/// prefer them to a credential store. So the choice is made here, in Docker's order.
+pub fn find(registry: &str) -> Result<Login, String> {
+    let folder = std::env::var_os("DOCKER_CONFIG").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    let Some(path) =
+        folder.or_else(|| Some(dirs::home_dir()?.join(".docker"))).map(|it| it.join("config.json"))
+    else {
+        return Ok(Login::Anonymous);
+    };
+    let config = read(&path)?;
+    let server = if matches!(registry, "docker.io" | "index.docker.io") { DOCKER_HUB } else { registry };
+
+    let helper = config.cred_helpers.unwrap_or_default().remove(server).or(config.creds_store);
+    if let Some(helper) = helper.filter(|name| !name.is_empty()) {
+        match resolve(&json!({"credsStore": helper}), server) {
+            Ok(login) => return Ok(login),
+            // This is how a helper says that it has no login for the server.
+            Err(CredentialRetrievalError::HelperFailure { .. }) => {}
+            Err(error) => tracing::warn!("cannot use docker-credential-{helper}: {error}"),
+        }
+    }
+
+    // A login by browser also keeps tokens for other uses, under keys that go on from its own.
+    let entries = config.auths.into_iter().flatten().filter(|(key, _)| host_of(key) == host_of(server));
+    let Some((_, mut entry)) = entries.min_by_key(|(key, _)| (key != server, key.len())) else {
+        return Ok(Login::Anonymous);
+    };
+    entry.retain(|_, value| value != "");
+    if let Some(Json::String(token)) = entry.remove("registrytoken") {
+        return Ok(Login::Token(token));
+    }
+    if entry.contains_key("username") && entry.contains_key("password") {
+        entry.remove("auth");
+    }
+    match resolve(&json!({"auths": {server: entry}}), server) {
+        Err(CredentialRetrievalError::NoCredentialConfigured) => Ok(Login::Anonymous),
+        found => found.map_err(|_| format!("the login for {registry} in {} is damaged", path.display())),
+    }
 }
 
-pub fn find(registry: &str) -> Result<RegistryAuth, String> {
-    let folder = std::env::var_os("DOCKER_CONFIG")
-        .map(PathBuf::from)
-        .or_else(|| Some(dirs::home_dir()?.join(".docker")));
-    let Some(path) = folder.map(|folder| folder.join("config.json")) else {
-        return Ok(RegistryAuth::Anonymous);
+fn read(path: &Path) -> Result<DockerConfig, String> {
+    let text = match fs::read_to_string(path) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => {
+            return Err(format!("cannot read {}: {error}", path.display()));
+        }
+        text => text.unwrap_or_default(),
     };
-    let config: DockerConfig = match std::fs::read(&path) {
+    match text.trim_start_matches('\u{feff}').trim_end() {
+        "" => Ok(DockerConfig::default()),
         // The parser's own message could quote a password.
-        Ok(bytes) => serde_json::from_slice(&bytes)
-            .map_err(|error| format!("{}:{} is not a valid Docker config", path.display(), error.line()))?,
-        Err(error) if error.kind() == io::ErrorKind::NotFound => DockerConfig::default(),
-        Err(error) => return Err(format!("cannot read {}: {error}", path.display())),
-    };
+        text => serde_json::from_str(text)
+            .map_err(|error| format!("{}:{} is not a valid Docker config", path.display(), error.line())),
+    }
+}
 
-    let server = if matches!(registry, "docker.io" | "index.docker.io") { DOCKER_HUB } else { registry };
-    let program =
-        config.cred_helpers.get(server).or(config.creds_store.as_ref()).filter(|name| !name.is_empty());
-    let asked = program.and_then(|name| ask(name, server));
-    let stored = asked.as_ref().or_else(|| {
-        config.auths.iter().find(|(key, _)| host_of(key) == host_of(server)).map(|(_, stored)| stored)
-    });
-    Ok(match stored {
-        Some(Stored { registrytoken: Some(token), .. }) => RegistryAuth::Bearer(token.clone()),
-        Some(Stored { username: Some(user), password: Some(password), .. }) => {
-            RegistryAuth::Basic(user.clone(), password.clone())
-        }
-        Some(Stored { auth: Some(encoded), .. }) if !encoded.is_empty() => {
-            let pair = STANDARD
-                .decode(encoded)
-                .ok()
-                .and_then(|bytes| String::from_utf8(bytes).ok())
-                .unwrap_or_default();
-            let (user, password) = pair
-                .split_once(':')
-                .ok_or_else(|| format!("the login for {registry} in {} is damaged", path.display()))?;
-            RegistryAuth::Basic(user.into(), password.into())
-        }
-        _ => RegistryAuth::Anonymous,
+fn resolve(config: &Json, server: &str) -> Result<Login, CredentialRetrievalError> {
+    Ok(match get_credential_from_reader(config.to_string().as_bytes(), server)? {
+        DockerCredential::IdentityToken(token) => Login::Identity(token),
+        DockerCredential::UsernamePassword(user, password) => Login::Password { user, password },
     })
 }
 
 fn host_of(server: &str) -> &str {
     let rest = server.split_once("://").map_or(server, |(_, rest)| rest);
     rest.split_once('/').map_or(rest, |(host, _)| host)
-}
-
-/// Asks a credential helper. One that has no login for the server fails, and then none is used.
-fn ask(name: &str, server: &str) -> Option<Stored> {
-    let program = format!("docker-credential-{name}");
-    let started = Command::new(&program)
-        .arg("get")
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .spawn();
-    let mut child = started.inspect_err(|error| tracing::warn!("cannot run {program}: {error}")).ok()?;
-    // A helper may answer without reading.
-    let _ = child.stdin.take()?.write_all(server.as_bytes());
-    let output = child.wait_with_output().ok().filter(|output| output.status.success())?;
-    serde_json::from_slice(&output.stdout).ok()
 }

@@ -3,6 +3,7 @@
 mod lock;
 mod login;
 mod oci;
+mod session;
 
 use std::path::Path;
 
@@ -37,7 +38,7 @@ pub(crate) fn obtain(
             Some(binary) => binary,
             None => {
                 pulling();
-                keep(Binary::new(block_on(oci::pull(reference))??))
+                keep(Binary::new(block_on(oci::pull(reference, pinned))??))
             }
         },
         Source::Builtin(_) => return Err("is built in".into()),

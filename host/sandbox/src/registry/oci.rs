@@ -1,22 +1,25 @@
 //! Pushes and pulls components in the CNCF's layout for Wasm artifacts: one `application/wasm` layer.
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use bytes::Bytes;
 use futures::TryStreamExt;
-use oci_client::client::{self, Client, ClientConfig, ClientProtocol, ImageLayer};
+use http::HeaderValue;
+use oci_client::Reference;
+use oci_client::client::{self, AsLayerDescriptor, ImageLayer};
 use oci_client::errors::OciDistributionError;
+use oci_client::errors::OciErrorCode::{BlobUnknown, NameUnknown, NotFound};
 use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest};
-use oci_client::{Reference, secrets::RegistryAuth};
 use serde_json::json;
+use sinter_model::provider::Build;
 use wasmparser::{Parser, Payload};
 
 use super::login;
+use super::session::Session;
 use crate::component::{MAX_SIZE, digest};
 use crate::manifest::Manifest;
-use crate::text::{causes, printable};
+use crate::text::causes;
 
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
 const LAYER_TYPE: &str = "application/wasm";
@@ -31,61 +34,66 @@ pub fn parse_reference(text: &str) -> Result<Reference, String> {
     })
 }
 
-fn connect(reference: &Reference) -> Result<(Client, RegistryAuth), String> {
-    crate::grants::install_cryptography();
-    let registry = reference.registry();
-    let host = registry.rsplit_once(':').map_or(registry, |(host, _)| host);
-    // As with Docker, only a registry on this machine is spoken to without TLS.
-    let is_local = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
-    let config = ClientConfig {
-        protocol: if is_local {
-            ClientProtocol::HttpsExcept(vec![registry.into()])
-        } else {
-            ClientProtocol::Https
-        },
-        use_monolithic_push: true,
-        connect_timeout: Some(Duration::from_secs(10)),
-        read_timeout: Some(Duration::from_secs(120)),
-        user_agent: concat!("sinter/", env!("CARGO_PKG_VERSION")),
-        ..ClientConfig::default()
-    };
-    Ok((Client::try_from(config).map_err(|error| causes(&error))?, login::find(registry)?))
-}
-
-fn explain(error: &OciDistributionError, reference: &Reference) -> String {
-    let refused = matches!(
-        error,
-        OciDistributionError::UnauthorizedError { .. }
-            | OciDistributionError::AuthenticationFailure(_)
-            | OciDistributionError::ServerError { code: 401 | 403, .. }
-    );
-    match refused {
-        true => format!(
-            "the registry says it is unauthorized; log in with `docker login {}`",
-            reference.registry()
-        ),
-        false => printable(&causes(error)),
-    }
-}
-
-/// The error continues a sentence about the reference.
-pub async fn pull(reference: &str) -> Result<Vec<u8>, String> {
+/// Gives the pinned component for as long as the registry has it, wherever the tag has moved. The error
+/// continues a sentence about the reference.
+pub async fn pull(reference: &str, pinned: Option<Build>) -> Result<Vec<u8>, String> {
     let reference = parse_reference(reference)?;
-    let (client, login) = connect(&reference).map_err(|reason| format!("cannot be pulled: {reason}"))?;
-    let failed = |error| format!("cannot be pulled: {}", explain(&error, &reference));
-    let (manifest, _) = client.pull_image_manifest(&reference, &login).await.map_err(failed)?;
+    let login = login::find(reference.registry()).map_err(unpullable)?;
+    let session = Session::open(&reference, &login, "pull").await.map_err(unpullable)?;
+    if let Some(pinned) = pinned
+        && let Some(bytes) = blob(&session, &reference, pinned.to_string().as_str()).await?
+    {
+        return Ok(bytes);
+    }
+    let manifest = match session.client.pull_image_manifest(&reference, &session.auth).await {
+        Ok((manifest, _)) => manifest,
+        Err(error) => {
+            // The digest may be the component's own, as sinter.lock has it.
+            if let Some(digest) = reference.digest()
+                && let Ok(Some(bytes)) = blob(&session, &reference, digest).await
+            {
+                return Ok(bytes);
+            }
+            return Err(unpullable(session.explain(&error)));
+        }
+    };
     let layers: Vec<_> = manifest.layers.iter().filter(|layer| layer.media_type == LAYER_TYPE).collect();
     let [layer] = layers[..] else {
         return Err(format!(
             "is not a Wasm artifact, which has one layer of type {LAYER_TYPE}; publish it with `sinter provider push`"
         ));
     };
+    blob(&session, &reference, layer)
+        .await?
+        .ok_or_else(|| unpullable("the registry lacks the layer that its manifest names".into()))
+}
 
-    let mut stream = client.pull_blob_stream(&reference, layer).await.map_err(failed)?.stream;
+fn unpullable(reason: String) -> String {
+    format!("cannot be pulled: {reason}")
+}
+
+/// `None` if the registry has no such blob to give.
+async fn blob(
+    session: &Session,
+    reference: &Reference,
+    layer: impl AsLayerDescriptor,
+) -> Result<Option<Vec<u8>>, String> {
+    let layer = &layer.as_layer_descriptor();
+    let mut stream = match session.client.pull_blob_stream(reference, layer).await {
+        Ok(sized) => sized.stream,
+        Err(OciDistributionError::ServerError { code: 404, .. }) => return Ok(None),
+        Err(OciDistributionError::RegistryError { envelope, .. })
+            if envelope
+                .errors
+                .iter()
+                .all(|error| matches!(error.code, BlobUnknown | NameUnknown | NotFound)) =>
+        {
+            return Ok(None);
+        }
+        Err(error) => return Err(unpullable(session.explain(&error))),
+    };
     let mut bytes = Vec::new();
-    while let Some(chunk) =
-        stream.try_next().await.map_err(|error| format!("cannot be pulled: {}", causes(&error)))?
-    {
+    while let Some(chunk) = stream.try_next().await.map_err(|error| unpullable(causes(&error)))? {
         bytes.extend_from_slice(&chunk);
         if bytes.len() as u64 > MAX_SIZE {
             return Err(format!("is larger than {} MiB", MAX_SIZE >> 20));
@@ -94,13 +102,16 @@ pub async fn pull(reference: &str) -> Result<Vec<u8>, String> {
     if digest(&bytes).to_string() != layer.digest {
         return Err("does not match the digest that the registry gives for it".into());
     }
-    Ok(bytes)
+    Ok(Some(bytes))
 }
 
-/// Publishes a component as `HOST/NAME:TAG`.
-pub async fn push(reference: &str, component: Bytes, described: &Manifest) -> Result<(), String> {
+/// Publishes a component as `HOST/NAME:TAG`, and gives the digest of its manifest.
+pub async fn push(reference: &str, component: Bytes, described: &Manifest) -> Result<String, String> {
     let reference = parse_reference(reference)?;
-    let (client, login) = connect(&reference)?;
+    let failed = |reason: String| format!("cannot push to oci://{reference}: {reason}");
+    if reference.digest().is_some() {
+        return Err(failed("give a tag, and no digest".into()));
+    }
     let (imports, exports) = interfaces(&component).map_err(|error| error.to_string())?;
     let config = json!({
         "created": humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
@@ -116,10 +127,24 @@ pub async fn push(reference: &str, component: Bytes, described: &Manifest) -> Re
     let layers = [ImageLayer::new(component, LAYER_TYPE.into(), annotation("title", "provider.wasm"))];
     let mut manifest = OciImageManifest::build(&layers, &config, annotation("version", &described.version));
     manifest.media_type = Some(OCI_IMAGE_MEDIA_TYPE.into());
-    let pushed = client.push(&reference, &layers, config, &login, Some(manifest)).await;
-    pushed
-        .map(drop)
-        .map_err(|error| format!("cannot push to oci://{reference}: {}", explain(&error, &reference)))
+    let text = serde_json::to_vec(&manifest).map_err(|error| error.to_string())?;
+    let published = digest(&text).to_string();
+
+    // A token may last only a minute, so each upload gets its own.
+    let login = login::find(reference.registry()).map_err(failed)?;
+    let open = async || Session::open(&reference, &login, "pull,push").await.map_err(failed);
+    let [layer] = layers;
+    for (data, descriptor) in [(layer.data, &manifest.layers[0]), (config.data, &manifest.config)] {
+        let session = open().await?;
+        let pushed = session.client.push_blob(&reference, data, &descriptor.digest).await;
+        pushed.map_err(|error| failed(session.explain(&error)))?;
+    }
+    let session = open().await?;
+    let pushed = session
+        .client
+        .push_manifest_raw(&reference, text, HeaderValue::from_static(OCI_IMAGE_MEDIA_TYPE))
+        .await;
+    pushed.map(|_| published).map_err(|error| failed(session.explain(&error)))
 }
 
 /// The names of the outermost component's imports and exports.
