@@ -1,4 +1,5 @@
 use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
 
 use serde_json::{Value, json};
 use sinter_harness::{Project, project, wait_until};
@@ -25,10 +26,23 @@ fn entries(project: &Project) -> usize {
     project.path("public").read_dir().unwrap().count()
 }
 
+fn with_mode(mut resource: Value, mode: impl Into<Value>) -> Value {
+    resource["properties"]["mode"] = mode.into();
+    resource
+}
+
+fn mode(project: &Project, path: &str) -> u32 {
+    project.path(path).metadata().unwrap().permissions().mode() & 0o7777
+}
+
+fn chmod(project: &Project, path: &str, mode: u32) {
+    fs::set_permissions(project.path(path), fs::Permissions::from_mode(mode)).unwrap();
+}
+
 #[test]
 fn fs_passes_the_kit() {
     let project = site();
-    project.run("provider test site").succeeds().never_says("untested");
+    project.run("provider test site --strict").succeeds().never_says("untested");
     assert_eq!(entries(&project), 0);
 }
 
@@ -67,7 +81,7 @@ fn a_file_survives_a_new_spelling_of_its_path_and_a_new_name_for_its_resource() 
 fn a_path_out_of_the_folder_or_into_a_missing_one_fails_alone() {
     let project = site();
     fs::create_dir(project.path("outside")).unwrap();
-    std::os::unix::fs::symlink(project.path("outside"), project.path("public/link")).unwrap();
+    symlink(project.path("outside"), project.path("public/link")).unwrap();
     let resources = json!({
         "up": file("../outside/a", ""), "linked": file("link/b", ""), "deep": file("no/such/c", ""), "fine": file("d", "ok"),
     });
@@ -99,5 +113,117 @@ fn creates_that_a_kill_interrupts_know_their_own_files_again() {
     project.json("wait s");
     assert_eq!(entries(&project), 300);
     project.delete("s");
+    assert_eq!(entries(&project), 0);
+}
+
+#[test]
+fn a_new_file_with_a_secret_is_its_owners_alone_and_an_update_keeps_the_mode() {
+    let project = site();
+    let resources = |round: u8| {
+        json!({
+            "key": {"type": "tls::PrivateKey", "properties": {"keepers": round}},
+            "secret": file("key.pem", "key: ${key.pem}"),
+            "plain": file("key.pub", "${key.public_pem}"),
+        })
+    };
+    project.write("by-umask", "").converge(resources(1));
+    assert_eq!(
+        [mode(&project, "public/key.pem"), mode(&project, "public/key.pub")],
+        [0o600, mode(&project, "by-umask")]
+    );
+
+    chmod(&project, "public/key.pem", 0o440);
+    chmod(&project, "public/key.pub", 0o666);
+    assert!(project.drift().is_empty());
+    let before = project.read("public/key.pem");
+    project.converge(resources(2));
+    assert_ne!(project.read("public/key.pem"), before);
+    assert_eq!([mode(&project, "public/key.pem"), mode(&project, "public/key.pub")], [0o440, 0o666]);
+}
+
+#[test]
+fn a_mode_is_set_changed_and_repaired() {
+    let project = site();
+    let resources = |of_file: Value, of_directory| json!({"d": with_mode(directory("d"), of_directory), "f": with_mode(file("${d.path}/f", "x"), of_file)});
+    let modes = || [mode(&project, "public/d/f"), mode(&project, "public/d")];
+    project.converge(resources(json!("0400"), "0700"));
+    assert_eq!(modes(), [0o400, 0o700]);
+    project.converge(resources(json!(666), "775"));
+    assert_eq!(modes(), [0o666, 0o775]);
+    assert!(project.drift().is_empty());
+
+    chmod(&project, "public/d/f", 0o4644);
+    chmod(&project, "public/d", 0o2700);
+    assert_eq!(json!(project.drift()), json!({"d": "/mode", "f": "/mode"}));
+    project.json("drift s --repair");
+    assert_eq!(modes(), [0o666, 0o2775]);
+}
+
+#[test]
+fn a_mode_with_set_id_bits_or_in_decimal_is_rejected() {
+    let project = site();
+    for mode in [json!("4755"), json!("01777"), json!(0o644), json!("0200"), json!("0689"), json!("u+x")] {
+        project
+            .attempt(json!({"f": with_mode(file("f", ""), mode)}))
+            .exits(2)
+            .says("four octal digits in quotes");
+    }
+    assert_eq!(entries(&project), 0);
+}
+
+#[test]
+fn no_mode_is_set_through_a_link_or_on_the_granted_folder() {
+    let project = site();
+    project
+        .converge(json!({"d": directory("d"), "e": directory("e"), "inner": directory("${e.path}/inner")}));
+    fs::create_dir_all(project.path("outside/inner")).unwrap();
+    for name in ["public/d", "public/e"] {
+        fs::remove_dir_all(project.path(name)).unwrap();
+        symlink("../outside", project.path(name)).unwrap();
+    }
+    let modes = || ["outside", "outside/inner", "public"].map(|path| mode(&project, path));
+    let before = modes();
+    let open = |path| with_mode(directory(path), "0777");
+    let refused =
+        project.attempt(json!({"d": open("d"), "e": directory("e"), "inner": open("${e.path}/inner")}));
+    refused.exits(1).says("neither a file nor a directory").says("leads outside the folder");
+
+    project.write("root.json", json!({"resources": {"root": open("/")}}).to_string());
+    project.run("import r root / -t root.json --yes").exits(1).says("only what is inside a granted folder");
+    assert_eq!(modes(), before);
+}
+
+#[test]
+fn a_folder_without_write_gives_its_modes_and_takes_none() {
+    let project = site();
+    project.converge(json!({"d": with_mode(directory("d"), "0700")}));
+    project.write("sinter.toml", project.read("sinter.toml").replace("true", "false"));
+    assert!(project.drift().is_empty());
+    project.attempt(json!({"d": with_mode(directory("d"), "0777")})).exits(1).says("add `write = true`");
+    assert_eq!(mode(&project, "public/d"), 0o700);
+}
+
+/// Leaves what a kill in the middle of writing `d/f` would, under the name that its last write used.
+fn leave_draft(project: &Project) {
+    let audit = project.run("events s --audit").succeeds().stdout;
+    let start = audit.rfind("/d/.sinter-").unwrap();
+    let draft = &audit[start..start + audit[start..].find(".tmp").unwrap()];
+    project.write(format!("public{draft}.tmp"), "half");
+}
+
+#[test]
+fn a_draft_that_a_kill_left_goes_with_the_next_update_or_delete() {
+    let project = site();
+    let resources = |content| json!({"d": directory("d"), "f": file("${d.path}/f", content)});
+    let inside = || project.path("public/d").read_dir().unwrap().count();
+    project.converge(resources("1"));
+    leave_draft(&project);
+    project.converge(resources("2"));
+    assert_eq!(inside(), 1);
+    leave_draft(&project);
+    project.converge(json!({"d": directory("d")}));
+    assert_eq!(inside(), 0);
+
+    project.write("public/d/.sinter-0123456789abcdef.tmp", "of a forgotten file").delete("s");
     assert_eq!(entries(&project), 0);
 }

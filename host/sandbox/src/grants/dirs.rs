@@ -1,6 +1,8 @@
 //! `allow.dirs`. Wasmtime keeps every path inside its granted folder; this gate opens the folders,
 //! and watches the functions that take a path so as to audit them and explain their refusals.
 
+mod modes;
+
 use std::collections::HashMap;
 use std::fs;
 use std::sync::Arc;
@@ -119,6 +121,7 @@ pub fn link(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
         guest.dirs.found_none = folders.is_empty();
         Ok((folders,))
     })?;
+    modes::link(linker)?;
     link_descriptor(&mut linker.instance(&format!("wasi:filesystem/types@{WASI_VERSION}"))?)
 }
 

@@ -2,6 +2,7 @@
 
 mod directory;
 mod file;
+mod mode;
 mod target;
 
 sinter_sdk::provider! {

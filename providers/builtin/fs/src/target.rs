@@ -1,8 +1,10 @@
 //! A path that an operation works on, and how it knows its own work there.
 //!
-//! An entry is prepared under a name of the operation's own, and appears at its path in one step. Until then
-//! it gets a modification time whose microseconds come from the operation's key. So a repeated create can tell
-//! what it made from what was there before, with no file of bookkeeping among the user's.
+//! An entry is prepared under a name of the object's own, and appears at its path in one step. So whichever
+//! operation follows a killed one finds its draft, and removes it.
+//!
+//! The draft gets a modification time whose microseconds come from the operation's key. So a repeated create
+//! can tell what it made from what was there before, with no file of bookkeeping among the user's.
 
 use std::io::{self, ErrorKind};
 use std::time::Duration;
@@ -11,6 +13,8 @@ use sha2::{Digest, Sha256};
 use sinter_sdk::fs::{self, Metadata};
 use sinter_sdk::prelude::*;
 use sinter_sdk::{log, time};
+
+use crate::mode;
 
 pub struct Target {
     pub path: String,
@@ -21,12 +25,12 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn new(path: &str, operation_key: &str) -> Result<Self> {
+    pub fn new<R: Resource>(path: &str, call: &Call<R>) -> Result<Self> {
         let path = fs::normalize(path).map_err(|error| Failure::from(error).at("/path"))?;
         let parent = path.rsplit_once('/').map_or("", |(parent, _)| parent);
-        let digest = Sha256::digest(operation_key);
+        let digest = Sha256::digest(&call.key);
         Ok(Self {
-            draft: format!("{parent}/.sinter-{}.tmp", hex::encode(&digest[..8])),
+            draft: format!("{parent}/.sinter-{}.tmp", hex::encode(&Sha256::digest(&call.unique_name)[..8])),
             parent: if parent.is_empty() { "/" } else { parent }.to_owned(),
             stamp: 1 + u32::from_le_bytes([digest[8], digest[9], digest[10], digest[11]]) % 999_999,
             path,
@@ -74,9 +78,16 @@ impl Target {
     }
 }
 
+/// Whether a name in a directory has the form of a draft's.
+pub fn is_draft(name: &str) -> bool {
+    let digits = name.strip_prefix(".sinter-").and_then(|rest| rest.strip_suffix(".tmp"));
+    digits.is_some_and(|digits| digits.len() == 16 && digits.bytes().all(|digit| digit.is_ascii_hexdigit()))
+}
+
 /// Another spelling of the same path is no reason for a new object.
-pub fn propose<R: Resource>(plan: &Plan<R>) -> Proposal {
+pub fn propose<R: Resource>(plan: &Plan<R>) -> Result<Proposal> {
+    mode::parse(plan.get::<String>("mode").as_deref())?;
     let path = plan.get::<String>("path").and_then(|path| fs::normalize(&path).ok());
     let stays = plan.old.as_ref().is_some_and(|old| Some(&old.state.id) == path.as_ref());
-    plan.propose((!stays).then_some("/path")).delete_first(stays)
+    Ok(plan.propose((!stays).then_some("/path")).delete_first(stays))
 }

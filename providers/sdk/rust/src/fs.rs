@@ -10,6 +10,13 @@ use wasip2::filesystem::types::{
     Datetime, Descriptor, DescriptorFlags, DescriptorType, ErrorCode, NewTimestamp, OpenFlags, PathFlags,
 };
 
+use bindings::sinter::files::modes;
+
+#[allow(clippy::all)]
+mod bindings {
+    wit_bindgen::generate!({ path: "wit/files", world: "imports" });
+}
+
 const CHUNK: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -182,6 +189,35 @@ pub fn set_modified(path: &str, since_epoch: Duration) -> io::Result<()> {
         let (accessed, modified) = (NewTimestamp::NoChange, NewTimestamp::Timestamp(time));
         place.folder.set_times_at(PathFlags::empty(), &place.relative, accessed, modified)
     })
+}
+
+/// The permission bits. A symbolic link is not followed.
+///
+/// A provider that calls this, [`set_mode`] or [`create_with_mode`] imports `sinter:files/modes`, which
+/// sinter 0.1.0 does not offer.
+pub fn mode(path: &str) -> io::Result<u32> {
+    with_modes(path, modes::get)
+}
+
+/// `mode` is at most `0o777`. A symbolic link is refused.
+pub fn set_mode(path: &str, mode: u32) -> io::Result<()> {
+    with_modes(path, |path| modes::set(path, mode))
+}
+
+/// Makes an empty file whose mode is at no time wider than `mode`, unless something has that name.
+pub fn create_with_mode(path: &str, mode: u32) -> io::Result<()> {
+    with_modes(path, |path| modes::create(path, mode))
+}
+
+fn with_modes<T>(path: &str, work: impl FnOnce(&str) -> Result<T, modes::Error>) -> io::Result<T> {
+    let code = match work(&normalize(path)?) {
+        Ok(done) => return Ok(done),
+        Err(modes::Error::Failed(cause)) => return Err(io::Error::other(format!("{path}: {cause}"))),
+        Err(modes::Error::Denied) => ErrorCode::Access,
+        Err(modes::Error::NotFound) => ErrorCode::NoEntry,
+        Err(modes::Error::Exists) => ErrorCode::Exist,
+    };
+    at(path, |_| Err(code))
 }
 
 /// A file that is already gone counts as removed.
