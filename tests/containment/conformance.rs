@@ -1,13 +1,14 @@
 //! `sinter provider test`.
 
 use std::fs;
+use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 use sinter_harness::{Project, Rest};
 
 use crate::misfit;
 
-const RULES: [&str; 9] = [
+const RULES: [&str; 11] = [
     "schemas",
     "lifecycle",
     "plan-keeps",
@@ -17,10 +18,26 @@ const RULES: [&str; 9] = [
     "repeat-update",
     "repeat-delete",
     "delete-twice",
+    "refusal-is-plain",
+    "refusal-keeps",
 ];
 
+/// Those that only warn, unless the kit is strict.
+const STRICT_RULES: [&str; 4] = ["doubt-stays", "gone-is-seen", "read-looks", "secret-kept"];
+
 fn flawed(rule: &str) -> Option<Project> {
-    misfit::project(&format!("config.flaw = \"{rule}\"\nallow.dirs = [{{ host = \"notes\", write = true }}]"))
+    static SERVICE: LazyLock<Rest> = LazyLock::new(Rest::start);
+    let origin = SERVICE.url();
+    let port = origin.rsplit(':').next().unwrap();
+    let project = misfit::project(&format!(
+        "config = {{ flaw = \"{rule}\", port = {port} }}\nallow.dirs = [{{ host = \"notes\", write = true }}]\n\
+         allow.http = [{{ origin = \"{origin}\" }}]"
+    ))?;
+    let note = |text| json!({"text": text});
+    let sample =
+        json!({"type": "Note", "create": note("first"), "updates": [note("second")], "refused": [note("")]});
+    project.write("samples.json", json!([sample]).to_string());
+    Some(project)
 }
 
 fn notes(project: &Project) -> usize {
@@ -30,8 +47,8 @@ fn notes(project: &Project) -> usize {
 #[test]
 fn a_correct_provider_is_held_to_every_rule_and_leaves_nothing() {
     let Some(project) = flawed("none") else { return };
-    let report = project.json("provider test");
-    assert_eq!(report["samples"][0]["held"], json!(RULES));
+    let report = project.json("provider test --strict");
+    assert_eq!(report["samples"][0]["held"], json!([&RULES[..], &STRICT_RULES].concat()));
     assert_eq!((&report["passed"], &report["untested"]), (&json!(true), &json!(["Deed", "Versioned"])));
     assert_eq!(notes(&project), 0);
 }
@@ -45,6 +62,18 @@ fn for_each_rule_a_provider_that_breaks_it_is_told_so_and_leaves_nothing() {
     }
     let Some(project) = flawed("repeat-create") else { return };
     project.run("provider test misfit.wasm").exits(1).says("breaks the rule `repeat-create`").says("0 of 1");
+}
+
+#[test]
+fn a_claim_that_the_service_did_not_back_is_a_warning_and_fails_a_strict_test() {
+    for rule in STRICT_RULES {
+        let Some(project) = flawed(rule) else { return };
+        let sample = project.json("provider test")["samples"][0].take();
+        assert_eq!(sample["warnings"][0]["rule"], rule, "{sample}");
+        assert!(!sample["held"].as_array().unwrap().contains(&json!(rule)));
+        project.run("provider test --strict").exits(1).says(&format!("Note breaks the rule `{rule}`"));
+        assert_eq!(notes(&project), 0, "{rule}");
+    }
 }
 
 #[test]
@@ -83,13 +112,13 @@ fn the_built_in_providers_pass() {
         "[providers.fs]\nsource = \"builtin:fs\"\nallow.dirs = [{ host = \"files\", write = true }]\n";
     project.write("sinter.toml", rest.provider_table("rest") + files);
     for name in ["fs", "random", "stack", "test"] {
-        passes_whole(&project.run(&format!("provider test {name} --json")).json());
+        passes_whole(&project.run(&format!("provider test {name} --strict --json")).json());
     }
     let disk = |size| json!({"path": "/disks", "body": {"size": size}});
     project.write(
         "samples.json",
         json!([{"type": "Resource", "create": disk(1), "updates": [disk(2)]}]).to_string(),
     );
-    passes_whole(&project.run("provider test rest --json").json());
+    passes_whole(&project.run("provider test rest --strict --json").json());
     assert!(rest.made() > 0 && rest.objects("").is_empty());
 }

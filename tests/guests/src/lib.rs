@@ -82,10 +82,10 @@ impl lifecycle::Guest for Misfit {
         }
     }
 
-    fn create(context: Context, _: Operation, properties: Value) -> Result<Progress, Failure> {
+    fn create(context: Context, operation: Operation, properties: Value) -> Result<Progress, Failure> {
         match context.type_name.as_str() {
             "Deed" => deed::create(&context, &parse(&properties.data)),
-            "Note" => note::create(&context, &parse(&properties.data)),
+            "Note" => note::create(&context, &operation, &parse(&properties.data)),
             _ => versioned::create(&context),
         }
     }
@@ -144,8 +144,13 @@ impl planning::Guest for Misfit {
 }
 
 impl reading::Guest for Misfit {
-    fn read(context: Context, id: String, _: Value, _: Option<State>) -> Result<Option<Existing>, Failure> {
-        Ok(note::read(&context, &id))
+    fn read(
+        context: Context,
+        id: String,
+        given: Value,
+        _: Option<State>,
+    ) -> Result<Option<Existing>, Failure> {
+        note::read(&context, &id, given)
     }
 }
 

@@ -1,5 +1,7 @@
 //! One sample's life, with what must hold after each of its operations.
 
+mod honesty;
+
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -9,10 +11,10 @@ use sinter_model::provider::{
     Answer, ChildResult, Existing, Method, Proposal, ResourceType, State, Step, Verb,
 };
 use sinter_model::{Value, pointer};
-use sinter_sandbox::TypeManifest;
+use sinter_sandbox::{Sandbox, TypeManifest};
 
 use super::operation::{Driver, Ending, Work, complaint, fresh_name};
-use super::rule::{Rule, Stop};
+use super::rule::{Rule, Stop, Warning};
 use super::samples::Sample;
 use crate::provider::subject::Subject;
 
@@ -24,7 +26,12 @@ pub struct Life<'a> {
 }
 
 impl<'a> Life<'a> {
-    pub fn new(subject: &'a Subject, sample: &'a Sample, timeout: Duration) -> Result<Self, String> {
+    pub fn new(
+        subject: &'a Subject,
+        cut_off: Option<&'a Sandbox>,
+        sample: &'a Sample,
+        timeout: Duration,
+    ) -> Result<Self, String> {
         let resource_type =
             ResourceType { provider: subject.name.as_str().into(), name: sample.type_name.as_str().into() };
         let value =
@@ -32,6 +39,7 @@ impl<'a> Life<'a> {
         let described = subject.manifest.find(&resource_type)?;
         let driver = Driver {
             sandbox: &subject.sandbox,
+            cut_off,
             info: subject.sandbox.describe(&resource_type)?,
             resource_type,
             child: ChildResult {
@@ -42,6 +50,7 @@ impl<'a> Life<'a> {
             unique_name: fresh_name(),
             lossy: false,
             tested: BTreeSet::from([Rule::Schemas]),
+            warnings: Vec::new(),
             objects: Vec::new(),
         };
         Ok(Self { driver, sample, described, current: None })
@@ -55,7 +64,11 @@ impl<'a> Life<'a> {
         self.driver.tested.clone()
     }
 
-    /// Creates the object, and takes it through every update.
+    pub fn take_warnings(&mut self) -> Vec<Warning> {
+        std::mem::take(&mut self.driver.warnings)
+    }
+
+    /// Creates the object, and takes it through every update and refusal.
     pub async fn begin(&mut self, lossy: bool) -> Result<(), Stop> {
         self.driver.lossy = lossy;
         let check = |properties| {
@@ -68,11 +81,19 @@ impl<'a> Life<'a> {
             .chain(&self.sample.updates)
             .map(check)
             .collect::<Result<Vec<_>, _>>()?;
+        let refused =
+            self.sample.refused.iter().filter(|_| !lossy).map(check).collect::<Result<Vec<_>, _>>()?;
+        for properties in &refused {
+            self.refuse_create(properties).await?;
+        }
         for properties in steps {
             match self.current.clone() {
                 Some(old) => self.change(old, properties).await?,
                 None => self.create(properties).await?,
             }
+        }
+        for properties in &refused {
+            self.refuse_change(properties).await?;
         }
         Ok(())
     }
@@ -80,10 +101,9 @@ impl<'a> Life<'a> {
     /// Deletes the object, twice.
     pub async fn end(&mut self) -> Result<(), Stop> {
         let Some(old) = self.current.take() else { return Ok(()) };
+        self.hide_service(&old).await?;
         self.delete(&old, Rule::Lifecycle).await?;
-        // A provider with no grants reads only the state that it is given, so it cannot see a delete.
-        let can_look = !self.driver.sandbox.config().grants(&self.driver.resource_type.provider).is_empty();
-        if self.driver.info.reads && can_look && self.read(&old).await?.is_some() {
+        if self.can_look() && self.read(&old).await?.is_some_and(|found| is_compared(&found)) {
             return Rule::ReadAgrees.broken("after its delete, `read` still finds the object");
         }
         if self.driver.lossy { Ok(()) } else { self.delete(&old, Rule::DeleteTwice).await }
@@ -144,9 +164,8 @@ impl<'a> Life<'a> {
                 self.end().await?;
                 return self.create(properties).await;
             }
-            Ending::Done(state) => {
-                state.map_or_else(|| Rule::Lifecycle.broken("the update ended with no state"), Ok)?
-            }
+            Ending::Done(Some(state)) => state,
+            _ => return Rule::Lifecycle.broken("the update ended with no state"),
         };
         if state.id != old.state.id {
             return Rule::Lifecycle.broken(format!(
@@ -165,7 +184,9 @@ impl<'a> Life<'a> {
             return Rule::Schemas
                 .broken(format!("the update changed the attribute `{name}`, which is `x-stable`"));
         }
-        self.settle(properties, state).await
+        self.compare_secrets("the update", &old, &state);
+        self.settle(properties, state).await?;
+        self.read_with_stale(&old.properties).await
     }
 
     async fn delete(&mut self, old: &Existing, rule: Rule) -> Result<(), Stop> {
@@ -211,7 +232,10 @@ impl<'a> Life<'a> {
                     made.state.id_value()
                 ));
             }
-            if let Some(pointer) = disagreement(&info, "", &made.properties, &found.properties) {
+            self.compare_secrets("`read`", &made, &found.state);
+            if let Some(pointer) =
+                disagreement(&info, "", &made.properties, &found.properties).filter(|_| is_compared(&found))
+            {
                 let [given, read] =
                     [&made, &found].map(|existing| existing.properties.at(&pointer).unwrap_or_default());
                 return Rule::ReadAgrees
@@ -242,18 +266,27 @@ impl<'a> Life<'a> {
         }
     }
 
+    /// A provider with no grants reads only the state that it is given.
+    fn can_look(&self) -> bool {
+        self.driver.info.reads
+            && !self.driver.sandbox.config().grants(&self.driver.resource_type.provider).is_empty()
+    }
+
     async fn read(&mut self, made: &Existing) -> Result<Option<Existing>, Stop> {
-        let Existing { properties, state, .. } = made;
-        let method = |_| Method::Read {
-            id: state.id.clone(),
-            properties: properties.clone(),
-            state: Some(state.clone()),
-        };
-        match self.driver.call(Rule::ReadAgrees, method).await? {
+        match self.driver.call(Rule::ReadAgrees, |_| reading(made)).await? {
             Answer::Read(found) => Ok(found),
             other => Rule::ReadAgrees.broken(format!("`read` {}", complaint(&other))),
         }
     }
+}
+
+fn reading(Existing { properties, state, .. }: &Existing) -> Method {
+    Method::Read { id: state.id.clone(), properties: properties.clone(), state: Some(state.clone()) }
+}
+
+/// A `read` that could compare nothing says so with unknown properties.
+fn is_compared(found: &Existing) -> bool {
+    found.properties != Value::Unknown
 }
 
 fn joined(errors: &[PropertyError]) -> String {
@@ -281,7 +314,7 @@ fn disagreement(info: &TypeInfo, pointer: &str, given: &Value, read: &Value) -> 
 mod tests {
     use serde_json::json;
     use sinter_model::catalog::Catalog;
-    use sinter_sandbox::{Config, Sandbox};
+    use sinter_sandbox::Config;
 
     use super::*;
 

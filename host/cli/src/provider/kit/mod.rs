@@ -2,6 +2,7 @@
 //!
 //! Each sample lives twice: once undisturbed, and once with the first answer to every call lost.
 
+mod cut_off;
 mod life;
 mod operation;
 mod rule;
@@ -20,7 +21,7 @@ use crate::error::{Error, Exit};
 use crate::options::Global;
 use crate::terminal::{self, plain, plain_lines};
 use life::Life;
-use rule::{Rule, Stop};
+use rule::{Rule, Stop, Warning};
 use samples::Sample;
 
 #[derive(clap::Args)]
@@ -34,6 +35,9 @@ pub struct Args {
     /// How long one operation may take
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = humantime::parse_duration)]
     timeout: Duration,
+    /// Fail on a warning too
+    #[arg(long)]
+    strict: bool,
 }
 
 /// How one sample fared.
@@ -45,6 +49,7 @@ struct Verdict {
     held: BTreeSet<Rule>,
     broken: Option<Rule>,
     reason: Option<String>,
+    warnings: Vec<Warning>,
     /// The ids of objects that could not be deleted afterwards.
     left_over: Vec<String>,
 }
@@ -53,10 +58,11 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit, Error> {
     let subject = Subject::find(args.provider.as_deref(), global)?;
     subject.sandbox.load(&subject.name).await.map_err(Error::rejected)?;
     let samples = samples::find(args.samples.as_deref(), &subject).map_err(Error::rejected)?;
+    let cut_off = cut_off::sandbox(&subject, global).await;
 
     let (mut verdicts, mut kept) = (Vec::new(), Vec::new());
     let mut finish = async |life: Life<'_>, outcome| {
-        let verdict = conclude(life, outcome).await?;
+        let verdict = conclude(life, outcome, args.strict).await?;
         if !global.json {
             show(&verdict);
         }
@@ -65,7 +71,8 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit, Error> {
     };
     let mut unusable = Ok(());
     for sample in &samples {
-        let mut life = Life::new(&subject, sample, args.timeout).map_err(Error::rejected)?;
+        let mut life =
+            Life::new(&subject, cut_off.as_ref(), sample, args.timeout).map_err(Error::rejected)?;
         match live(&mut life, sample).await {
             Ok(()) if sample.keep => kept.push(life),
             outcome => unusable = finish(life, outcome).await,
@@ -109,20 +116,24 @@ async fn live(life: &mut Life<'_>, sample: &Sample) -> Result<(), Stop> {
     if sample.keep { Ok(()) } else { life.end().await }
 }
 
-async fn conclude(mut life: Life<'_>, outcome: Result<(), Stop>) -> Result<Verdict, Error> {
-    let mut held = life.tested();
+async fn conclude(mut life: Life<'_>, outcome: Result<(), Stop>, strict: bool) -> Result<Verdict, Error> {
+    let (mut held, mut warnings) = (life.tested(), life.take_warnings());
     let left_over = life.clean_up().await;
     let (broken, reason) = match outcome {
+        Ok(()) if strict && !warnings.is_empty() => {
+            let Warning { rule, reason } = warnings.remove(0);
+            (Some(rule), Some(reason))
+        }
         Ok(()) => (None, None),
         Err(Stop::Broken(rule, reason)) => (Some(rule), Some(reason)),
         Err(Stop::Unusable(reason)) => return Err(Error::rejected(reason)),
     };
-    held.retain(|rule| Some(*rule) != broken);
-    Ok(Verdict { type_name: life.type_name().into(), held, broken, reason, left_over })
+    held.retain(|rule| Some(*rule) != broken && warnings.iter().all(|warning| warning.rule != *rule));
+    Ok(Verdict { type_name: life.type_name().into(), held, broken, reason, warnings, left_over })
 }
 
 fn show(verdict: &Verdict) {
-    let Verdict { type_name, held, broken, reason, left_over } = verdict;
+    let Verdict { type_name, held, broken, reason, warnings, left_over } = verdict;
     let line = match broken.zip(reason.as_ref()) {
         None => {
             let held: Vec<&str> = held.iter().map(|rule| rule.name()).collect();
@@ -137,6 +148,13 @@ fn show(verdict: &Verdict) {
         ),
     };
     terminal::print(&line);
+    for Warning { rule, reason } in warnings {
+        let (label, name, meaning) = (style("warn").yellow(), rule.name(), rule.meaning());
+        terminal::print(&format!(
+            "{label} {type_name} seems to break the rule `{name}`: {meaning}\n     {}",
+            plain_lines(reason)
+        ));
+    }
     left_over
         .iter()
         .for_each(|id| terminal::print(&format!("     left over, to delete by hand: {}", plain(id))));

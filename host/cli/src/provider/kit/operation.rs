@@ -12,7 +12,7 @@ use sinter_model::provider::{
 };
 use sinter_sandbox::Sandbox;
 
-use super::rule::{Rule, Stop};
+use super::rule::{Rule, Stop, Warning};
 
 const RETRIES: usize = 5;
 const PAUSE: Duration = Duration::from_millis(200);
@@ -20,6 +20,8 @@ const PAUSE: Duration = Duration::from_millis(200);
 /// Makes the calls about one sample.
 pub struct Driver<'a> {
     pub sandbox: &'a Sandbox,
+    /// The same provider with its network withheld, if it has one.
+    pub cut_off: Option<&'a Sandbox>,
     pub resource_type: ResourceType,
     pub info: Arc<TypeInfo>,
     pub child: ChildResult,
@@ -28,6 +30,7 @@ pub struct Driver<'a> {
     /// Each call is made twice, as if its first answer had been lost.
     pub lossy: bool,
     pub tested: BTreeSet<Rule>,
+    pub warnings: Vec<Warning>,
     /// Every object that an answer has named and no delete has removed.
     pub objects: Vec<Existing>,
 }
@@ -44,6 +47,7 @@ pub struct Work<'a> {
 pub enum Ending {
     Done(Option<State>),
     NeedsReplacement,
+    Failed(Failure),
 }
 
 pub fn fresh_name() -> Arc<str> {
@@ -51,6 +55,30 @@ pub fn fresh_name() -> Arc<str> {
 }
 
 impl Driver<'_> {
+    /// Notes that a rule was put to the test, and the first fault that was found with it.
+    pub fn judge(&mut self, rule: Rule, fault: Option<String>) {
+        self.tested.insert(rule);
+        let is_first = self.warnings.iter().all(|warning| warning.rule != rule);
+        self.warnings.extend(fault.filter(|_| is_first).map(|reason| Warning { rule, reason }));
+    }
+
+    /// What the provider answers when every request of its own is refused. `None` if it has no network.
+    pub async fn call_cut_off(&self, method: Method) -> Option<Answer> {
+        Some(self.cut_off?.call(self.addressed(method)).await.answer)
+            .filter(|answer| !matches!(answer, Answer::NotRun(_)))
+    }
+
+    fn addressed(&self, method: Method) -> Call {
+        Call {
+            resource_type: self.resource_type.clone(),
+            build: None,
+            stack: "sinter-test".into(),
+            resource_name: "sample".into(),
+            unique_name: self.unique_name.clone(),
+            method,
+        }
+    }
+
     /// Tries again after a failure that invites it. Gives any other failure as an answer.
     pub async fn call(&mut self, rule: Rule, method: impl Fn(bool) -> Method) -> Result<Answer, Stop> {
         self.tested.insert(rule);
@@ -58,16 +86,7 @@ impl Driver<'_> {
         loop {
             let method = method(uncertain);
             let repeatable = self.info.repeatable_create || !matches!(method, Method::Create { .. });
-            let (resource_type, unique_name) = (self.resource_type.clone(), self.unique_name.clone());
-            let call = Call {
-                resource_type,
-                build: None,
-                stack: "sinter-test".into(),
-                resource_name: "sample".into(),
-                unique_name,
-                method,
-            };
-            match self.sandbox.call(call).await.answer {
+            match self.sandbox.call(self.addressed(method)).await.answer {
                 Answer::NotRun(reason) => return Err(Stop::Unusable(reason)),
                 Answer::Lost(reason) => return rule.broken(reason),
                 Answer::Failure(Failure { kind, retry_after, .. })
@@ -83,7 +102,31 @@ impl Driver<'_> {
         }
     }
 
+    /// As [`Self::attempt`], for work that must not fail.
     pub async fn carry_out(&mut self, work: Work<'_>) -> Result<Ending, Stop> {
+        match self.attempt(&work).await? {
+            Ending::Failed(failure) => {
+                self.blame(&work).broken(format!("the {} failed: {}", work.verb, failure.message))
+            }
+            ending => Ok(ending),
+        }
+    }
+
+    /// The rule for repeating the work's first call, if that may be repeated.
+    fn repetition(&self, work: &Work<'_>) -> Option<Rule> {
+        match work.verb {
+            Verb::Create => self.info.repeatable_create.then_some(Rule::RepeatCreate),
+            Verb::Update => Some(Rule::RepeatUpdate),
+            _ => Some(Rule::RepeatDelete),
+        }
+    }
+
+    /// What went well undisturbed and fails in a lossy life is the fault of a repetition.
+    fn blame(&self, work: &Work<'_>) -> Rule {
+        if self.lossy { self.repetition(work).unwrap_or(Rule::RepeatCheck) } else { work.rule }
+    }
+
+    pub async fn attempt(&mut self, work: &Work<'_>) -> Result<Ending, Stop> {
         let (key, began) = (fresh_name(), Instant::now());
         let attempt = |uncertain| Attempt { key: key.clone(), uncertain, abandoned: false };
         let (old, properties) = (work.old.cloned(), work.properties);
@@ -94,14 +137,8 @@ impl Driver<'_> {
             (Verb::Delete, Some(old)) => Method::Delete { attempt: attempt(uncertain), old },
             _ => Method::Create { attempt: attempt(uncertain), properties: properties.clone() },
         };
-        let repeat = match work.verb {
-            Verb::Create => self.info.repeatable_create.then_some(Rule::RepeatCreate),
-            Verb::Update => Some(Rule::RepeatUpdate),
-            _ => Some(Rule::RepeatDelete),
-        };
-        // What went well undisturbed and fails now is the fault of a repetition.
-        let rule = repeat.or(Some(Rule::RepeatCheck)).filter(|_| self.lossy).unwrap_or(work.rule);
-        let mut answer = self.step(&work, repeat, start).await?;
+        let rule = self.blame(work);
+        let mut answer = self.step(work, self.repetition(work), start).await?;
         let mut latest = old.as_ref().map(|old| old.state.clone());
         loop {
             let (state, checkpoint, child) = match answer {
@@ -118,6 +155,7 @@ impl Driver<'_> {
                 {
                     return Ok(Ending::NeedsReplacement);
                 }
+                Answer::Failure(failure) => return Ok(Ending::Failed(failure)),
                 other => return rule.broken(format!("the {} {}", work.verb, complaint(&other))),
             };
             if began.elapsed() > self.timeout {
@@ -140,7 +178,7 @@ impl Driver<'_> {
                 attempt: attempt(uncertain),
                 check: Box::new(check.clone()),
             };
-            answer = self.step(&work, Some(Rule::RepeatCheck), method).await?;
+            answer = self.step(work, Some(Rule::RepeatCheck), method).await?;
         }
     }
 
@@ -156,6 +194,9 @@ impl Driver<'_> {
         let Some(rule) = repeat.filter(|_| self.lossy && matches!(first, Answer::Progress(_))) else {
             return Ok(first);
         };
+        if rule == Rule::RepeatCreate {
+            self.refuse_repeat(work, method(true)).await;
+        }
         let second = self.call(rule, |_| method(true)).await?;
         self.note(work, &second);
         match (&second, state_of(&first).zip(state_of(&second))) {
@@ -175,6 +216,22 @@ impl Driver<'_> {
             )),
             _ => Ok(second),
         }
+    }
+
+    /// Repeats a create that has taken effect, while the provider cannot find that out.
+    async fn refuse_repeat(&mut self, work: &Work<'_>, create: Method) {
+        let fault = match self.call_cut_off(create).await {
+            None => return,
+            Some(Answer::Failure(Failure { kind: FailureKind::Permanent, state: None, .. })) => Some(
+                "with `uncertain` set and its requests refused, the create failed as permanent with no state"
+                    .into(),
+            ),
+            Some(answer) => {
+                self.note(work, &answer);
+                None
+            }
+        };
+        self.judge(Rule::DoubtStays, fault);
     }
 
     fn note(&mut self, work: &Work<'_>, answer: &Answer) {

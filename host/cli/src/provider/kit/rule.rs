@@ -13,6 +13,12 @@ pub enum Rule {
     RepeatUpdate,
     RepeatDelete,
     DeleteTwice,
+    RefusalIsPlain,
+    RefusalKeeps,
+    DoubtStays,
+    GoneIsSeen,
+    ReadLooks,
+    SecretKept,
 }
 
 impl Rule {
@@ -31,6 +37,14 @@ impl Rule {
             Self::RepeatUpdate => ("repeat-update", "an update is safe to repeat when its answer is lost"),
             Self::RepeatDelete => ("repeat-delete", "a delete is safe to repeat when its answer is lost"),
             Self::DeleteTwice => ("delete-twice", "deleting an object that is already gone succeeds"),
+            Self::RefusalIsPlain => ("refusal-is-plain", "what the service refuses is a permanent failure"),
+            Self::RefusalKeeps => ("refusal-keeps", "a refused change never costs the object that exists"),
+            Self::DoubtStays => {
+                ("doubt-stays", "a repeated create that is refused does not claim that nothing exists")
+            }
+            Self::GoneIsSeen => ("gone-is-seen", "an object counts as gone only if its service says so"),
+            Self::ReadLooks => ("read-looks", "`read` reports what the service holds, not what it was given"),
+            Self::SecretKept => ("secret-kept", "a secret that the service issued is kept"),
         }
     }
 
@@ -51,6 +65,13 @@ impl Serialize for Rule {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self.name())
     }
+}
+
+/// A rule that seems broken, on evidence that a correct provider can give too. The sample goes on.
+#[derive(Serialize)]
+pub struct Warning {
+    pub rule: Rule,
+    pub reason: String,
 }
 
 /// Why a sample went no further.

@@ -21,6 +21,9 @@ pub struct Sample {
     /// Each is the whole of the new properties, and may need a replacement.
     #[serde(default)]
     pub updates: Vec<Json>,
+    /// Each is the whole of some properties that the service does not accept.
+    #[serde(default)]
+    pub refused: Vec<Json>,
     /// It stays until the end, for later samples to use.
     #[serde(default)]
     pub keep: bool,
@@ -76,6 +79,7 @@ fn example(type_name: &str, schema: &Json) -> Option<Sample> {
         type_name: type_name.into(),
         create: create.clone(),
         updates: updates.to_vec(),
+        refused: Vec::new(),
         keep: false,
         child: Child::default(),
     })
