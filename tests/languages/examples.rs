@@ -30,7 +30,7 @@ fn the_five_examples_pass_the_kit_and_converge_one_stack() {
         }
         build(&project, &folder, language);
         point_at(&rest, &project, &folder);
-        run_in(&project, &folder, "provider test").succeeds().never_says("untested");
+        run_in(&project, &folder, "provider test --strict").succeeds().never_says("untested");
     }
     assert!(rest.objects("").is_empty());
 

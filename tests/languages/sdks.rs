@@ -83,6 +83,32 @@ impl Probe {
         assert_eq!(self.rest.objects("/orphans").len(), 1);
     }
 
+    fn a_write_stays_in_doubt_until_its_key_settles_it(&self) {
+        let post = |stack: &str, faults: &[Fault]| {
+            let path = format!("/{stack}");
+            faults.iter().for_each(|fault| self.rest.inject(Match::new("POST", &path), fault.clone(), 1));
+            let url = format!("{}{path}", self.rest.url());
+            self.up(stack, "Probe", json!({"mode": "post", "value": url}), "result")
+        };
+        // Were the first answer taken for "nothing changed", the refusal of the repeat would drop the object.
+        for (first, second) in [(503, 400), (502, 422), (303, 401)] {
+            let stack = format!("after-{first}");
+            post(&stack, &[Fault::FailAfter(first), Fault::Refuse(second, "not now".into())]).succeeds();
+            assert_eq!(self.rest.objects(&format!("/{stack}")).len(), 1);
+        }
+        post("page", &[Fault::FailAfter(204), Fault::Refuse(425, "too early".into())]).succeeds();
+
+        let moved = post("moved", &[Fault::Redirect("/elsewhere/?signature=hush".into())]).exits(1);
+        moved.says("307, to /elsewhere/").never_says("hush").never_says("sinter resolve");
+        assert!(self.rest.calls().iter().all(|call| call.header("accept-encoding") == Some("identity")));
+    }
+
+    fn a_read_that_compares_nothing_is_not_in_sync(&self) {
+        self.result("unseen", json!([]));
+        let drift = self.project.json("drift unseen");
+        assert_eq!((&drift["unchecked"], &drift["in_sync"]), (&json!(1), &json!(0)), "{drift}");
+    }
+
     fn an_action_gets_its_arguments_and_the_private_state(&self) {
         self.result("acting", json!([]));
         self.project.run("act acting it recall -p word=given --yes").exits(1).says("kept and given");
@@ -133,6 +159,8 @@ fn check_small_sdk(language: &str) -> Option<Probe> {
 fn check_full_sdk(language: &str) {
     let Some(probe) = check_small_sdk(language) else { return };
     probe.requests_fail_by_what_they_may_have_done();
+    probe.a_write_stays_in_doubt_until_its_key_settles_it();
+    probe.a_read_that_compares_nothing_is_not_in_sync();
     probe.an_action_gets_its_arguments_and_the_private_state();
     probe.a_composite_is_previewed_converged_and_deleted();
     probe.each_call_has_its_own_randomness();
@@ -153,6 +181,8 @@ fn the_typescript_sdk_carries_data_answers_and_errors() {
 fn the_go_sdk_carries_data_answers_and_errors() {
     let Some(probe) = check_small_sdk("go") else { return };
     probe.requests_fail_by_what_they_may_have_done();
+    probe.a_write_stays_in_doubt_until_its_key_settles_it();
+    probe.a_read_that_compares_nothing_is_not_in_sync();
 }
 
 #[test]

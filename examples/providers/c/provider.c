@@ -31,7 +31,9 @@ static sinter_answer create(const sinter_call *call) {
 }
 
 static sinter_answer destroy(const sinter_call *call) {
-    if (unlink(call->id) != 0 && errno != ENOENT) return failure_at(call->id, errno);
+    // A file that has taken the link's place is somebody else's.
+    bool failed = target_of(call->id) ? unlink(call->id) != 0 : errno != EINVAL;
+    if (failed && errno != ENOENT) return failure_at(call->id, errno);
     return (sinter_answer){.outcome = SINTER_DONE};
 }
 

@@ -64,7 +64,11 @@ class Database(Resource[Properties, Attributes]):
 
     def delete(self, old: Stored) -> Pending[Attributes] | None:
         response = http.request("DELETE", self.url(old.state.id))
-        return None if response.status == 404 or response.ok().status == 204 else Pending(note="deleting")
+        # Only the object's own address shows that it is gone: a 404 to DELETE may be about the route.
+        if http.request("GET", self.url(old.state.id)).status == 404:
+            return None
+        response.ok()
+        return Pending(note="deleting")
 
     def check(self, check: Check[Properties, Attributes]) -> Progress[Attributes] | None:
         assert check.state

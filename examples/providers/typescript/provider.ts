@@ -34,7 +34,10 @@ class Alias extends Resource<Properties, Attributes, Infer<typeof config>> {
 
   delete({ state }: Stored): Pending<Attributes> | void {
     const response = http.request("DELETE", this.url(state.id));
-    if (response.status !== 404 && response.ok().status !== 204) return new Pending({ note: "deleting" });
+    // Only the object's own address shows that it is gone: a 404 to DELETE may be about the route.
+    if (http.request("GET", this.url(state.id)).status === 404) return;
+    response.ok();
+    return new Pending({ note: "deleting" });
   }
 
   check({ verb, state }: Check<Properties, Attributes>): Progress<Attributes> | undefined {

@@ -12,7 +12,11 @@ package sinter
 
 import (
 	"encoding/json"
+	"errors"
 	"time"
+
+	"sinter/internal/abi"
+	wit "sinter/internal/sinter_provider_types"
 )
 
 // Provider is what an init function passes to Serve.
@@ -57,6 +61,8 @@ type Call struct {
 	Uncertain bool
 	// Abandoned says that nobody waits for this operation any more.
 	Abandoned bool
+
+	stored abi.Option[wit.State]
 }
 
 // State is what the host remembers of a real object.
@@ -113,3 +119,11 @@ const (
 
 // Error is empty, so that a Kind adds nothing to the message that wraps it.
 func (Kind) Error() string { return "" }
+
+// ErrSettled is wrapped by a Create that has looked, and knows that no call of it has left an object. Its
+// failure is then permanent even if the call is Uncertain.
+var ErrSettled = errors.New("")
+
+// ErrUnchecked, returned by Read with the object, says that nothing could be compared, so that a drift
+// check does not call the object in sync.
+var ErrUnchecked = errors.New("nothing could be compared")

@@ -77,7 +77,24 @@ func (r Resource[P, A]) read(call *Call, id string, properties wit.Value) (abi.O
 	if found == nil {
 		return abi.None[wit.Existing](), err
 	}
-	return abi.Some(wit.Existing{Properties: encode(found.Properties), State: encodeState(found.State)}), err
+	existing := wit.Existing{Properties: encode(found.Properties), State: encodeState(found.State)}
+	if errors.Is(err, ErrUnchecked) {
+		err = nil
+		if call.stored.IsSome() {
+			existing.Properties = wit.Value{Data: "null", Unknown: []string{""}}
+		}
+	}
+	return abi.Some(existing), err
+}
+
+// Stored gives Read the state that the host has, from which to carry on what a service gives only once.
+// It is nil in an import.
+func Stored[A any](call *Call) *State[A] {
+	if !call.stored.IsSome() {
+		return nil
+	}
+	state := decodeState[A](call.stored.Some())
+	return &state
 }
 
 func answer[A any](state *State[A], err error) (abi.Option[wit.State], error) {

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"sinter/internal/abi"
 	"sinter/internal/effects"
@@ -46,8 +47,9 @@ func Serve(p Provider) {
 			return t.check(call, check)
 		})
 	}
-	reading.Read = func(context wit.Context, id string, properties wit.Value, _ abi.Option[wit.State]) reading.Outcome {
+	reading.Read = func(context wit.Context, id string, properties wit.Value, state abi.Option[wit.State]) reading.Outcome {
 		found, err := run(p, context, wit.Operation{}, func(t Type, call *Call) (abi.Option[wit.Existing], error) {
+			call.stored = state
 			return t.read(call, id, properties)
 		})
 		if err != nil {
@@ -80,10 +82,7 @@ func (p Provider) operate(context wit.Context, operation wit.Operation, creating
 	case err == nil:
 		return abi.Ok[wit.Progress, wit.Failure](wit.MakeProgressDone(state))
 	case errors.As(err, &pending):
-		waiting := wit.Waiting{State: state, Checkpoint: pending.Checkpoint}
-		if pending.RetryAfter > 0 {
-			waiting.RetryAfterMs = abi.Some(uint32(min(pending.RetryAfter.Milliseconds(), math.MaxUint32)))
-		}
+		waiting := wit.Waiting{State: state, Checkpoint: pending.Checkpoint, RetryAfterMs: milliseconds(pending.RetryAfter)}
 		if pending.Note != "" {
 			waiting.Note = abi.Some(pending.Note)
 		}
@@ -93,8 +92,14 @@ func (p Provider) operate(context wit.Context, operation wit.Operation, creating
 	if effects.Wrote && failed.Kind == wit.FailureKindTransient {
 		failed.Kind = wit.FailureKindInterrupted
 	}
-	if creating && !state.IsSome() && (effects.Wrote || operation.Uncertain) && failed.Kind == wit.FailureKindPermanent {
-		failed.Kind = wit.FailureKindUndecidable
+	if creating && !state.IsSome() && failed.Kind == wit.FailureKindPermanent && !errors.Is(err, ErrSettled) {
+		switch {
+		case operation.Uncertain && !effects.Wrote && errors.As(err, new(effects.Refusal)):
+			// A refused repeat says nothing about the first try, and the key can still settle that later.
+			failed.Kind = wit.FailureKindInterrupted
+		case operation.Uncertain || effects.Wrote:
+			failed.Kind = wit.FailureKindUndecidable
+		}
 	}
 	return abi.Err[wit.Progress](failed)
 }
@@ -121,5 +126,15 @@ func failure(err error, state abi.Option[wit.State]) wit.Failure {
 	// Kind is numbered as the WIT's enum is, where zero is permanent.
 	var kind Kind
 	errors.As(err, &kind)
-	return wit.Failure{Kind: uint8(kind), Message: strings.ToValidUTF8(err.Error(), "?"), State: state}
+	var refusal effects.Refusal
+	errors.As(err, &refusal)
+	message := strings.ToValidUTF8(err.Error(), "?")
+	return wit.Failure{Kind: uint8(kind), Message: message, State: state, RetryAfterMs: milliseconds(refusal.RetryAfter)}
+}
+
+func milliseconds(wait time.Duration) abi.Option[uint32] {
+	if wait <= 0 {
+		return abi.None[uint32]()
+	}
+	return abi.Some(uint32(min(wait.Milliseconds(), math.MaxUint32)))
 }

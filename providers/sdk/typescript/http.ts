@@ -55,18 +55,25 @@ export class Response {
   ok(): this {
     const { request, status, body } = this;
     if (status >= 200 && status < 300) return this;
-    const lasting = status >= 500 ? lost(request.method) : "permanent";
-    const kind = [408, 429, 503].includes(status) ? "transient" : lasting;
+    // A query may hold a signature.
+    const target = status < 400 ? this.headers.location?.split("?")[0] : undefined;
     // A long body is left out whole: the host could not recognise a secret that was cut in two.
     const explanation = body.length > 0 && body.length <= LONGEST_EXPLANATION ? `: ${this.text.trim()}` : "";
     const delay = this.headers["retry-after"] ?? "";
-    const message = `${request.method} ${request.url} answered ${status}${explanation}`;
-    throw new HttpError(message, kind, status, /^\d+$/.test(delay) ? Number(delay) * 1000 : undefined);
+    const message = `${request.method} ${request.url} answered ${status}${target ? `, to ${target}` : ""}${explanation}`;
+    throw new HttpError(message, kindOf(this), status, /^\d+$/.test(delay) ? Number(delay) * 1000 : undefined);
   }
 
   /** The body of a response that is `ok`. Nothing checks that it is a `T`. */
   json<T = unknown>(): T {
-    return parse(this.ok().text) as T;
+    const { request, status, headers, text } = this.ok();
+    try {
+      return parse(text) as T;
+    } catch {
+      const labels = [headers["content-type"], headers["content-encoding"]].filter(Boolean).join(", ");
+      const message = `${request.method} ${request.url}: the answer is not JSON (${labels || "no content type"})`;
+      throw new HttpError(message, lost(request.method), status);
+    }
   }
 }
 
@@ -82,13 +89,13 @@ export function request(verb: string, url: string, options: Options = {}): Respo
   const method = verb.toUpperCase();
   const named = Object.entries(options.headers ?? {});
   const headers = Object.fromEntries(named.map(([name, value]) => [name.toLowerCase(), value]));
+  headers["accept-encoding"] ??= "identity";
   if (options.json !== undefined) headers["content-type"] ??= "application/json";
   const content = options.json === undefined ? (options.body ?? "") : stringify(options.json);
   const body = typeof content === "string" ? new TextEncoder().encode(content) : content;
   try {
     const response = connection.send({ method, url, headers, body });
-    const refused = (response.status >= 400 && response.status < 500) || response.status === 503;
-    connection.wrote ||= !READS.includes(method) && !refused;
+    connection.wrote ||= !READS.includes(method) && (response.status < 300 || kindOf(response) === "interrupted");
     return response;
   } catch (error) {
     if (!(error instanceof HttpError)) throw error;
@@ -96,6 +103,14 @@ export function request(verb: string, url: string, options: Options = {}): Respo
     connection.wrote ||= kind === "interrupted";
     throw new HttpError(`${method} ${url}: ${error.message}`, kind);
   }
+}
+
+/** What a status other than 2xx says of the request. */
+function kindOf({ request: { method }, status, headers }: Response): FailureKind {
+  if ([408, 425, 429].includes(status) || (status === 403 && "retry-after" in headers)) return "transient";
+  // A gateway sends even a 503 while the request goes through, and a 302 or 303 may lead to its result.
+  if (status >= 500 && ![501, 505].includes(status)) return lost(method);
+  return [302, 303].includes(status) && !READS.includes(method) ? "interrupted" : "permanent";
 }
 
 function lost(method: string): FailureKind {

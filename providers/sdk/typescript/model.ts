@@ -34,6 +34,8 @@ export interface Existing<P, A> {
   state: State<A>;
   /** The verb of that operation if it failed or was abandoned: the object may not match `properties`. */
   unfinished?: string;
+  /** From `read`: nothing could be compared, so a drift check must not call the object in sync. */
+  unchecked?: boolean;
 }
 
 export interface Waiting<A> {

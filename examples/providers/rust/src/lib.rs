@@ -76,8 +76,7 @@ impl Resource for Queue {
     fn create(self, call: &Call<Self>) -> Outcome<Self> {
         let request =
             http::post(format!("{}/queues", call.config.base_url)).header("Idempotency-Key", &call.key);
-        let remote = request.json(&self).send().and_then(http::Response::json);
-        call.config.progress(remote.map_err(|failure| failure.in_doubt(call.uncertain))?)
+        call.config.progress(request.json(&self).send()?.json()?)
     }
 
     fn update(self, call: &Call<Self>, old: Existing<Self>) -> Outcome<Self> {
@@ -86,7 +85,8 @@ impl Resource for Queue {
 
     fn delete(self, call: &Call<Self>, state: State<Self>) -> Outcome<Self> {
         let response = http::delete(call.config.url(&state.id)).send()?;
-        if response.is_gone() {
+        // Only the queue's own address shows that it is gone: a 404 to DELETE may be about the route.
+        if response.is_gone() && call.config.get(&state.id)?.is_none() {
             return Ok(Progress::Deleted);
         }
         response.success()?;

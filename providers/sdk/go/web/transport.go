@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -27,7 +28,7 @@ type transport struct{}
 
 func (transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := exchange(request)
-	refused := response != nil && (response.StatusCode/100 == 4 || response.StatusCode == 503)
+	refused := response != nil && response.StatusCode >= 300 && kindOf(request, response) != sinter.Interrupted
 	if lost(request) == sinter.Interrupted && !refused && (err == nil || errors.Is(err, sinter.Interrupted)) {
 		effects.Wrote = true
 	}
@@ -67,7 +68,11 @@ func exchange(request *http.Request) (*http.Response, error) {
 }
 
 func prepare(request *http.Request, length int) (*wasi.OutgoingRequest, error) {
-	header := request.Header.Clone()
+	header := http.Header{}
+	maps.Copy(header, request.Header)
+	if header.Get("Accept-Encoding") == "" {
+		header.Set("Accept-Encoding", "identity")
+	}
 	if length > 0 {
 		header.Set("Content-Length", strconv.Itoa(length))
 	}
@@ -138,9 +143,9 @@ func receive(request *http.Request, incoming *wasi.IncomingResponse) (*http.Resp
 func failure(request *http.Request, code wasi.ErrorCode) error {
 	switch tag := code.Tag(); {
 	case tag == wasi.ErrorCodeHttpRequestDenied || tag == wasi.ErrorCodeDestinationIpProhibited:
-		return errors.New("the request was denied")
+		return fmt.Errorf("the request was denied%w", effects.Refusal{})
 	case tag == wasi.ErrorCodeTlsCertificateError:
-		return errors.New("the server's certificate is not trusted")
+		return fmt.Errorf("the server's certificate is not trusted%w", effects.Refusal{})
 	case tag <= wasi.ErrorCodeConnectionRefused || tag == wasi.ErrorCodeConnectionTimeout ||
 		tag == wasi.ErrorCodeTlsProtocolError || tag == wasi.ErrorCodeTlsAlertReceived:
 		return fmt.Errorf("cannot connect%w", sinter.Transient)

@@ -9,8 +9,12 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strconv"
+	"strings"
+	"time"
 
 	"sinter"
+	"sinter/internal/effects"
 )
 
 const longestExplanation = 2000
@@ -45,9 +49,14 @@ func JSON(method, url string, header http.Header, in, out any) (int, error) {
 	if err = refusal(request, response); err != nil || out == nil {
 		return response.StatusCode, err
 	}
-	decoder := json.NewDecoder(response.Body)
+	content, _ := io.ReadAll(response.Body)
+	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(content, []byte("\ufeff"))))
 	decoder.UseNumber()
-	return response.StatusCode, decoder.Decode(out)
+	if err = decoder.Decode(out); err != nil {
+		labels := slices.Concat(response.Header["Content-Type"], response.Header["Content-Encoding"])
+		err = fmt.Errorf("%s %s: the answer is not JSON of the expected form %v: %w%w", method, url, labels, err, lost(request))
+	}
+	return response.StatusCode, err
 }
 
 func refusal(request *http.Request, response *http.Response) error {
@@ -55,18 +64,31 @@ func refusal(request *http.Request, response *http.Response) error {
 	if status >= 200 && status < 300 {
 		return nil
 	}
-	var kind sinter.Kind
-	if slices.Contains([]int{408, 429, 503}, status) {
-		kind = sinter.Transient
-	} else if status >= 500 {
-		kind = lost(request)
+	answer := strconv.Itoa(status)
+	// A query may hold a signature.
+	if target, _, _ := strings.Cut(response.Header.Get("Location"), "?"); target != "" && status < 400 {
+		answer += ", to " + target
 	}
+	seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 32)
+	mark := effects.Refusal{RetryAfter: time.Duration(seconds) * time.Second}
 	// A long body is left out whole: the host could not recognise a secret that was cut in two.
 	explanation, _ := io.ReadAll(response.Body)
 	if len(explanation) > longestExplanation {
 		explanation = nil
 	}
-	return fmt.Errorf("%s %s answered %d: %s%w", request.Method, request.URL, status, explanation, kind)
+	return fmt.Errorf("%s %s answered %s: %s%w%w", request.Method, request.URL, answer, explanation, kindOf(request, response), mark)
+}
+
+// kindOf gives what a status other than 2xx says of the request. Zero is permanent.
+func kindOf(request *http.Request, response *http.Response) sinter.Kind {
+	switch status, ifLost := response.StatusCode, lost(request); {
+	case status == 408 || status == 425 || status == 429 || (status == 403 && response.Header.Get("Retry-After") != ""):
+		return sinter.Transient
+	// A gateway sends even a 503 while the request goes through, and a 302 or 303 may lead to its result.
+	case status >= 500 && status != 501 && status != 505, (status == 302 || status == 303) && ifLost == sinter.Interrupted:
+		return ifLost
+	}
+	return 0
 }
 
 func lost(request *http.Request) sinter.Kind {

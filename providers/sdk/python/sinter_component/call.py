@@ -32,18 +32,20 @@ def call(
         kind = failure.kind
         if kind == "transient" and http.wrote:
             kind = "interrupted"
-        elif kind == "permanent" and creating and _may_have_created(error, operation.uncertain):
-            kind = "undecidable"
+        elif kind == "permanent" and creating:
+            kind = _of_create(error, operation.uncertain)
         raise Err(wire.failure(failure, kind)) from None
     finally:
         sys.stdout.flush()
 
 
-def _may_have_created(error: BaseException, uncertain: bool) -> bool:
-    if isinstance(error, http.HttpError):
-        # What is invalid now was invalid in the earlier call too.
-        return http.wrote or (uncertain and error.status not in (400, 422))
-    return not isinstance(error, Failure) and (http.wrote or uncertain)
+def _of_create(error: BaseException, uncertain: bool) -> str:
+    """The kind for a lasting error in a create, which stays permanent only if no object can exist."""
+    if isinstance(error, http.HttpError) and not http.wrote:
+        # A refused repeat says nothing about the first try, and the key can still settle that later.
+        return "interrupted" if uncertain else "permanent"
+    is_deliberate = isinstance(error, Failure) and not isinstance(error, http.HttpError)
+    return "undecidable" if not is_deliberate and (http.wrote or uncertain) else "permanent"
 
 
 def _describe(error: BaseException) -> str:

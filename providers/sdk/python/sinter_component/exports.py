@@ -123,6 +123,8 @@ class Reading:
             found = resource.read(id, declaration.properties.load(given), stored)
             if found is None:
                 return None
+            if found.unchecked and state:
+                return wit.Existing(wire.value(None, [""]), wire.state(found.state), None)
             # A dataclass does not tell a property that is null from one that is absent.
             nulls = {name: None for name, item in given.items() if item is None}
             return wit.Existing(wire.value(nulls | dump(found.properties)), wire.state(found.state), None)

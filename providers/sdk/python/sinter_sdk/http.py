@@ -30,6 +30,13 @@ class HttpError(Failure):
         self.status = status
 
 
+class _NotJsonError(json_text.JSONDecodeError, HttpError):
+    """Can be caught as either."""
+
+    def __init__(self, message: str, kind: str, status: int) -> None:
+        HttpError.__init__(self, message, kind, status)
+
+
 @dataclass(slots=True)
 class Response:
     method: str
@@ -47,19 +54,24 @@ class Response:
         """Raises the failure that a status other than 2xx stands for."""
         if 200 <= self.status < 300:
             return self
-        if self.status in (408, 429, 503):
-            kind = "transient"
-        else:
-            kind = _lost(self.method) if self.status >= 500 else "permanent"
+        # A query may hold a signature.
+        target = self.headers.get("location", "").partition("?")[0] if self.status < 400 else ""
+        status = f"{self.status}, to {target}" if target else self.status
         # A long body is left out whole: the host could not recognise a secret that was cut in two.
         explanation = f": {self.text.strip()}" if 0 < len(self.body) <= _LONGEST_EXPLANATION else ""
         delay = self.headers.get("retry-after", "")
-        message = f"{self.method} {self.url} answered {self.status}{explanation}"
-        raise HttpError(message, kind, self.status, int(delay) if delay.isdecimal() else None)
+        message = f"{self.method} {self.url} answered {status}{explanation}"
+        raise HttpError(message, _kind(self), self.status, int(delay) if delay.isdecimal() else None)
 
     def json(self) -> Any:
         """The body of a response that is `ok`."""
-        return json_text.loads(self.ok().text)
+        try:
+            return json_text.loads(self.ok().text.removeprefix("\ufeff"))
+        except json_text.JSONDecodeError:
+            form = [self.headers.get(name) for name in ("content-type", "content-encoding")]
+            labels = ", ".join(filter(None, form)) or "no content type"
+            message = f"{self.method} {self.url}: the answer is not JSON ({labels})"
+            raise _NotJsonError(message, _lost(self.method), self.status) from None
 
 
 def segment(text: str) -> str:
@@ -78,6 +90,7 @@ def request(
         raise RuntimeError("requests can be sent only within a call")
     method = method.upper()
     fields = {name.lower(): value for name, value in (headers or {}).items()}
+    fields.setdefault("accept-encoding", "identity")
     if json is not None:
         body = json_text.dumps(dump(json), allow_nan=False).encode()
         fields.setdefault("content-type", "application/json")
@@ -87,8 +100,21 @@ def request(
         kind = _lost(method) if error.kind == "interrupted" else error.kind
         wrote |= kind == "interrupted"
         raise HttpError(f"{method} {url}: {error}", kind) from None
-    wrote |= method not in _READS and not (400 <= response.status < 500 or response.status == 503)
+    wrote |= method not in _READS and (response.status < 300 or _kind(response) == "interrupted")
     return response
+
+
+def _kind(response: Response) -> str:
+    """What a status other than 2xx says of the request."""
+    status = response.status
+    if status in (408, 425, 429) or (status == 403 and "retry-after" in response.headers):
+        return "transient"
+    # A gateway sends even a 503 while the request goes through, and a 302 or 303 may lead to its result.
+    if (status >= 500 and status not in (501, 505)) or (
+        status in (302, 303) and response.method not in _READS
+    ):
+        return _lost(response.method)
+    return "permanent"
 
 
 def _lost(method: str) -> str:

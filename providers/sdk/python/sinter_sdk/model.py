@@ -46,6 +46,8 @@ class Existing(Generic[P, A]):
     state: State[A]
     unfinished: str | None = None
     """The verb of that operation if it failed or was abandoned: the object may not match `properties`."""
+    unchecked: bool = False
+    """From `read`: nothing could be compared, so a drift check must not call the object in sync."""
 
 
 @dataclass(slots=True)

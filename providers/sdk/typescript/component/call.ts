@@ -2,7 +2,7 @@
 
 import provider from "sinter-provider";
 
-import { Failure } from "../failures.js";
+import { Failure, type FailureKind } from "../failures.js";
 import { connection, HttpError } from "../http.js";
 import { parse } from "../json.js";
 import type { Composite, Resource } from "../resource.js";
@@ -35,17 +35,19 @@ export async function call<T>(
     const failure = error instanceof Failure ? error : new Failure(describe(error));
     let kind = failure.kind;
     if (kind === "transient" && connection.wrote) kind = "interrupted";
-    if (kind === "permanent" && creating && mayHaveCreated(error, operation?.uncertain)) kind = "undecidable";
+    if (kind === "permanent" && creating) kind = ofCreate(error, operation?.uncertain);
     const { property, state, retryAfterMs } = failure.details;
     const details = { property, state: state && wire.state(state), retryAfterMs: wire.milliseconds(retryAfterMs) };
     throw Object.assign(failure, { payload: { kind, message: failure.message, ...details } });
   }
 }
 
-function mayHaveCreated(error: unknown, uncertain = false): boolean {
-  // What is invalid now was invalid in the earlier call too.
-  if (error instanceof HttpError) return connection.wrote || (uncertain && ![400, 422].includes(error.status));
-  return !(error instanceof Failure) && (connection.wrote || uncertain);
+/** The kind for a lasting error in a create, which stays permanent only if no object can exist. */
+function ofCreate(error: unknown, uncertain = false): FailureKind {
+  // A refused repeat says nothing about the first try, and the key can still settle that later.
+  if (error instanceof HttpError && !connection.wrote) return uncertain ? "interrupted" : "permanent";
+  const isDeliberate = error instanceof Failure && !(error instanceof HttpError);
+  return !isDeliberate && (connection.wrote || uncertain) ? "undecidable" : "permanent";
 }
 
 /** Names the error, and the function that it came from. */

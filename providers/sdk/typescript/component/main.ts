@@ -72,7 +72,10 @@ export const reading = {
     call(context, undefined, async (resource) => {
       if (resource instanceof Composite || !resource.read) throw new Failure(`${context.typeName} cannot be read`);
       const found = await resource.read(id, wire.load(properties), state && wire.loadState(state));
-      return found && { properties: wire.value(found.properties), state: wire.state(found.state) };
+      if (!found) return undefined;
+      const unknown = { data: "null", secret: [], unknown: [""] };
+      const compared = found.unchecked && state ? unknown : wire.value(found.properties);
+      return { properties: compared, state: wire.state(found.state) };
     }),
 };
 

@@ -4,6 +4,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"runtime"
 	"strings"
 	"time"
@@ -48,7 +49,8 @@ func create(call *sinter.Call, properties Properties) (*State, error) {
 	case "post", "post-and-crash":
 		var answer any
 		request := map[string]string{"text": strings.Repeat("é", 50000)}
-		if _, err := web.JSON("POST", properties.Value.(string), nil, request, &answer); err != nil {
+		header := http.Header{"Idempotency-Key": {call.Key}}
+		if _, err := web.JSON("POST", properties.Value.(string), header, request, &answer); err != nil {
 			return nil, err
 		}
 		if properties.Mode == "post-and-crash" {
@@ -74,6 +76,10 @@ func check(call *sinter.Call, check sinter.Check[Properties, Attributes]) (*Stat
 	return nil, sinter.Pending{Checkpoint: []byte(trail), RetryAfter: time.Millisecond}
 }
 
+func read(call *sinter.Call, _ string, properties Properties) (*Existing, error) {
+	return &Existing{Properties: properties, State: *sinter.Stored[Attributes](call)}, sinter.ErrUnchecked
+}
+
 func init() {
 	sinter.Serve(sinter.Provider{Name: "probe", Version: "0.2.0", Types: []sinter.Type{
 		sinter.Resource[Properties, Attributes]{
@@ -83,6 +89,7 @@ func init() {
 			Update:           update,
 			Delete:           func(*sinter.Call, Existing) error { return nil },
 			Check:            check,
+			Read:             read,
 		},
 	}})
 }

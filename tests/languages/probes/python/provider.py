@@ -55,7 +55,8 @@ class Probe(Resource[Properties, Attributes]):
             case "crash":
                 raise ValueError("out of cheese")
             case "post":
-                return self.state(http.request("POST", properties.value, json={"text": "é" * 50000}).json())
+                body, headers = {"text": "é" * 50000}, {"Idempotency-Key": self.context.key}
+                return self.state(http.request("POST", properties.value, json=body, headers=headers).json())
             case "post-and-crash":
                 return self.state(http.request("POST", properties.value, json={}).json()["absent"])
         return self.state(properties.value)
@@ -71,6 +72,9 @@ class Probe(Resource[Properties, Attributes]):
     def check(self, check: Check[Properties, Attributes]) -> Progress[Attributes]:
         trail = check.checkpoint + "+"
         return self.state(trail) if len(trail) == 3 else Pending(checkpoint=trail, retry_after=0.001)
+
+    def read(self, id: str, properties: Properties, state: State[Attributes] | None) -> Stored | None:
+        return state and Existing(properties, state, unchecked=True)
 
     @action
     def recall(self, old: Stored, arguments: dict[str, Any]) -> State[Attributes]:

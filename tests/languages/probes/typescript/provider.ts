@@ -34,8 +34,10 @@ class Probe extends Resource<Properties, Attributes> {
         throw new Failure("half made", { state: this.state(null) });
       case "crash":
         throw new RangeError("out of cheese");
-      case "post":
-        return this.state(http.request("POST", value as string, { json: { text: "é".repeat(50000) } }).json());
+      case "post": {
+        const options = { json: { text: "é".repeat(50000) }, headers: { "Idempotency-Key": this.context.key } };
+        return this.state(http.request("POST", value as string, options).json());
+      }
       case "post-and-crash":
         return this.state(http.request("POST", value as string, { json: {} }).json<{ absent: [] }>().absent.length);
       default:
@@ -49,6 +51,10 @@ class Probe extends Resource<Properties, Attributes> {
   }
 
   delete(): void {}
+
+  read(_: string, properties: Properties, state?: State<Attributes>): Stored | undefined {
+    return state && { properties, state, unchecked: true };
+  }
 
   check({ checkpoint }: Check<Properties, Attributes>): Progress<Attributes> {
     const trail = `${checkpoint as string}+`;
