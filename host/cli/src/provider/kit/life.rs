@@ -167,7 +167,10 @@ impl<'a> Life<'a> {
             Ending::Done(Some(state)) => state,
             _ => return Rule::Lifecycle.broken("the update ended with no state"),
         };
-        if state.id != old.state.id {
+        if self.identity(&old.properties) != self.identity(&properties) && state.id != old.state.id {
+            // It was renamed in place.
+            self.driver.objects.retain(|object| object.state.id != old.state.id);
+        } else if state.id != old.state.id {
             return Rule::Lifecycle.broken(format!(
                 "the update changed the id from {:?} to {:?}",
                 old.state.id_value(),
@@ -264,6 +267,10 @@ impl<'a> Life<'a> {
             Answer::Proposal(proposal) => Ok(Some(proposal)),
             other => rule.broken(format!("`plan` {}", complaint(&other))),
         }
+    }
+
+    fn identity(&self, properties: &Value) -> Option<decision::Identity> {
+        decision::identity(&self.driver.resource_type, &self.driver.info, properties)
     }
 
     /// A provider with no grants reads only the state that it is given.

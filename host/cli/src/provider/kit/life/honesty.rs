@@ -87,9 +87,7 @@ impl Life<'_> {
 
     /// Then the engine deletes first, whatever the plan says.
     fn shares_identity(&self, old: &Value, new: &Value) -> bool {
-        let identity =
-            |properties| decision::identity(&self.driver.resource_type, &self.driver.info, properties);
-        identity(old).is_some() && identity(old) == identity(new)
+        self.identity(old).is_some() && self.identity(old) == self.identity(new)
     }
 
     /// Reads and deletes an object that exists, while the provider cannot reach its service.
