@@ -30,7 +30,11 @@ def send(method: str, url: str, headers: Mapping[str, str], body: bytes) -> tupl
             raise _error(outcome.value)
         response = outcome.value
         with response.headers() as fields:
-            received = {name.lower(): value.decode(errors="replace") for name, value in fields.entries()}
+            lines = [(name.lower(), value.decode(errors="replace")) for name, value in fields.entries()]
+        received = dict(lines)
+        if "link" in received:
+            # A list's next page may be named in any of the lines.
+            received["link"] = ", ".join(value for name, value in lines if name == "link")
         return response.status(), received, _read(response)
     except Err as error:
         raise _error(error.value) from None

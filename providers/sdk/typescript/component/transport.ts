@@ -23,7 +23,10 @@ export function send(request: Request): Response {
     return using(outcome.val, (response) => {
       const fields = using(response.headers(), (headers) => headers.entries());
       const named = fields.map(([name, value]) => [name.toLowerCase(), new TextDecoder().decode(value)] as const);
-      return new Response(request, response.status(), Object.fromEntries(named), read(response));
+      const received = Object.fromEntries(named);
+      // A list's next page may be named in any of the lines.
+      if (received.link) received.link = named.flatMap(([name, value]) => (name === "link" ? [value] : [])).join(", ");
+      return new Response(request, response.status(), received, read(response));
     });
   } catch (error) {
     const code = payload(error);
