@@ -26,7 +26,7 @@ fn entries(project: &Project) -> usize {
     project.path("public").read_dir().unwrap().count()
 }
 
-fn with_mode(mut resource: Value, mode: impl Into<Value>) -> Value {
+fn with_mode(mut resource: Value, mode: &str) -> Value {
     resource["properties"]["mode"] = mode.into();
     resource
 }
@@ -144,11 +144,11 @@ fn a_new_file_with_a_secret_is_its_owners_alone_and_an_update_keeps_the_mode() {
 #[test]
 fn a_mode_is_set_changed_and_repaired() {
     let project = site();
-    let resources = |of_file: Value, of_directory| json!({"d": with_mode(directory("d"), of_directory), "f": with_mode(file("${d.path}/f", "x"), of_file)});
+    let resources = |of_file, of_directory| json!({"d": with_mode(directory("d"), of_directory), "f": with_mode(file("${d.path}/f", "x"), of_file)});
     let modes = || [mode(&project, "public/d/f"), mode(&project, "public/d")];
-    project.converge(resources(json!("0400"), "0700"));
+    project.converge(resources("0400", "0700"));
     assert_eq!(modes(), [0o400, 0o700]);
-    project.converge(resources(json!(666), "775"));
+    project.converge(resources("666", "775"));
     assert_eq!(modes(), [0o666, 0o775]);
     assert!(project.drift().is_empty());
 
@@ -162,7 +162,7 @@ fn a_mode_is_set_changed_and_repaired() {
 #[test]
 fn a_mode_with_set_id_bits_or_in_decimal_is_rejected() {
     let project = site();
-    for mode in [json!("4755"), json!("01777"), json!(0o644), json!("0200"), json!("0689"), json!("u+x")] {
+    for mode in ["4755", "01777", "420", "0200", "0689", "u+x"] {
         project
             .attempt(json!({"f": with_mode(file("f", ""), mode)}))
             .exits(2)
@@ -189,7 +189,8 @@ fn no_mode_is_set_through_a_link_or_on_the_granted_folder() {
     refused.exits(1).says("neither a file nor a directory").says("leads outside the folder");
 
     project.write("root.json", json!({"resources": {"root": open("/")}}).to_string());
-    project.run("import r root / -t root.json --yes").exits(1).says("only what is inside a granted folder");
+    project.run("import r root / -t root.json --yes").succeeds();
+    project.run("up r -t root.json --yes").exits(1).says("only what is inside a granted folder");
     assert_eq!(modes(), before);
 }
 

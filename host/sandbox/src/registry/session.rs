@@ -46,7 +46,7 @@ struct Granted {
 impl Session {
     /// `actions` are those of a token's scope, such as `pull,push`.
     pub async fn open(reference: &Reference, login: &Login, actions: &str) -> Result<Self, String> {
-        crate::grants::install_cryptography();
+        sinter_trust::install_cryptography();
         let registry = reference.resolve_registry();
         let mut config = ClientConfig {
             use_monolithic_push: true,

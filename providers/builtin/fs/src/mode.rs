@@ -6,8 +6,8 @@ use sinter_sdk::prelude::*;
 /// A file that holds a secret has this mode, unless it is given another.
 pub const PRIVATE: u32 = 0o600;
 
-/// A number reaches the provider in decimal, so `0o644` comes as `420`. Hence only what cannot be such a
-/// number may go without its leading zero.
+/// A Heat template's number reaches the provider as decimal text, so `0o644` comes as `420`. Hence only what
+/// cannot be such a number may go without its leading zero.
 pub fn parse(text: Option<&str>) -> Result<Option<u32>> {
     let parse = |text: &str| match text.as_bytes() {
         [b'0', b'4'..=b'7', b'0'..=b'7', b'0'..=b'7'] | [b'6'..=b'7', b'0'..=b'7', b'0'..=b'7'] => {
