@@ -7,6 +7,9 @@ cd "$(dirname "$0")"
 options=(--fuzz-dir . --sanitizer none --dev)
 for target in ${*:-$(cargo fuzz list --fuzz-dir .)}; do
     mkdir -p "corpus/$target"
+    if [ "$target" = expression ]; then
+        split -l 1 -a 3 --filter 'tr -d "\n" > "$FILE"' ../../host/template/tests/opentofu/expressions.txt "corpus/$target/"
+    fi
     cargo fuzz run "${options[@]}" "$target" "corpus/$target" seeds ../hot/cases -- \
         -dict=words.dict -max_len=4096 -timeout=20 -max_total_time="${SECONDS_EACH:-60}"
 done

@@ -21,6 +21,22 @@ pub const VALUE_WEIGHT: usize = 32 * MIB;
 /// The weight that functions may build and read on the way to one value.
 pub const EVALUATION_WEIGHT: usize = 2 * VALUE_WEIGHT;
 
+/// The steps that loops may take on the way to one value: one for each part of an expression in each turn.
+pub const EVALUATION_STEPS: usize = 2_000_000;
+
+/// How deep evaluation nests, through lists, maps, expressions, locals and text templates.
+pub const EVALUATION_DEPTH: usize = 256;
+
+/// The steps that a template may take to find its resources and their dependencies, beside a few for
+/// each byte of its text.
+pub const EXPANSION_STEPS: usize = 20_000_000;
+
+/// The size of what stands in one `${…}`.
+pub const EXPRESSION_BYTES: usize = 64 << 10;
+
+/// The size of a text for `templatefile` or `templatestring`.
+pub const TEXT_TEMPLATE_BYTES: usize = 256 << 10;
+
 /// The weight of the properties of all the resources of a root stack and its children.
 pub const TREE_WEIGHT: usize = 1024 * MIB;
 

@@ -12,11 +12,13 @@ impl Value {
     }
 }
 
-/// The limit that a value passes.
+/// The limit that a value, or the work on one, passes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Excess {
     Size,
     Depth,
+    Steps,
+    Recursion,
 }
 
 impl From<Excess> for Diagnostic {
@@ -25,6 +27,16 @@ impl From<Excess> for Diagnostic {
             Excess::Size => {
                 let limit = limits::VALUE_WEIGHT / limits::MIB;
                 Self::new(format!("the value expands past the size limit of {limit} MiB"))
+                    .of_kind(DiagnosticKind::TooLarge)
+            }
+            Excess::Steps => Self::new(format!(
+                "the value takes more steps than the limit of {}",
+                limits::EVALUATION_STEPS
+            ))
+            .of_kind(DiagnosticKind::TooLarge),
+            Excess::Recursion => {
+                let limit = limits::EVALUATION_DEPTH;
+                Self::new(format!("evaluation nests deeper than the limit of {limit} levels"))
                     .of_kind(DiagnosticKind::TooLarge)
             }
             Excess::Depth => {

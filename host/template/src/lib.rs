@@ -21,6 +21,7 @@ mod syntax;
 pub use bundle::{Bundle, File, INLINE, Instance, Source};
 pub use eval::{
     ArgumentFault, Blueprint, Definition, Examination, Part, Resolved, Sample, Scope, Unresolved,
+    function_names,
 };
 pub use frontend::{gather, grammar};
 pub use library::Library;

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use sinter_model::{Diagnostic, Diagnostics, Map, Value};
 
 use super::evaluator::Evaluator;
+use super::members::Loop;
 use super::references::{Holder, Reference};
 use crate::frontend::{Registry, Site};
 use crate::ir::{Expression, Implicit, Output, Target, Template, spelling};
@@ -16,6 +17,7 @@ use crate::{Definition, Instance, Library, Scope};
 #[derive(Clone)]
 pub struct Blueprint {
     /// In the template's order, without those whose condition is false. They form no cycle.
+    /// A member of a `for_each` is named `NAME/KEY`.
     pub resources: IndexMap<Arc<str>, Definition>,
     /// Old paths and new ones.
     pub moved: Vec<(Arc<str>, Arc<str>)>,
@@ -26,6 +28,11 @@ pub struct Blueprint {
     pub(crate) isolated: bool,
     pub(crate) parameters: Map,
     pub(crate) facade: Value,
+    /// The resources that have `for_each`.
+    pub(crate) loops: IndexMap<Arc<str>, Loop>,
+    /// For each local, its value if it depends on no resource.
+    pub(crate) locals: Vec<Option<Value>>,
+    pub(crate) local_references: Vec<Box<[Reference]>>,
     /// For each of the template's named conditions.
     pub(crate) conditions: Vec<ConditionState>,
     pub(crate) outputs: Arc<[Output]>,
@@ -64,6 +71,9 @@ impl Blueprint {
             isolated: instance.isolated,
             parameters,
             facade: instance.facade.clone(),
+            loops: IndexMap::new(),
+            locals: vec![None; template.locals.len()],
+            local_references: vec![Box::default(); template.locals.len()],
             conditions: vec![ConditionState::Unread; template.conditions.len()],
             outputs: template.outputs.clone(),
             output_references: Vec::new(),
@@ -218,7 +228,8 @@ impl Blueprint {
     ) -> Result<Value, Diagnostic> {
         let Some(section) = section else { return Ok(Value::empty_map()) };
         let document = &definition.declaration.document;
-        let value = Evaluator::new(self, document, scope).bounded(section)?;
+        let value =
+            Evaluator::new(self, document, scope).for_member(definition.each.as_ref()).bounded(section)?;
         match value.exposed() {
             Value::Null => Ok(Value::empty_map()),
             Value::Map(entries) if matches!(value, Value::Secret(..)) => {
@@ -236,16 +247,38 @@ impl Blueprint {
         self.template.resources.contains_key(name)
     }
 
+    /// Whether the resource could be there with other parameters.
+    pub(crate) fn may_declare(&self, name: &str) -> bool {
+        self.declares(name) || self.loop_of(name).is_some()
+    }
+
+    pub(crate) fn is_left_out(&self, name: &str) -> bool {
+        match self.loop_of(name) {
+            Some(members) => members.left_out.contains(name),
+            None => {
+                self.declares(name) && !self.resources.contains_key(name) && !self.loops.contains_key(name)
+            }
+        }
+    }
+
     pub(crate) fn unknown_resource(&self, name: &str) -> Diagnostic {
-        if self.declares(name) {
+        if self.is_left_out(name) {
             return Diagnostic::new(format!("resource `{name}` is left out by its condition"))
                 .with_hint("refer to it inside an `if` on the same condition");
         }
         let fault = Diagnostic::new(format!("unknown resource `{name}`"));
-        let reserved = self.template.reserved.iter().copied();
-        match sinter_model::nearest(name, self.resources.keys().map(|name| &**name).chain(reserved)) {
-            Some(near) => fault.with_hint(format!("did you mean `{near}`?")),
-            None => fault,
+        self.nearest_resource(name)
+            .into_iter()
+            .fold(fault, |it, near| it.with_hint(format!("did you mean `{near}`?")))
+    }
+
+    pub(crate) fn nearest_resource(&self, name: &str) -> Option<&str> {
+        match self.loop_of(name).and_then(|of| self.resources.get_range(of.places.clone())) {
+            Some(members) => sinter_model::nearest(name, members.keys().map(|name| &**name)),
+            None => sinter_model::nearest(
+                name,
+                self.resources.keys().chain(self.loops.keys()).map(|name| &**name),
+            ),
         }
     }
 

@@ -2,10 +2,13 @@
 //! for data, or outgrow the limits.
 
 use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 use std::sync::Arc;
 
+use regex::Regex;
 use sinter_model::{Diagnostic, MASK, Map, Secrets, Value, limits, weight::Excess};
 
+use super::budget::{Budget, Tally};
 use crate::ir::{Semantics, spelling};
 
 /// Why a function gives no value.
@@ -41,10 +44,6 @@ impl From<&str> for Halt {
 
 pub(crate) type Outcome<T = Value> = Result<T, Halt>;
 
-/// The weight that the functions of one evaluation have built and read.
-#[derive(Default)]
-pub(crate) struct Budget(Cell<usize>);
-
 pub(crate) struct Call<'a> {
     pub semantics: Semantics,
     budget: &'a Budget,
@@ -62,18 +61,57 @@ impl<'a> Call<'a> {
         function: impl FnOnce(&Self) -> Outcome,
     ) -> Result<Value, Diagnostic> {
         let call = Self { semantics, budget, tainted: Cell::new(false), secrets: RefCell::default() };
-        match function(&call) {
-            Ok(value) if call.tainted.get() => Ok(call.secrets.into_inner().seal(value)),
+        let outcome = function(&call)
+            .and_then(|value| if call.tainted.get() { call.conceal(value) } else { Ok(value) });
+        budget.note(call.tainted.get(), matches!(outcome, Err(Halt::Unknown)));
+        match outcome {
             Ok(value) => Ok(value),
             Err(Halt::Unknown) => Ok(Value::Unknown),
             Err(Halt::Fault(fault)) => Err(*fault),
         }
     }
 
+    /// Marks a value as secret, with the secrets that it holds as its ingredients.
+    pub fn conceal(&self, value: Value) -> Outcome {
+        self.spend(value.weigh()? / 16)?;
+        if !self.tainted.get() {
+            self.secrets.borrow_mut().extend(&value);
+        }
+        Ok(self.secrets.borrow().seal(value))
+    }
+
+    /// A part of what has been opened, for an expression to use: secret if that was.
+    pub fn share_mark(&self, part: &Value) -> Value {
+        if self.tainted.get() { part.clone().into_secret() } else { part.clone() }
+    }
+
+    /// Makes the result secret if any secret has been read since then.
+    pub fn inherit_mark(&self, since: Tally) {
+        self.tainted.update(|tainted| tainted || self.budget.tally().secrets > since.secrets);
+    }
+
+    /// For one item of a result, which may be unknown while the others are not.
+    pub fn or_unknown(&self, outcome: Outcome) -> Outcome {
+        let Err(Halt::Unknown) = outcome else { return outcome };
+        self.budget.note(false, true);
+        Ok(Value::Unknown)
+    }
+
+    pub fn cached_regex(
+        &self,
+        pattern: &str,
+        compile: impl FnOnce() -> Outcome<Regex>,
+    ) -> Outcome<Rc<Regex>> {
+        let mut known = self.budget.regexes.borrow_mut();
+        if !known.contains_key(pattern) {
+            known.insert(pattern.to_owned(), Rc::new(compile()?));
+        }
+        Ok(known[pattern].clone())
+    }
+
     /// To be called before the work is done.
     pub fn spend(&self, weight: usize) -> Outcome<()> {
-        self.budget.0.set(self.budget.0.get().saturating_add(weight));
-        if self.budget.0.get() > limits::EVALUATION_WEIGHT { Err(Excess::Size.into()) } else { Ok(()) }
+        Ok(self.budget.spend(weight)?)
     }
 
     /// For work that goes through a text once and builds nothing, which is far cheaper.
@@ -89,7 +127,7 @@ impl<'a> Call<'a> {
                 self.tainted.set(true);
                 self.secrets.borrow_mut().add_ingredients(ingredients);
             }
-            _ => self.note_secret(value),
+            _ => self.note_secret(value)?,
         }
         match value.exposed() {
             Value::Unknown => Err(Halt::Unknown),
@@ -111,11 +149,13 @@ impl<'a> Call<'a> {
     }
 
     /// Notes a value that is secret as a whole.
-    fn note_secret(&self, value: &Value) {
+    fn note_secret(&self, value: &Value) -> Outcome<()> {
         if let Value::Secret(..) = value {
             self.tainted.set(true);
+            self.spend(value.weigh()? / 16)?;
             self.secrets.borrow_mut().extend(value);
         }
+        Ok(())
     }
 
     /// What two values share if they are equal.
@@ -132,7 +172,7 @@ impl<'a> Call<'a> {
 
     /// Null counts as empty, as it does throughout Heat.
     pub fn list<'v>(&self, value: &'v Value, role: &str) -> Outcome<&'v [Value]> {
-        self.note_secret(value);
+        self.note_secret(value)?;
         match self.open(value)? {
             Value::List(items) => self.spend(items.len() * limits::ITEM_WEIGHT).map(|()| items.as_slice()),
             Value::Null => Ok(&[]),
@@ -142,7 +182,7 @@ impl<'a> Call<'a> {
 
     /// Null counts as empty.
     pub fn map(&self, value: &Value, role: &str) -> Outcome<Arc<Map>> {
-        self.note_secret(value);
+        self.note_secret(value)?;
         match self.open(value)? {
             Value::Map(entries) => self.spend(entries.len() * limits::ITEM_WEIGHT).map(|()| entries.clone()),
             Value::Null => Ok(Arc::default()),
@@ -166,6 +206,15 @@ impl<'a> Call<'a> {
 
     pub fn has_read_secret(&self) -> bool {
         self.tainted.get()
+    }
+
+    pub fn suggest_key(&self, fault: Diagnostic, wrong: &str, holder: &Value) -> Diagnostic {
+        match holder {
+            Value::Map(entries) if !self.has_read_secret() => {
+                fault.suggesting(wrong, entries.keys().map(|key| &**key))
+            }
+            _ => fault,
+        }
     }
 
     /// Text from the arguments, for an error.

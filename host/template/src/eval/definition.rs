@@ -30,8 +30,10 @@ pub struct Definition {
     pub ignore_changes: Vec<Arc<str>>,
     pub external_id: Option<Arc<str>>,
     pub timeout: Option<Duration>,
-    /// Its condition waits on a parameter that is not known yet. Only a preview meets this.
+    /// Its condition or `for_each` waits on a parameter that is not known yet. Only a preview meets this.
     pub tentative: bool,
+    /// For a member of a `for_each`, the map of its `key` and `value`.
+    pub(crate) each: Option<Value>,
     /// The file that is its type.
     pub(crate) file: Option<Arc<str>>,
     pub(crate) traits: &'static Traits,
@@ -86,6 +88,7 @@ impl Definition {
             external_id: None,
             timeout: None,
             tentative: false,
+            each: None,
             file,
             traits,
             declaration,

@@ -2,14 +2,17 @@
 
 mod binding;
 mod blueprint;
+mod budget;
 mod call;
 mod child;
+mod conversion;
 mod definition;
 mod evaluator;
 mod expansion;
+mod functions;
 mod intrinsics;
 mod lowering;
-mod order;
+mod members;
 mod program;
 mod references;
 mod scope;
@@ -19,4 +22,5 @@ pub use blueprint::Blueprint;
 pub use child::Sample;
 pub use definition::{Definition, Part};
 pub use expansion::Examination;
+pub use functions::function_names;
 pub use scope::{Resolved, Scope, Unresolved};

@@ -1,10 +1,10 @@
 //! A blueprint that grows, as a program registers its resources one by one.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use sinter_model::{Diagnostic, Diagnostics, Map, Value, limits};
 
+use super::expansion::Expansion;
 use crate::frontend::program;
 use crate::{Blueprint, Bundle, File, Instance, Library};
 
@@ -28,14 +28,20 @@ impl Blueprint {
             return Err(Diagnostic::new(format!("there are more resources than the limit of {index}")).into());
         }
         let name: Arc<str> = name.into();
-        let (declaration, mut faults) = program::declaration(&name, json)?;
-        let Some(definition) = self.admit(&name, &declaration, &mut HashMap::new(), &mut faults) else {
+        let (declaration, faults) =
+            program::declaration(&name, &|name| self.resources.contains_key(name), json)?;
+        if declaration.option("for_each").is_some() {
+            return Err(faults);
+        }
+        let mut expansion = Expansion::new(&self.template, faults);
+        if !expansion.admit(self, name.clone(), &declaration, None)? {
             return Err(
                 Diagnostic::new(format!("resource `{name}` has a false condition: leave it out")).into()
             );
-        };
-        self.resources.insert(name.clone(), definition);
-        self.connect(index, &mut faults);
+        }
+        let excess = expansion.connect(self, index).err();
+        let mut faults = expansion.faults;
+        faults.extend(excess);
         if self.resources[index].dependencies.contains(&name) {
             faults.push(Diagnostic::new(format!("resources form a cycle: {name} -> {name}")));
         }
@@ -49,10 +55,13 @@ impl Blueprint {
 
     /// Takes a template's `outputs` section. On an error nothing changes.
     pub fn set_outputs(&mut self, json: &str) -> Result<(), Diagnostics> {
-        let (outputs, mut faults) = program::outputs(json)?;
+        let (outputs, faults) = program::outputs(&|name| self.resources.contains_key(name), json)?;
         let before =
             (std::mem::replace(&mut self.outputs, outputs), std::mem::take(&mut self.output_references));
-        self.connect_outputs(&mut faults);
+        let mut expansion = Expansion::new(&self.template, faults);
+        let excess = expansion.connect_outputs(self).err();
+        let mut faults = expansion.faults;
+        faults.extend(excess);
         if !faults.is_empty() {
             (self.outputs, self.output_references) = before;
         }

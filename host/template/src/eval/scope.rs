@@ -11,6 +11,11 @@ pub trait Scope {
     fn is_partial(&self, _path: &[&str]) -> bool {
         false
     }
+
+    /// Why the resource's child stack could not evaluate its output of this name.
+    fn failed_output(&self, _path: &[&str], _name: &str) -> Option<String> {
+        None
+    }
 }
 
 /// A scope in which nothing is known of any resource.

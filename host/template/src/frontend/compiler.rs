@@ -4,34 +4,35 @@ use std::sync::Arc;
 
 use sinter_model::{Diagnostic, Value};
 
-use super::native::interpolation;
+use super::native::interpolation::Text;
+use super::native::names::Names;
 use super::{Dialect, hot};
 use crate::ir::{Expression, Form, Intrinsic};
-use crate::syntax::{Document, Entry, Node, Position, Shape};
+use crate::syntax::{Document, Entry, Node, Position, Shape, Style};
 
 /// Turns nodes into expressions.
 #[derive(Clone, Copy)]
 pub(super) struct Compiler<'a> {
     pub document: &'a Document,
     pub dialect: Dialect,
+    pub names: Names<'a>,
     /// Conditions have functions of their own, and lack most others.
     pub in_condition: bool,
 }
 
 impl Compiler<'_> {
     pub fn compile(self, node: &Node) -> Expression {
-        let form = self.form(node).unwrap_or_else(|fault| Form::Invalid(Box::new(fault)));
-        Expression { at: node.at, form }
+        self.expression(node).unwrap_or_else(|fault| invalid(node.at, fault))
     }
 
     pub fn condition(self, node: &Node) -> Expression {
         Self { in_condition: true, ..self }.compile(node)
     }
 
-    fn form(self, node: &Node) -> Result<Form, Diagnostic> {
-        Ok(match &node.shape {
-            Shape::Scalar(..) => match node.data(self.document, self.dialect.yaml())? {
-                Value::String(text) => self.text(node.at, text),
+    fn expression(self, node: &Node) -> Result<Expression, Diagnostic> {
+        let form = match &node.shape {
+            Shape::Scalar(_, style) => match node.data(self.document, self.dialect.yaml())? {
+                Value::String(text) => return Ok(self.text(node.at, *style, text)),
                 other => Form::Literal(other),
             },
             Shape::List(items) => Form::List(items.iter().map(|item| self.compile(item)).collect()),
@@ -39,20 +40,23 @@ impl Compiler<'_> {
                 [entry] if let Some(function) = self.function(entry)? => self.call(function, entry)?,
                 _ => Form::Map(entries.iter().map(|entry| self.entry(entry)).collect()),
             },
-        })
+        };
+        Ok(Expression { at: node.at, form })
     }
 
     fn entry(self, entry: &Entry) -> (Expression, Expression) {
-        let key = self.text(entry.at, entry.data_key(self.dialect.yaml()));
-        (Expression { at: entry.at, form: key }, self.compile(&entry.value))
+        (self.text(entry.at, entry.style, entry.data_key(self.dialect.yaml())), self.compile(&entry.value))
     }
 
-    fn text(self, at: Position, text: Arc<str>) -> Form {
+    fn text(self, at: Position, style: Style, text: Arc<str>) -> Expression {
         if self.dialect.is_hot() || !text.contains("${") {
-            return Form::Literal(Value::String(text));
+            return Expression::literal(at, Value::String(text));
         }
-        interpolation::parse(&text, at, self.in_condition)
-            .unwrap_or_else(|fault| Form::Invalid(Box::new(self.document.place(at, fault))))
+        let names =
+            Names { early: self.in_condition.then_some("a condition").or(self.names.early), ..self.names };
+        Text { document: self.document, names, at, style, text: &text }
+            .parse()
+            .unwrap_or_else(|fault| invalid(at, fault))
     }
 
     /// The function that a map of this one entry calls. With any other key the map is data.
@@ -75,6 +79,9 @@ impl Compiler<'_> {
             }
             Intrinsic::GetParam | Intrinsic::Contains => Ok(Some(function)),
             _ if self.in_condition => refuse("cannot be used in a condition".to_owned()),
+            _ if let Some(what) = self.names.early.filter(|_| function.reads_resource()) => {
+                refuse(format!("cannot be used in {what}"))
+            }
             _ => Ok(Some(function)),
         }
     }
@@ -96,4 +103,8 @@ impl Compiler<'_> {
         }
         Ok(Form::Intrinsic(function, Box::new(argument)))
     }
+}
+
+fn invalid(at: Position, fault: Diagnostic) -> Expression {
+    Expression { at, form: Form::Invalid(Box::new(fault)) }
 }

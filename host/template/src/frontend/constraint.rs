@@ -2,13 +2,12 @@
 
 use std::net::IpAddr;
 
-use fancy_regex::Regex;
 use num_bigint::Sign;
 use sinter_model::{Diagnostic, Number, Value};
 
 use super::hot::OCATA;
 use super::reader::Reader;
-use crate::ir::{Bounds, Constraint, Format, Origin, Rule, Type, spelling};
+use crate::ir::{Bounds, Constraint, Format, Origin, Pattern, Requirement, Rule, Type, spelling};
 use crate::syntax::{Entry, Node, Shape};
 
 /// The last came with Ocata.
@@ -29,6 +28,15 @@ const FORMATS: [(&str, Format); 6] = [
 /// which have a dot in their name.
 const UNCHECKED: [&str; 6] =
     ["cron_expression", "expiration", "iso_8601", "json_string", "rel_dns_name", "timezone"];
+
+const RULE: &str = "rule";
+
+/// The constraint, if it is one that is written as a condition.
+pub(super) fn requirement(reader: &mut Reader, parameter: &str, node: &Node) -> Option<Requirement> {
+    let condition = reader.compiler().condition(node.get(RULE).filter(|_| !reader.dialect.is_hot())?);
+    reader.keys(node, &format!("a rule of parameter `{parameter}`"), &[RULE, "description"]);
+    Some(Requirement { condition, description: node.get("description").and_then(Node::text).cloned() })
+}
 
 pub(super) fn read(reader: &mut Reader, parameter: &str, kind: Type, node: &Node) -> Option<Constraint> {
     let known = if reader.dialect.since(OCATA) { &KEYS[..] } else { &KEYS[..KEYS.len() - 1] };
@@ -116,10 +124,9 @@ fn rule(
         ("allowed_pattern", Type::String) => {
             let pattern = node.text().ok_or("`allowed_pattern` must be text")?;
             // Heat takes the first match at the start and then compares its length.
-            let anchored = format!(r"\A(?:{pattern}){}", if semantics.python { "" } else { r"\z" });
-            let regex = Regex::new(pattern).and_then(|_| Regex::new(&anchored));
-            let regex = regex.map_err(|error| format!("invalid `allowed_pattern`: {error}"))?;
-            (Rule::Pattern(regex), format!("match the pattern `{pattern}`"))
+            let compiled = Pattern::new(pattern, reader.dialect.is_hot());
+            let compiled = compiled.map_err(|error| format!("invalid `allowed_pattern`: {error}"))?;
+            (Rule::Pattern(Box::new(compiled)), format!("match the pattern `{pattern}`"))
         }
         ("custom_constraint", Type::String | Type::Number | Type::Boolean | Type::List) => {
             let name = node.text().ok_or("`custom_constraint` must be text")?;

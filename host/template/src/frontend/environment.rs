@@ -5,6 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use sinter_model::{Diagnostic, Diagnostics, Map, Number, Value};
 
+use super::native::names::Names;
 use super::reader::Reader;
 use super::{Dialect, Registry};
 use crate::File;
@@ -57,8 +58,12 @@ impl Environment {
             let document = Arc::new(Document::of_values(file.name.clone(), file.text.clone()));
             match syntax::parse(&document, &mut faults) {
                 Ok(root) => {
-                    let mut reader =
-                        Reader { document: &document, dialect: Dialect::Native, faults: &mut faults };
+                    let mut reader = Reader {
+                        document: &document,
+                        dialect: Dialect::Native,
+                        names: Names::NONE,
+                        faults: &mut faults,
+                    };
                     environment.read(&mut reader, &root, &mut strategies);
                 }
                 Err(fault) => faults.push(fault),

@@ -12,8 +12,10 @@ use std::sync::Arc;
 use sinter_model::{Diagnostic, Diagnostics, Value, limits};
 
 use super::Environment;
-use crate::ir::{Semantics, spelling};
-use crate::syntax::{self, Document, Node, Shape};
+use super::native::interpolation::Text;
+use super::native::names::{LOCALS, Names};
+use crate::ir::{EACH, Expression, Form, Intrinsic, Semantics, spelling};
+use crate::syntax::{self, Document, Node, Position, Shape, Style};
 use crate::{Bundle, File, path};
 
 /// How many names one text with `${params.…}` in it may come to.
@@ -38,8 +40,11 @@ pub fn gather(template: &Path, environments: &[PathBuf], parameters: &Value) -> 
     gatherer.wanted.extend(environment.registry.files().map(|name| (name, Use::Template)));
 
     // Most large templates name no file, and need not be parsed twice.
-    let names_files =
-        |text: &str| text.contains("get_file") || path::TEMPLATE_ENDINGS.iter().any(|it| text.contains(it));
+    let names_files = |text: &str| {
+        text.contains("get_file")
+            || text.contains("file(")
+            || path::TEMPLATE_ENDINGS.iter().any(|it| text.contains(it))
+    };
     let given_files = || {
         names_files(&parameters.revealed().to_string()) || environments.iter().any(|it| names_files(&it.text))
     };
@@ -70,7 +75,7 @@ struct Gatherer {
     wanted: Vec<(String, Use)>,
     tried: HashSet<(String, Use)>,
     sites: Vec<Site>,
-    /// Whatever any parameter of this name may be given, in any stack.
+    /// Whatever any parameter or local of this name may be, in any stack. Each `for_each` is under `each`.
     supplied: HashMap<Arc<str>, Vec<Node>>,
     faults: Diagnostics,
 }
@@ -162,7 +167,19 @@ impl Gatherer {
             if let Some(name) = node.get("get_file").filter(|_| node.entries().len() == 1) {
                 self.sites.push(Site { node: name.clone(), base: base.clone(), usage: Use::Text });
             }
+            for name in
+                node.text().filter(|text| text.contains("file(")).iter().flat_map(|text| called_files(text))
+            {
+                self.sites.push(Site {
+                    node: Node::from_text(&name.into()),
+                    base: base.clone(),
+                    usage: Use::Text,
+                });
+            }
         });
+        for local in root.get(LOCALS).map_or(&[][..], Node::entries) {
+            self.supply(&local.key, &local.value);
+        }
         for parameter in root.get("parameters").map_or(&[][..], Node::entries) {
             parameter.value.get("default").inspect(|default| self.supply(&parameter.key, default));
         }
@@ -174,6 +191,7 @@ impl Gatherer {
     /// Any type may be mapped to a stack, group or chain, so their properties are known by name.
     fn scan_resource(&mut self, resource: &Node, base: &Arc<str>, depth: usize) {
         let property = |name| resource.get("properties")?.get(name);
+        resource.get("for_each").inspect(|collection| self.supply(&EACH.into(), collection));
         let plain_type = |node: &&Node| node.text().is_none_or(|text| !text.contains("::"));
         let types = [resource.get("type").filter(plain_type), property("template"), property("resources")];
         for node in types.into_iter().flatten() {
@@ -212,7 +230,12 @@ impl Gatherer {
             }
             Shape::Scalar(..) => return,
             Shape::List(items) => items.iter().collect(),
-            Shape::Map(entries) => entries.iter().map(|entry| &entry.value).collect::<Vec<_>>(),
+            Shape::Map(entries) => {
+                if seen.contains(EACH) {
+                    texts.extend(entries.iter().map(|entry| entry.key.to_string()));
+                }
+                entries.iter().map(|entry| &entry.value).collect::<Vec<_>>()
+            }
         };
         if let Some(argument) = node.get("get_param") {
             let first = if let Shape::List(items) = &argument.shape { items.first() } else { Some(argument) };
@@ -240,6 +263,7 @@ impl Gatherer {
 
     /// `sites/${params.zone}.yaml`, for each value of `zone`.
     fn interpolate(&self, text: &str, seen: &mut HashSet<Arc<str>>, depth: usize) -> Vec<String> {
+        let text = text.replace("${locals.", "${params.").replace("${each.", "${params.each.");
         let mut pieces = text.split("${params.");
         let mut texts = vec![pieces.next().unwrap_or_default().to_owned()];
         for (reference, after) in pieces.filter_map(|piece| piece.split_once('}')) {
@@ -256,6 +280,53 @@ impl Gatherer {
             texts = joined.take(MAX_SPELLINGS.max(values.len())).collect();
         }
         texts
+    }
+}
+
+/// What the text gives to `file` and `templatefile`, with `${params.NAME}` for each part that varies.
+fn called_files(text: &str) -> Vec<String> {
+    let (document, mut names) = (Document::new("".into(), "".into()), Vec::new());
+    let parsed =
+        Text { document: &document, names: Names::NONE, at: Position::START, style: Style::Text, text }
+            .parse();
+    let mut note = |part: &Expression| match &part.form {
+        Form::Call(call) if matches!(&*call.name, "file" | "templatefile") => {
+            names.extend(call.arguments.iter().take(1).flat_map(spellings))
+        }
+        _ => {}
+    };
+    parsed.iter().for_each(|whole| whole.walk(&mut note));
+    names
+}
+
+fn spellings(name: &Expression) -> Vec<String> {
+    match &name.form {
+        Form::Literal(Value::String(text)) => vec![text.to_string()],
+        Form::Conditional(parts) => parts[1..].iter().flat_map(spellings).collect(),
+        Form::Template(pieces) => pieces.iter().map(spellings).fold(vec![String::new()], |starts, ends| {
+            starts
+                .iter()
+                .flat_map(|start| ends.iter().map(move |end| format!("{start}{end}")))
+                .take(MAX_SPELLINGS)
+                .collect()
+        }),
+        Form::Intrinsic(function, keys) => {
+            let keys: Vec<_> = keys
+                .items()
+                .unwrap_or_default()
+                .iter()
+                .map_while(Expression::as_text)
+                .map(|it| &**it)
+                .collect();
+            match (function, &keys[..]) {
+                (Intrinsic::Parameter, [name, ..])
+                | (Intrinsic::Attribute, [LOCALS, name, ..] | [name @ EACH, ..]) => {
+                    vec![format!("${{params.{name}}}")]
+                }
+                _ => Vec::new(),
+            }
+        }
+        _ => Vec::new(),
     }
 }
 

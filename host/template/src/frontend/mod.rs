@@ -10,6 +10,7 @@ pub(crate) mod environment;
 mod gather;
 pub mod grammar;
 mod hot;
+mod mistakes;
 mod native;
 mod parameter;
 pub(crate) mod program;
@@ -23,6 +24,7 @@ use crate::syntax::Yaml;
 
 pub(crate) use environment::Environment;
 pub use gather::gather;
+pub(crate) use native::hcl::text_template;
 pub(crate) use registry::{Registry, Site};
 pub(crate) use sections::{Naming, parse};
 
@@ -43,6 +45,13 @@ impl Dialect {
             Self::Native => true,
             Self::Hot(own) => own >= version,
         }
+    }
+
+    /// Of keys whose last is not in HOT, and of which some before it came with Newton, those that are there.
+    fn known<'k>(self, keys: &'k [&'k str], with_newton: usize) -> &'k [&'k str] {
+        &keys[..keys.len()
+            - usize::from(self.is_hot())
+            - if self.since(hot::NEWTON) { 0 } else { with_newton }]
     }
 
     fn semantics(self) -> Semantics {

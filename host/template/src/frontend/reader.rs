@@ -6,18 +6,20 @@ use sinter_model::{Diagnostic, Diagnostics, Value};
 
 use super::Dialect;
 use super::compiler::Compiler;
+use super::native::names::Names;
 use crate::ir::{spelling, truth};
 use crate::syntax::{Document, Entry, Node, Position, Shape};
 
 pub(super) struct Reader<'a> {
     pub document: &'a Arc<Document>,
     pub dialect: Dialect,
+    pub names: Names<'a>,
     pub faults: &'a mut Diagnostics,
 }
 
 impl<'a> Reader<'a> {
     pub fn compiler(&self) -> Compiler<'a> {
-        Compiler { document: self.document, dialect: self.dialect, in_condition: false }
+        Compiler { document: self.document, dialect: self.dialect, names: self.names, in_condition: false }
     }
 
     pub fn fault(&mut self, at: Position, message: impl Into<String>) {

@@ -2,13 +2,14 @@
 
 use sinter_model::Value;
 
-use super::hot::NEWTON;
+use super::compiler::Compiler;
+use super::native::names::Names;
 use super::reader::Reader;
-use crate::ir::{Declaration, Expression, Form, Named};
+use crate::ir::{Declaration, EACH, Expression, Form, Named};
 use crate::syntax::{Entry, Node, Shape};
 
-/// The last two came with Newton.
-pub(crate) const KEYS: [&str; 13] = [
+/// The last is not in HOT, and the two before it came with Newton.
+pub(crate) const KEYS: [&str; 14] = [
     "type",
     "properties",
     "depends_on",
@@ -22,10 +23,11 @@ pub(crate) const KEYS: [&str; 13] = [
     "update_policy",
     "condition",
     "external_id",
+    "for_each",
 ];
 
 pub(super) fn read(reader: &mut Reader, Entry { at, key: name, value: body, .. }: &Entry) -> Declaration {
-    let known = if reader.dialect.since(NEWTON) { &KEYS[..] } else { &KEYS[..KEYS.len() - 2] };
+    let known = reader.dialect.known(&KEYS, 2);
     let is_map = matches!(body.shape, Shape::Map(_));
     if !is_map || body.entries().iter().any(|entry| !known.contains(&&*entry.key)) {
         reader.keys(body, &format!("resource `{name}`"), known);
@@ -34,14 +36,24 @@ pub(super) fn read(reader: &mut Reader, Entry { at, key: name, value: body, .. }
         reader.fault(*at, format!("resource `{name}` has no `type`"));
     }
 
-    let compiler = reader.compiler();
+    let mut compiler = reader.compiler();
+    let for_each = body.entries().iter().find(|entry| &*entry.key == "for_each" && !reader.dialect.is_hot());
+    let mut options = Vec::from_iter(for_each.map(|Entry { at, key, value, .. }| {
+        if (compiler.names.is_resource)(EACH) {
+            reader.fault(*at, "`for_each` needs the word `each`, which is the name of a resource here");
+        }
+        let names = Names { early: Some("`for_each`"), ..compiler.names };
+        (key.clone(), Compiler { names, ..compiler }.compile(value))
+    }));
+    compiler.names.has_each = for_each.is_some();
     let mut properties = Expression::literal(*at, Value::Null);
-    let mut options = Vec::new();
     for Entry { key, value, .. } in body.entries().iter().filter(|entry| !entry.value.is_null()) {
         match &**key {
-            "type" | "depends_on" | "ignore_changes" | "description" => {}
-            "properties" => properties = map(reader, name, key, value),
-            "metadata" | "update_policy" => options.push((key.clone(), map(reader, name, key, value))),
+            "type" | "depends_on" | "ignore_changes" | "description" | "for_each" => {}
+            "properties" => properties = map(reader, compiler, name, key, value),
+            "metadata" | "update_policy" => {
+                options.push((key.clone(), map(reader, compiler, name, key, value)))
+            }
             "condition" => options.push((key.clone(), compiler.condition(value))),
             _ => options.push((key.clone(), compiler.compile(value))),
         }
@@ -58,9 +70,9 @@ pub(super) fn read(reader: &mut Reader, Entry { at, key: name, value: body, .. }
 }
 
 /// A map, or a function that may give one.
-fn map(reader: &mut Reader, resource: &str, key: &str, node: &Node) -> Expression {
-    let expression = reader.compiler().compile(node);
-    if matches!(expression.form, Form::Map(_) | Form::Intrinsic(..) | Form::Invalid(_)) {
+fn map(reader: &mut Reader, compiler: Compiler, resource: &str, key: &str, node: &Node) -> Expression {
+    let expression = compiler.compile(node);
+    if matches!(expression.form, Form::Map(_)) || expression.form.is_computed() {
         return expression;
     }
     reader.mismatch(node, &format!("resource `{resource}`: `{key}`"), "a map");

@@ -1,20 +1,25 @@
 //! The sections of a template.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use sinter_model::{Diagnostic, DiagnosticKind, Diagnostics, Value, limits};
 
 use super::hot::{self, NEWTON, VERSION_KEY};
-use super::native::{self, interpolation::is_name_character};
+use super::native::interpolation::is_name_character;
+use super::native::locals;
+use super::native::names::{self, LOCALS, Names, PARAMS};
 use super::reader::Reader;
-use super::{Dialect, parameter, resource};
+use super::{Dialect, mistakes, parameter, resource};
 use crate::ir::{Expression, Output, Template, spelling};
 use crate::syntax::{self, Document, Entry, Node, Position, Shape};
 
 pub const OUTPUT_KEYS: [&str; 3] = ["value", "description", "condition"];
 
-pub const SECTIONS: [&str; 8] = [
+/// The last is not in HOT, and the one before it came with Newton.
+pub const SECTIONS: [&str; 9] = [
     VERSION_KEY,
     "description",
     "parameters",
@@ -23,6 +28,7 @@ pub const SECTIONS: [&str; 8] = [
     "outputs",
     "moved",
     "conditions",
+    LOCALS,
 ];
 
 /// Which names resources and parameters may have.
@@ -37,12 +43,13 @@ pub(crate) enum Naming {
 pub(super) fn empty(document: Arc<Document>, dialect: Dialect) -> Template {
     let (parameters, conditions, resources, outputs, moved, faults, warnings) = Default::default();
     let (semantics, implicit) = (dialect.semantics(), &hot::PSEUDO_PARAMETERS);
-    let reserved = if dialect.is_hot() { &[][..] } else { &native::RESERVED };
     Template {
         document,
         semantics,
         implicit,
-        reserved,
+        name_hint: names::hint,
+        locals: IndexMap::new(),
+        local_order: Vec::new(),
         parameters,
         conditions,
         resources,
@@ -57,9 +64,10 @@ pub(super) fn empty(document: Arc<Document>, dialect: Dialect) -> Template {
 pub(crate) fn parse(document: Document, naming: Naming) -> Result<Template, Diagnostics> {
     let document = Arc::new(document);
     let mut faults = Diagnostics::default();
-    let (root, duplicates) = syntax::parse_with_duplicates(&document, &mut faults)?;
+    let (root, duplicates) = syntax::parse_with_duplicates(&document, &mut faults)
+        .map_err(|fault| mistakes::foreign(&document, None).unwrap_or(fault))?;
     let root = match root.shape {
-        Shape::Map(_) => Ok(root),
+        Shape::Map(_) => mistakes::foreign(&document, Some(&root)).map_or(Ok(root), Err),
         _ if root.is_null() => Err(document
             .error(Position::START, "the template is empty")
             .with_hint("for a stack with nothing in it, write `resources: {}`")),
@@ -67,13 +75,20 @@ pub(crate) fn parse(document: Document, naming: Naming) -> Result<Template, Diag
     }?;
     conceal_hidden_defaults(&document, &root);
 
-    let mut reader = Reader { document: &document, dialect: Dialect::Native, faults: &mut faults };
+    let declared = LazyCell::new(|| {
+        HashSet::<&str>::from_iter(
+            root.get("resources").iter().flat_map(|it| it.entries()).map(|it| &*it.key),
+        )
+    });
+    let names = Names { is_resource: &|name| declared.contains(name), ..Names::NONE };
+    let late;
+    let mut reader = Reader { document: &document, names, dialect: Dialect::Native, faults: &mut faults };
     reader.dialect = hot::version(&mut reader, &root).map_or(Dialect::Native, Dialect::Hot);
     // Heat has one space of names. A generated template must take whatever names its members have.
     let shares_names = reader.dialect.is_hot() && naming == Naming::Strict;
+    let is_written = naming == Naming::Strict;
     let naming = if reader.dialect.is_hot() { Naming::Free } else { naming };
-    let sections = if reader.dialect.since(NEWTON) { &SECTIONS[..] } else { &SECTIONS[..SECTIONS.len() - 1] };
-    reader.keys(&root, "the template", sections);
+    reader.keys(&root, "the template", reader.dialect.known(&SECTIONS, 1));
 
     let mut template = empty(document.clone(), reader.dialect);
     if reader.dialect.is_hot() {
@@ -85,6 +100,22 @@ pub(crate) fn parse(document: Document, naming: Naming) -> Result<Template, Diag
         template.warnings.extend(duplicates.into_iter().take(limits::DIAGNOSTICS).map(warn));
     } else {
         reader.faults.extend(duplicates);
+    }
+    if is_written {
+        mistakes::warn(&document, reader.dialect, &root, &mut template.warnings);
+    }
+    if let Some(section) = root.get(LOCALS).filter(|_| !reader.dialect.is_hot()) {
+        if declared.contains(LOCALS) {
+            reader.fault(
+                section.at,
+                "this section needs the word `locals`, which is the name of a resource here",
+            );
+        }
+        let entries = reader.map(Some(section), "`locals`");
+        entries.iter().for_each(|entry| check_name(&mut reader, entry, "local", Naming::Strict));
+        locals::read(&mut reader, entries, &mut template);
+        late = template.locals.iter().map(|(name, local)| (name.clone(), local.is_late)).collect();
+        reader.names.locals = Some(&late);
     }
     for entry in reader.map(root.get("parameters"), "`parameters`") {
         check_name(&mut reader, entry, "parameter", naming);
@@ -185,7 +216,7 @@ pub(super) fn check_name(reader: &mut Reader, entry: &Entry, what: &str, naming:
         && name.contains(|character: char| character == '/' || character.is_control())
     {
         "it must hold no `/` and no control character".to_owned()
-    } else if what == "resource" && naming == Naming::Strict && name == "params" {
+    } else if what == "resource" && naming == Naming::Strict && name == PARAMS {
         "`${params.NAME}` stands for a parameter".to_owned()
     } else {
         return;

@@ -3,11 +3,10 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use fancy_regex::Regex;
 use num_bigint::{BigInt, Sign};
 use sinter_model::{Number, Value};
 
-use super::{Semantics, spelling};
+use super::{Pattern, Semantics, spelling};
 
 pub(crate) type Format = fn(&str) -> bool;
 
@@ -27,7 +26,7 @@ pub(crate) enum Rule {
     },
     /// The identities of the values.
     Allowed(HashSet<String>),
-    Pattern(Regex),
+    Pattern(Box<Pattern>),
     Format(Format),
 }
 
@@ -36,7 +35,15 @@ pub(crate) struct Bounds(pub Option<Number>, pub Option<Number>);
 impl Constraint {
     /// `value` has the parameter's type. Its unknown parts pass.
     pub fn check(&self, value: &Value, semantics: Semantics) -> Result<(), String> {
-        let Some(culprit) = self.rule.culprit(value, semantics) else { return Ok(()) };
+        let culprit = match (&self.rule, value.exposed()) {
+            (Rule::Pattern(pattern), Value::String(text)) => {
+                let too_costly =
+                    || format!("must {}, and to check that passes the limit of work", self.demand);
+                (!pattern.matches(text).ok_or_else(too_costly)?).then_some(value)
+            }
+            _ => self.rule.culprit(value, semantics),
+        };
+        let Some(culprit) = culprit else { return Ok(()) };
         let found = match (&self.rule, value) {
             (_, Value::Secret(..)) => String::new(),
             (Rule::Length(_), Value::List(_) | Value::Map(_)) => String::new(),
@@ -78,9 +85,6 @@ impl Rule {
                 number.as_whole().is_some_and(|whole| ((whole - offset) % step).sign() == Sign::NoSign)
             }
             (Self::Allowed(allowed), plain) => allowed.contains(&spelling::identity(plain, semantics)),
-            (Self::Pattern(regex), Value::String(text)) => {
-                matches!(regex.find(&**text), Ok(Some(found)) if found.end() == text.len())
-            }
             (Self::Format(format), plain) => format(&spelling::text(plain, semantics)),
             _ => false,
         };

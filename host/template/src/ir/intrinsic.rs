@@ -45,6 +45,10 @@ pub(crate) enum Intrinsic {
 }
 
 impl Intrinsic {
+    pub fn reads_resource(self) -> bool {
+        matches!(self, Self::Attribute | Self::GetAttr | Self::GetResource)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Parameter | Self::Attribute => "${…}",

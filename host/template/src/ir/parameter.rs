@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sinter_model::{Number, Value};
 
-use super::{Constraint, Semantics, spelling};
+use super::{Constraint, DataType, Expression, Semantics, spelling};
 use crate::syntax::Position;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,6 +41,15 @@ pub(crate) struct Parameter {
     pub hidden: bool,
     pub immutable: bool,
     pub constraints: Vec<Constraint>,
+    /// What a value of the type `Json` must further be.
+    pub data_type: Option<DataType>,
+    pub requirements: Vec<Requirement>,
+}
+
+/// A constraint that is a condition, checked once every parameter has its value.
+pub(crate) struct Requirement {
+    pub condition: Expression,
+    pub description: Option<Arc<str>>,
 }
 
 impl Parameter {
@@ -52,6 +61,14 @@ impl Parameter {
         };
         let secret = self.hidden || matches!(given, Value::Secret(..));
         let mark = |value: Value| if secret { given.secrets().seal(value) } else { value };
+        let kind = match (&self.data_type, given.exposed()) {
+            (Some(DataType::List(_) | DataType::Set(_)), Value::String(text))
+                if origin == Origin::Written && !text.trim_start().starts_with('[') =>
+            {
+                Type::List
+            }
+            _ => kind,
+        };
         let value = kind.convert(given.exposed(), origin, semantics).map(mark).ok_or_else(|| {
             let found = if secret {
                 format!("but the secret is {}", spelling::kind(given))
@@ -60,6 +77,7 @@ impl Parameter {
             };
             format!("must be {}, {found}", kind.expectation())
         })?;
+        let value = self.data_type.as_ref().map_or_else(|| Ok(value.clone()), |it| it.conform(&value))?;
         self.constraints.iter().try_for_each(|constraint| constraint.check(&value, semantics))?;
         Ok(value)
     }
@@ -70,7 +88,7 @@ impl Type {
         TYPES.iter().find(|(_, kind)| *kind == self).map_or("", |(name, _)| name)
     }
 
-    fn expectation(self) -> &'static str {
+    pub(super) fn expectation(self) -> &'static str {
         match self {
             Self::String => "text",
             Self::Number => "a number",

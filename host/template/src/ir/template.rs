@@ -13,9 +13,13 @@ pub(crate) struct Template {
     pub semantics: Semantics,
     /// The parameters that every stack has.
     pub implicit: &'static [(&'static str, Implicit)],
-    /// The words that stand where a resource's name does, for hints.
-    pub reserved: &'static [&'static str],
+    /// The hint for a word that stands in `${…}` as a resource's name and is none. It gets whether there
+    /// are locals, and the nearest name.
+    pub name_hint: fn(&str, bool, Option<&str>) -> String,
     pub parameters: IndexMap<Arc<str>, Parameter>,
+    pub locals: IndexMap<Arc<str>, Local>,
+    /// The places of the locals, each after those that it uses.
+    pub local_order: Vec<usize>,
     pub conditions: IndexMap<Arc<str>, Expression>,
     pub resources: IndexMap<Arc<str>, Arc<Declaration>>,
     pub outputs: Arc<[Output]>,
@@ -23,6 +27,12 @@ pub(crate) struct Template {
     /// What is wrong with the file, whatever its parameters are.
     pub faults: Diagnostics,
     pub warnings: Diagnostics,
+}
+
+pub(crate) struct Local {
+    pub value: Expression,
+    /// It depends on a resource. The others are evaluated once, in expansion.
+    pub is_late: bool,
 }
 
 pub(crate) struct Output {

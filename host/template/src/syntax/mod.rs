@@ -14,6 +14,9 @@ use sinter_model::{Diagnostic, Diagnostics, Map, Value, limits};
 pub(crate) use document::{Document, Position};
 pub(crate) use json::string_length;
 
+/// For a `${…}` that YAML has cut in two.
+pub(crate) const SPLIT_HINT: &str = "YAML ends unquoted text at `: ` and ` #`: put `'` around the whole text";
+
 /// Cheap to clone: an alias shares its anchor's tree.
 #[derive(Clone)]
 pub(crate) struct Node {

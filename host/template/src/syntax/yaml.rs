@@ -97,8 +97,14 @@ fn likely_cause(text: &str, at: Position) -> Option<&'static str> {
     if line.chars().skip((at.column as usize).saturating_sub(2)).take(2).eq("${".chars()) {
         return Some("inside `{…}` or `[…]`, put quotes around text with `${`");
     }
-    if line.chars().take(at.column as usize).filter(|it| matches!(it, '[' | '{')).count() > limits::DATA_DEPTH
+    let before: String = line.chars().take(at.column as usize).collect();
+    if before
+        .rsplit_once("${")
+        .is_some_and(|(_, inside)| inside.matches('}').count() <= inside.matches('{').count())
     {
+        return Some(super::SPLIT_HINT);
+    }
+    if before.chars().filter(|it| matches!(it, '[' | '{')).count() > limits::DATA_DEPTH {
         return Some("lists and maps nest deeper than the limit");
     }
     let mut near = text.lines().skip((at.line as usize).saturating_sub(2)).take(2);

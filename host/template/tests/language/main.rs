@@ -1,14 +1,21 @@
 //! The template language, through the crate's public interface.
 
 mod environments;
+mod expressions;
 mod faults;
 mod files;
 mod functions;
 mod limits;
+mod locals;
+mod loops;
+mod mistakes;
+mod opentofu;
 mod parameters;
 mod programs;
 mod properties;
 mod references;
 mod secrets;
+mod soundness;
 mod stack;
 mod syntax;
+mod types;

@@ -96,6 +96,11 @@ pub fn output(expression: &str) -> String {
     format!("outputs:\n  it:\n    value: {expression}\n")
 }
 
+/// A stack whose output `it` is `${expression}`, after the sections in `before`.
+pub fn computing(before: &str, expression: &str) -> Stack {
+    Stack::new(&format!("{before}{}", output(&Json::from(format!("${{{expression}}}")).to_string())))
+}
+
 pub fn native(expression: &str) -> Json {
     Stack::new(&output(expression)).it().revealed()
 }

@@ -4,7 +4,7 @@ use sinter_model::{Diagnostic, Diagnostics, Value};
 
 use super::Evaluator;
 use crate::eval::blueprint::ConditionState;
-use crate::eval::order::describe_cycle;
+use crate::ir::order::describe_cycle;
 use crate::ir::{Expression, Intrinsic, spelling};
 use crate::{Blueprint, Unresolved};
 

@@ -1,34 +1,60 @@
 //! Turns expressions into values.
 
+mod calls;
 mod condition;
+mod loops;
+mod operators;
 mod reference;
 
 use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
 use std::sync::Arc;
 
+use sinter_model::weight::Excess;
 use sinter_model::{Diagnostic, Map, Value};
 
-use super::call::{Budget, Call, Halt, Outcome};
+use super::budget::Budget;
+use super::call::{Call, Halt, Outcome};
+use super::functions::join_texts;
 use super::intrinsics;
-use crate::ir::{Expression, Form, Intrinsic, spelling};
+use crate::ir::{EACH, Expression, Form, Intrinsic, spelling};
 use crate::syntax::{Document, Position};
 use crate::{Blueprint, Scope};
 
 pub(crate) use condition::decide_conditions;
+pub(crate) use loops::Binding;
+pub(crate) use reference::ID;
 
 /// Evaluates the expressions of one resource, output or condition, within one budget.
 pub(crate) struct Evaluator<'a> {
     blueprint: &'a Blueprint,
     document: &'a Document,
     scope: &'a dyn Scope,
-    budget: Budget,
+    budget: Rc<Budget>,
+    /// Innermost last.
+    variables: RefCell<Vec<(Arc<str>, Binding)>>,
+    /// The locals that expansion has not evaluated, and whether each has read a secret and an unknown.
+    locals: RefCell<HashMap<usize, (Result<Value, Diagnostic>, bool, bool)>>,
     /// The named conditions that were asked for before they were decided.
     undecided: RefCell<Vec<usize>>,
 }
 
 impl<'a> Evaluator<'a> {
     pub fn new(blueprint: &'a Blueprint, document: &'a Document, scope: &'a dyn Scope) -> Self {
-        Self { blueprint, document, scope, budget: Budget::default(), undecided: RefCell::default() }
+        let (budget, variables, locals, undecided) = Default::default();
+        Self { blueprint, document, scope, budget, variables, locals, undecided }
+    }
+
+    /// `each` is what a member of a `for_each` has.
+    pub fn for_member(self, each: Option<&Value>) -> Self {
+        each.into_iter().for_each(|each| self.bind(&EACH.into(), Binding::Value(each.clone())));
+        self
+    }
+
+    /// The work that it has done, in steps.
+    pub fn cost(&self) -> usize {
+        self.budget.used()
     }
 
     /// A whole value, within the limits.
@@ -44,26 +70,65 @@ impl<'a> Evaluator<'a> {
 
     /// `None` from an `if` that has nothing for false, which drops the item from its list or map.
     fn item(&self, expression: &Expression) -> Result<Option<Value>, Diagnostic> {
+        let place = |excess: Excess| self.document.place(expression.at, excess.into());
+        let _level = self.budget.descend().map_err(place)?;
+        // What is under no variable is evaluated once, so its text bounds the work.
+        self.budget.step(usize::from(!self.variables.borrow().is_empty())).map_err(place)?;
+        let value = match &expression.form {
+            Form::Intrinsic(Intrinsic::If, argument) => match self.branch(argument)? {
+                Branch::Taken(branch) => return self.item(branch),
+                Branch::Omitted => return Ok(None),
+                Branch::Unknown => Value::Unknown,
+            },
+            _ => self.compute(expression)?,
+        };
+        self.budget.note(false, matches!(value, Value::Unknown));
+        Ok(Some(value))
+    }
+
+    fn compute(&self, expression: &Expression) -> Result<Value, Diagnostic> {
         let at = expression.at;
-        Ok(Some(match &expression.form {
-            Form::Literal(value) => value.clone(),
-            Form::List(items) => Value::List(Arc::new(self.items(items)?)),
-            Form::Map(entries) => self.map(entries)?,
+        match &expression.form {
+            Form::Literal(value) => Ok(value.clone()),
+            Form::List(items) => self.items(items).map(|items| Value::List(Arc::new(items))),
+            Form::Map(entries) => self.map(entries),
             Form::Text(pieces) => {
-                let pieces = self.items(pieces)?;
-                self.run(at, None, |call| intrinsics::concatenate(call, &pieces))?
+                self.run(at, None, |call| intrinsics::concatenate(call, &self.items(pieces)?))
             }
-            Form::Intrinsic(Intrinsic::If, argument) => {
-                return match self.branch(argument)? {
-                    Branch::Taken(branch) => self.item(branch),
-                    Branch::Omitted => Ok(None),
-                    Branch::Unknown => Ok(Some(Value::Unknown)),
-                };
-            }
-            Form::Intrinsic(function, argument) => self.call(at, *function, argument)?,
-            Form::Invalid(_) if self.blueprint.flawed => Value::Unknown,
-            Form::Invalid(fault) => return Err((**fault).clone()),
-        }))
+            Form::Template(pieces) => self.run(at, None, |call| {
+                let texts = pieces.iter().map(|piece| self.operand(piece, |value| call.string(value)));
+                join_texts(call, &texts.collect::<Outcome<Vec<_>>>()?, "")
+            }),
+            Form::Intrinsic(function, argument) => self.call(at, *function, argument),
+            Form::Variable(_) => self.access(expression, &[]),
+            Form::Access(start, steps) => self.access(start, steps),
+            Form::Local(index) => self.local(*index),
+            Form::Not(operand) => self.run(at, None, |call| Ok(Value::Bool(!self.truth(call, operand)?))),
+            Form::Binary(operator, operands) => self.binary(expression, *operator, operands),
+            Form::Conditional(parts) => self.conditional(parts),
+            Form::For(it) => self.run(at, None, |call| self.for_loop(call, it)),
+            Form::Call(call) => self.function(at, call),
+            Form::Invalid(_) if self.blueprint.flawed => Ok(Value::Unknown),
+            Form::Invalid(fault) => Err((**fault).clone()),
+        }
+    }
+
+    /// Each is evaluated once, however often it is used.
+    fn local(&self, index: usize) -> Result<Value, Diagnostic> {
+        if let Some(value) = &self.blueprint.locals[index] {
+            return Ok(value.clone());
+        } else if let Some((outcome, secret, unknown)) = self.locals.borrow().get(&index) {
+            self.budget.note(*secret, *unknown);
+            return outcome.clone();
+        }
+        let before = self.budget.tally();
+        let outcome = self.bounded(&self.blueprint.template.locals[index].value);
+        let after = self.budget.tally();
+        self.locals.borrow_mut().insert(
+            index,
+            (outcome.clone(), after.secrets > before.secrets, after.unknowns > before.unknowns),
+        );
+        outcome
     }
 
     fn items(&self, items: &[Expression]) -> Result<Vec<Value>, Diagnostic> {
@@ -80,6 +145,7 @@ impl<'a> Evaluator<'a> {
         for (key, value) in entries {
             let name = self.value(key)?;
             secret |= matches!(name, Value::Secret(..));
+            self.budget.note(secret, false);
             let text = match name.exposed() {
                 Value::Unknown => return Ok(Value::Unknown),
                 Value::Null | Value::List(_) | Value::Map(_) => {
@@ -107,24 +173,22 @@ impl<'a> Evaluator<'a> {
         }
         let argument = self.value(argument)?;
         match function.computation() {
-            Some(compute) => self.run(at, Some(function), |call| compute(call, &argument)),
+            Some(compute) => self.run(at, Some(function.name()), |call| compute(call, &argument)),
             None => self.run(at, None, |call| self.look_up(call, function, &argument)),
         }
     }
 
-    /// An error names the `function` if there is one.
+    /// An error that has no place yet gets this one, and names the `function` if there is one.
     fn run(
         &self,
         at: Position,
-        function: Option<Intrinsic>,
+        function: Option<&str>,
         work: impl FnOnce(&Call) -> Outcome,
     ) -> Result<Value, Diagnostic> {
-        Call::run(self.blueprint.template.semantics, &self.budget, work).map_err(|fault| {
-            let fault = self.document.place(at, fault);
-            match function {
-                Some(function) => fault.about(format_args!("`{}`", function.name())),
-                None => fault,
-            }
+        Call::run(self.blueprint.template.semantics, &self.budget, work).map_err(|fault| match function {
+            _ if fault.line > 0 => fault,
+            Some(function) => self.document.place(at, fault).about(format_args!("`{function}`")),
+            None => self.document.place(at, fault),
         })
     }
 

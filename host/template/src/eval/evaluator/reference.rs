@@ -1,15 +1,19 @@
 //! The functions that look something up: parameters, resources, files and the facade.
 
-use sinter_model::{Diagnostic, Members, Value};
+use sinter_model::{Diagnostic, Map, Members, Value, limits};
 
 use super::Evaluator;
 use crate::Resolved;
 use crate::eval::call::{Call, Halt, Outcome, position};
+use crate::eval::members::{Loop, member_name};
 use crate::ir::{Intrinsic, spelling};
+
+/// In `${…}`, what stands for a resource's reference.
+pub(crate) const ID: &str = "id";
 
 /// What a key that is not there comes to.
 #[derive(Clone, Copy, PartialEq)]
-enum Absent {
+pub(super) enum Absent {
     /// In `${…}`.
     Error,
     /// In `get_attr`.
@@ -47,7 +51,10 @@ impl Evaluator<'_> {
         let blueprint = self.blueprint;
         match function {
             Intrinsic::Parameter => self.parameter(call, &name, keys, Absent::Error),
-            Intrinsic::Attribute => self.attribute(call, &[&name], keys, Absent::Error),
+            Intrinsic::Attribute => match blueprint.loops.get(&name) {
+                Some(members) => self.member_of_loop(call, &name, members, keys),
+                None => self.member_of_stack(call, &name, keys),
+            },
             Intrinsic::GetAttr => self.attribute(call, &[&name], keys, Absent::Null),
             Intrinsic::GetResource => Ok(self.resource(call, &[&name])?.reference),
             Intrinsic::Ref if blueprint.declares(&name) => Ok(self.resource(call, &[&name])?.reference),
@@ -68,7 +75,7 @@ impl Evaluator<'_> {
         }
     }
 
-    fn absent_name(&self, call: &Call, what: &str, fault: impl FnOnce() -> Diagnostic) -> Halt {
+    pub(super) fn absent_name(&self, call: &Call, what: &str, fault: impl FnOnce() -> Diagnostic) -> Halt {
         if call.has_read_secret() {
             return format!("no {what} has the secret name that is given").into();
         }
@@ -84,8 +91,39 @@ impl Evaluator<'_> {
         }
     }
 
+    /// `${NAME.KEY…}`. With no keys, the map of its attributes and its `id`.
+    pub(super) fn member_of_stack(&self, call: &Call, name: &str, keys: &[Value]) -> Outcome {
+        let Some((first, rest)) = keys.split_first() else {
+            let mut whole = Map::clone(
+                &*call.map(&self.attribute(call, &[name], &[], Absent::Error)?, "the attributes")?,
+            );
+            whole.insert(ID.into(), self.resource(call, &[name])?.reference);
+            return Ok(Value::Map(whole.into()));
+        };
+        if &*key_text(call, first)? == ID {
+            select(call, &self.resource(call, &[name])?.reference, rest, Absent::Error, &String::new)
+        } else {
+            self.attribute(call, &[name], keys, Absent::Error)
+        }
+    }
+
+    /// With no keys, the map of the members.
+    fn member_of_loop(&self, call: &Call, name: &str, of: &Loop, keys: &[Value]) -> Outcome {
+        if let Some((key, rest)) = keys.split_first() {
+            return self.member_of_stack(call, &member_name(name, &key_text(call, key)?), rest);
+        }
+        let members = self.blueprint.members(of).ok_or(Halt::Unknown)?;
+        let members = members.map(|(key, name)| {
+            call.spend(limits::ITEM_WEIGHT)?;
+            Ok((key, call.or_unknown(self.member_of_stack(call, name, &[]))?))
+        });
+        Ok(Value::map(members.collect::<Outcome<Vec<_>>>()?))
+    }
+
     fn resource(&self, call: &Call, path: &[&str]) -> Outcome<Resolved> {
-        if !self.blueprint.resources.contains_key(path[0]) {
+        if self.blueprint.may_yet_have(path[0]) {
+            return Err(Halt::Unknown);
+        } else if !self.blueprint.resources.contains_key(path[0]) {
             return Err(self.absent_name(call, "resource", || self.blueprint.unknown_resource(path[0])));
         }
         self.scope
@@ -120,6 +158,9 @@ impl Evaluator<'_> {
             }
             (Members::Spread, ..) => self.spread(call, path, &attributes, name, keys, absent),
             _ if partial() => Err(Halt::Unknown),
+            _ if let Some(reason) = self.scope.failed_output(path, &written) => {
+                Err(format!("{} could not be evaluated: {reason}", subject()).into())
+            }
             (Members::Hidden, ..) if self.is_stub(path, &attributes) => Ok(Value::Null),
             // Nothing has checked the name of a member's attribute or of a child's output, so a slip
             // there, or an output that failed, must not pass for null.
@@ -127,7 +168,7 @@ impl Evaluator<'_> {
             (_, "show", _) if absent == Absent::Null => Ok(Value::Null),
             _ => {
                 let fault = Diagnostic::new(format!("there is no {}", subject()));
-                Err(suggest_key(call, fault, &written, &attributes).into())
+                Err(call.suggest_key(fault, &written, &attributes).into())
             }
         }
     }
@@ -145,7 +186,7 @@ impl Evaluator<'_> {
         let path = [parent, &[name]].concat();
         match keys {
             [] => Ok(self.resource(call, &path)?.reference),
-            [Value::String(key)] if absent == Absent::Error && &**key == "id" => {
+            [Value::String(key)] if absent == Absent::Error && &**key == ID => {
                 Ok(self.resource(call, &path)?.reference)
             }
             _ => self.attribute(call, &path, keys, absent),
@@ -180,10 +221,13 @@ impl Evaluator<'_> {
                 Value::Number(index) => {
                     let found =
                         index.as_i64().and_then(|index| members.get_index(position(index, members.len())?));
-                    Some(
-                        found
-                            .ok_or_else(|| format!("`{}` has no member at index {index}", path.join("/")))?,
-                    )
+                    Some(found.ok_or_else(|| {
+                        format!(
+                            "{} has no member at index {}",
+                            call.quote(&path.join("/")),
+                            call.quote(index.as_str())
+                        )
+                    })?)
                 }
                 _ => None,
             };
@@ -198,10 +242,8 @@ impl Evaluator<'_> {
             }
         }
         let values = call.map(&listed, "`refs_map`")?;
-        let values = values.keys().map(|member| match self.member(call, path, member, &keys, absent) {
-            Err(Halt::Unknown) => Ok(Value::Unknown),
-            outcome => outcome,
-        });
+        let values =
+            values.keys().map(|member| call.or_unknown(self.member(call, path, member, &keys, absent)));
         let values = values.collect::<Outcome<Vec<_>>>()?;
         Ok(if as_map { Value::map(members.keys().cloned().zip(values)) } else { Value::list(values) })
     }
@@ -215,12 +257,13 @@ fn key_text(call: &Call, key: &Value) -> Outcome<std::sync::Arc<str>> {
     match call.open(key)? {
         Value::String(text) => Ok(text.clone()),
         Value::Number(number) => Ok(number.as_str().into()),
+        Value::Bool(flag) if !call.semantics.python => Ok(flag.to_string().into()),
         other => Err(format!("a key must be text or a number, not {}", spelling::kind(other)).into()),
     }
 }
 
 /// Follows keys into a value, with one look-up for each.
-fn select(
+pub(super) fn select(
     call: &Call,
     value: &Value,
     keys: &[Value],
@@ -248,24 +291,13 @@ fn select(
             (None, Absent::Null) => return Ok(Value::Null),
             (None, Absent::EmptyText) => return Ok("".into()),
             (None, Absent::Error) => {
-                let (key, holder) = (key_text(call, key)?, spelling::kind(&value));
-                let message = format!(
-                    "{}: there is no {} in {holder}",
-                    subject(),
-                    spelling::quoted(&Value::String(key.clone()))
-                );
-                return Err(suggest_key(call, Diagnostic::new(message), &key, &value).into());
+                let (text, holder) = (key_text(call, key)?, spelling::kind(&value));
+                let fault = Diagnostic::new(format!("there is no {} in {holder}", spelling::quoted(key)));
+                let fault =
+                    Some(subject()).filter(|it| !it.is_empty()).into_iter().fold(fault, Diagnostic::about);
+                return Err(call.suggest_key(fault, &text, &value).into());
             }
         };
     }
     Ok(value)
-}
-
-fn suggest_key(call: &Call, fault: Diagnostic, wrong: &str, holder: &Value) -> Diagnostic {
-    match holder {
-        Value::Map(entries) if !call.has_read_secret() => {
-            fault.suggesting(wrong, entries.keys().map(|key| &**key))
-        }
-        _ => fault,
-    }
 }

@@ -86,7 +86,7 @@ impl Intrinsic {
         let items =
             |range: RangeInclusive<usize>| argument.items().is_some_and(|it| range.contains(&it.len()));
         let field = |key| argument.entry(key).map(|(_, value)| &value.form);
-        let is_map = |key| matches!(field(key), Some(Form::Map(_) | Form::Intrinsic(..) | Form::Invalid(_)));
+        let is_map = |key| field(key).is_some_and(|form| matches!(form, Form::Map(_)) || form.is_computed());
         let is_one_of = |names: &[&str]| argument.as_text().is_some_and(|text| names.contains(&&**text));
         match self {
             Self::GetAttr => items(if dialect.since(LIBERTY) { 1 } else { 2 }..=usize::MAX),
@@ -119,12 +119,10 @@ fn is_url(argument: &Expression) -> bool {
     fields.iter().all(|(key, value)| match (key.as_text().map_or("", |key| key), &value.form) {
         ("port", Form::Literal(given)) => port(given).is_some(),
         ("port", form) => !matches!(form, Form::List(_) | Form::Map(_)),
-        ("query", form) => matches!(form, Form::Map(_) | Form::Intrinsic(..) | Form::Invalid(_)),
+        ("query", form) => matches!(form, Form::Map(_)) || form.is_computed(),
         ("scheme" | "username" | "password" | "host" | "path" | "fragment", form) => {
-            matches!(
-                form,
-                Form::Literal(Value::String(_)) | Form::Text(_) | Form::Intrinsic(..) | Form::Invalid(_)
-            )
+            matches!(form, Form::Literal(Value::String(_)) | Form::Text(_) | Form::Template(_))
+                || form.is_computed()
         }
         _ => false,
     })

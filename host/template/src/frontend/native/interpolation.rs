@@ -1,36 +1,93 @@
 //! Parses `${…}` in the strings of a native template.
+//!
+//! What stands there is a path if it can be read as one, and else an expression of HCL's. A path takes
+//! names that HCL does not, such as `2nd` and `true`.
+
+use std::cell::LazyCell;
 
 use sinter_model::{Diagnostic, Value};
 
-use crate::ir::{Expression, Form, Intrinsic, spelling};
-use crate::syntax::{self, Position};
+use super::hcl::{self, Lowering};
+use super::names::{LITERAL_HINT, Names};
+use crate::ir::{Expression, Form, Step};
+use crate::syntax::{self, Document, Position, Style};
 
-/// Every piece is placed at `at`, the start of the string: escapes and folded lines hide the rest.
-pub(crate) fn parse(text: &str, at: Position, in_condition: bool) -> Result<Form, Diagnostic> {
-    let mut pieces = Vec::new();
-    let mut literal = String::new();
-    let mut rest = text;
-    while let Some((before, after)) = rest.split_once("${") {
-        rest = after;
-        if let Some(before) = before.strip_suffix('$') {
-            literal.extend([before, "${"]);
-            continue;
+/// A scalar with `${` in it.
+pub(in crate::frontend) struct Text<'a> {
+    pub document: &'a Document,
+    pub names: Names<'a>,
+    pub at: Position,
+    pub style: Style,
+    pub text: &'a str,
+}
+
+impl Text<'_> {
+    pub fn parse(&self) -> Result<Expression, Diagnostic> {
+        let (text, at) = (self.text, self.at);
+        let positions = LazyCell::new(|| self.document.positions_in(at, text).unwrap_or_default());
+        let locate = |offset: usize| positions.get(offset).copied().unwrap_or(at);
+        let (mut pieces, mut literal, mut rest) = (Vec::new(), String::new(), text);
+        while let Some((before, after)) = rest.split_once("${") {
+            rest = after;
+            if let Some(before) = before.strip_suffix('$') {
+                literal.extend([before, "${"]);
+                continue;
+            }
+            literal.push_str(before);
+            if !literal.is_empty() {
+                pieces.push(Expression::literal(at, std::mem::take(&mut literal).as_str().into()));
+            }
+            pieces.push(self.piece(&mut rest, &locate)?);
         }
-        literal.push_str(before);
+        literal.push_str(rest);
         if !literal.is_empty() {
-            pieces.push(Expression::literal(at, std::mem::take(&mut literal).as_str().into()));
+            pieces.push(Expression::literal(at, literal.as_str().into()));
         }
-        let path = path(&mut rest).map_err(malformed)?;
-        pieces.push(Expression { at, form: reference(path, at, in_condition)? });
+        Ok(match <[Expression; 1]>::try_from(pieces) {
+            Ok([only]) => only,
+            Err(pieces) => Expression { at, form: Form::Text(pieces.into()) },
+        })
     }
-    literal.push_str(rest);
-    if !literal.is_empty() {
-        pieces.push(Expression::literal(at, literal.as_str().into()));
+
+    /// Reads from behind a `${` through its `}`.
+    fn piece(&self, rest: &mut &str, locate: &dyn Fn(usize) -> Position) -> Result<Expression, Diagnostic> {
+        let (inside, start) = (*rest, self.text.len() - rest.len());
+        let path = path(rest);
+        // `${1.5}` and `${-db.port}` are paths only if there is such a resource.
+        let is_path = |(root, keys): &(&str, Vec<Value>)| {
+            !keys.is_empty()
+                && (!root.starts_with(|it: char| it == '-' || it.is_ascii_digit())
+                    || (self.names.is_resource)(root))
+        };
+        let parsed = (!path.as_ref().is_some_and(is_path)).then(|| hcl::parse_to_brace(inside));
+        match (parsed, path) {
+            (Some(Ok(Some((written, end)))), _) => {
+                *rest = &inside[end + 1..];
+                let locate = |offset: usize| locate(start + offset - 1);
+                Lowering {
+                    document: self.document,
+                    locate: &locate,
+                    names: Some(self.names),
+                    variables: Vec::new(),
+                    depth: 0,
+                }
+                .lower(&written)
+            }
+            (_, Some((root, keys))) => {
+                let at = if start == 2 && rest.is_empty() { self.at } else { locate(start - 2) };
+                let steps = keys.into_iter().map(|key| Step::Key(Expression::literal(at, key))).collect();
+                self.names.reference(root, at, steps).map_err(|fault| self.document.place(at, fault))
+            }
+            (Some(Err((offset, reason))), None) => Err(self
+                .document
+                .error(locate(start + offset), format!("invalid `${{…}}`: {reason}"))
+                .with_hint(LITERAL_HINT)),
+            _ => {
+                let hint = if self.style == Style::Plain { syntax::SPLIT_HINT } else { LITERAL_HINT };
+                Err(self.document.error(locate(start - 2), "this `${` is never closed").with_hint(hint))
+            }
+        }
     }
-    Ok(match <[Expression; 1]>::try_from(pieces) {
-        Ok([only]) => only.form,
-        Err(pieces) => Form::Text(pieces.into()),
-    })
 }
 
 /// Whether a name in a native template may hold this character.
@@ -42,67 +99,40 @@ pub(crate) fn is_name_character(character: char) -> bool {
     }
 }
 
-fn malformed(reason: &str) -> Diagnostic {
-    Diagnostic::new(format!("invalid `${{…}}`: {reason}"))
-        .with_hint("write `${params.NAME}` or `${RESOURCE.ATTRIBUTE}`, or `$${` for a literal `${`")
-}
-
 /// Reads names, `[0]` and `["key"]`, through the closing brace.
-fn path(rest: &mut &str) -> Result<Vec<Value>, &'static str> {
+fn path<'a>(rest: &mut &'a str) -> Option<(&'a str, Vec<Value>)> {
     *rest = rest.trim_start();
-    let mut keys = vec![name(rest)?];
+    let (root, mut keys) = (name(rest)?, Vec::new());
     loop {
         if let Some(after) = rest.strip_prefix('.') {
             *rest = after;
-            keys.push(name(rest)?);
+            keys.push(name(rest)?.into());
         } else if let Some(after) = rest.strip_prefix('[') {
             *rest = after;
             keys.push(subscript(rest)?);
         } else {
-            *rest = rest.trim_start().strip_prefix('}').ok_or("expected `.`, `[` or `}` after a name")?;
-            return Ok(keys);
+            *rest = rest.trim_start().strip_prefix('}')?;
+            return Some((root, keys));
         }
     }
 }
 
-fn name(rest: &mut &str) -> Result<Value, &'static str> {
+fn name<'a>(rest: &mut &'a str) -> Option<&'a str> {
     let (name, after) = rest.split_at(rest.find(|next| !is_name_character(next)).unwrap_or(rest.len()));
     *rest = after;
-    if name.is_empty() { Err("expected a name") } else { Ok(name.into()) }
+    (!name.is_empty()).then_some(name)
 }
 
-fn subscript(rest: &mut &str) -> Result<Value, &'static str> {
+fn subscript(rest: &mut &str) -> Option<Value> {
     let (key, after) = if rest.starts_with('"') {
         let (quoted, after) = rest.split_at(syntax::string_length(rest));
-        (serde_json::from_str::<String>(quoted).ok().map(|key| key.as_str().into()), after)
+        (serde_json::from_str::<String>(quoted).ok()?.as_str().into(), after)
     } else if let Some((key, after)) = rest.strip_prefix('\'').and_then(|inside| inside.split_once('\'')) {
-        (Some(key.into()), after)
+        (key.into(), after)
     } else {
-        let (digits, after) = rest.split_at(rest.find(']').unwrap_or(rest.len()));
-        (digits.parse::<i64>().ok().map(|index| Value::Number(index.into())), after)
+        let (digits, after) = rest.split_at(rest.find(']')?);
+        (Value::Number(digits.parse::<i64>().ok()?.into()), after)
     };
-    let key = key.ok_or("expected a number or a quoted key after `[`")?;
-    *rest = after.strip_prefix(']').ok_or("expected `]`")?;
-    Ok(key)
-}
-
-fn reference(mut keys: Vec<Value>, at: Position, in_condition: bool) -> Result<Form, Diagnostic> {
-    let is = |index: usize, name: &str| matches!(keys.get(index), Some(Value::String(key)) if &**key == name);
-    let (of_parameter, of_id) = (is(0, "params"), is(1, "id"));
-    let function = match keys.len() {
-        1 => return Err(malformed(&format!("{} needs a `.` and a name", spelling::quoted(&keys[0])))),
-        _ if of_parameter => {
-            keys.remove(0);
-            Intrinsic::Parameter
-        }
-        _ if in_condition => return Err(Diagnostic::new("a condition cannot refer to a resource")),
-        2 if of_id => {
-            let name = Expression::literal(at, keys.swap_remove(0));
-            return Ok(Form::Intrinsic(Intrinsic::GetResource, Box::new(name)));
-        }
-        _ if of_id => return Err(malformed("an `id` has no parts")),
-        _ => Intrinsic::Attribute,
-    };
-    let keys = keys.into_iter().map(|key| Expression::literal(at, key)).collect();
-    Ok(Form::Intrinsic(function, Box::new(Expression { at, form: Form::List(keys) })))
+    *rest = after.strip_prefix(']')?;
+    Some(key)
 }

@@ -1,0 +1,72 @@
+//! What one evaluation may use, and what it has met.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use regex::Regex;
+use sinter_model::limits;
+use sinter_model::weight::Excess;
+
+#[derive(Default)]
+pub(crate) struct Budget {
+    /// The weight that functions have built and read.
+    weight: Cell<usize>,
+    steps: Cell<usize>,
+    depth: Cell<usize>,
+    tally: Cell<Tally>,
+    pub regexes: RefCell<HashMap<String, Rc<Regex>>>,
+}
+
+/// Counts that only grow. Two of them tell what the evaluation between them has depended on, even
+/// if it ended in a fault.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Tally {
+    pub secrets: usize,
+    pub unknowns: usize,
+}
+
+/// One level of nesting, until it is dropped.
+pub(crate) struct Level<'a>(&'a Cell<usize>);
+
+impl Budget {
+    pub fn spend(&self, weight: usize) -> Result<(), Excess> {
+        add(&self.weight, weight, limits::EVALUATION_WEIGHT).ok_or(Excess::Size)
+    }
+
+    pub fn step(&self, steps: usize) -> Result<(), Excess> {
+        add(&self.steps, steps, limits::EVALUATION_STEPS).ok_or(Excess::Steps)
+    }
+
+    pub fn descend(&self) -> Result<Level<'_>, Excess> {
+        let level = Level(&self.depth);
+        add(&self.depth, 1, limits::EVALUATION_DEPTH).map(|()| level).ok_or(Excess::Recursion)
+    }
+
+    /// All that has been used, in steps.
+    pub fn used(&self) -> usize {
+        self.steps.get().min(limits::EVALUATION_STEPS) + self.weight.get().min(limits::EVALUATION_WEIGHT) / 64
+    }
+
+    pub fn tally(&self) -> Tally {
+        self.tally.get()
+    }
+
+    pub fn note(&self, secret: bool, unknown: bool) {
+        self.tally.update(|it| Tally {
+            secrets: it.secrets + usize::from(secret),
+            unknowns: it.unknowns + usize::from(unknown),
+        });
+    }
+}
+
+fn add(counter: &Cell<usize>, amount: usize, limit: usize) -> Option<()> {
+    counter.update(|count| count.saturating_add(amount));
+    (counter.get() <= limit).then_some(())
+}
+
+impl Drop for Level<'_> {
+    fn drop(&mut self) {
+        self.0.update(|depth| depth - 1);
+    }
+}
