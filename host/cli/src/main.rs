@@ -11,7 +11,6 @@ mod progress;
 mod provider;
 mod render;
 mod scaffold;
-mod server;
 mod state;
 mod terminal;
 

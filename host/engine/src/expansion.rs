@@ -21,11 +21,13 @@ pub struct Expansion {
     traversal: TraversalId,
     library: Arc<Library>,
     instance: Instance,
+    reach: Reach,
 }
 
 pub struct Expanded {
     stack: StackId,
     traversal: TraversalId,
+    reach: Reach,
     result: Result<Box<(Blueprint, Graph)>, String>,
 }
 
@@ -36,16 +38,15 @@ impl Expansion {
                 let graph = Graph::of_blueprint(&blueprint);
                 Box::new((blueprint, graph))
             });
-        Input::Expanded(Expanded { stack: self.stack, traversal: self.traversal, result })
+        Input::Expanded(Expanded { stack: self.stack, traversal: self.traversal, reach: self.reach, result })
     }
 }
 
 impl Expanded {
-    /// The types that the template names, so that a host can load their providers ahead. In an isolated
-    /// child stack these are not the operator's names.
+    /// The types that the template names, so that a host can load their providers ahead.
     pub fn types(&self) -> impl Iterator<Item = ResourceType> {
         let definitions = self.result.iter().flat_map(|expanded| expanded.0.resources.values());
-        definitions.filter_map(|definition| Reach::All.resolve(definition).ok())
+        definitions.filter_map(|definition| self.reach.resolve(definition).ok())
     }
 }
 
@@ -54,10 +55,11 @@ impl Engine<'_> {
         let library = self
             .latest_desired()
             .map_or_else(crate::program::empty_library, |desired| desired.library.clone());
-        self.effects.push(Effect::Expand(Expansion { stack, traversal, library, instance }));
+        let reach = self.inventory.stack(stack).map(|row| row.reach.clone()).unwrap_or_default();
+        self.effects.push(Effect::Expand(Expansion { stack, traversal, library, instance, reach }));
     }
 
-    pub fn expanded(&mut self, Expanded { stack, traversal, result }: Expanded) {
+    pub fn expanded(&mut self, Expanded { stack, traversal, result, .. }: Expanded) {
         if !self.is_current(stack, traversal) || self.walks.get(stack).is_some() {
             return;
         }

@@ -56,6 +56,11 @@ impl Tree {
         matches!(self.program(), Some(Program::Open { .. })).then_some(self.head().latest)
     }
 
+    /// The text of each resource that the program has registered.
+    pub fn registrations(&self) -> impl Iterator<Item = &str> {
+        self.registrations.iter().map(|(_, row)| &*row.json)
+    }
+
     fn program(&self) -> Option<&Program> {
         match self.traversals.get(&ROOT)? {
             Traversal { work: Work::Program(program), .. } => Some(program),

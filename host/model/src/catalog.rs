@@ -7,7 +7,7 @@ use crate::Value;
 
 use crate::provider::{Build, ResourceType};
 
-/// Gives the same answers for as long as a host runs.
+/// Never blocks. Its answers for a provider that has loaded stay the same for as long as a host runs.
 pub trait Catalog {
     /// The error says why the type cannot be used, and suggests the nearest name.
     fn describe(&self, resource_type: &ResourceType) -> Result<Arc<TypeInfo>, String>;
@@ -62,6 +62,26 @@ pub struct TypeInfo {
 }
 
 impl TypeInfo {
+    /// A type with no optional export and no schema keyword.
+    pub fn plain(provider: Arc<ProviderInfo>) -> Self {
+        Self {
+            provider,
+            state_version: 0,
+            repeatable_create: false,
+            plans: false,
+            reads: false,
+            actions: Vec::new(),
+            replace: Vec::new(),
+            identity: Vec::new(),
+            unordered: Vec::new(),
+            write_only: Vec::new(),
+            attributes: None,
+            stable: Vec::new(),
+            echoes: Vec::new(),
+            members: Members::Hidden,
+        }
+    }
+
     /// Whether an operation on this type may answer with work for a child stack.
     pub fn may_nest(&self) -> bool {
         self.provider.child_stacks != ChildGrant::Denied

@@ -12,6 +12,7 @@ pub mod provider;
 pub mod weight;
 
 mod diagnostic;
+mod providers;
 mod secrets;
 mod time;
 mod value;
@@ -19,6 +20,7 @@ mod value;
 pub use catalog::Members;
 pub use diagnostic::{Diagnostic, DiagnosticKind, Diagnostics, Excerpt, nearest};
 pub use number::Number;
+pub use providers::{Answered, Code, Eventually, Providers};
 pub use secrets::{Ingredients, Secrets};
 pub use time::Time;
 pub use value::{MASK, Map, Value};

@@ -8,9 +8,7 @@ use std::time::{Duration, SystemTime};
 use prometheus_client::registry::Registry;
 use sinter_engine::request::{Receipt, Refusal, Request};
 use sinter_engine::{Tree, limits};
-use sinter_model::Time;
-use sinter_model::catalog::Catalog;
-use sinter_sandbox::Sandbox;
+use sinter_model::{Providers, Time};
 use sinter_store::Store;
 use tokio::sync::{Semaphore, oneshot, watch};
 
@@ -43,7 +41,7 @@ pub enum SubmitError {
 /// What the handles, the writer and its tasks all use.
 pub(crate) struct Shared {
     pub store: Store,
-    pub sandbox: Sandbox,
+    pub providers: Arc<dyn Providers>,
     pub carry_on: CarryOn,
     pub tasks: tokio::runtime::Handle,
     pub status: watch::Sender<Status>,
@@ -80,20 +78,11 @@ impl Drop for Last {
 
 impl Runtime {
     /// Must be called within a tokio runtime, which runs the providers' calls.
-    pub fn start(store: Store, sandbox: Sandbox, carry_on: CarryOn) -> Self {
-        Self::start_with(store, sandbox.clone(), Box::new(sandbox), carry_on)
-    }
-
-    pub(crate) fn start_with(
-        store: Store,
-        sandbox: Sandbox,
-        catalog: Box<dyn Catalog + Send>,
-        carry_on: CarryOn,
-    ) -> Self {
+    pub fn start(store: Store, providers: impl Providers + 'static, carry_on: CarryOn) -> Self {
         let (inbox, messages) = mpsc::channel();
         let shared = Arc::new(Shared {
             store,
-            sandbox,
+            providers: Arc::new(providers),
             carry_on,
             tasks: tokio::runtime::Handle::current(),
             status: watch::Sender::default(),
@@ -103,7 +92,7 @@ impl Runtime {
             kept_events: limits::KEPT_EVENTS.into(),
             inbox,
         });
-        Writer::spawn(shared.clone(), catalog, messages);
+        Writer::spawn(shared.clone(), messages);
         Self { waiting: Semaphore::new(WAITING_REQUESTS).into(), _last: Last(shared.clone()).into(), shared }
     }
 
@@ -111,8 +100,8 @@ impl Runtime {
         &self.shared.store
     }
 
-    pub fn sandbox(&self) -> &Sandbox {
-        &self.shared.sandbox
+    pub fn providers(&self) -> &Arc<dyn Providers> {
+        &self.shared.providers
     }
 
     pub fn now(&self) -> Time {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -55,8 +55,10 @@ pub struct Provider {
     configured: OnceLock<Arc<Loaded>>,
     /// Builds that began operations which are still under way.
     earlier: Mutex<HashMap<Build, Arc<Loaded>>>,
-    /// Held while loading. It keeps the last failure.
-    loading: Mutex<Option<(Instant, String)>>,
+    /// Held while loading.
+    loading: Mutex<()>,
+    /// When the configured build last failed to load, and why.
+    failure: Mutex<Option<(Instant, String)>>,
 }
 
 /// One build of a provider, ready to call.
@@ -88,11 +90,26 @@ impl Provider {
             configured: OnceLock::new(),
             earlier: Mutex::default(),
             loading: Mutex::default(),
+            failure: Mutex::default(),
         }
     }
 
     pub fn configured(&self) -> Option<&Arc<Loaded>> {
         self.configured.get()
+    }
+
+    /// The configured build, or why there is none. It never waits for a load.
+    pub fn serving(&self) -> Result<&Arc<Loaded>, String> {
+        self.configured().ok_or_else(|| match &*self.failure() {
+            Some((_, reason)) => reason.clone(),
+            None => {
+                format!("provider `{}` was used before it was loaded; please report this", self.table.name)
+            }
+        })
+    }
+
+    fn failure(&self) -> MutexGuard<'_, Option<(Instant, String)>> {
+        self.failure.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// A build that is loaded already. `None` asks for the configured one.
@@ -108,19 +125,20 @@ impl Provider {
     /// Blocks until the configured build is loaded.
     pub fn load(
         &self,
-        machine: &Machine,
+        machine: Result<&Machine, String>,
         folder: Option<&Path>,
         report: &dyn Fn(Stage),
     ) -> Result<&Arc<Loaded>, String> {
-        let mut failure = self.loading.lock().unwrap_or_else(PoisonError::into_inner);
+        let _loading = self.loading.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(loaded) = self.configured() {
             return Ok(loaded);
         }
-        if let Some((_, reason)) = failure.as_ref().filter(|(when, _)| when.elapsed() < FAILURE_STANDS) {
-            return Err(reason.clone());
+        if let Some((_, reason)) = self.failure().clone().filter(|(when, _)| when.elapsed() < FAILURE_STANDS)
+        {
+            return Err(reason);
         }
         let loaded = self.fetch(folder, report).and_then(|binary| {
-            let component = self.compile(machine, binary, report)?;
+            let component = self.compile(machine?, binary, report)?;
             let settings = self.table.settings.check(&component.manifest.config);
             let settings = settings
                 .map_err(|fault| format!("provider `{}` is misconfigured: {fault}", self.table.name))?;
@@ -128,7 +146,7 @@ impl Provider {
         });
         match loaded {
             Ok(loaded) => Ok(self.configured.get_or_init(|| loaded)),
-            Err(reason) => Err(failure.insert((Instant::now(), reason)).1.clone()),
+            Err(reason) => Err(self.failure().insert((Instant::now(), reason)).1.clone()),
         }
     }
 

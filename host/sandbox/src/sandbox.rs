@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use bytes::Bytes;
 use futures::FutureExt;
-use sinter_model::Value;
 use sinter_model::catalog::{Catalog, PropertyError, TypeInfo};
 use sinter_model::provider::{Answer, Build, Call, ResourceType};
+use sinter_model::{Answered, Code, Eventually, Providers, Value};
 
 use crate::builtin;
 use crate::call::{self, Reply};
@@ -22,9 +22,7 @@ use crate::text::{printable, suggestion};
 
 type Progress = Arc<dyn Fn(Loading) + Send + Sync>;
 
-/// Costs nothing to make or to clone: a provider is loaded when it is first used.
-///
-/// The methods of [`Catalog`] block while that happens. [`Sandbox::load`] does it ahead, without blocking.
+/// Costs nothing to make or to clone: a provider is loaded by its first call, or by [`Sandbox::load`].
 #[derive(Clone)]
 pub struct Sandbox(Arc<Shared>);
 
@@ -82,7 +80,7 @@ impl Sandbox {
     }
 
     /// As [`Sandbox::call`], but awaits `gate` after all other waiting, just before the provider runs.
-    pub async fn call_when(&self, call: Call, gate: impl Future<Output = ()>) -> Reply {
+    async fn call_when(&self, call: Call, gate: impl Future<Output = ()>) -> Reply {
         let calling = async {
             let provider = self.0.provider(&call.resource_type.provider)?;
             let loaded = self.ready(provider, call.build).await?;
@@ -95,7 +93,7 @@ impl Sandbox {
     }
 
     /// The bytes of a build that is loaded, supplied or built in.
-    pub fn component(&self, build: Build) -> Option<Bytes> {
+    fn component(&self, build: Build) -> Option<Bytes> {
         let loaded = self.0.providers.values().find_map(|provider| provider.loaded(Some(build)));
         let built_in = || {
             builtin::ALL
@@ -105,23 +103,6 @@ impl Sandbox {
         };
         let supplied = || self.0.supplied.lock().unwrap_or_else(PoisonError::into_inner).get(&build).cloned();
         loaded.map(|loaded| loaded.component.binary.bytes.clone()).or_else(supplied).or_else(built_in)
-    }
-
-    /// Whether a call can be made on this build without [`Sandbox::supply`].
-    pub async fn has_build(&self, provider: &str, build: Build) -> bool {
-        let Ok(provider) = self.0.provider(provider) else { return false };
-        provider.loaded(Some(build)).is_some() || {
-            // Whether or not the configured build loads, the one asked for may be at hand.
-            let _ = self.ready(provider, None).await;
-            self.component(build).is_some()
-        }
-    }
-
-    /// Hands over a build that is no longer configured, for the operations that it began.
-    pub fn supply(&self, bytes: Bytes) -> Build {
-        let Binary { build, bytes } = Binary::new(bytes);
-        self.0.supplied.lock().unwrap_or_else(PoisonError::into_inner).insert(build, bytes);
-        build
     }
 
     async fn ready(&self, provider: &Provider, build: Option<Build>) -> Result<Arc<Loaded>, String> {
@@ -183,7 +164,7 @@ impl Shared {
         match provider.configured() {
             Some(loaded) => Ok(loaded),
             None => self.reporting(provider, |report| {
-                provider.load(self.machine()?, self.config.folder.as_deref(), report)
+                provider.load(self.machine(), self.config.folder.as_deref(), report)
             }),
         }
     }
@@ -205,7 +186,7 @@ impl Shared {
 
     fn serving(&self, resource_type: &ResourceType) -> Result<&Arc<Loaded>, String> {
         let provider = self.provider(&resource_type.provider);
-        self.configured(provider.map_err(|reason| format!("unknown type `{resource_type}`: {reason}"))?)
+        provider.map_err(|reason| format!("unknown type `{resource_type}`: {reason}"))?.serving()
     }
 }
 
@@ -224,5 +205,42 @@ impl Catalog for Sandbox {
             Ok(described) => described.properties.check(properties, coerce),
             Err(message) => Err(vec![PropertyError { pointer: String::new(), in_key: false, message }]),
         }
+    }
+}
+
+impl Providers for Sandbox {
+    fn call<'a>(&'a self, call: Call, gate: Eventually<'a, ()>) -> Eventually<'a, Answered> {
+        Box::pin(async move {
+            let Reply { answer, audit, .. } = self.call_when(call, gate).await;
+            Answered { answer, audit: audit.iter().map(ToString::to_string).collect() }
+        })
+    }
+
+    fn load<'a>(&'a self, provider: &'a str) -> Eventually<'a, ()> {
+        Box::pin(Sandbox::load(self, provider).map(drop))
+    }
+
+    fn is_loaded(&self, provider: &str) -> bool {
+        self.0.providers.get(provider).is_none_or(|provider| provider.configured().is_some())
+    }
+
+    fn code(&self, build: Build) -> Option<Code> {
+        Some(Arc::new(self.component(build)?))
+    }
+
+    fn has_build<'a>(&'a self, provider: &'a str, build: Build) -> Eventually<'a, bool> {
+        Box::pin(async move {
+            let Ok(provider) = self.0.provider(provider) else { return false };
+            provider.loaded(Some(build)).is_some() || {
+                // Whether or not the configured build loads, the one asked for may be at hand.
+                let _ = self.ready(provider, None).await;
+                self.component(build).is_some()
+            }
+        })
+    }
+
+    fn supply(&self, code: Vec<u8>) {
+        let Binary { build, bytes } = Binary::new(code.into());
+        self.0.supplied.lock().unwrap_or_else(PoisonError::into_inner).insert(build, bytes);
     }
 }

@@ -7,6 +7,7 @@ mod drift;
 mod manual;
 mod read;
 mod records;
+mod serve;
 mod session;
 mod stream;
 mod traversal;
@@ -18,7 +19,7 @@ use sinter_runtime::service::StackName;
 use crate::error::{Error, Exit};
 use crate::hosting::Purpose;
 use crate::options::Global;
-use crate::{provider, server};
+use crate::provider;
 use session::Session;
 
 const EPILOGUE: &str = "\
@@ -44,7 +45,7 @@ pub enum Command {
     /// Print a JSON Schema of templates for the configured providers, for editors
     Schema,
     /// Serve the HTTP API, and carry on all unfinished work
-    Serve(server::Args),
+    Serve(serve::Args),
     #[command(flatten)]
     State(crate::state::Command),
     /// Print a script that completes commands in a shell
@@ -118,7 +119,7 @@ impl Command {
             }
             Self::Provider(command) => command.run(global).await,
             Self::Schema => provider::schema::run(global),
-            Self::Serve(args) => server::serve(args, global).await,
+            Self::Serve(args) => serve::serve(args, global).await,
             Self::State(command) => command.run(global).await,
             Self::Completions(args) => Ok(args.run()),
             Self::Man(args) => args.run(),

@@ -12,6 +12,7 @@ use axum::response::Response;
 use sinter_runtime::service::Service;
 use sinter_runtime::{CarryOn, Runtime};
 use sinter_sandbox::Sandbox;
+use sinter_server::{Address, Listener};
 use sinter_store::{Location, Store};
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
@@ -23,8 +24,7 @@ use super::socket::SocketPath;
 use crate::client::{self, Backoff, Request};
 use crate::error::Error;
 use crate::options::Global;
-use crate::server::listener::{Address, Listener};
-use crate::{server, terminal};
+use crate::terminal;
 
 /// How long a host whose own command is over looks for a moment without calls before it drains.
 const LINGER: Duration = Duration::from_secs(10);
@@ -121,12 +121,12 @@ impl Host {
         let carry_on = if rank == Rank::Server { CarryOn::All } else { CarryOn::Asked };
         let runtime = Runtime::start(store, sandbox, carry_on);
         let service = Service::new(runtime.clone());
-        let router = server::router(service.clone());
+        let router = sinter_server::router(service.clone());
         let Holdings { socket, made } = holdings;
         let serving = socket.map(|(listener, path)| {
             let (router, deaf) = (router.clone().layer(from_fn_with_state(gate, gate::admit)), deaf.clone());
             tokio::spawn(async move {
-                server::connection::accept(listener, None, router, deaf).await;
+                sinter_server::accept(listener, None, router, deaf).await;
                 drop(path);
             })
         });

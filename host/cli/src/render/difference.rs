@@ -1,7 +1,10 @@
 //! One property's old and new value.
 
+use std::time::{Duration, Instant};
+
 use console::style;
 use serde_json::Value;
+use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 use sinter_model::pointer;
 
 use crate::terminal::{json_line, plain};
@@ -11,8 +14,8 @@ const WIDEST: usize = 200;
 const TALLEST: usize = 12;
 /// What stays of the unchanged start of a long line.
 const CONTEXT: usize = 30;
-/// How many lines a difference may span before all the rest counts as different.
-const LOOKAHEAD: usize = 200;
+/// How long the shortest difference of two texts is looked for, before a longer one will do.
+const SEARCH: Duration = Duration::from_millis(200);
 
 /// A JSON Pointer as a template would write it: `/body/ports/0` is `body.ports[0]`.
 pub fn name(pointer: &str) -> String {
@@ -73,27 +76,17 @@ fn from_first_difference(old: &str, new: &str) -> (String, String) {
 fn changed_lines(old: Option<&str>, new: Option<&str>) -> Vec<String> {
     let [old, new] =
         [old, new].map(|text| text.unwrap_or_default().split_inclusive('\n').collect::<Vec<_>>());
-    let (mut from, mut to, mut lines) = (0, 0, Vec::new());
-    while from < old.len() || to < new.len() {
-        let (removed, added) = until_in_step(&old[from..], &new[to..]);
-        if removed + added > 0 {
+    let deadline = Instant::now() + SEARCH;
+    let mut lines = Vec::new();
+    for run in capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(deadline)) {
+        if run.tag() != DiffTag::Equal {
+            let from = run.old_range().start;
             lines.extend((from > 0).then(|| style(format!("@ line {}", from + 1)).dim().to_string()));
-            lines.extend(signed('-', &old[from..from + removed]).map(|line| style(line).red().to_string()));
-            lines.extend(signed('+', &new[to..to + added]).map(|line| style(line).green().to_string()));
+            lines.extend(signed('-', &old[run.old_range()]).map(|line| style(line).red().to_string()));
+            lines.extend(signed('+', &new[run.new_range()]).map(|line| style(line).green().to_string()));
         }
-        (from, to) = (old.len().min(from + removed + 1), new.len().min(to + added + 1));
     }
     lines
-}
-
-/// The fewest lines to pass over in each text before they agree again, or else all of them.
-fn until_in_step(old: &[&str], new: &[&str]) -> (usize, usize) {
-    let mut skips = (0..LOOKAHEAD.min(old.len() + new.len()))
-        .flat_map(|total| (0..=total).map(move |removed| (removed, total - removed)));
-    let agree = |(removed, added): &(usize, usize)| {
-        old.get(*removed).is_some_and(|line| new.get(*added) == Some(line))
-    };
-    skips.find(agree).unwrap_or((old.len(), new.len()))
 }
 
 fn signed(sign: char, lines: &[&str]) -> impl Iterator<Item = String> {

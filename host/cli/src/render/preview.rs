@@ -96,8 +96,7 @@ pub fn drift(drift: &Drift) -> String {
     let unreadable = drift.resources.iter().filter(|it| it.status == DriftStatus::Unreadable).count() as u64;
     let drifted = drift.resources.len() as u64 - unreadable;
     let mut parts = vec![if drifted == 0 { "no drift".into() } else { count(drifted, "drifted resource") }];
-    let others =
-        [(unreadable, "unreadable"), (drift.in_sync, "in sync"), (drift.unchecked, "with nothing to read")];
+    let others = [(unreadable, "unreadable"), (drift.in_sync, "in sync"), (drift.unchecked, "unchecked")];
     parts.extend(
         others.iter().filter(|(number, _)| *number > 0).map(|(number, what)| format!("{number} {what}")),
     );

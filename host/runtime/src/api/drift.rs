@@ -20,7 +20,7 @@ pub struct Drift {
     pub drifted: bool,
     /// How many objects were read and are as they should be.
     pub in_sync: u64,
-    /// How many objects are of a type that cannot be read.
+    /// How many objects cannot be read, or gave nothing to compare.
     pub unchecked: u64,
     /// The resources that have drifted, or that could not be read.
     pub resources: Vec<DriftedResource>,

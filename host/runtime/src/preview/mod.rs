@@ -22,9 +22,9 @@ use std::sync::Arc;
 
 use sinter_engine::Tree;
 use sinter_engine::request::Desired;
+use sinter_model::Providers;
 use sinter_model::provider::ResourceType;
 use sinter_model::{Diagnostic, Diagnostics, Value};
-use sinter_sandbox::Sandbox;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use walk::Walk;
@@ -83,21 +83,21 @@ impl Resource {
 }
 
 /// `tree` is a snapshot, and is never written. The errors are all the reasons to reject the request.
-pub async fn up(sandbox: &Sandbox, tree: Tree, desire: Desire) -> Result<Preview, Diagnostics> {
-    let walk = Walk::new(sandbox.clone(), tree, desire.replace);
+pub async fn up(providers: &Arc<dyn Providers>, tree: Tree, desire: Desire) -> Result<Preview, Diagnostics> {
+    let walk = Walk::new(providers.clone(), tree, desire.replace);
     aside(async move || walk.up(&desire.desired).await).await
 }
 
 /// Checks a template as for a new stack, and counts the resources that are known beforehand.
-pub async fn validate(sandbox: &Sandbox, desire: Desire) -> Result<u64, Diagnostics> {
+pub async fn validate(providers: &Arc<dyn Providers>, desire: Desire) -> Result<u64, Diagnostics> {
     let nothing =
         Tree::load("validation", [], [0; 32]).map_err(|error| Diagnostic::new(error.to_string()))?;
-    let preview = up(sandbox, nothing, Desire { replace: Vec::new(), ..desire }).await?;
+    let preview = up(providers, nothing, Desire { replace: Vec::new(), ..desire }).await?;
     Ok(preview.resources.len() as u64)
 }
 
-pub async fn delete(sandbox: &Sandbox, tree: Tree) -> Result<Preview, Diagnostics> {
-    let walk = Walk::new(sandbox.clone(), tree, Vec::new());
+pub async fn delete(providers: &Arc<dyn Providers>, tree: Tree) -> Result<Preview, Diagnostics> {
+    let walk = Walk::new(providers.clone(), tree, Vec::new());
     aside(async move || walk.delete()).await
 }
 

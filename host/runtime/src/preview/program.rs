@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use sinter_engine::Tree;
+use sinter_model::Providers;
 use sinter_model::{Diagnostic, Diagnostics, Value};
-use sinter_sandbox::Sandbox;
 use sinter_template::{Blueprint, Instance, Resolved, Scope};
 use tokio::sync::Mutex;
 
@@ -26,8 +26,8 @@ struct Session {
 }
 
 impl Program {
-    pub fn new(sandbox: Sandbox, tree: Tree) -> Self {
-        let (walk, (level, registrations)) = (Walk::new(sandbox, tree, Vec::new()), Default::default());
+    pub fn new(providers: Arc<dyn Providers>, tree: Tree) -> Self {
+        let (walk, (level, registrations)) = (Walk::new(providers, tree, Vec::new()), Default::default());
         Self(Arc::new(Mutex::new(Session { walk, blueprint: Blueprint::open(), level, registrations })))
     }
 

@@ -38,8 +38,8 @@ impl Walk {
             unique_name: version.map_or(&wish.provisional_name, |version| &version.unique_name).clone(),
             method,
         };
-        let sandbox = self.sandbox.clone();
-        let answer = tokio::spawn(async move { sandbox.call(call).await.answer }).await;
+        let providers = self.providers.clone();
+        let answer = tokio::spawn(async move { providers.ask(call).await }).await;
         answer.unwrap_or_else(|_| Answer::NotRun("the host is stopping".into()))
     }
 

@@ -77,7 +77,7 @@ impl Walk {
         }
         self.check_ignored(&site, resource_type);
         let site = Site { concealed: properties.has_secret(), ..site };
-        let errors = match self.sandbox.check(resource_type, properties, definition.coerce) {
+        let errors = match self.providers.check(resource_type, properties, definition.coerce) {
             Ok(checked) => return Some(checked),
             Err(errors) => errors,
         };
@@ -97,7 +97,7 @@ impl Walk {
         for (index, ignored) in site.definition.ignore_changes.iter().enumerate() {
             let property = ignored.strip_prefix('/').and_then(|it| it.split('/').next()).unwrap_or(ignored);
             let errors =
-                self.sandbox.check(resource_type, Value::map([(property, Value::Unknown)]), false).err();
+                self.providers.check(resource_type, Value::map([(property, Value::Unknown)]), false).err();
             if let Some(error) = errors.into_iter().flatten().find(|error| error.in_key) {
                 self.fault(
                     site,

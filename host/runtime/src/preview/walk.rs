@@ -11,11 +11,11 @@ use sinter_engine::Tree;
 use sinter_engine::decision::{self, Identity};
 use sinter_engine::event::Life;
 use sinter_engine::request::Desired;
+use sinter_model::Providers;
 use sinter_model::catalog::{Catalog, ChildGrant, TypeInfo};
 use sinter_model::id::{ResourceId, StackId};
 use sinter_model::provider::ResourceType;
 use sinter_model::{Diagnostic, Diagnostics, Value, limits};
-use sinter_sandbox::Sandbox;
 use sinter_template::{Blueprint, Examination, Instance};
 
 use super::blame::{self, Blame};
@@ -40,7 +40,7 @@ pub(super) enum Move {
 
 /// One thread runs a walk, and never holds a borrow of these cells across a wait.
 pub(super) struct Walk {
-    pub sandbox: Sandbox,
+    pub providers: Arc<dyn Providers>,
     pub tree: RefCell<Tree>,
     pub blame: RefCell<Blame>,
     pub replace: HashSet<String>,
@@ -58,11 +58,11 @@ pub(super) struct Walk {
 }
 
 impl Walk {
-    pub fn new(sandbox: Sandbox, tree: Tree, replace: Vec<String>) -> Self {
+    pub fn new(providers: Arc<dyn Providers>, tree: Tree, replace: Vec<String>) -> Self {
         let (blame, identities, moved, unnamed, types, resources, weight, extra, halted) = Default::default();
         let (tree, replace) = (RefCell::new(tree), replace.into_iter().collect());
         Self {
-            sandbox,
+            providers,
             tree,
             blame,
             replace,
@@ -197,7 +197,7 @@ impl Walk {
                 inventory.find(stack, old).map(|row| (row.id, inventory.path(row.id), new.clone()))
             };
             let sources: Vec<_> = blueprint.moved.iter().filter_map(source).collect();
-            tree.rehearse_moves(&self.sandbox, stack, &blueprint.moved);
+            tree.rehearse_moves(&*self.providers, stack, &blueprint.moved);
             let outcome = |(id, old, new)| {
                 (
                     id,
@@ -224,20 +224,28 @@ impl Walk {
 
     /// Several providers compile at once here, where `describe` would take them in turn.
     async fn load_providers(&self, frame: &Frame<'_>, blueprint: &Blueprint) {
-        let mut providers = HashSet::new();
+        let mut unloaded = HashSet::new();
         for definition in blueprint.resources.values().filter(|definition| definition.has_type()) {
             let unseen =
                 frame.reach.resolve(definition).ok().filter(|it| !self.types.borrow().contains_key(it));
-            providers.extend(unseen.map(|resource_type| resource_type.provider));
+            unloaded.extend(unseen.map(|resource_type| resource_type.provider));
         }
-        if providers.len() > 1 {
-            join_all(providers.iter().map(|provider| self.sandbox.load(provider))).await;
+        if unloaded.len() > 1 {
+            join_all(unloaded.iter().map(|provider| self.providers.load(provider))).await;
         }
     }
 
     pub fn describe(&self, resource_type: &ResourceType) -> Result<Arc<TypeInfo>, String> {
         let mut types = self.types.borrow_mut();
-        types.entry(resource_type.clone()).or_insert_with(|| self.sandbox.describe(resource_type)).clone()
+        types
+            .entry(resource_type.clone())
+            .or_insert_with(|| {
+                futures::executor::block_on(tokio::task::unconstrained(
+                    self.providers.load(&resource_type.provider),
+                ));
+                self.providers.describe(resource_type)
+            })
+            .clone()
     }
 
     async fn resources_in_order(&self, frame: &Frame<'_>, blueprint: &Blueprint, level: &RefCell<Level>) {

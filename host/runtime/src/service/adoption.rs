@@ -34,7 +34,7 @@ impl Service {
             return Ok(acknowledge(stack, receipt?));
         }
         let (path, id) = (import.resource.clone(), import.id.clone());
-        let found = preview::up(self.runtime.sandbox(), tree, desire(import.into_up())?).await?;
+        let found = preview::up(self.runtime.providers(), tree, desire(import.into_up())?).await?;
         let desired = || found.resources.iter().filter(|found| Change::from(found.change) != Change::Deleted);
         let resource = desired().find(|found| found.path == path).ok_or_else(|| {
             let fault = Diagnostic::new(format!("the template has no resource `{path}`"));
@@ -107,21 +107,21 @@ impl Service {
             .map_err(|why| rejected(format!("{path}: cannot read {id:?}: {why}")))?
             .ok_or_else(|| rejected(format!("{path}: there is no {resource_type} with the id {id:?}")))?;
         // Defaults are filled in as in a template, so that they do not count as changes.
-        if let Ok(filled) = self.runtime.sandbox().check(resource_type, found.properties.clone(), false) {
+        if let Ok(filled) = self.runtime.providers().check(resource_type, found.properties.clone(), false) {
             found.properties = filled;
         }
         Ok(found)
     }
 
     pub(super) async fn type_info(&self, resource_type: &ResourceType) -> Result<Arc<TypeInfo>, String> {
-        self.runtime.sandbox().load(&resource_type.provider).await?;
-        self.runtime.sandbox().describe(resource_type)
+        self.runtime.providers().load(&resource_type.provider).await;
+        self.runtime.providers().describe(resource_type)
     }
 
     pub(super) async fn read_object(&self, call: Call) -> Result<Option<Existing>, String> {
         let mut failures = 0;
         loop {
-            let failure = match self.runtime.sandbox().call(call.clone()).await.answer {
+            let failure = match self.runtime.providers().ask(call.clone()).await {
                 Answer::Read(found) => return Ok(found),
                 Answer::Failure(failure) => failure,
                 Answer::Lost(why) | Answer::NotRun(why) => return Err(why),

@@ -31,7 +31,7 @@ impl Service {
         let desire = desire(up)?;
         let desired = desire.desired.clone();
         let replace = desire.replace.iter().map(|path| path.as_str().into()).collect();
-        let found = preview::up(self.runtime.sandbox(), tree, desire).await?;
+        let found = preview::up(self.runtime.providers(), tree, desire).await?;
         options.approved.as_ref().map_or(Ok(()), |approved| hold_to(approved, &found))?;
         drop(found);
         Ok(acknowledge(stack, self.submit(stack, Command::Up { desired, replace, options }, terms).await?))

@@ -61,19 +61,27 @@ impl Comparison<'_> {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use sinter_model::catalog::Catalog;
-    use sinter_model::provider::ResourceType;
-    use sinter_sandbox::{Config, Sandbox, Schema};
+    use sinter_model::catalog::{ChildGrant, ProviderInfo};
+    use sinter_model::provider::Build;
+    use sinter_sandbox::Schema;
 
     use super::*;
 
+    fn plain() -> TypeInfo {
+        TypeInfo::plain(Arc::new(ProviderInfo {
+            manifest_name: "any".into(),
+            build: Build([0; 32]),
+            parallel: 1,
+            child_stacks: ChildGrant::Denied,
+        }))
+    }
+
     #[test]
     fn what_cannot_be_read_back_or_has_no_order_is_no_drift_and_stays_recorded() {
-        let any = ResourceType { provider: "test".into(), name: "Value".into() };
         let info = TypeInfo {
             write_only: vec!["/password".into(), "/users/*/key".into()],
             unordered: vec!["/users".into()],
-            ..(*Sandbox::new(Config::default()).describe(&any).unwrap()).clone()
+            ..plain()
         };
         let users = json!([{"name": "a", "key": "1"}, {"name": "b", "key": "2"}]);
         let expected = Value::from(&json!({"password": "p", "users": users, "size": 1, "a/b": 1}));
@@ -95,11 +103,10 @@ mod tests {
             json!({"properties": {"ports": {"x-unordered": true}, "key": {"writeOnly": true}, "steps": {}}});
         let schema = json!({"properties": {"list": {"items": rule}, "map": {"additionalProperties": rule}}});
         let schema = Schema::parse(&schema.to_string()).unwrap();
-        let any = ResourceType { provider: "test".into(), name: "Value".into() };
         let info = TypeInfo {
             write_only: schema.flagged_throughout("writeOnly"),
             unordered: schema.flagged_throughout("x-unordered"),
-            ..(*Sandbox::new(Config::default()).describe(&any).unwrap()).clone()
+            ..plain()
         };
         let holding = |rule: serde_json::Value| Value::from(&json!({"list": [rule], "map": {"web": rule}}));
         let expected = holding(json!({"ports": [80, 443], "key": "k", "steps": [1, 2]}));

@@ -5,6 +5,7 @@ use sinter_engine::decision;
 use sinter_engine::event::Life;
 use sinter_engine::inventory::Version;
 use sinter_engine::request::{Command, Options, Refusal};
+use sinter_model::Value;
 use sinter_model::catalog::Catalog;
 use sinter_model::id::StackId;
 use sinter_model::provider::{Existing, Method};
@@ -110,13 +111,13 @@ impl Service {
         let method = Method::Read { id, properties, state: Some(state.clone()) };
         let call = read_call(stack, path, &version.resource_type, version.unique_name.clone(), method);
         let found = match self.read_object(call).await {
-            Ok(Some(found)) if found.properties == sinter_model::Value::Unknown => return Finding::Unchecked,
+            Ok(Some(found)) if found.properties == Value::Unknown => return Finding::Unchecked,
             Ok(Some(found)) => found,
             Ok(None) => return Finding::Deleted,
             Err(why) => return Finding::Unreadable(why),
         };
         // With defaults filled in, as they were in what is expected.
-        let checked = self.runtime.sandbox().check(&version.resource_type, found.properties.clone(), false);
+        let checked = self.runtime.providers().check(&version.resource_type, found.properties.clone(), false);
         let actual = checked.unwrap_or(found.properties);
         match compare(&info, &version.ignored, &version.properties, &actual) {
             (_, differences) if differences.is_empty() => Finding::InSync,

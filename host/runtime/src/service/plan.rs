@@ -17,7 +17,7 @@ use crate::preview::{self, Desire};
 impl Service {
     pub async fn validate(&self, up: Up) -> Result<Validation, Problem> {
         up.options()?;
-        let resources = preview::validate(self.runtime.sandbox(), desire(up)?).await?;
+        let resources = preview::validate(self.runtime.providers(), desire(up)?).await?;
         Ok(Validation { valid: true, resources })
     }
 
@@ -25,13 +25,13 @@ impl Service {
         up.options()?;
         let tree = self.tree(stack).await?;
         let basis = Basis::of(&tree);
-        Ok(basis.present(&preview::up(self.runtime.sandbox(), tree, desire(up)?).await?, secrecy))
+        Ok(basis.present(&preview::up(self.runtime.providers(), tree, desire(up)?).await?, secrecy))
     }
 
     pub async fn preview_delete(&self, stack: &StackName) -> Result<Preview, Problem> {
         let tree = self.tree(stack).await?;
         let basis = Basis::of(&tree);
-        Ok(basis.present(&preview::delete(self.runtime.sandbox(), tree).await?, Secrecy::Masked))
+        Ok(basis.present(&preview::delete(self.runtime.providers(), tree).await?, Secrecy::Masked))
     }
 }
 

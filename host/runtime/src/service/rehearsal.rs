@@ -45,7 +45,7 @@ impl Service {
         let rehearsal = Rehearsal {
             basis: Basis::of(&tree),
             heard: Instant::now(),
-            program: Some(Program::new(self.runtime.sandbox().clone(), tree)),
+            program: Some(Program::new(self.runtime.providers().clone(), tree)),
             found: preview::Preview::default(),
             failures: Vec::new(),
         };

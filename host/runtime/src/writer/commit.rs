@@ -85,7 +85,7 @@ impl Writer {
         {
             jobs += self.roots.change(&root, |slot| {
                 let faults = slot.faults();
-                let count = slot.take_turn(&*self.catalog, now(), TURN);
+                let count = slot.take_turn(&*self.shared.providers, now(), TURN);
                 self.shared.metrics.faults.inc_by((slot.faults() - faults).into());
                 count
             });
@@ -103,9 +103,9 @@ impl Writer {
     fn add(&mut self, batch: &mut Batch, commit: Commit) -> Result<(), Stopped> {
         for build in &commit.builds {
             if self.kept_builds.get(build).is_none_or(|asked| asked.elapsed() > KEEP_BUILD_AGAIN)
-                && let Some(bytes) = self.shared.sandbox.component(*build)
+                && let Some(code) = self.shared.providers.code(*build)
             {
-                self.persist(|| self.shared.store.keep_component(*build, &bytes))?;
+                self.persist(|| self.shared.store.keep_component(*build, (*code).as_ref()))?;
                 self.kept_builds.insert(*build, Instant::now());
             }
         }

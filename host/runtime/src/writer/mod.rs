@@ -15,13 +15,13 @@ use std::time::{Duration, Instant};
 
 use sinter_engine::request::Request;
 use sinter_engine::{Input, Tree};
-use sinter_model::catalog::Catalog;
 use sinter_model::provider::Build;
 use sinter_store::Signal;
 
 use self::leases::Leases;
 use self::roots::Roots;
 use self::slot::{Asker, Job};
+use crate::dispatch::needs::Needs;
 use crate::dispatch::{Dispatcher, Origin};
 use crate::handle::{Shared, now};
 use crate::status::{Activity, GONE, Stopped};
@@ -43,7 +43,9 @@ pub(crate) enum Message {
     Submit(Arc<str>, Box<Request>, Client),
     CarryOn(Arc<str>),
     Prepare(Arc<str>),
-    Loaded(Origin, Result<Box<Tree>, ReadError>),
+    /// With the tree come those of its providers that did not load.
+    Loaded(Origin, Result<(Box<Tree>, Needs), ReadError>),
+    Provided(Origin, Needs),
     Ended(Origin, Vec<Input>),
     Heard(Signal),
     Drain,
@@ -52,7 +54,6 @@ pub(crate) enum Message {
 
 pub(crate) struct Writer {
     shared: Arc<Shared>,
-    catalog: Box<dyn Catalog + Send>,
     roots: Roots,
     /// Only with a store that several hosts share.
     leases: Option<Leases>,
@@ -62,12 +63,11 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    pub fn spawn(shared: Arc<Shared>, catalog: Box<dyn Catalog + Send>, messages: mpsc::Receiver<Message>) {
+    pub fn spawn(shared: Arc<Shared>, messages: mpsc::Receiver<Message>) {
         let run = move || {
             let mut writer = Self {
                 leases: Leases::start(&shared),
                 shared: shared.clone(),
-                catalog,
                 roots: Roots::default(),
                 kept_builds: HashMap::new(),
                 draining: false,
@@ -126,8 +126,12 @@ impl Writer {
                 self.route(root, Job::Request(request, Asker::Here(client)))
             }
             Message::CarryOn(root) => self.route(root, Job::Input(Input::Resume)),
-            Message::Loaded(origin, _) | Message::Ended(origin, _) if origin.is_stale() => {}
+            Message::Loaded(origin, _) | Message::Provided(origin, _) | Message::Ended(origin, _)
+                if origin.is_stale() => {}
             Message::Loaded(origin, tree) => self.loaded(&origin.root, tree),
+            Message::Provided(origin, failed) => {
+                self.roots.change(&origin.root, |slot| slot.provided(failed))
+            }
             Message::Ended(origin, inputs) => self.roots.change(&origin.root, |slot| slot.ended(inputs)),
             Message::Heard(signal) => self.leases.iter_mut().for_each(|leases| leases.hear(&signal)),
             Message::Drain => {
@@ -159,11 +163,11 @@ impl Writer {
         }
     }
 
-    fn loaded(&mut self, root: &Arc<str>, tree: Result<Box<Tree>, ReadError>) {
+    fn loaded(&mut self, root: &Arc<str>, tree: Result<(Box<Tree>, Needs), ReadError>) {
         let patient = self.shared.carry_on == CarryOn::All && !self.draining;
         self.roots.change(root, |slot| match tree {
-            Ok(tree) => {
-                slot.loaded(tree);
+            Ok((tree, failed)) => {
+                slot.loaded(tree, failed);
                 if self.draining {
                     slot.drain();
                 }

@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use sinter_engine::request::{Receipt, Refusal, Request};
 use sinter_engine::{Effect, Input, Tree};
-use sinter_model::Time;
-use sinter_model::catalog::Catalog;
 use sinter_model::commit::Commit;
+use sinter_model::{Providers, Time};
 use sinter_store::MessageId;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use crate::SubmitError;
+use crate::dispatch::needs::{self, Needs};
 use crate::dispatch::{Dispatcher, fault};
 
 /// After this many panics, failing the traversal has evidently not helped.
@@ -62,9 +62,20 @@ enum Phase {
     Broken(String),
 }
 
+/// Whether the next request can be applied without waiting for a provider.
+enum Provision {
+    /// These providers of the tree's failed to load, and are tried again for each request.
+    Unchecked(Needs),
+    /// Providers are loading. Requests wait, in their order, and other jobs pass them.
+    Loading,
+    /// All were tried for it, and these failed.
+    Tried(Needs),
+}
+
 pub(super) struct Slot {
     phase: Phase,
     dispatcher: Dispatcher,
+    provision: Provision,
     jobs: VecDeque<Job>,
     taken: Vec<Taken>,
     /// Effects that have been dispatched and have not ended.
@@ -92,6 +103,7 @@ impl Slot {
         Self {
             phase: Phase::Loading,
             dispatcher,
+            provision: Provision::Unchecked(Needs::new()),
             jobs: VecDeque::new(),
             taken: Vec::new(),
             outstanding: 0,
@@ -112,8 +124,15 @@ impl Slot {
         self.jobs.push_front(Job::Input(Input::Drain));
     }
 
-    pub fn loaded(&mut self, tree: Box<Tree>) {
+    pub fn loaded(&mut self, tree: Box<Tree>, failed: Needs) {
         self.phase = Phase::Loaded(tree);
+        if !matches!(self.provision, Provision::Loading) {
+            self.provision = Provision::Unchecked(failed);
+        }
+    }
+
+    pub fn provided(&mut self, failed: Needs) {
+        self.provision = Provision::Tried(failed);
     }
 
     pub fn load_later(&self, delay: Duration) {
@@ -134,32 +153,58 @@ impl Slot {
     }
 
     /// Applies up to `most` jobs, and returns how many.
-    pub fn take_turn(&mut self, catalog: &dyn Catalog, now: Time, most: usize) -> usize {
+    pub fn take_turn(&mut self, providers: &dyn Providers, now: Time, most: usize) -> usize {
         for count in 0..most {
-            let Phase::Loaded(tree) = &mut self.phase else { return count };
-            let Some(job) = self.jobs.pop_front() else { return count };
+            let Some(job) = self.next_job(providers) else { return count };
+            let Phase::Loaded(tree) = &mut self.phase else { unreachable!("only a tree has a next job") };
             match job {
                 Job::Input(input) => {
-                    if let Err(reason) = guard(|| tree.apply(catalog, now, input)) {
+                    if let Err(reason) = guard(|| tree.apply(providers, now, input)) {
                         self.fault(reason);
                     }
                 }
                 // Its client has been told of a failure, and may have acted on that.
                 Job::Request(_, Asker::Here(client)) if client.reply.is_closed() => {}
-                Job::Request(request, asker) => match guard(|| tree.submit(catalog, now, (*request).clone()))
-                {
-                    Ok(answer) => {
-                        self.carried |= answer.is_ok();
-                        self.taken.push(Taken { request, asker, answer });
+                Job::Request(request, asker) => {
+                    match guard(|| tree.submit(providers, now, (*request).clone())) {
+                        Ok(answer) => {
+                            self.carried |= answer.is_ok();
+                            self.taken.push(Taken { request, asker, answer });
+                        }
+                        Err(reason) => {
+                            self.fault(reason.clone());
+                            self.taken.push(Taken { request, asker, answer: Err(Refusal::Invalid(reason)) });
+                        }
                     }
-                    Err(reason) => {
-                        self.fault(reason.clone());
-                        self.taken.push(Taken { request, asker, answer: Err(Refusal::Invalid(reason)) });
-                    }
-                },
+                }
             }
         }
         most
+    }
+
+    fn next_job(&mut self, providers: &dyn Providers) -> Option<Job> {
+        let next = self.next_ready()?;
+        let Job::Request(request, _) = &self.jobs[next] else { return self.jobs.remove(next) };
+        match std::mem::replace(&mut self.provision, Provision::Loading) {
+            Provision::Unchecked(mut lacking) => {
+                lacking.extend(needs::of_request(request));
+                lacking.retain(|provider| !providers.is_loaded(provider));
+                if !lacking.is_empty() {
+                    self.dispatcher.provide(lacking);
+                    return self.next_job(providers);
+                }
+                self.provision = Provision::Unchecked(lacking);
+            }
+            Provision::Tried(failed) => self.provision = Provision::Unchecked(failed),
+            Provision::Loading => unreachable!("no request is ready while providers load"),
+        }
+        self.jobs.remove(next)
+    }
+
+    fn next_ready(&self) -> Option<usize> {
+        self.tree()?;
+        let takes_requests = !matches!(self.provision, Provision::Loading);
+        self.jobs.iter().position(|job| takes_requests || matches!(job, Job::Input(_)))
     }
 
     pub fn flush(&mut self, kept_events: u64) -> Flushed {
@@ -226,7 +271,7 @@ impl Slot {
     }
 
     pub fn is_ready(&self) -> bool {
-        self.tree().is_some() && !self.jobs.is_empty()
+        self.next_ready().is_some()
     }
 
     /// All that it knows is in the store, so it can be dropped with nothing lost.

@@ -1,24 +1,28 @@
 use std::collections::BTreeMap;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use futures::poll;
 use sinter_engine::record;
 use sinter_engine::report::{Outcome, Report};
-use sinter_engine::request::{Command, Desired, Options, Receipt, Refusal, Request};
-use sinter_model::Value;
+use sinter_engine::request::{Command, Desired, Message, Options, Receipt, Refusal, Request};
 use sinter_model::catalog::{Catalog, PropertyError, TypeInfo};
-use sinter_model::provider::ResourceType;
+use sinter_model::commit::{Commit, Write};
+use sinter_model::provider::{Build, Call, ResourceType};
+use sinter_model::{Answered, Code, Eventually, Providers, Value};
 use sinter_sandbox::{Config, Sandbox};
 use sinter_store::Store;
 use sinter_template::{Bundle, File};
+use tokio::sync::Mutex;
 
 use crate::{CarryOn, Health, Runtime, Stopped, SubmitError};
 
 const VALUE: &str = "a: {type: test::Value, properties: {value: 1}}";
 const ENDLESS: &str = "a: {type: test::Resource, properties: {delay: 1h}}";
 
-/// Panics, so many times, when the engine checks a `random::Id`.
-struct Treacherous(Sandbox, AtomicUsize);
+/// Panics, so many times, when the engine checks a `random::Id`. Loading `random` waits for the lock.
+struct Treacherous(Sandbox, AtomicUsize, Arc<Mutex<()>>);
 
 impl Catalog for Treacherous {
     fn describe(&self, resource_type: &ResourceType) -> Result<Arc<TypeInfo>, String> {
@@ -37,14 +41,32 @@ impl Catalog for Treacherous {
     }
 }
 
+impl Providers for Treacherous {
+    fn call<'a>(&'a self, call: Call, gate: Eventually<'a, ()>) -> Eventually<'a, Answered> {
+        Providers::call(&self.0, call, gate)
+    }
+
+    fn load<'a>(&'a self, provider: &'a str) -> Eventually<'a, ()> {
+        Box::pin(async move {
+            if provider == "random" {
+                drop(self.2.lock().await);
+            }
+            Providers::load(&self.0, provider).await;
+        })
+    }
+
+    fn is_loaded(&self, provider: &str) -> bool {
+        self.0.is_loaded(provider)
+    }
+
+    fn code(&self, build: Build) -> Option<Code> {
+        self.0.code(build)
+    }
+}
+
 fn start(store: &Store, carry_on: CarryOn, panics: usize) -> Runtime {
-    let sandbox = Sandbox::new(Config::default());
-    Runtime::start_with(
-        store.clone(),
-        sandbox.clone(),
-        Box::new(Treacherous(sandbox, panics.into())),
-        carry_on,
-    )
+    let providers = Treacherous(Sandbox::new(Config::default()), panics.into(), Arc::default());
+    Runtime::start(store.clone(), providers, carry_on)
 }
 
 fn up(resources: &str) -> Request {
@@ -132,21 +154,18 @@ async fn a_drain_leaves_pending_work_with_its_build_in_the_store() {
     assert!(ended(&runtime, "web", receipt).await.is_err());
     assert!(matches!(runtime.submit("late", up(VALUE)).await, Err(SubmitError::Unavailable(_))));
     let build = store.running().unwrap()[0].builds[0];
-    assert_eq!(store.component(build).unwrap().as_deref(), runtime.sandbox().component(build).as_deref());
+    assert_eq!(
+        store.component(build).unwrap().unwrap(),
+        (*runtime.providers().code(build).unwrap()).as_ref()
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn whoever_waits_for_a_stack_that_cannot_be_loaded_is_told_why() {
     let (store, receipt) = interrupted(&["web"], VALUE);
     let mut batch = store.batch();
-    let writes = vec![record::Write::Put(record::HEAD.into(), vec![record::FORMAT + 1])];
-    batch.push(record::Commit {
-        root: "web".into(),
-        writes,
-        running: true,
-        builds: vec![],
-        announcements: vec![],
-    });
+    let writes = vec![Write::Put(record::HEAD.into(), vec![record::FORMAT + 1])];
+    batch.push(Commit { root: "web".into(), writes, running: true, builds: vec![], announcements: vec![] });
     store.commit(&mut batch, &mut Vec::new()).unwrap();
 
     let runtime = start(&store, CarryOn::Asked, 0);
@@ -155,4 +174,27 @@ async fn whoever_waits_for_a_stack_that_cannot_be_loaded_is_told_why() {
     assert!(waited.unwrap_err().0.contains("use a newer sinter"));
     assert!(runtime.submit("web", up(VALUE)).await.unwrap_err().to_string().contains("use a newer sinter"));
     assert_eq!(converge(&runtime, "other", VALUE).await.outcome, Some(Outcome::Complete));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_provider_that_is_loading_for_a_program_holds_up_no_other_stack() {
+    let download = Arc::new(Mutex::new(()));
+    let stalled = download.lock().await;
+    let providers = Treacherous(Sandbox::new(Config::default()), 0.into(), download.clone());
+    let runtime = Runtime::start(Store::in_memory().unwrap(), providers, CarryOn::Asked);
+    let opened =
+        runtime.submit("program", Command::Open { options: Options::default() }.into()).await.unwrap();
+    let say = |message| runtime.submit("program", Command::Program { run: opened.request, message }.into());
+
+    let mut register =
+        pin!(say(Message::Register { name: "id".into(), json: r#"{"type": "random::Id"}"#.into() }));
+    let mut finish = pin!(say(Message::Finish { error: None }));
+    assert!(poll!(&mut register).is_pending() && poll!(&mut finish).is_pending());
+    assert_eq!(converge(&runtime, "other", VALUE).await.outcome, Some(Outcome::Complete));
+    assert!(poll!(&mut register).is_pending() && poll!(&mut finish).is_pending());
+
+    drop(stalled);
+    register.await.unwrap();
+    finish.await.unwrap();
+    assert_eq!(ended(&runtime, "program", opened).await.unwrap().outcome, Some(Outcome::Complete));
 }

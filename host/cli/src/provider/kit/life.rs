@@ -320,18 +320,19 @@ fn disagreement(info: &TypeInfo, pointer: &str, given: &Value, read: &Value) -> 
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use sinter_model::catalog::Catalog;
-    use sinter_sandbox::Config;
+    use sinter_model::catalog::{ChildGrant, ProviderInfo};
+    use sinter_model::provider::Build;
 
     use super::*;
 
     #[test]
     fn a_list_must_be_read_back_as_a_drift_check_would_have_it() {
-        let any = ResourceType { provider: "test".into(), name: "Value".into() };
+        let (build, child_stacks) = (Build([0; 32]), ChildGrant::Denied);
+        let provider = ProviderInfo { manifest_name: "any".into(), build, parallel: 1, child_stacks };
         let info = TypeInfo {
             write_only: vec!["/rules/*/key".into()],
             unordered: vec!["/rules".into()],
-            ..(*Sandbox::new(Config::default()).describe(&any).unwrap()).clone()
+            ..TypeInfo::plain(provider.into())
         };
         let given = Value::from(&json!({"rules": [{"a": 1, "key": "k"}, {"a": 1, "b": 2}]}));
         let differs =

@@ -9,9 +9,9 @@ use sinter_runtime::service::Watcher;
 use utoipa::IntoParams;
 
 use super::{Shared, StackPath};
-use crate::server::Failure;
-use crate::server::access::{Access, Readable};
-use crate::server::extract::header;
+use crate::Failure;
+use crate::access::{Access, Readable};
+use crate::extract::header;
 
 #[derive(IntoParams)]
 #[into_params(parameter_in = Header)]

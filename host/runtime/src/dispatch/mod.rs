@@ -1,22 +1,23 @@
 //! Doing a tree's effects off the writer, and sending it their results.
 
+pub(crate) mod needs;
+
 use std::any::Any;
-use std::borrow::Borrow;
-use std::collections::HashSet;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures::future::join_all;
 use sinter_engine::record::RecordError;
 use sinter_engine::{Effect, Input};
-use sinter_model::catalog::Catalog;
+use sinter_model::Answered;
 use sinter_model::id::CallId;
-use sinter_model::provider::{Answer, Call, Method, Progress, ResourceType};
-use sinter_sandbox::Reply;
+use sinter_model::provider::{Answer, Call, Method, Progress};
+use tokio::task::JoinError;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
+use self::needs::Needs;
 use crate::handle::Shared;
 use crate::load_tree;
 use crate::writer::Message;
@@ -56,14 +57,23 @@ impl Dispatcher {
             if !delay.is_zero() {
                 sleep(delay).await;
             }
-            tokio::task::spawn_blocking(move || {
-                let tree = catch_unwind(AssertUnwindSafe(|| load_tree(&origin.shared.store, &origin.root)));
-                let tree = tree.unwrap_or_else(|panic| Err(RecordError::Damaged(fault(&*panic)).into()));
-                let resources = tree.iter().flat_map(|tree| tree.inventory().resources());
-                let versions = resources.flat_map(|resource| &resource.versions);
-                origin.load_providers(versions.map(|version| &version.resource_type));
-                origin.shared.send(Message::Loaded(origin.clone(), tree.map(Box::new)));
-            });
+            let (store, root) = (origin.shared.store.clone(), origin.root.clone());
+            let loaded =
+                aside(move || load_tree(&store, &root).map(|tree| (needs::of_tree(&tree), tree))).await;
+            let loaded = match loaded.unwrap_or_else(|reason| Err(RecordError::Damaged(reason).into())) {
+                Ok((needs, tree)) => Ok((Box::new(tree), origin.load_providers(needs).await)),
+                Err(error) => Err(error),
+            };
+            origin.shared.send(Message::Loaded(origin.clone(), loaded));
+        });
+    }
+
+    /// Sends [`Message::Provided`] once each of the providers has loaded or failed to.
+    pub fn provide(&self, needs: Needs) {
+        let origin = self.origin.clone();
+        self.origin.shared.tasks.spawn(async move {
+            let failed = origin.load_providers(needs).await;
+            origin.shared.send(Message::Provided(origin.clone(), failed));
         });
     }
 
@@ -72,12 +82,12 @@ impl Dispatcher {
         let (origin, tasks) = (self.origin.clone(), &self.origin.shared.tasks);
         match effect {
             Effect::Expand(expansion) => {
-                tasks.spawn_blocking(move || {
-                    let input = catch_unwind(AssertUnwindSafe(|| expansion.run()));
-                    if let Ok(Input::Expanded(expanded)) = &input {
-                        origin.load_providers(expanded.types());
+                tasks.spawn(async move {
+                    let input = aside(move || expansion.run()).await.unwrap_or_else(Input::Fault);
+                    if let Input::Expanded(expanded) = &input {
+                        origin.load_providers(needs::of_expansion(expanded)).await;
                     }
-                    origin.finish(vec![input.unwrap_or_else(|panic| Input::Fault(fault(&*panic)))]);
+                    origin.finish(vec![input]);
                 });
             }
             Effect::Call(id, call) => {
@@ -105,24 +115,19 @@ impl Origin {
         self.shared.send(Message::Ended(self.clone(), inputs));
     }
 
-    /// Blocks while a provider is compiled, so that the writer will not.
-    fn load_providers(&self, types: impl Iterator<Item = impl Borrow<ResourceType>>) {
-        let mut seen = HashSet::new();
-        for resource_type in types {
-            let resource_type = resource_type.borrow();
-            if !seen.contains(&resource_type.provider) {
-                seen.insert(resource_type.provider.clone());
-                // One that does not load fails the resources that need it.
-                let _ = self.shared.sandbox.describe(resource_type);
-            }
-        }
+    /// Returns those that did not load. The catalog says why to the resources that need them.
+    async fn load_providers(&self, mut needs: Needs) -> Needs {
+        let providers = &self.shared.providers;
+        join_all(needs.iter().map(|provider| providers.load(provider))).await;
+        needs.retain(|provider| !providers.is_loaded(provider));
+        needs
     }
 
     async fn call(self, id: CallId, call: Call) {
         let (provider, method) = (call.resource_type.provider.to_string(), call.method.name());
         let began = Instant::now();
-        let Reply { answer, audit, .. } = match self.supply_build(&call).await {
-            Ok(()) => self.shared.sandbox.call_when(call, self.may_call()).await,
+        let Answered { answer, audit } = match self.supply_build(&call).await {
+            Ok(()) => self.shared.providers.call(call, Box::pin(self.may_call())).await,
             Err(error) => Answer::NotRun(error.to_string()).into(),
         };
 
@@ -132,8 +137,7 @@ impl Origin {
         metrics.calls.get_or_create(&labels).inc();
         metrics.call_seconds.observe(began.elapsed().as_secs_f64());
 
-        let audit =
-            (!audit.is_empty()).then(|| Input::Audit(id, audit.iter().map(ToString::to_string).collect()));
+        let audit = (!audit.is_empty()).then(|| Input::Audit(id, audit));
         self.finish(audit.into_iter().chain([Input::Answer(id, answer)]).collect());
     }
 
@@ -149,19 +153,29 @@ impl Origin {
     /// Fetches the build that began the operation, if it is no longer the configured one.
     async fn supply_build(&self, call: &Call) -> Result<(), sinter_store::Error> {
         let Some(build) = call.build else { return Ok(()) };
-        while !self.shared.sandbox.has_build(&call.resource_type.provider, build).await {
+        while !self.shared.providers.has_build(&call.resource_type.provider, build).await {
             let store = self.shared.store.clone();
             match tokio::task::spawn_blocking(move || store.component(build)).await {
                 Ok(Err(sinter_store::Error::Unavailable { .. })) => sleep(HELD_BACK).await,
                 Ok(stored) => {
-                    // The sandbox explains a build that is missing.
-                    stored?.map(|bytes| self.shared.sandbox.supply(bytes.into()));
+                    // The call explains a build that is missing.
+                    stored?.into_iter().for_each(|code| self.shared.providers.supply(code));
                     break;
                 }
                 Err(_) => break,
             }
         }
         Ok(())
+    }
+}
+
+/// Runs `work` where it may block. A panic gives its [`fault`].
+async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, String> {
+    match tokio::task::spawn_blocking(work).await.map_err(JoinError::try_into_panic) {
+        Ok(value) => Ok(value),
+        Err(Ok(panic)) => Err(fault(&*panic)),
+        // Only the end of the process cancels it.
+        Err(Err(_)) => std::future::pending().await,
     }
 }
 

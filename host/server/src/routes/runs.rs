@@ -8,9 +8,9 @@ use sinter_runtime::api::{
 use utoipa::IntoParams;
 
 use super::{Answer, Shared, StackPath};
-use crate::server::Failure;
-use crate::server::access::{OwnRun, Secrets, Writable};
-use crate::server::extract::{Body, ChangeHeaders};
+use crate::Failure;
+use crate::access::{OwnRun, Secrets, Writable};
+use crate::extract::{Body, ChangeHeaders};
 
 #[derive(IntoParams)]
 #[into_params(names("id"), parameter_in = Path)]

@@ -9,9 +9,9 @@ use sinter_runtime::service::Reach;
 use utoipa::OpenApi;
 
 use super::Shared;
-use crate::server::Failure;
-use crate::server::access::Access;
-use crate::server::openapi::Document;
+use crate::Failure;
+use crate::access::Access;
+use crate::openapi::Document;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 

@@ -1,26 +1,19 @@
 //! `sinter serve`: a host that other software hands desired states to.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use sinter_engine::limits::KEPT_EVENTS;
-use sinter_runtime::service::Service;
 use sinter_runtime::{Runtime, Stopped};
+use sinter_server::{Address, Listener, Schedule, Sidecar, Tokens};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
-use super::listener::{self, Address, Listener};
-use super::schedule::Schedule;
-use super::{Admission, Api, Metrics, Tokens, connection, mount};
 use crate::error::{Error, Exit};
 use crate::hosting::Host;
 use crate::options::Global;
 use crate::terminal;
-
-const MAX_PURGE_INTERVAL: Duration = Duration::from_secs(10 * 60);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -60,7 +53,8 @@ pub async fn serve(args: Args, global: &Global) -> Result<Exit, Error> {
         ));
     }
     let tls = args.tls_cert.as_ref().zip(args.tls_key.as_ref());
-    let tls = tls.map(|(chain, key)| listener::acceptor(chain, key)).transpose().map_err(Error::rejected)?;
+    let tls =
+        tls.map(|(chain, key)| sinter_server::acceptor(chain, key)).transpose().map_err(Error::rejected)?;
     let cannot_listen = |why| Error::rejected(format!("cannot listen on {}: {why}", args.listen));
     let listener = Listener::bind(&args.listen, tokens.is_empty()).await.map_err(cannot_listen)?;
     let url = listener.url(tls.is_some()).map_err(cannot_listen)?;
@@ -78,18 +72,10 @@ pub async fn serve(args: Args, global: &Global) -> Result<Exit, Error> {
         () = told_to_stop() => return Ok(Exit::Complete),
     };
     host.runtime().keep_events(args.keep_events);
-    let (service, metrics) = (host.service().clone(), Metrics::new(host.service()));
-    let api = Arc::new(Api { service, tokens, admission: Admission::network(), metrics });
-
-    let mut chores = JoinSet::new();
-    chores.spawn(purge(api.service.clone(), args.keep_deleted));
-    for (schedules, repair) in [(args.drift, false), (args.repair, true)] {
-        for schedule in schedules {
-            chores.spawn(schedule.follow(api.clone(), repair));
-        }
-    }
+    let sidecar = Sidecar { tokens, drift: args.drift, repair: args.repair, keep_deleted: args.keep_deleted };
+    let (router, chores) = sidecar.start(host.service().clone());
     let deaf = CancellationToken::new();
-    let serving = tokio::spawn(connection::accept(listener, tls, mount(api), deaf.clone()));
+    let serving = tokio::spawn(sinter_server::accept(listener, tls, router, deaf.clone()));
     tracing::info!(url, version = env!("CARGO_PKG_VERSION"), "listening");
 
     let exit = tokio::select! {
@@ -123,15 +109,6 @@ async fn breakdown(runtime: &Runtime) -> Stopped {
         if let Err(stopped) = commits.changed().await {
             return stopped;
         }
-    }
-}
-
-async fn purge(service: Service, age: Duration) {
-    loop {
-        if let Err(problem) = service.purge(age).await {
-            tracing::warn!(%problem, "cannot remove the history of deleted stacks");
-        }
-        tokio::time::sleep(age.clamp(Duration::from_secs(1), MAX_PURGE_INTERVAL)).await;
     }
 }
 

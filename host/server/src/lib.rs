@@ -1,16 +1,18 @@
-//! The HTTP API, and `sinter serve`, which offers it to other software.
+//! The HTTP API and the live page, over a [`Service`].
+//!
+//! It decides who may ask and how much, and nothing about stacks: each route is one call of the service.
 
 mod access;
 mod admission;
-pub mod connection;
+mod connection;
 mod extract;
-pub mod listener;
+mod listener;
 mod observe;
 mod openapi;
 mod page;
 mod routes;
 mod schedule;
-mod serve;
+mod sidecar;
 mod tokens;
 mod unparsed;
 
@@ -25,11 +27,15 @@ use sinter_runtime::service::Service;
 
 use admission::Admission;
 use observe::Metrics;
-pub use serve::{Args, serve};
-use tokens::Tokens;
+
+pub use connection::accept;
+pub use listener::{Address, Listener, acceptor};
+pub use schedule::Schedule;
+pub use sidecar::Sidecar;
+pub use tokens::Tokens;
 
 /// What the handlers share.
-pub struct Api {
+pub(crate) struct Api {
     service: Service,
     /// With none, whoever can reach the socket may do everything.
     tokens: Tokens,
@@ -61,7 +67,7 @@ async fn wrong_method(method: Method, uri: Uri) -> Failure {
 }
 
 /// A problem as a response.
-pub struct Failure(Problem);
+pub(crate) struct Failure(Problem);
 
 const PROBLEM_JSON: &str = "application/problem+json";
 

@@ -10,9 +10,9 @@ use sinter_runtime::api::{
 use utoipa::IntoResponses;
 
 use super::{Answer, Shared, StackPath, tagged};
-use crate::server::Failure;
-use crate::server::access::{Access, Readable, Secrets, Writable};
-use crate::server::extract::{Body, ChangeHeaders, Item, Query};
+use crate::Failure;
+use crate::access::{Access, Readable, Secrets, Writable};
+use crate::extract::{Body, ChangeHeaders, Item, Query};
 
 /// The request is durable. Its outcome will be at `Location`.
 #[derive(IntoResponses)]

@@ -8,9 +8,9 @@ use sinter_runtime::api::{
 };
 
 use super::{Answer, Shared, StackPath, tagged};
-use crate::server::Failure;
-use crate::server::access::{Access, Readable, Secrets};
-use crate::server::extract::{Item, Query};
+use crate::Failure;
+use crate::access::{Access, Readable, Secrets};
+use crate::extract::{Item, Query};
 
 /// List the stacks that the token reaches
 #[utoipa::path(get, path = "/v1/stacks", params(PageQuery),

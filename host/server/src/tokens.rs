@@ -93,7 +93,7 @@ impl Tokens {
         self.0.is_empty()
     }
 
-    pub fn find(&self, secret: &str) -> Option<&Access> {
+    pub(crate) fn find(&self, secret: &str) -> Option<&Access> {
         let digest: [u8; 32] = Sha256::digest(secret).into();
         self.0.iter().find(|(known, _)| known.ct_eq(&digest).into()).map(|(_, access)| access)
     }

@@ -42,7 +42,7 @@ impl FromStr for Schedule {
 
 impl Schedule {
     /// Never returns. The interval runs from the end of one round to the start of the next.
-    pub async fn follow(self, api: Arc<Api>, repair: bool) {
+    pub(crate) async fn follow(self, api: Arc<Api>, repair: bool) {
         let mut checked = Vec::new();
         loop {
             sleep(self.interval).await;

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::http::StatusCode;
+use axum::body::Body;
 use axum::http::header::CONNECTION;
+use futures::TryFutureExt;
+use http_body_util::BodyExt;
 use hyper::server::conn::http1;
+use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use sinter_runtime::api::ProblemKind;
 use tokio::io::AsyncWriteExt;
@@ -19,11 +21,12 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use tower::ServiceExt;
 
 use super::Failure;
 use super::admission::PATIENCE;
 use super::listener::{Listener, Stream};
-use super::unparsed::{Withholding, refusal};
+use super::unparsed::{self, Answers, Withholding};
 
 const MAX_CONNECTIONS: u64 = 8192;
 /// Bounds a request's head, and what is held for a client that does not read.
@@ -84,12 +87,26 @@ async fn secure(stream: Box<dyn Stream>, tls: Option<TlsAcceptor>) -> Option<Box
 }
 
 async fn converse(stream: Box<dyn Stream>, router: Router, stop: CancellationToken) {
+    let answers = Answers::default();
+    let stream = TokioIo::new(Withholding::new(stream, answers.clone()));
+    let service = service_fn(move |request| {
+        let due = answers.begin();
+        // The body holds `due`, until hyper has taken the last of it.
+        let holding = move |error: axum::Error| {
+            let _ = &due;
+            error
+        };
+        router
+            .clone()
+            .oneshot(request)
+            .map_ok(|response| response.map(|body| Body::new(body.map_err(holding))))
+    });
     let mut connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(PATIENCE)
         .max_buf_size(BUFFER_BYTES)
         .max_header_size(BUFFER_BYTES)
-        .serve_connection(TokioIo::new(Withholding::new(stream)), TowerToHyperService::new(router));
+        .serve_connection(stream, service);
     let ended = stop.run_until_cancelled(poll_fn(|context| connection.poll_without_shutdown(context))).await;
     let Some(ended) = ended else {
         Pin::new(&mut connection).graceful_shutdown();
@@ -97,11 +114,15 @@ async fn converse(stream: Box<dyn Stream>, router: Router, stop: CancellationTok
         return;
     };
     let parts = connection.into_parts();
-    let stalled = ended.is_err_and(|error| error.is_timeout()) && !parts.read_buf.is_empty();
-    let Withholding { mut stream, refused } = parts.io.into_inner();
+    let Withholding { mut stream, withheld, .. } = parts.io.into_inner();
+    let refusal = match ended {
+        Err(error) if withheld => Some(unparsed::unreadable(&error)),
+        Err(error) if error.is_timeout() && !parts.read_buf.is_empty() => Some(unparsed::too_slow()),
+        _ => None,
+    };
     let farewell = async {
-        if let Some(status) = refused.or(stalled.then_some(StatusCode::REQUEST_TIMEOUT)) {
-            stream.write_all(refusal(status).as_bytes()).await?;
+        if let Some(refusal) = refusal {
+            stream.write_all(refusal.as_bytes()).await?;
         }
         stream.shutdown().await?;
         // Closing with input unread resets the connection, and a client that is still sending a

@@ -1,0 +1,49 @@
+//! The API as other software gets it: with tokens, limits and work on a schedule.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use sinter_runtime::service::Service;
+use tokio::task::JoinSet;
+
+use crate::admission::Admission;
+use crate::observe::Metrics;
+use crate::{Api, Schedule, Tokens, mount};
+
+const MAX_PURGE_INTERVAL: Duration = Duration::from_secs(10 * 60);
+
+pub struct Sidecar {
+    pub tokens: Tokens,
+    /// When to look for drift, and log it.
+    pub drift: Vec<Schedule>,
+    /// When to look for drift, and repair it.
+    pub repair: Vec<Schedule>,
+    /// How long the history of a deleted stack stays.
+    pub keep_deleted: Duration,
+}
+
+impl Sidecar {
+    /// The routes, and the scheduled work, which goes on until the set is dropped.
+    pub fn start(self, service: Service) -> (Router, JoinSet<()>) {
+        let metrics = Metrics::new(&service);
+        let api = Arc::new(Api { service, tokens: self.tokens, admission: Admission::network(), metrics });
+        let mut chores = JoinSet::new();
+        chores.spawn(purge(api.service.clone(), self.keep_deleted));
+        for (schedules, repair) in [(self.drift, false), (self.repair, true)] {
+            for schedule in schedules {
+                chores.spawn(schedule.follow(api.clone(), repair));
+            }
+        }
+        (mount(api), chores)
+    }
+}
+
+async fn purge(service: Service, age: Duration) {
+    loop {
+        if let Err(problem) = service.purge(age).await {
+            tracing::warn!(%problem, "cannot remove the history of deleted stacks");
+        }
+        tokio::time::sleep(age.clamp(Duration::from_secs(1), MAX_PURGE_INTERVAL)).await;
+    }
+}
