@@ -77,3 +77,15 @@ fn a_replacement_or_delete_that_shows_only_in_the_run_stops_it() {
     }
     assert_eq!(world.writes(), 1);
 }
+
+#[test]
+fn an_approval_of_a_replacement_that_creates_first_does_not_cover_one_that_deletes_first() {
+    let world = World::new();
+    world.resources(json!({"db": named("db")})).up();
+    let server = world.project.serve("");
+    let mut elsewhere = named("db");
+    elsewhere["properties"]["path"] = "/others".into();
+    let mut sent = approved(&server, request(json!({"db": elsewhere})));
+    sent["template"] = request(json!({"db": with(elsewhere, "replace", "delete_first")}))["template"].take();
+    assert_eq!((run(&server, &sent).0, world.writes()), (412, 1));
+}

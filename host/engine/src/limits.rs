@@ -26,6 +26,12 @@ pub(crate) fn retry_pause(failures: u32) -> Duration {
     Duration::from_millis(50 << failures.min(8))
 }
 
+/// The pause that a failed call asks for, unless it is so short, as with `Retry-After: 0` or a date that has
+/// passed, that to follow it would be to spin.
+pub(crate) fn asked_pause(retry_after: Option<Duration>) -> Option<Duration> {
+    retry_after.filter(|pause| *pause >= retry_pause(1))
+}
+
 /// The pause after the `polls`th pending answer that named none.
 pub(crate) fn poll_pause(polls: u32) -> Duration {
     Duration::from_millis((25 << polls.min(8)).min(5_000))

@@ -1,42 +1,52 @@
-//! What a user can ask of a root stack. All of it is serde, so that one host can pass it to another.
+//! What a user can ask of a root stack. One host passes it to another in the form of a row.
 
-use std::collections::BTreeSet;
-use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use sinter_model::Value;
 use sinter_model::id::{RequestId, VersionId};
 use sinter_model::provider::{Action, Existing, ResourceType, State};
-use sinter_template::{Bundle, Library};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+pub use crate::record::run::{DesiredState, Idempotency, Limit, Options, Receipt};
+use crate::record::tagged::{Read, Reader, Tagged, Writer, tagged};
+use crate::state::answers::Cache;
+
+#[derive(Clone, Debug)]
 pub struct Request {
     pub command: Command,
     /// Refuse unless this is the stack's latest request. For a name never used, that is 0.
     pub expect: Option<RequestId>,
     pub idempotency: Option<Idempotency>,
+    /// From the plan of this very `up`. It does not pass between hosts.
+    pub cache: Option<Cache>,
+}
+
+impl Request {
+    /// The provider that the host must have loaded before it submits this, beside those of the tree.
+    pub fn provider(&self) -> Option<Arc<str>> {
+        match &self.command {
+            Command::Import { resource_type, .. } => Some(resource_type.provider.clone()),
+            Command::Program { message: Message::Register { json, .. }, .. } => registered_provider(json),
+            _ => None,
+        }
+    }
+}
+
+/// The provider of the resource that a program registers with this text.
+pub(crate) fn registered_provider(json: &str) -> Option<Arc<str>> {
+    let resource: serde_json::Value = serde_json::from_str(json).ok()?;
+    Some(resource.get("type")?.as_str()?.split_once("::")?.0.into())
 }
 
 impl From<Command> for Request {
     fn from(command: Command) -> Self {
-        Self { command, expect: None, idempotency: None }
+        Self { command, expect: None, idempotency: None, cache: None }
     }
 }
 
-/// A request with a key that was seen before gets the earlier receipt, if it is the same request.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Idempotency {
-    pub key: Arc<str>,
-    pub fingerprint: [u8; 32],
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub enum Command {
     /// `replace` holds the paths of resources to replace whatever has changed.
     Up {
-        desired: Desired,
+        desired: DesiredState,
         replace: Vec<Arc<str>>,
         options: Options,
     },
@@ -61,8 +71,10 @@ pub enum Command {
         path: Arc<str>,
         resolution: Resolution,
     },
+    /// `name` is the resource's own, which `path` ends with.
     Import {
         path: Arc<str>,
+        name: Arc<str>,
         resource_type: ResourceType,
         existing: Existing,
     },
@@ -78,18 +90,7 @@ pub enum Command {
     Purge,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Options {
-    pub rollback: bool,
-    /// The most provider calls at once.
-    pub parallel: Option<u32>,
-    /// For the whole traversal.
-    pub timeout: Option<Duration>,
-    /// If given, only these paths, and what is below them, may be deleted or replaced.
-    pub approved: Option<BTreeSet<Arc<str>>>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub enum Resolution {
     /// The undecided create did make this object.
     Adopt(State),
@@ -101,7 +102,7 @@ pub enum Resolution {
 }
 
 /// What a program sends. Any of them counts as a heartbeat.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub enum Message {
     /// `json` is one resource of a native template. A read is one with an `external_id`.
     Register {
@@ -118,49 +119,8 @@ pub enum Message {
     },
 }
 
-/// A desired state, stored as the text that the user gave.
-#[derive(Clone)]
-pub struct Desired {
-    /// Shared with the preview that checked it, so that it is parsed once.
-    pub library: Arc<Library>,
-    pub parameters: Value,
-}
-
-impl Desired {
-    pub fn new(bundle: Bundle, parameters: Value) -> Self {
-        Self { library: Arc::new(Library::new(bundle)), parameters }
-    }
-}
-
-impl Serialize for Desired {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        (self.library.bundle(), &self.parameters).serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Desired {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Deserialize::deserialize(deserializer).map(|(bundle, parameters)| Self::new(bundle, parameters))
-    }
-}
-
-/// Parameters are not yet marked as secret here, so only the template's name is shown.
-impl fmt::Debug for Desired {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "Desired({})", self.library.bundle().template.name)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Receipt {
-    /// The request whose report will tell the outcome.
-    pub request: RequestId,
-    /// There was nothing to do, as for a cancel of an idle stack, and `request` is the one before.
-    pub idle: bool,
-}
-
 /// A refused request has changed nothing.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
     #[error("there is no stack named {0}")]
     NoSuchStack(Arc<str>),
@@ -177,3 +137,48 @@ pub enum Refusal {
     #[error("{0}")]
     Invalid(String),
 }
+
+/// The part of a request that passes between hosts.
+struct Sent {
+    command: Command,
+    expect: Option<RequestId>,
+    idempotency: Option<Idempotency>,
+}
+
+impl Tagged for Request {
+    fn write(&self, out: &mut Writer) {
+        Sent { command: self.command.clone(), expect: self.expect, idempotency: self.idempotency.clone() }.write(out);
+    }
+
+    fn read(from: &mut Reader) -> Read<Self> {
+        let Sent { command, expect, idempotency } = Sent::read(from)?;
+        Ok(Self { command, expect, idempotency, cache: None })
+    }
+}
+
+tagged!(struct Sent { 1: command, 2: expect, 3: idempotency });
+tagged!(enum Command {
+    0: Up { 1: desired, 2: replace, 3: options },
+    1: Repair { 1: observed, 2: options },
+    2: Delete { 1: options },
+    3: Cancel { 1: rollback },
+    4: Act { 1: action, 2: path, 3: options },
+    5: Resolve { 1: path, 2: resolution },
+    6: Import { 1: path, 2: name, 3: resource_type, 4: existing },
+    7: Open { 1: options },
+    8: Program { 1: run, 2: message },
+    9: Purge,
+});
+tagged!(enum Resolution { 0: Adopt(1: state), 1: Retry, 2: Forget });
+tagged!(enum Message {
+    0: Register { 1: name, 2: json }, 1: Outputs { 1: json }, 2: Heartbeat, 3: Finish { 1: error },
+});
+tagged!(enum Refusal {
+    0: NoSuchStack(1: name),
+    1: NoSuchResource(1: path),
+    2: Outdated { 1: expected, 2: latest },
+    3: KeyReused,
+    4: Busy(1: request),
+    5: RunOver(1: request),
+    6: Invalid(1: reason),
+});

@@ -9,8 +9,7 @@ use crate::provider::{Build, ResourceType};
 
 /// Never blocks. Its answers for a provider that has loaded stay the same for as long as a host runs.
 pub trait Catalog {
-    /// The error says why the type cannot be used, and suggests the nearest name.
-    fn describe(&self, resource_type: &ResourceType) -> Result<Arc<TypeInfo>, String>;
+    fn describe(&self, resource_type: &ResourceType) -> Result<Arc<TypeInfo>, TypeError>;
 
     /// Checks properties against the type's schema, fills in defaults and marks secrets. Unknown parts
     /// pass. With `coerce`, scalars are first converted as Heat converts them, such as `"3"` to `3`.
@@ -22,12 +21,32 @@ pub trait Catalog {
     ) -> Result<Value, Vec<PropertyError>>;
 }
 
+/// Why a type cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum TypeError {
+    /// Its provider is not configured, or does not load. The text does not name the type.
+    Provider(String),
+    /// Its provider does not have it. The text names it, and suggests the nearest name.
+    NoSuchType(String),
+}
+
+impl std::fmt::Display for TypeError {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (Self::Provider(reason) | Self::NoSuchType(reason)) = self;
+        formatter.write_str(reason)
+    }
+}
+
+impl std::error::Error for TypeError {}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PropertyError {
     /// The property at fault. For a missing one, the object that lacks it.
     pub pointer: String,
     /// The fault is the last key of `pointer` itself, not its value.
     pub in_key: bool,
+    /// It is about a secret, so the line where it was written must not be shown.
+    pub secret: bool,
     /// Holds no part of a secret.
     pub message: String,
 }

@@ -1,8 +1,9 @@
 //! The model providers' schemas.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use sinter_model::catalog::{Catalog, ChildGrant, PropertyError, ProviderInfo, TypeInfo};
+use sinter_model::catalog::{Catalog, ChildGrant, PropertyError, ProviderInfo, TypeError, TypeInfo};
 use sinter_model::provider::{Build, ResourceType};
 use sinter_model::{Members, Value};
 
@@ -11,11 +12,14 @@ use crate::design::Kind;
 /// The composite provider's name for `cloud`.
 pub const GRANTED_NAME: &str = "granted";
 
+#[derive(Clone)]
 pub struct Providers {
     /// Each release is a new build, with a new `state-version`.
     pub release: u8,
     /// Each provider's `limits.parallel`.
     pub parallel: usize,
+    /// The providers that the engine has named since the host started. It must ask about no other.
+    pub loaded: BTreeSet<Arc<str>>,
     types: Vec<Arc<TypeInfo>>,
 }
 
@@ -24,6 +28,7 @@ impl Providers {
         Self {
             release,
             parallel,
+            loaded: BTreeSet::new(),
             types: Kind::ALL.map(|kind| Arc::new(type_info(kind, release, parallel))).into(),
         }
     }
@@ -45,7 +50,7 @@ fn type_info(kind: Kind, release: u8, parallel: usize) -> TypeInfo {
         provider: Arc::new(ProviderInfo { manifest_name, build, parallel, child_stacks }),
         state_version: release.into(),
         repeatable_create: kind != Kind::Fragile,
-        plans: kind == Kind::Planned,
+        plans: matches!(kind, Kind::Planned | Kind::Stack | Kind::Rolling),
         reads: true,
         actions: if kind == Kind::Value { Vec::new() } else { vec!["suspend".into(), "resume".into()] },
         replace: replace.iter().map(|pointer| (*pointer).into()).collect(),
@@ -60,11 +65,13 @@ fn type_info(kind: Kind, release: u8, parallel: usize) -> TypeInfo {
 }
 
 impl Catalog for Providers {
-    fn describe(&self, resource_type: &ResourceType) -> Result<Arc<TypeInfo>, String> {
+    fn describe(&self, resource_type: &ResourceType) -> Result<Arc<TypeInfo>, TypeError> {
+        let provider = &resource_type.provider;
+        assert!(provider.is_empty() || self.loaded.contains(provider), "provider {provider} was used before it was loaded");
         let kind =
             Kind::named(&resource_type.name).filter(|kind| kind.provider() == &*resource_type.provider);
         kind.map(|kind| self.types[kind as usize].clone())
-            .ok_or_else(|| format!("there is no type {resource_type}"))
+            .ok_or_else(|| TypeError::NoSuchType(format!("there is no type {resource_type}")))
     }
 
     fn check(&self, _: &ResourceType, properties: Value, _: bool) -> Result<Value, Vec<PropertyError>> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sinter_engine::record::{self};
+use sinter_engine::record;
 use sinter_engine::report::Report;
 use sinter_engine::request::{Receipt, Refusal, Request};
 use sinter_engine::{Input, Tree};
@@ -30,10 +30,14 @@ impl Host {
     }
 
     pub fn submit(&mut self, request: Request) -> Result<Receipt, Refusal> {
+        self.providers.loaded.extend(request.provider());
         self.tree.submit(&self.providers, self.now, request)
     }
 
     pub fn apply(&mut self, input: Input) {
+        if let Input::Expanded(expanded) = &input {
+            self.providers.loaded.extend(expanded.providers().iter().cloned());
+        }
         self.tree.apply(&self.providers, self.now, input);
     }
 
@@ -50,7 +54,9 @@ impl Host {
     /// Gives the tree that was in memory.
     pub(crate) fn reload(&mut self) -> Tree {
         self.loads += 1;
-        std::mem::replace(&mut self.tree, load(&self.rows, self.loads))
+        let tree = load(&self.rows, self.loads);
+        self.providers.loaded = tree.providers();
+        std::mem::replace(&mut self.tree, tree)
     }
 
     pub fn report(&self, request: RequestId) -> Report {
@@ -59,8 +65,10 @@ impl Host {
             .expect("a report decodes")
     }
 
+    /// Ranks share their rows, which count only once no version is left to need one.
     pub(crate) fn working_rows(&self) -> usize {
-        working(&self.rows).count()
+        let needs_ranks = self.tree.inventory().versions().next().is_some();
+        working(&self.rows).filter(|(key, _)| !(needs_ranks && record::RANKS.contains(&key.as_slice()))).count()
     }
 }
 

@@ -1,7 +1,7 @@
 //! The changes that fail even when nothing goes wrong. docs/guarantees.md lists the same ones.
 
 use sinter_engine::Tree;
-use sinter_engine::inventory::{Resource, Version};
+use sinter_engine::record::{Resource, Version};
 use sinter_engine::report::Fault;
 use sinter_model::Value;
 use sinter_model::id::StackId;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use sinter_engine::Tree;
 use sinter_engine::event::{Event, EventKind, OperationResult};
-use sinter_engine::inventory::{Resource, Version};
+use sinter_engine::record::{Resource, Version};
 use sinter_engine::report::{Outcome, RequestKind};
 use sinter_engine::request::Options;
 use sinter_model::Value;
@@ -17,7 +17,6 @@ use sinter_model::provider::{Call, Verb};
 use crate::cloud::{Cloud, Settings};
 use crate::design::{Design, Kind, Part, SECRET};
 use crate::host::Host;
-use crate::knots::Knots;
 use crate::provider::{Order, kind_of};
 use crate::{impasse, oracle};
 
@@ -51,13 +50,10 @@ pub struct Ledger {
     pub acknowledged: RequestId,
     /// Creates, updates and deletes begun, but for the visits of stacks.
     pub changes: u32,
-    /// Clean-ups that were refused because they had no sure order.
-    pub misordered: u32,
     /// The goal that the commit in hand has turned away from, in a rollback. Its calls may serve either.
     pub turned_from: Option<Rc<Design>>,
     /// The paths that this request gave a label whose holder could not let go of it yet.
     pub premature: Vec<String>,
-    knots: Knots,
     complete: Rc<Design>,
     kind: Option<RequestKind>,
     rolling_back: bool,
@@ -113,11 +109,7 @@ impl Ledger {
     pub fn happened(&mut self, event: &Event, intent: Option<&Intent>, host: &Host, cloud: &Cloud) {
         if let Some(text) = wording(&event.kind) {
             assert!(!text.contains(SECRET), "an event shows the secret: {text}");
-        }
-        match event.kind {
-            EventKind::Accepted(_) | EventKind::RollingBack { .. } => self.knots.note(&host.tree),
-            EventKind::Ended { .. } if !host.tree.is_running() => self.knots = Knots::default(),
-            _ => {}
+            assert!(!text.contains("a fault in sinter itself"), "the engine broke an invariant: {text}");
         }
         match &event.kind {
             EventKind::Accepted(kind) => {
@@ -131,7 +123,7 @@ impl Ledger {
                 let current = host.tree.inventory().resources().filter_map(Resource::current_version);
                 self.previewed = current
                     .filter_map(id_of)
-                    .filter(|_| self.intent.options.approved.is_some())
+                    .filter(|_| self.intent.options.limit.is_some())
                     .cloned()
                     .collect();
             }
@@ -222,9 +214,7 @@ impl Ledger {
     pub fn decided(&mut self, call: &Call, tree: &Tree, cloud: &Cloud) {
         let Some(order) = Order::of(&call.method) else { return };
         let path = path_of(call);
-        if order.verb == Verb::Delete {
-            self.knots.note(tree);
-        } else if impasse::is_premature(&path, kind_of(call), order.properties, &self.goal, tree, cloud) {
+        if order.verb != Verb::Delete && impasse::is_premature(&path, kind_of(call), order.properties, &self.goal, tree, cloud) {
             self.premature.push(path.clone());
         }
         if let Some(known) = self.operations.get(&order.attempt.key) {
@@ -310,12 +300,12 @@ impl Ledger {
             self.protected.iter().all(|(_, protected)| protected != id),
             "{path} was deleted, and is protected"
         );
-        if let Some(approved) = self.intent.options.approved.as_ref().filter(|_| self.previewed.contains(id))
+        if let Some(limit) = self.intent.options.limit.as_ref().filter(|_| self.previewed.contains(id))
         {
             let covers = |above: &Arc<str>| {
                 path.strip_prefix(&**above).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
             };
-            assert!(approved.iter().any(covers), "{path} was deleted without approval");
+            assert!(limit.destroys.iter().any(covers), "{path} was deleted without approval");
         }
         let unmet = if self.intent.open {
             Err("the program has not finished".into())
@@ -340,17 +330,19 @@ impl Ledger {
         }
     }
 
-    /// Judges a call as it reaches the cloud. A delete may find its object in use only if it makes way,
-    /// or if the records give it and its user no sure order.
-    pub fn arrived(&mut self, call: &Call, cloud: &Cloud) {
+    /// Whether the operation with this key is a delete that began before the goal was met.
+    pub fn is_early(&self, key: &str) -> bool {
+        self.operations.get(key).is_some_and(|operation| operation.early)
+    }
+
+    /// Judges a call as it reaches the cloud. A delete may find its object in use only if it makes way.
+    pub fn arrived(&self, call: &Call, cloud: &Cloud) {
         let Some(Order { attempt, verb: Verb::Delete, old: Some(old), .. }) = Order::of(&call.method) else {
             return;
         };
         if let Some(user) = cloud.users(&old.state.id).next() {
-            let early = self.operations.get(&attempt.key).is_some_and(|operation| operation.early);
-            self.misordered += u32::from(!early);
             assert!(
-                early || cloud.object(&old.state.id).is_some_and(|used| self.knots.tie(used, user)),
+                self.is_early(&attempt.key),
                 "{} ({}) was deleted before {}, which uses it",
                 path_of(call),
                 old.state.id,

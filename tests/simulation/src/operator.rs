@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use sinter_engine::Input;
 use sinter_engine::event::Life;
-use sinter_engine::inventory::Version;
+use sinter_engine::record::Version;
 use sinter_engine::report::{Outcome, Report};
-use sinter_engine::request::{Command, Message, Options, Refusal, Resolution};
+use sinter_engine::request::{Command, Limit, Message, Options, Refusal, Resolution};
 use sinter_model::Value;
 use sinter_model::id::{RequestId, StackId};
 use sinter_model::provider::Action;
@@ -109,7 +109,7 @@ impl<'a> Operator<'a> {
             parallel: self.world.chance(25).then(|| self.world.rng.u32(1..3)),
             timeout: (self.swarm.has(Feature::Timeouts) && self.world.chance(30))
                 .then_some(Duration::from_secs(90)),
-            approved: approves.then(|| self.some_paths(60).into_iter().collect()),
+            limit: approves.then(|| Limit { destroys: self.some_paths(60).into_iter().collect(), deletes_first: None }),
         }
     }
 
@@ -239,11 +239,11 @@ impl<'a> Operator<'a> {
         }
         edit::keep_within_grants(&mut self.design.parts);
         if !self.world.ledger.converged {
-            let mut report = insist(self.world, |world| _ = world.up(&self.design));
+            let mut report = self.world.reach(&self.design);
             if impasse::blocks_move(&report.faults, &self.design, self.world) {
                 self.world.count("blocked move");
                 self.design.moved = None;
-                report = insist(self.world, |world| _ = world.up(&self.design));
+                report = self.world.reach(&self.design);
             }
             if report.outcome != Some(Outcome::Complete) {
                 assert!(
@@ -261,9 +261,8 @@ impl<'a> Operator<'a> {
         }
         self.lift_protection();
         if self.world.host.tree.head().life != Life::Dead {
-            expect_complete(&insist(self.world, |world| {
-                _ = world.delete(Options::default()).expect("nothing is protected")
-            }));
+            self.world.delete(Options::default()).expect("nothing is protected");
+            expect_complete(&self.world.settle());
         }
         assert_eq!(self.world.host.tree.head().life, Life::Dead, "a deleted stack lives on");
         assert!(self.world.cloud.managed().next().is_none(), "a deleted stack left an object");
@@ -280,26 +279,8 @@ impl<'a> Operator<'a> {
         if let Some(version) = guarded.filter(|version| version.policy.protect) {
             let Settings { size, zone, shape, .. } = Settings::read(&version.properties);
             let design = Design::of([Part { size, zone, shape, ..Part::plain(GUARDED) }]);
-            expect_complete(&insist(self.world, |world| _ = world.up(&design)));
+            expect_complete(&self.world.reach(&design));
         }
-    }
-}
-
-/// Sees a request through. It is sent again only if its clean-up met a knot, where each run gets further.
-fn insist(world: &mut World, request: impl Fn(&mut World)) -> Report {
-    let mut runs_left = 4;
-    loop {
-        let misordered = world.ledger.misordered;
-        request(world);
-        let report = world.settle();
-        runs_left -= 1;
-        if world.ledger.misordered == misordered
-            || report.outcome == Some(Outcome::Complete)
-            || runs_left == 0
-        {
-            return report;
-        }
-        world.count("knot");
     }
 }
 

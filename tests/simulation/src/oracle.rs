@@ -54,7 +54,7 @@ impl Survey<'_> {
         let id = &version.state.as_ref().ok_or("it has no state")?.id;
         let object = self.cloud.object(id).ok_or("its object is gone")?;
         let busy = self.tree.operation_on(resource.id) == Some(&Verb::Update);
-        if busy || version.unfinished.is_some() || version.condemned || object.phase != Phase::Ready {
+        if busy || version.unfinished.is_some() || version.force_replace || object.phase != Phase::Ready {
             return Err(format!("{id} is unfinished"));
         }
         if part.ignores_size {

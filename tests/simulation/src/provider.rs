@@ -301,17 +301,9 @@ impl Cloud {
             None => {}
         }
         let work = match &order.verb {
-            Verb::Create | Verb::Update => ChildWork::Converge(ChildStack {
-                template: match order.properties.get("file") {
-                    Some(name) => TemplateSource::Bundled(text(&name)),
-                    None => TemplateSource::Inline(text(&order.properties.get("text").unwrap_or_default())),
-                },
-                parameters: Value::map([
-                    (INPUT, Value::String(Settings::read(order.properties).first_use())),
-                    ("token", order.properties.get("token").unwrap_or("none".into())),
-                ]),
-                keep: batches.into_iter().skip(usize::from(asked) + 1).collect(),
-            }),
+            Verb::Create | Verb::Update => {
+                ChildWork::Converge(child_stack(order.properties, batches.into_iter().skip(usize::from(asked) + 1).collect()))
+            }
             Verb::Delete if kind_of(call) == Kind::Composite => return Ok(self.finish(order, release)),
             Verb::Delete => ChildWork::Delete,
             Verb::Act(name) => ChildWork::Act(Action { name: name.clone(), arguments: Value::Null }),
@@ -326,13 +318,14 @@ impl Cloud {
 
     fn query(&self, call: &Call, release: u8) -> Answer {
         match &call.method {
-            Method::Plan { old, properties, .. } => {
-                let step = old.as_ref().map_or(Step::Create, |old| plan(old, properties, release));
+            Method::Plan { old, properties, child } => {
+                let nests = kind_of(call).nests();
+                let handle = child.as_ref().and_then(|child| child.outputs.get("handle"));
                 Answer::Proposal(Proposal {
-                    step,
+                    step: old.as_ref().map_or(Step::Create, |old| plan(old, properties, release, nests)),
                     because: Vec::new(),
-                    attributes: Value::Unknown,
-                    child: None,
+                    attributes: handle.map_or(Value::Unknown, |handle| Value::map([("handle", handle)])),
+                    child: nests.then(|| child_stack(properties, Vec::new())),
                 })
             }
             Method::Read { id, properties, .. } => {
@@ -354,12 +347,23 @@ impl Cloud {
     }
 }
 
-fn plan(existing: &Existing, properties: &Value, release: u8) -> Step {
+fn child_stack(properties: &Value, keep: Vec<Arc<str>>) -> ChildStack {
+    let template = match properties.get("file") {
+        Some(name) => TemplateSource::Bundled(text(&name)),
+        None => TemplateSource::Inline(text(&properties.get("text").unwrap_or_default())),
+    };
+    let input = properties.at("/uses/0").unwrap_or("".into());
+    let parameters = Value::map([(INPUT, input), ("token", properties.get("token").unwrap_or("none".into()))]);
+    ChildStack { template, parameters, keep }
+}
+
+fn plan(existing: &Existing, properties: &Value, release: u8, nests: bool) -> Step {
     assert_eq!(*existing.state.private.0, [release], "a plan was given the state of another release");
     let (old, new) = (Settings::read(&existing.properties), Settings::read(properties));
     match existing.unfinished {
-        _ if old.shape != new.shape => Step::ReplaceDeleteFirst,
+        _ if old.shape != new.shape && !nests => Step::ReplaceDeleteFirst,
         _ if old.zone != new.zone || old.anchor != new.anchor => Step::ReplaceCreateFirst,
+        _ if nests => Step::Update,
         Some(Verb::Create | Verb::Delete) => Step::ReplaceCreateFirst,
         None if old == new => Step::Keep,
         _ => Step::Update,

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use sinter_engine::report::Outcome;
+use sinter_engine::report::{Outcome, Report};
 use sinter_engine::request::{Command, Options, Receipt, Refusal};
 use sinter_model::Value;
 use sinter_model::id::{RequestId, StackId};
@@ -73,14 +73,20 @@ impl World {
             (object.id.clone(), object.existing(&Value::empty_map(), self.host.providers.release));
         let resource_type =
             ResourceType { provider: Kind::Plain.provider().into(), name: Kind::Plain.name().into() };
-        self.ask(Command::Import { path: path.into(), resource_type, existing }).expect("the path is free");
+        let name = path.rsplit_once('/').map_or(path, |(_, name)| name);
+        self.ask(Command::Import { path: path.into(), name: name.into(), resource_type, existing }).expect("the path is free");
         self.cloud.objects.entry(id).and_modify(|object| object.outlives = false);
+    }
+
+    /// One `up`, seen to its end.
+    pub fn reach(&mut self, design: &Design) -> Report {
+        self.up(design);
+        self.settle()
     }
 
     /// Brings the stack to a design, which must succeed.
     pub fn converge(&mut self, design: &Design) {
-        self.up(design);
-        let report = self.settle();
+        let report = self.reach(design);
         assert_eq!(report.outcome, Some(Outcome::Complete), "{:?}", report.reason);
     }
 

@@ -61,6 +61,8 @@ pub struct Weather {
     pub batching: u8,
     /// Of steps, where a timer fires while calls are out.
     pub haste: u8,
+    /// Each `up` that has a plan is held to its limit, as if a person had approved it.
+    pub approvals: bool,
     slowness: u8,
     failures: u8,
     mishaps: Vec<Mishap>,
@@ -75,6 +77,7 @@ impl Weather {
             late_answers: one_of(&[0, 30, 60]),
             batching: one_of(&[0, 30, 70]),
             haste: one_of(&[0, 2, 10]),
+            approvals: one_of(&[0, 0, 1]) == 1,
             slowness: one_of(&[0, 15, 50]),
             failures: one_of(&[0, 4, 12, 40]),
             mishaps: Mishap::ALL.into_iter().filter(|_| rng.u8(..3) == 0).collect(),
@@ -83,7 +86,7 @@ impl Weather {
 
     /// Stops the faults. Calls are still slow, late and batched.
     pub fn clear(&mut self) {
-        (self.crashes, self.failures, self.haste) = (0, 0, 0);
+        (self.crashes, self.failures, self.haste, self.approvals) = (0, 0, 0, false);
     }
 
     pub fn mishap(&self, rng: &mut Rng) -> Option<Mishap> {

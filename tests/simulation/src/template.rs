@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sinter_engine::request::Desired;
+use sinter_engine::request::DesiredState;
 use sinter_model::Value;
 use sinter_template::{Bundle, File};
 
@@ -11,7 +11,7 @@ use crate::catalog::GRANTED_NAME;
 use crate::design::{Design, EXTERNAL, INPUT, Kind, Part, RETAINED, SECRET};
 
 impl Design {
-    pub fn desired(&self) -> Desired {
+    pub fn desired(&self) -> DesiredState {
         let mut writer = Writer { files: Some(BTreeMap::new()), granted: false };
         let moved = self.moved.as_ref().map(|(from, to)| format!(r#","moved":{{"{from}":"{to}"}}"#));
         let (resources, moved) = (writer.resources(&self.parts, ""), moved.unwrap_or_default());
@@ -20,7 +20,7 @@ impl Design {
         );
         let template = File { name: "root.json".into(), text: text.into() };
         let files = writer.files.unwrap_or_default();
-        Desired::new(
+        DesiredState::new(
             Bundle { template, files, environments: Vec::new() },
             Value::map([("token", SECRET.into())]),
         )

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use sinter_engine::Tree;
 use sinter_engine::event::{Event, EventKind, Life};
-use sinter_engine::record::{self};
+use sinter_engine::record;
 use sinter_model::commit::{Commit, Write};
 
 #[derive(Default)]

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use sinter_engine::event::{Event, EventKind};
+use sinter_engine::record;
 use sinter_engine::report::Report;
 use sinter_engine::request::{Command, Idempotency, Message, Receipt, Refusal, Request};
 use sinter_engine::{Effect, Expansion, Input, Tree};
@@ -17,6 +18,7 @@ use crate::cloud::Cloud;
 use crate::history;
 use crate::host::Host;
 use crate::ledger::{self, Intent, Ledger, path_of};
+use crate::planning::{self, Promise};
 use crate::provider::Order;
 use crate::script::Script;
 use crate::swarm::Weather;
@@ -27,7 +29,7 @@ const PATIENCE: u32 = 20_000;
 
 enum Errand {
     Resume,
-    Expand(Expansion),
+    Expand(Box<Expansion>),
     /// Has its answer once it has reached the cloud.
     Call {
         id: CallId,
@@ -58,6 +60,8 @@ pub struct World {
     pub(crate) counts: BTreeMap<&'static str, u64>,
     pub(crate) history: Option<Vec<String>>,
     pub(crate) script: Script,
+    /// What the plan of the current request has said, for as long as nothing goes wrong.
+    promise: Option<Promise>,
     watch: Watch,
     errands: Vec<Errand>,
     /// The keys whose success is in the batch that has yet to be committed.
@@ -93,6 +97,7 @@ impl World {
             weather: Weather::default(),
             counts: BTreeMap::new(),
             history: None,
+            promise: None,
             watch: Watch::default(),
             errands: Vec::new(),
             successes: Vec::new(),
@@ -127,7 +132,18 @@ impl World {
         });
         self.requests += 1;
         let idempotency = Some(Idempotency { key: self.requests.to_string().into(), fingerprint: [0; 32] });
-        let request = Request { command, expect: None, idempotency };
+        let mut request = Request { idempotency, ..command.into() };
+        // A plan cannot know what the calls of a request that still runs will do.
+        let promise = planning::plan(&mut self.host, &mut request).filter(|_| !self.host.tree.is_running());
+        let mut intent = intent.clone();
+        if let (Some(promise), Command::Up { options, .. }) = (&promise, &mut request.command)
+            && self.weather.approvals
+            && options.limit.is_none()
+        {
+            (options.limit, intent.options.limit) = (Some(promise.limit()), Some(promise.limit()));
+        }
+        self.note(|| promise.as_ref().map(Promise::to_string).unwrap_or("  no plan".into()));
+        let (intent, mut promise) = (&intent, promise);
         let mut durable = None;
         loop {
             let reply = self.host.submit(request.clone());
@@ -135,6 +151,10 @@ impl World {
                 durable.is_none_or(|first| reply == Ok(first)),
                 "a repeated request got {reply:?}, not {durable:?}"
             );
+            if reply.is_ok_and(|receipt| !receipt.idle) {
+                self.promise = promise.take();
+                self.promise.iter().for_each(|_| *self.counts.entry("planned").or_default() += 1);
+            }
             let finishes = reply.is_ok()
                 && matches!(
                     request.command,
@@ -169,7 +189,13 @@ impl World {
         while let Some(index) = self.pick() {
             let input = match self.errands.swap_remove(index) {
                 Errand::Resume => Input::Resume,
-                Errand::Expand(expansion) => expansion.run(),
+                Errand::Expand(expansion) => {
+                    let input = expansion.run();
+                    if matches!(&input, Input::Expanded(expanded) if expanded.is_reused()) {
+                        self.count("blueprint reused");
+                    }
+                    input
+                }
                 Errand::Stray(id, answer) => Input::Answer(id, answer),
                 Errand::Call { id, call, lock, answer } => {
                     let answer = answer.unwrap_or_else(|| self.serve(&call));
@@ -210,6 +236,7 @@ impl World {
     fn serve(&mut self, call: &Call) -> Answer {
         self.ledger.arrived(call, &self.cloud);
         let mishap = self.script.take_mishap(call).or_else(|| self.weather.mishap(&mut self.rng));
+        self.promise.take_if(|_| mishap.is_some());
         let pace = self.script.pace(call).unwrap_or_else(|| self.weather.pace(&mut self.rng));
         let answer = self.cloud.serve(call, self.host.providers.release, pace, mishap);
         self.count(call.method.name());
@@ -282,6 +309,7 @@ impl World {
             self.note(|| format!("  event: {} {:?}", event.path, event.kind));
         }
         self.ledger.happened(event, intent, &self.host, &self.cloud);
+        self.promise.take_if(|promise| !promise.outlasts(event));
         if let Some(name) = crate::seed::landmark(&event.kind) {
             self.count(name);
         }
@@ -296,6 +324,7 @@ impl World {
             Effect::Call(id, call) => {
                 self.note(|| format!("  call: {}", history::call(&call)));
                 self.ledger.decided(&call, &self.host.tree, &self.cloud);
+                self.promise.iter_mut().for_each(|promise| promise.judge(&call, &self.host.tree, &self.ledger));
                 let mut versions =
                     ledger::versions(&self.host.tree).filter(|_| Order::of(&call.method).is_some());
                 let lock = versions
@@ -329,8 +358,7 @@ impl World {
 
     /// Kills the host between two commits, and starts it again.
     pub fn restart(&mut self) {
-        let encoded =
-            |tree: &Tree| postcard::to_stdvec(&tree.inventory().resources().collect::<Vec<_>>()).ok();
+        let encoded = |tree: &Tree| tree.inventory().resources().map(record::encode).collect::<Vec<_>>();
         let before = self.die();
         assert!(
             encoded(&before) == encoded(&self.host.tree),
@@ -343,6 +371,7 @@ impl World {
         self.restart();
         self.note(|| "the providers are upgraded".into());
         self.host.providers = Providers::new(self.host.providers.release + 1, self.host.providers.parallel);
+        self.host.providers.loaded = self.host.tree.providers();
     }
 
     /// Each call that was on its way may still reach the cloud. Gives the tree that the host had.
@@ -355,7 +384,7 @@ impl World {
                 self.errands.extend(answer.map(|answer| Errand::Stray(id, answer)));
             }
         }
-        self.draining = false;
+        (self.draining, self.promise) = (false, None);
         let before = self.host.reload();
         assert!(self.host.tree.head().latest >= self.ledger.acknowledged, "an acknowledged request was lost");
         ledger::all_is_recorded(&self.host.tree, &self.cloud);

@@ -3,6 +3,7 @@
 
 mod crashes;
 mod moves;
+mod plans;
 mod records;
 mod replacement;
 mod scale;

@@ -1,7 +1,7 @@
 //! Policies, and what a person may do to the records.
 
 use serde_json::json;
-use sinter_engine::decision;
+use sinter_engine::plan::properties;
 use sinter_engine::report::Outcome;
 use sinter_engine::request::{Command, Options, Refusal, Resolution};
 use sinter_model::Value;
@@ -136,7 +136,7 @@ fn ignore_changes_takes_names_and_pointers() {
         json!({"size": 2, "body": {"tags": ["new"], "a/b": 2, "zone": "y", "added": 1}, "list": [3, 4]});
     let ignored =
         ["size", "/body/tags", "/body/a~1b", "/body/added", "/list/1", "/list/9", "/gone/kept", "/no/such"];
-    let merged = decision::ignoring(&Value::from(&new), &Value::from(&old), &ignored.map(Into::into));
+    let merged = properties::ignoring(&Value::from(&new), &Value::from(&old), &ignored.map(Into::into));
     let expected = json!({"size": 1, "body": {"tags": ["old"], "a/b": 1, "zone": "y"}, "list": [3, 2], "gone": {"kept": 1}});
     assert_eq!(merged, Value::from(&expected));
 }

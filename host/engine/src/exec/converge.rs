@@ -1,0 +1,175 @@
+//! The converge node: takes the step that brings one resource to its desired state.
+
+use std::sync::Arc;
+
+use sinter_model::Value;
+use sinter_model::id::{ResourceId, VersionId};
+use sinter_model::provider::{State, Verb};
+
+use crate::exec::notebook::{Decision, Wanted};
+use crate::exec::turn::{Flow, Halt, Turn, broken};
+use crate::exec::{delete_first, life, node, operation, query, wanted};
+use crate::plan::decide::{self, Creation, Facts, Step};
+use crate::plan::guard::{self, Blocked, Loss};
+use crate::plan::predict;
+use crate::record::event::EventKind;
+use crate::record::identity::Identity;
+use crate::record::node::NodeRef;
+use crate::record::operation::{Operation, Purpose};
+use crate::record::report::{Change, Detail};
+use crate::record::traversal::Arrival;
+use crate::state::operations::Pace;
+
+pub fn converge(turn: &mut Turn, node: &NodeRef, name: &Arc<str>) -> Flow<()> {
+    if turn.traversals.holds_back(node.stack, name) {
+        let current = turn.inventory.named(node.stack, name).and_then(|row| row.current);
+        if let Some(version) = current.filter(|id| turn.inventory.has_object(*id)) {
+            life::note_change(turn, version.resource, Change::Kept, None);
+        }
+        node::arrive(turn, node, Arrival::Done);
+        return Ok(());
+    }
+    let wanted = match turn.notebook.get(node).and_then(|notes| notes.wanted.clone()) {
+        Some(wanted) => wanted,
+        None => Arc::new(wanted::evaluate(turn, node.stack, name, &turn.inventory.scope(node.stack, turn.catalog))?),
+    };
+    let flow = take_step(turn, node, &wanted);
+    // A node that ends at once, as most that are kept do, needs no notes. One may have ended its own traversal.
+    if matches!(flow, Err(Halt::Wait)) && turn.traversals.blueprint(node.stack).is_some() {
+        turn.notebook.of(node).wanted = Some(wanted);
+    }
+    flow
+}
+
+fn take_step(turn: &mut Turn, node: &NodeRef, wanted: &Wanted) -> Flow<()> {
+    let resource = turn.inventory.named(node.stack, &wanted.resource.name).map(|row| row.id);
+    if let Some(resource) = resource {
+        await_lock(turn, node, resource, wanted)?;
+    }
+    let mut facts = Facts::default();
+    if let Some(notes) = turn.notebook.get(node) {
+        facts.refused.extend(notes.refused.keys());
+        let in_the_way = notes.in_the_way.iter().filter(|id| turn.inventory.version(**id).is_some());
+        delete_first::delete(turn, node, in_the_way.copied().collect())?;
+    }
+    let step = query::decide(turn, node, node.stack, &wanted.resource, &mut facts)?;
+    if let Some(current) = step.replaces(resource.and_then(|id| turn.inventory.resource(id))) {
+        check_replacement(turn, node, current)?;
+    }
+    match step {
+        Step::Keep { version, properties } => {
+            turn.inventory.keep(version, properties, &wanted.requires, wanted.resource.policy, &wanted.resource.ignored);
+            turn.journal.emit(Arc::default(), EventKind::Kept(1));
+            node::converged(turn, node, version, Change::Kept, None);
+            Ok(())
+        }
+        Step::Update { version, properties, claims } => update(turn, node, wanted, version, properties, claims),
+        Step::Resume(version) => {
+            let parked = turn.inventory.unpark(version).ok_or_else(|| broken("what is to be resumed is not parked"))?;
+            Err(start(turn, node, wanted, Operation { policy: wanted.resource.policy, ..parked }))
+        }
+        Step::Create(creation) => create(turn, node, wanted, resource, creation, &facts),
+        Step::Read { version, state } => {
+            look_up(turn, node, wanted, version, state.ok_or_else(|| broken("a look-up has read nothing"))?)
+        }
+        Step::Blocked(blocked) => Err(blocked.into()),
+    }
+}
+
+/// Goes on only if no operation is under way. One that works toward what is wanted is adopted.
+fn await_lock(turn: &mut Turn, node: &NodeRef, resource: ResourceId, wanted: &Wanted) -> Flow<()> {
+    let Some((holder, row)) = turn.operations.holder(resource).zip(turn.inventory.resource(resource)) else {
+        return Ok(());
+    };
+    if operation::is_adoptable(turn, holder) && decide::is_served_by(&wanted.resource, holder, row) {
+        let version = holder.version;
+        if let Some(current) = row.current.filter(|current| *current != version) {
+            check_replacement(turn, node, current)?;
+        }
+        operation::adopt(turn, resource, node, Purpose::Finish, wanted.resource.policy, wanted.resource.nesting.clone());
+        turn.inventory.rewire(version, &wanted.requires);
+    }
+    Err(operation::wait_for_lock(turn, resource, node))
+}
+
+fn check_replacement(turn: &Turn, node: &NodeRef, current: VersionId) -> Result<(), Blocked> {
+    guard::check_loss(turn.inventory, turn.run.limit(), current, Loss::Replaced).map_err(|blocked| {
+        // No preview can foresee what only the update told, so another would show the same.
+        match (blocked, turn.notebook.get(node).and_then(|notes| notes.refused.get(&current))) {
+            (Blocked::NotApproved(_), Some(reason)) => {
+                Blocked::ReplacementNotApproved { path: turn.inventory.path(current.resource), reason: reason.clone() }
+            }
+            (blocked, _) => blocked,
+        }
+    })
+}
+
+fn update(
+    turn: &mut Turn,
+    node: &NodeRef,
+    wanted: &Wanted,
+    version: VersionId,
+    properties: Value,
+    claims: Option<Identity>,
+) -> Flow<()> {
+    let resource = &wanted.resource;
+    let obstacles = delete_first::obstacles(turn, node, claims, Some(version))?;
+    delete_first::delete(turn, node, obstacles)?;
+    operation::permit(turn, &resource.resource_type, node)?;
+    if let Some(identity) = claims {
+        turn.inventory.prepare_rename(version, identity);
+    }
+    let update = operation::new(turn, version, &resource.info, Verb::Update, properties, resource.policy);
+    Err(start(turn, node, wanted, update))
+}
+
+fn create(
+    turn: &mut Turn,
+    node: &NodeRef,
+    wanted: &Wanted,
+    existing: Option<ResourceId>,
+    Creation { properties, claims, delete_first: mut targets, placeholder, .. }: Creation,
+    facts: &Facts,
+) -> Flow<()> {
+    let resource = &wanted.resource;
+    if let Some(id) = existing
+        && std::mem::replace(&mut turn.notebook.of(node).decision, Decision::Replacing { placeholder }) == Decision::Open
+    {
+        delete_first::foresee(turn, node, id, predict::changed(resource, None, &properties, facts.proposal(None)));
+        life::wake_waiters(turn, id);
+    }
+    targets.extend(delete_first::obstacles(turn, node, claims, None)?);
+    delete_first::delete(turn, node, targets)?;
+    operation::permit(turn, &resource.resource_type, node)?;
+
+    let version = new_version(turn, node, wanted, placeholder)?;
+    turn.inventory.prepare_create(version, properties.clone(), claims);
+    let create = operation::new(turn, version, &resource.info, Verb::Create, properties, resource.policy);
+    Err(start(turn, node, wanted, create))
+}
+
+fn new_version(turn: &mut Turn, node: &NodeRef, wanted: &Wanted, placeholder: Option<VersionId>) -> Flow<VersionId> {
+    let resource = turn.inventory.ensure_resource(turn.journal, node.stack, &wanted.resource.name);
+    let version = life::new_version(turn, resource, placeholder, &wanted.resource.resource_type, &wanted.resource.info);
+    Ok(version.ok_or_else(|| broken("a new version has no resource"))?)
+}
+
+fn start(turn: &mut Turn, node: &NodeRef, Wanted { resource, requires }: &Wanted, operation: Operation) -> Halt {
+    let prior_dependencies = turn.inventory.begin_change(operation.version, requires, resource.policy, &resource.ignored);
+    let operation = Operation { nesting: resource.nesting.clone(), ..operation };
+    operation::begin(turn, node, Purpose::Finish, operation, Pace { prior_dependencies, ..Pace::default() })
+}
+
+/// Records an object that something else manages, as it is now.
+fn look_up(turn: &mut Turn, node: &NodeRef, wanted: &Wanted, known: Option<VersionId>, state: State) -> Flow<()> {
+    let (version, change) = match known {
+        Some(version) => (version, Change::Kept),
+        None => (new_version(turn, node, wanted, None)?, Change::Created),
+    };
+    let Wanted { resource, requires } = wanted;
+    let external_id = resource.external_id.clone().unwrap_or_default();
+    turn.inventory.record_external(version, &external_id, (resource.properties.clone(), state), requires, resource.policy);
+    turn.journal.emit(Arc::default(), EventKind::Kept(1));
+    node::converged(turn, node, version, change, Some(Detail::LookedUp));
+    Ok(())
+}

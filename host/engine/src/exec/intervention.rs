@@ -1,0 +1,146 @@
+//! Changes to the records that a person asks for: resolve, import, and what a repair has observed.
+
+use std::sync::Arc;
+
+use sinter_model::Value;
+use sinter_model::id::{ResourceId, StackId, VersionId};
+use sinter_model::provider::{Existing, ResourceType, State, Verb};
+
+use crate::exec::turn::{Turn, emit_for};
+use crate::exec::{life, run};
+use crate::record::event::{EventKind, Life};
+use crate::record::report::{Change, Detail, Outcome, RequestKind};
+use crate::record::resource::Version;
+use crate::request::{Options, Receipt, Refusal, Resolution};
+use crate::state::inventory::Inventory;
+
+pub fn resolve(turn: &mut Turn, path: &Arc<str>, resolution: Resolution) -> Result<Receipt, Refusal> {
+    let inventory = &*turn.inventory;
+    // After a replacement the path may be in the old child stack as well as in the new.
+    let in_doubt = inventory.resources().filter(|row| row.versions.iter().any(Version::is_undecided));
+    let failed = inventory.resources().filter(|row| row.failure.is_some());
+    let resource = in_doubt.chain(failed).find(|row| inventory.path(row.id) == *path);
+    let resource = resource.or_else(|| inventory.find(StackId::ROOT, path));
+    let resource = resource.ok_or_else(|| Refusal::NoSuchResource(path.clone()))?;
+    match resolution {
+        Resolution::Adopt(state) => {
+            let version = resource.versions.iter().find(|version| version.is_undecided());
+            let version = version.ok_or_else(|| Refusal::Invalid(format!("{path} is not undecided: use `sinter import`")))?;
+            require_unmanaged(inventory, &version.resource_type, &state)?;
+            // If the provider could not read the object, an update must find its attributes. Only an update can
+            // make its child stack, too.
+            let needs_update = state.attributes == Value::empty_map()
+                || turn.catalog.describe(&version.resource_type).is_ok_and(|info| info.may_nest());
+            Ok(adopt(turn, version.id, state, needs_update))
+        }
+        Resolution::Retry if resource.failure.is_none() && resource.versions.iter().all(|v| v.parked.is_none()) => {
+            Err(Refusal::Invalid(format!("{path} has not failed, so there is nothing to retry")))
+        }
+        Resolution::Retry => Ok(retry(turn, resource.id)),
+        Resolution::Forget => Ok(forget(turn, resource.id)),
+    }
+}
+
+fn require_unmanaged(inventory: &Inventory, resource_type: &ResourceType, state: &State) -> Result<(), Refusal> {
+    match inventory.holders(resource_type, &state.id).find(|holder| holder.external.is_none()) {
+        Some(holder) => Err(Refusal::Invalid(format!("that object is already {}", inventory.path(holder.id.resource)))),
+        None => Ok(()),
+    }
+}
+
+fn adopt(turn: &mut Turn, id: VersionId, state: State, needs_update: bool) -> Receipt {
+    let receipt = run::start(turn, RequestKind::Resolve, Options::default());
+    turn.inventory.adopt_object(id, state, needs_update);
+    turn.inventory.make_current_if_none(id);
+    turn.inventory.set_failure(id.resource, None);
+    emit_for(turn, id.resource, EventKind::Noted("adopted the object that its create made".into()));
+    run::conclude(turn, Outcome::Complete);
+    receipt
+}
+
+fn retry(turn: &mut Turn, id: ResourceId) -> Receipt {
+    turn.inventory.retry_parked(id, turn.catalog);
+    let receipt = match turn.run.failed_with().cloned() {
+        Some(options) if turn.journal.head().life == Life::Dying => run::start_delete(turn, options),
+        Some(options) if turn.run.latest_desired().is_some() => {
+            let receipt = run::start(turn, RequestKind::Up, options);
+            run::converge_to_latest(turn);
+            receipt
+        }
+        _ => {
+            let receipt = run::start(turn, RequestKind::Resolve, Options::default());
+            run::conclude(turn, Outcome::Complete);
+            receipt
+        }
+    };
+    emit_for(turn, id, EventKind::Noted("a person asked for another try".into()));
+    receipt
+}
+
+fn forget(turn: &mut Turn, id: ResourceId) -> Receipt {
+    let receipt = run::start(turn, RequestKind::Resolve, Options::default());
+    let row = turn.inventory.resource(id);
+    let those = |test: &dyn Fn(&Version) -> bool| -> Vec<_> {
+        row.iter().flat_map(|row| &row.versions).filter(|version| test(version)).cloned().collect()
+    };
+    let choices = [those(&Version::is_undecided), those(&|it| row.is_some_and(|row| !row.keeps(it.id))), those(&|_| true)];
+    for version in choices.into_iter().find(|found| !found.is_empty()).unwrap_or_default() {
+        let note = match &version.state {
+            Some(state) => {
+                format!("forgot the {} with id {:?}, and left it as it is", version.resource_type, state.id_value())
+            }
+            None => format!("forgot a {} that may not exist", version.resource_type),
+        };
+        emit_for(turn, id, EventKind::Noted(note));
+        if version.is_undecided() && version.child.is_some() {
+            // What was moved or imported into its child stack is not in doubt.
+            turn.inventory.lose_object(version.id);
+        } else {
+            life::forget_version(turn, version.id, Some(Detail::Forgotten));
+        }
+    }
+    turn.inventory.set_failure(id, None);
+    run::conclude(turn, Outcome::Complete);
+    receipt
+}
+
+pub fn import(turn: &mut Turn, path: &str, name: &Arc<str>, resource_type: &ResourceType, existing: Existing) -> Result<Receipt, Refusal> {
+    let info = turn.catalog.describe(resource_type).map_err(|error| Refusal::Invalid(error.to_string()))?;
+    let holds_object = |version: &Version| version.external.is_none();
+    if turn.inventory.find(StackId::ROOT, path).is_some_and(|row| row.versions.iter().any(holds_object)) {
+        return Err(Refusal::Invalid(format!("{path} already has an object. To drop its record, use `sinter resolve --forget`")));
+    }
+    require_unmanaged(turn.inventory, resource_type, &existing.state)?;
+    let receipt = run::start(turn, RequestKind::Import, Options::default());
+    run::bring_to_life(turn);
+    let stack = turn.inventory.make_way(turn.journal, StackId::ROOT, path, name, true);
+    let resource = turn.inventory.ensure_resource(turn.journal, stack, name);
+    if let Some(id) = life::new_version(turn, resource, None, resource_type, &info) {
+        // Only an update can make its child stack.
+        let unfinished = info.may_nest().then_some(Verb::Update).or(existing.unfinished);
+        turn.inventory.observe(id, Existing { unfinished, ..existing }, turn.catalog);
+        turn.inventory.switch_to(id);
+        turn.inventory.mark_imported(resource);
+        turn.inventory.set_wanted(turn.journal, resource, true);
+    }
+    life::note_change(turn, resource, Change::Created, Some(Detail::Imported));
+    emit_for(turn, resource, EventKind::Noted("imported".into()));
+    run::conclude(turn, Outcome::Complete);
+    Ok(receipt)
+}
+
+/// Records what a repair has read of a version. `None` is an object that is gone.
+pub fn observe(turn: &mut Turn, id: VersionId, existing: Option<Existing>) {
+    let Some(has_child) = turn.inventory.version(id).map(|version| version.child.is_some()) else { return };
+    match existing {
+        Some(existing) => turn.inventory.observe(id, existing, turn.catalog),
+        None => {
+            emit_for(turn, id.resource, EventKind::Noted("its object is gone".into()));
+            // With no state left, forgetting it reports no delete.
+            turn.inventory.lose_object(id);
+            if !has_child {
+                life::forget_version(turn, id, None);
+            }
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! Carries requests out. Each module calls only those in the groups before its own. Where the work would lead
+//! back, as from an operation's end to its node, it is left in the owners' queues for `drive`.
+
+pub mod effect;
+pub mod notebook;
+
+pub mod turn;
+
+mod life;
+mod wanted;
+
+mod node;
+
+mod ending;
+
+mod operation;
+
+mod query;
+mod traversal;
+
+mod child;
+mod disposal;
+mod expansion;
+mod run;
+
+mod action;
+mod cleanup;
+mod delete_first;
+mod intervention;
+mod phase;
+mod program;
+mod progress;
+
+pub mod accept;
+mod converge;
+
+pub mod drive;

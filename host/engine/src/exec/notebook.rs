@@ -1,0 +1,98 @@
+//! What working nodes have found out. Losing it in a restart costs only the finding out.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use sinter_model::id::{ResourceId, StackId, VersionId};
+use sinter_template::Resolved;
+
+use crate::plan::resolve::ResolvedResource;
+use crate::record::node::{Node, NodeRef};
+
+#[derive(Default)]
+pub(crate) struct Notebook {
+    notes: BTreeMap<NodeRef, Box<Notes>>,
+    /// What this request's deletes leave alone for the sake of imports, once one has asked.
+    pub spared: Option<BTreeSet<VersionId>>,
+    /// For each clean-up whose order is in doubt, how many deletes it began with.
+    pub doubtful: BTreeMap<StackId, usize>,
+}
+
+#[derive(Default)]
+pub(crate) struct Notes {
+    pub wanted: Option<Arc<Wanted>>,
+    pub query: Query,
+    /// The versions whose update has answered that they need replacement, with the provider's reason.
+    pub refused: BTreeMap<VersionId, String>,
+    /// The resource's old versions that must go before its child stack can get any further.
+    pub in_the_way: Vec<VersionId>,
+    pub decision: Decision,
+    pub lookahead: Lookahead,
+}
+
+/// A resource as its node is to make it.
+pub(crate) struct Wanted {
+    pub resource: ResolvedResource,
+    /// The versions that it was evaluated against, sorted.
+    pub requires: Vec<VersionId>,
+}
+
+/// A node asks its providers one question at a time.
+#[derive(Default)]
+pub(crate) enum Query {
+    #[default]
+    None,
+    Out { failures: u32 },
+    /// It is asked again after a pause.
+    Pausing { failures: u32, reason: String },
+    Due { failures: u32 },
+    Failed(String),
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Decision {
+    #[default]
+    Open,
+    /// No version that exists will do, but for a placeholder that is to become the new one.
+    Replacing { placeholder: Option<VersionId> },
+}
+
+/// What a node that deletes first expects of resources whose own nodes cannot decide before it does.
+#[derive(Default)]
+pub(crate) struct Lookahead {
+    pub successors: BTreeMap<ResourceId, Resolved>,
+    /// Whether each version that was judged is replaced.
+    pub replaced: BTreeMap<VersionId, bool>,
+    pub going: BTreeSet<VersionId>,
+    pub downstream: Option<BTreeSet<Node>>,
+    /// Nothing else can move, so waiting for another node's decision is no use.
+    pub impatient: bool,
+}
+
+impl Notebook {
+    pub fn get(&self, node: &NodeRef) -> Option<&Notes> {
+        self.notes.get(node).map(Box::as_ref)
+    }
+
+    pub fn get_mut(&mut self, node: &NodeRef) -> Option<&mut Notes> {
+        self.notes.get_mut(node).map(Box::as_mut)
+    }
+
+    /// The node's notes, begun if it has none.
+    pub fn of(&mut self, node: &NodeRef) -> &mut Notes {
+        self.notes.entry(node.clone()).or_default()
+    }
+
+    pub fn queries(&self) -> impl Iterator<Item = (&NodeRef, &Query)> {
+        self.notes.iter().map(|(node, notes)| (node, &notes.query))
+    }
+
+    pub fn close(&mut self, node: &NodeRef) {
+        self.notes.remove(node);
+    }
+
+    pub fn close_stack(&mut self, stack: StackId) {
+        self.notes.extract_if(NodeRef::all_of(stack), |_, _| true).for_each(drop);
+        self.doubtful.remove(&stack);
+    }
+}

@@ -1,0 +1,69 @@
+//! What follows when a walk has nothing left to do.
+
+use sinter_model::Value;
+use sinter_model::id::StackId;
+use sinter_template::Blueprint;
+
+use crate::exec::turn::Turn;
+use crate::exec::{child, expansion, life, operation, run, traversal};
+use crate::record::report::{Fault, Outputs};
+use crate::record::traversal::{Milestone, Phase, Program, Work};
+
+pub fn end(turn: &mut Turn, stack: StackId, blueprint: Option<Blueprint>, mut faults: Vec<Fault>) {
+    let doubtful = turn.notebook.doubtful.get(&stack).copied().filter(|_| !faults.is_empty());
+    life::forget_walk(turn, stack);
+    // A delete whose place in the order was only estimated is tried again, for as long as others succeed.
+    if let Some(deletes) = doubtful.and_then(|before| Some(traversal::order_deletes(turn, stack)).filter(|it| it.count < before)) {
+        return traversal::start_deletes(turn, stack, deletes);
+    }
+    if turn.traversals.get(stack).is_some_and(|traversal| traversal.phase == Phase::CleaningUp) {
+        if faults.is_empty() {
+            finish_cleanup(turn);
+        }
+        return run::root_ended(turn, faults);
+    }
+    if let Some(Work::Program(Program::Failed(reason))) = turn.traversals.work(stack) {
+        faults.push(Fault::new("", reason));
+    }
+    if let Some(blueprint) = blueprint.filter(|_| faults.is_empty()) {
+        match expansion::check_moves(turn, stack, &blueprint) {
+            Ok(()) => record_outputs(turn, stack, &blueprint),
+            Err(reason) => faults.push(Fault::new("", reason)),
+        }
+    }
+    turn.traversals.end_work(stack, faults.clone());
+    match turn.inventory.stack(stack).and_then(|row| row.owner) {
+        Some(owner) => child::ended(turn, owner, stack, faults),
+        None if turn.traversals.has_reached(stack, Milestone::Converged) => start_cleanup(turn),
+        None => run::root_ended(turn, faults),
+    }
+}
+
+fn record_outputs(turn: &mut Turn, stack: StackId, blueprint: &Blueprint) {
+    let (mut values, mut errors) = (Vec::new(), Vec::new());
+    for (name, result) in blueprint.outputs(&turn.inventory.scope(stack, turn.catalog)) {
+        match result {
+            Ok(value) => values.push((name, value)),
+            Err(error) => errors.push((name, error.to_string())),
+        }
+    }
+    turn.inventory.record_outputs(stack, Outputs { values: Value::map(values), errors }, blueprint.immutable());
+}
+
+fn start_cleanup(turn: &mut Turn) {
+    for resource in turn.operations.locked() {
+        operation::abandon_unless_deleting(turn, resource);
+    }
+    // An import may have come to use something else since a delete-first asked.
+    turn.notebook.spared = None;
+    turn.traversals.start_cleanup();
+    traversal::enter_phase(turn, StackId::ROOT);
+}
+
+fn finish_cleanup(turn: &mut Turn) {
+    if turn.notebook.spared.as_ref().is_none_or(|spared| spared.is_empty()) {
+        for stack in traversal::cleaned_stacks(turn, StackId::ROOT) {
+            turn.inventory.finish_cleanup(stack, !turn.run.spares_imports());
+        }
+    }
+}

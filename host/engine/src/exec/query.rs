@@ -1,0 +1,142 @@
+//! Calls that change nothing: `plan`, `read` and `upgrade`. They take no lock and leave no row.
+
+use sinter_model::catalog::TypeInfo;
+use sinter_model::id::{StackId, VersionId};
+use sinter_model::provider::{Answer, FailureKind};
+
+use crate::exec::notebook::Query;
+use crate::exec::operation;
+use crate::exec::turn::{Cause, Flow, Halt, Turn, broken, emit_for};
+use crate::limits;
+use crate::plan::decide::{self, Facts, Need, Reading, Step};
+use crate::plan::guard::{Blocked, Mismatch};
+use crate::plan::resolve::ResolvedResource;
+use crate::record::event::EventKind;
+use crate::record::node::NodeRef;
+use crate::record::operation::Purpose;
+use crate::record::resource::Version;
+use crate::state::answers::{Question, Subject};
+use crate::state::calls::Caller;
+use crate::state::operations::Pace;
+use crate::state::timer::Timer;
+
+pub const WRONG_ANSWER: &str = "the provider's answer does not fit the call";
+
+/// Decides the step of a resource of `stack`, once its provider has told `node` all that is needed.
+pub fn decide(turn: &mut Turn, node: &NodeRef, stack: StackId, wanted: &ResolvedResource, facts: &mut Facts) -> Flow<Step> {
+    loop {
+        match decide::decide(wanted, turn.inventory.named(stack, &wanted.name), facts) {
+            Ok(step) => return Ok(step),
+            Err(Need::Plan { old, properties }) => {
+                let version = old.and_then(|id| turn.inventory.version(id));
+                let question = Question::Plan { old: version.and_then(Version::existing), properties };
+                let subject = version.map(|version| operation::subject(turn.inventory, version));
+                let subject = subject.unwrap_or_else(|| new_subject(turn, stack, wanted));
+                let Answer::Proposal(proposal) = ask(turn, node, subject, question)? else { return Err(misfit()) };
+                facts.proposals.push((old, Some(proposal)));
+            }
+            Err(Need::Read) => {
+                let (id, properties) = (wanted.external_id.clone().unwrap_or_default(), wanted.properties.clone());
+                let subject = new_subject(turn, stack, wanted);
+                let Answer::Read(found) = ask(turn, node, subject, Question::Read { id, properties })? else {
+                    return Err(misfit());
+                };
+                facts.reading = Some(found.map_or(Reading::Missing, |existing| Reading::Found(existing.state)));
+            }
+            Err(Need::Upgrade(version)) => upgrade(turn, node, version, &wanted.info)?,
+            Err(Need::Settle(version)) => return Err(settle_create(turn, node, version)),
+        }
+    }
+}
+
+/// Goes on once the version of an unlocked resource is in the form that the configured build understands.
+pub fn upgrade(turn: &mut Turn, node: &NodeRef, id: VersionId, info: &TypeInfo) -> Flow<()> {
+    let version = turn.inventory.version(id).ok_or_else(|| broken("a version to be used is gone"))?;
+    if let Some(mismatch) = Mismatch::of(info, version) {
+        return Err(Blocked::Mismatch(mismatch).into());
+    }
+    let from_version = version.state_version;
+    let Some(old) = (from_version < info.state_version).then(|| version.existing()).flatten() else { return Ok(()) };
+    let subject = operation::subject(turn.inventory, version);
+    let Answer::Upgraded(new) = ask(turn, node, subject, Question::Upgrade { from_version, old })? else {
+        return Err(misfit());
+    };
+    let note = format!("upgraded its state from version {from_version} to {}", info.state_version);
+    emit_for(turn, id.resource, EventKind::Noted(note));
+    turn.inventory.upgrade(id, info, new);
+    Ok(())
+}
+
+/// Repeats an undecided create under its own key, to learn whether there is an object.
+pub fn settle_create(turn: &mut Turn, node: &NodeRef, id: VersionId) -> Halt {
+    if turn.inventory.version(id).is_some_and(Version::needs_person) {
+        return Halt::Fail(Cause::Undecided("an earlier create lost its answer".into()));
+    }
+    match turn.inventory.unpark(id) {
+        Some(parked) => operation::begin(turn, node, Purpose::Settle, parked, Pace::default()),
+        None => broken("an undecided create is not parked").into(),
+    }
+}
+
+fn misfit() -> Halt {
+    WRONG_ANSWER.to_owned().into()
+}
+
+fn new_subject(turn: &mut Turn, stack: StackId, wanted: &ResolvedResource) -> Subject {
+    let (path, unique_name) = (turn.inventory.path_in(stack, &wanted.name), turn.tokens.unique_name(&wanted.name));
+    Subject { resource_type: wanted.resource_type.clone(), path, unique_name }
+}
+
+fn ask(turn: &mut Turn, node: &NodeRef, subject: Subject, question: Question) -> Flow<Answer> {
+    if let Some(answer) = turn.cache.answer(&subject, &question) {
+        return Ok(answer.clone());
+    }
+    let failures = match &turn.notebook.of(node).query {
+        Query::None => 0,
+        Query::Due { failures } => *failures,
+        Query::Out { .. } | Query::Pausing { .. } => return Err(Halt::Wait),
+        Query::Failed(reason) => return Err(reason.clone().into()),
+    };
+    operation::permit(turn, &subject.resource_type, node)?;
+    let traversal = turn.traversals.get(node.stack).ok_or_else(|| broken("a node has no traversal"))?.id;
+    turn.notebook.of(node).query = Query::Out { failures };
+    let caller = Caller::Query { traversal, node: node.clone(), question: Box::new(question.clone()) };
+    operation::send(turn, caller, subject, None, question.into());
+    Err(Halt::Wait)
+}
+
+pub fn answered(turn: &mut Turn, node: NodeRef, subject: Subject, question: Question, answer: Answer) {
+    let Some(query) = turn.notebook.get_mut(&node).map(|notes| &mut notes.query) else { return };
+    let Query::Out { failures } = *query else { return };
+    let (reason, tries, pause) = match answer {
+        Answer::Failure(failure) => {
+            let passing = matches!(failure.kind, FailureKind::Transient | FailureKind::Interrupted);
+            (failure.describe(), if passing { limits::MAX_FAILED_CALLS } else { 0 }, failure.retry_after)
+        }
+        Answer::Lost(reason) => (reason, limits::MAX_LOST_CALLS, None),
+        Answer::NotRun(reason) => (reason, 0, None),
+        answer => {
+            *query = Query::None;
+            turn.cache.remember(subject, question, answer);
+            return turn.traversals.wake(node);
+        }
+    };
+    let failures = failures + 1;
+    if failures < tries {
+        *query = Query::Pausing { failures, reason };
+        let pause = limits::asked_pause(pause).unwrap_or(limits::retry_pause(failures));
+        turn.timers.set(Timer::Query(node), turn.now + pause.min(limits::MAX_QUERY_PAUSE));
+    } else {
+        *query = Query::Failed(reason);
+        turn.traversals.wake(node);
+    }
+}
+
+pub fn end_pause(turn: &mut Turn, node: NodeRef) {
+    if let Some(query) = turn.notebook.get_mut(&node).map(|notes| &mut notes.query)
+        && let Query::Pausing { failures, .. } = *query
+    {
+        *query = Query::Due { failures };
+        turn.traversals.wake(node);
+    }
+}

@@ -1,0 +1,44 @@
+//! What goes with an object that must be deleted before its successor is made.
+
+use std::collections::BTreeSet;
+
+use sinter_model::id::VersionId;
+
+use crate::record::identity::Identity;
+use crate::state::inventory::Inventory;
+
+/// The versions other than `own` that have an identity, or may.
+pub(crate) fn rivals(inventory: &Inventory, claims: Option<Identity>, own: Option<VersionId>) -> Vec<VersionId> {
+    let holders = claims.into_iter().flat_map(|identity| inventory.with_identity(identity));
+    holders.map(|holder| holder.id).filter(|id| Some(*id) != own).collect()
+}
+
+/// What a plan knows of the whole request, and a run finds out as it goes.
+pub(crate) trait Outlook {
+    type Halt;
+
+    fn dependents(&mut self, version: VersionId) -> Vec<VersionId>;
+
+    /// Whether the request removes or replaces the version anyway.
+    fn goes(&mut self, version: VersionId) -> Result<bool, Self::Halt>;
+
+    /// The version goes first, so what refers to it will get another.
+    fn expect_successor(&mut self, _version: VersionId) {}
+}
+
+/// The targets, and those of their stored dependents that go anyway, however indirect. These go before them.
+pub(crate) fn closure<O: Outlook>(outlook: &mut O, targets: Vec<VersionId>) -> Result<BTreeSet<VersionId>, O::Halt> {
+    let mut found: BTreeSet<_> = targets.iter().copied().collect();
+    targets.iter().for_each(|target| outlook.expect_successor(*target));
+    let mut unvisited = targets;
+    while let Some(version) = unvisited.pop() {
+        for dependent in outlook.dependents(version) {
+            if !found.contains(&dependent) && outlook.goes(dependent)? {
+                outlook.expect_successor(dependent);
+                found.insert(dependent);
+                unvisited.push(dependent);
+            }
+        }
+    }
+    Ok(found)
+}

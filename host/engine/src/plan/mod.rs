@@ -1,0 +1,27 @@
+//! Works out what is to be done, and does none of it.
+//!
+//! `decide` gives one resource's step, to the run and to a plan alike. A [`Planner`] walks a whole tree with
+//! it ahead of a run: for `validate`, for `preview`, and before every `up`. Its [`Plan`] is a limit and a cache,
+//! and never a script: each node of the run decides again, from the rows as they are by then.
+
+pub mod properties;
+
+pub(crate) mod decide;
+pub(crate) mod delete_first;
+pub(crate) mod deletes;
+pub(crate) mod guard;
+pub(crate) mod planner;
+pub(crate) mod predict;
+pub(crate) mod resolve;
+
+mod difference;
+mod steps;
+mod walk;
+
+pub use difference::Difference;
+pub use guard::Mismatch;
+pub use planner::{PlanRequest, Planner, ProgramPlanner};
+pub use steps::{Plan, PlannedStep};
+pub use walk::context::{Advice, Advisor};
+
+pub use crate::state::answers::Cache;

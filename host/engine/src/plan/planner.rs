@@ -1,0 +1,154 @@
+//! Plans a request against a copy of a tree's records.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use sinter_model::id::StackId;
+use sinter_model::{Diagnostic, Diagnostics, Value};
+use sinter_template::{Blueprint, Instance, Resolved, Scope};
+
+use crate::plan::guard::{self, Irreplaceable};
+use crate::plan::steps::Plan;
+use crate::plan::walk::context::{Advisor, Walk};
+use crate::plan::walk::frame::Frame;
+use crate::plan::walk::level::Level;
+use crate::plan::walk::{descent, removal};
+use crate::record::event::Life;
+use crate::record::head::Head;
+use crate::record::run::{DesiredState, Limit};
+use crate::state::inventory::Inventory;
+
+/// What an `up` asks for.
+#[derive(Clone, Debug)]
+pub struct PlanRequest {
+    pub desired: DesiredState,
+    /// The paths of resources to replace even if they have not changed.
+    pub replace: Vec<Arc<str>>,
+}
+
+/// Makes one plan. Its errors are all the reasons to reject the request.
+///
+/// It recurses once for each level of child stacks, and computes for long between its waits.
+pub struct Planner(Walk);
+
+impl Planner {
+    pub(crate) fn new(advisor: Box<dyn Advisor>, head: Head, root_id: Arc<str>, inventory: Inventory, random: u64) -> Self {
+        Self(Walk::new(advisor, head, root_id, inventory, random))
+    }
+
+    pub async fn up(self, request: &PlanRequest) -> Result<Plan, Diagnostics> {
+        let walk = &self.0;
+        accept(walk).await;
+        request.replace.iter().for_each(|path| force_replacement(walk, path));
+        let id = if walk.head.life == Life::Dead { Value::Unknown } else { walk.stack_id(StackId::ROOT) };
+        let instance = Instance::root(&walk.head.name, id, request.desired.parameters.clone());
+        let level = descent::stack(walk, Frame::root(&request.desired.library, instance)).await;
+        removal::check_providers(walk);
+        conclude(walk, level.unwrap_or_default())
+    }
+
+    pub async fn delete(self) -> Result<Plan, Diagnostics> {
+        let walk = &self.0;
+        accept(walk).await;
+        let deleted = removal::unwanted(walk, StackId::ROOT, None);
+        removal::check_providers(walk);
+        conclude(walk, Level { deleted, ..Level::default() })
+    }
+
+    pub async fn program(self) -> ProgramPlanner {
+        accept(&self.0).await;
+        let (level, registrations) = Default::default();
+        ProgramPlanner { walk: self.0, blueprint: Blueprint::open(), level, registrations }
+    }
+}
+
+/// Does to the copy of the records what accepting a request does to them.
+async fn accept(walk: &Walk) {
+    let providers: BTreeSet<_> = {
+        let inventory = walk.inventory.borrow();
+        inventory.versions().filter(|it| !it.is_placeholder()).map(|it| it.resource_type.provider.clone()).collect()
+    };
+    walk.load(providers.into_iter()).await;
+    let mut inventory = walk.inventory.borrow_mut();
+    inventory.cancel_forced_replacements();
+    inventory.refresh_identities(walk.advisor.catalog());
+}
+
+fn force_replacement(walk: &Walk, path: &Arc<str>) {
+    let mut inventory = walk.inventory.borrow_mut();
+    match guard::replaceable(&inventory, path) {
+        Ok(resource) => inventory.force_replacement(resource),
+        Err(why @ Irreplaceable::External(_)) => walk.refuse(Diagnostic::new(why.to_string())),
+        Err(why @ Irreplaceable::NoSuchResource(_)) => {
+            let paths: Vec<_> = inventory.resources().map(|row| inventory.path(row.id)).collect();
+            walk.refuse(Diagnostic::new(why.to_string()).suggesting(path, paths.iter().map(|path| &**path)));
+        }
+    }
+}
+
+fn conclude(walk: &Walk, mut level: Level) -> Result<Plan, Diagnostics> {
+    walk.conclude(())?;
+    let (outputs, mut steps) = (std::mem::take(&mut level.outputs), Vec::new());
+    level.flatten(&mut steps);
+    let deletes_first = Some(removal::mark_delete_first(walk, &mut steps));
+    let destroys = steps.iter().filter(|step| step.destroys()).map(|step| step.path.clone()).collect();
+    let limit = Limit { destroys, deletes_first };
+    Ok(Plan { basis: walk.head.latest, steps, outputs, limit, cache: walk.cache.take() })
+}
+
+/// Plans a program, which registers its resources one at a time.
+pub struct ProgramPlanner {
+    walk: Walk,
+    blueprint: Blueprint,
+    level: RefCell<Level>,
+    /// What each name was registered as, and what came of it.
+    registrations: HashMap<String, (String, Result<Resolved, Diagnostics>)>,
+}
+
+impl ProgramPlanner {
+    /// `json` is a template's resource. To register the same again gives the same answer.
+    pub async fn register(&mut self, name: &str, json: &str) -> Result<Resolved, Diagnostics> {
+        match self.registrations.get(name) {
+            Some((earlier, outcome)) if earlier == json => return outcome.clone(),
+            _ => self.blueprint.register(name, json)?,
+        }
+        let (index, _) = self.level.get_mut().resources.insert_full(name.into(), None);
+        let frame = self.frame();
+        if let Some(site) = frame.site(&self.blueprint, index, 1) {
+            self.walk.load(std::iter::once(site.definition.provider.clone())).await;
+            let found = descent::plan_resource(&self.walk, site, &self.level).await;
+            self.level.borrow_mut().resources[index] = found;
+        }
+        let mut resolved = self.level.borrow().resource(&[name]).unwrap_or(Resolved::UNKNOWN);
+        if self.level.borrow().is_partial(&[name]) {
+            resolved.attributes = Value::Unknown;
+        }
+        let outcome = self.walk.conclude(resolved);
+        self.registrations.insert(name.into(), (json.into(), outcome.clone()));
+        outcome
+    }
+
+    /// `json` is a template's `outputs` section.
+    pub fn set_outputs(&mut self, json: &str) -> Result<(), Diagnostics> {
+        self.blueprint.set_outputs(json)
+    }
+
+    /// A program that is not `complete` deletes nothing.
+    pub fn finish(&mut self, complete: bool) -> Result<Plan, Diagnostics> {
+        let (walk, mut level) = (&self.walk, self.level.take());
+        descent::evaluate_outputs(walk, &self.frame(), &self.blueprint, &mut level);
+        if complete {
+            let names = self.blueprint.resources.keys();
+            let refused = names.filter_map(|name| self.registrations.get(&**name)?.1.clone().err());
+            refused.flatten().for_each(|fault| walk.refuse(fault));
+            level.deleted = removal::unwanted(walk, StackId::ROOT, Some(&self.blueprint));
+            removal::check_providers(walk);
+        }
+        conclude(walk, level)
+    }
+
+    fn frame(&self) -> Frame<'_> {
+        Frame::root(self.blueprint.library(), Instance::root(&self.walk.head.name, Value::Unknown, Value::empty_map()))
+    }
+}

@@ -1,0 +1,74 @@
+//! A plan: what would happen to each resource of a tree.
+
+use std::sync::Arc;
+
+use sinter_model::id::{RequestId, ResourceId};
+use sinter_model::provider::ResourceType;
+use sinter_model::{Diagnostic, Value};
+
+use crate::plan::difference::Difference;
+use crate::record::report::{Change, Detail};
+use crate::record::run::Limit;
+use crate::state::answers::Cache;
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    /// The stack's latest request when it was planned, or 0.
+    pub basis: RequestId,
+    /// The whole tree, kept resources too, each parent before its children.
+    pub steps: Vec<PlannedStep>,
+    pub outputs: Vec<(Arc<str>, Result<Value, Diagnostic>)>,
+    /// What a run that is held to this plan may destroy.
+    pub limit: Limit,
+    /// What the run need not work out again.
+    pub cache: Cache,
+}
+
+/// What would happen to one resource.
+#[derive(Debug)]
+pub struct PlannedStep {
+    pub path: Arc<str>,
+    /// The resource's own name, which the path ends with.
+    pub name: Arc<str>,
+    pub resource_type: ResourceType,
+    pub change: Change,
+    pub detail: Option<Detail>,
+    /// As desired, or null if it is deleted.
+    pub properties: Value,
+    pub differences: Vec<Difference>,
+    /// An old object goes before this one is made.
+    pub delete_first: bool,
+    /// It may have a child stack, of which nothing is known before the run.
+    pub hides_child: bool,
+    /// What else a person should know.
+    pub notes: Vec<String>,
+    /// What is recorded at its path.
+    pub(crate) resource: Option<ResourceId>,
+}
+
+impl PlannedStep {
+    pub(crate) fn new(path: Arc<str>, name: Arc<str>, resource_type: ResourceType, change: Change) -> Self {
+        let (detail, properties, differences, delete_first, hides_child, notes, resource) = Default::default();
+        Self { path, name, resource_type, change, detail, properties, differences, delete_first, hides_child, notes, resource }
+    }
+
+    pub(crate) fn note(&mut self, note: impl Into<String>) {
+        let note = note.into();
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    pub fn destroys(&self) -> bool {
+        matches!(self.change, Change::Deleted | Change::Replaced)
+    }
+}
+
+impl Plan {
+    /// The paths at which this plan is more destructive than `limit` allows.
+    pub fn beyond<'a>(&'a self, limit: &'a Limit) -> impl Iterator<Item = &'a str> {
+        let first = self.limit.deletes_first.iter().flatten();
+        let first = first.filter(|path| limit.may_destroy(path) && !limit.may_delete_first(path));
+        self.limit.destroys.iter().filter(|path| !limit.may_destroy(path)).chain(first).map(|path| &**path)
+    }
+}

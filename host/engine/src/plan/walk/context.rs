@@ -1,0 +1,184 @@
+//! What all the resources of one walk share.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use futures::future::LocalBoxFuture;
+use sinter_model::catalog::{Catalog, TypeError, TypeInfo};
+use sinter_model::id::{ResourceId, StackId, VersionId};
+use sinter_model::provider::{Answer, Call, ResourceType};
+use sinter_model::{Diagnostic, Diagnostics, Value, limits};
+use sinter_template::Part;
+
+use crate::plan::walk::diagnostics::Findings;
+use crate::plan::walk::frame::{Frame, Site};
+use crate::record::head::Head;
+use crate::record::identity::Identity;
+use crate::state::answers::Cache;
+use crate::state::inventory::Inventory;
+use crate::state::journal::Journal;
+use crate::state::run;
+
+/// The providers, as far as a plan needs them. The planner waits for nothing else, so with an advisor that
+/// answers at once it needs no executor.
+pub trait Advisor: Send {
+    fn catalog(&self) -> &dyn Catalog;
+
+    /// Ends once the catalog can describe the provider's types, or can say why not.
+    fn load(&self, provider: Arc<str>) -> LocalBoxFuture<'_, ()>;
+
+    /// The call is a `plan`, a `read` or an `upgrade`.
+    fn ask(&self, call: Call) -> LocalBoxFuture<'_, Advice>;
+}
+
+pub struct Advice {
+    pub answer: Answer,
+    /// What the provider warned of while it answered.
+    pub warnings: Vec<String>,
+}
+
+/// One thread runs a walk, and never holds a borrow of these cells across a wait.
+pub(crate) struct Walk {
+    pub advisor: Box<dyn Advisor>,
+    pub head: Head,
+    /// A copy, to which the walk does what the run would before its first node: moves and upgrades.
+    pub inventory: RefCell<Inventory>,
+    /// Takes the events of that, and is never flushed.
+    pub journal: RefCell<Journal>,
+    pub findings: RefCell<Findings>,
+    pub fates: RefCell<Fates>,
+    pub cache: RefCell<Cache>,
+    /// How many resources are under way, beside the one that each stack always may have.
+    pub extra: Cell<usize>,
+    root_id: Arc<str>,
+    /// How the names start that stand in for `unique-name`. It is random, so nothing else holds it.
+    provisional: String,
+    unnamed: Cell<u64>,
+    loaded: RefCell<HashSet<Arc<str>>>,
+    types: RefCell<HashMap<ResourceType, Result<Arc<TypeInfo>, TypeError>>>,
+    resources: Cell<usize>,
+    size: Cell<usize>,
+    /// A limit has been passed, so nothing more is started.
+    halted: Cell<bool>,
+}
+
+/// What the steps so far mean for one another. The maps are only for look-ups.
+#[derive(Default)]
+pub(crate) struct Fates {
+    /// The path of the resource that has each identity.
+    pub identities: HashMap<Identity, Arc<str>>,
+    /// The old paths of what has been moved.
+    pub moved_from: HashMap<ResourceId, Arc<str>>,
+    /// The paths, which are taken, to which resources should have been moved.
+    pub unmoved: HashMap<ResourceId, Arc<str>>,
+    /// The versions that are removed or replaced.
+    pub outgoing: HashSet<VersionId>,
+    /// For the step at each path, the versions that are in its way if they are outgoing.
+    pub in_the_way: Vec<(Arc<str>, VersionId)>,
+}
+
+impl Walk {
+    pub fn new(advisor: Box<dyn Advisor>, head: Head, root_id: Arc<str>, inventory: Inventory, random: u64) -> Self {
+        let (findings, fates, cache, extra, unnamed, loaded, types, resources, size, halted) = Default::default();
+        Self {
+            advisor,
+            journal: RefCell::new(Journal::resume(head.clone())),
+            head,
+            inventory: RefCell::new(inventory),
+            findings,
+            fates,
+            cache,
+            extra,
+            root_id,
+            provisional: format!("unnamed-{:08x}-", random >> 32),
+            unnamed,
+            loaded,
+            types,
+            resources,
+            size,
+            halted,
+        }
+    }
+
+    pub fn stack_id(&self, stack: StackId) -> Value {
+        Value::String(run::stack_id(&self.root_id, stack))
+    }
+
+    /// Distinct, so that two objects that are named after theirs do not seem to be one.
+    pub fn provisional_name(&self) -> Arc<str> {
+        format!("{}{}", self.provisional, self.unnamed.replace(self.unnamed.get() + 1)).into()
+    }
+
+    /// Whatever a provider has made from a provisional name is not known yet.
+    pub fn forget_provisional(&self, value: &mut Value) {
+        match value {
+            Value::String(text) if text.contains(&self.provisional) => *value = Value::Unknown,
+            Value::List(items) => Arc::make_mut(items).iter_mut().for_each(|item| self.forget_provisional(item)),
+            Value::Map(entries) => Arc::make_mut(entries).values_mut().for_each(|it| self.forget_provisional(it)),
+            _ => {}
+        }
+    }
+
+    /// Loads several providers at once.
+    pub async fn load(&self, providers: impl Iterator<Item = Arc<str>>) {
+        let unloaded: HashSet<_> = providers.filter(|provider| !self.loaded.borrow().contains(provider)).collect();
+        futures::future::join_all(unloaded.iter().map(|provider| self.advisor.load(provider.clone()))).await;
+        self.loaded.borrow_mut().extend(unloaded);
+    }
+
+    pub fn describe(&self, resource_type: &ResourceType) -> Result<Arc<TypeInfo>, TypeError> {
+        let mut types = self.types.borrow_mut();
+        types.entry(resource_type.clone()).or_insert_with(|| self.advisor.catalog().describe(resource_type)).clone()
+    }
+
+    pub fn fault(&self, site: &Site, part: Part, fault: Diagnostic) {
+        self.findings.borrow_mut().resource(site, part, fault);
+    }
+
+    pub fn fault_in(&self, frame: &Frame, fault: Diagnostic) {
+        self.findings.borrow_mut().template(frame, fault);
+    }
+
+    pub fn refuse(&self, fault: Diagnostic) {
+        self.findings.borrow_mut().push(fault);
+    }
+
+    /// `found`, unless there have been faults since the last conclusion.
+    pub fn conclude<T>(&self, found: T) -> Result<T, Diagnostics> {
+        self.halted.set(false);
+        self.findings.take().into_result(found)
+    }
+
+    /// Counts a stack's resources toward the size of the whole.
+    pub fn count(&self, frame: &mut Frame, resources: usize) -> Option<()> {
+        frame.projection = frame.projection.counting(resources);
+        self.resources.set(self.resources.get() + if frame.trial { 0 } else { resources });
+        if frame.projection.resources.max(self.resources.get() as u64) <= limits::RESOURCES as u64 {
+            return Some(());
+        }
+        let message = format!("the stack expands to more resources than the limit of {}", limits::RESOURCES);
+        self.halt(frame, Diagnostic::new(message))
+    }
+
+    /// Counts a resource's properties toward the expanded size of the whole.
+    pub fn measure(&self, frame: &Frame, properties: &Value) -> Option<()> {
+        self.size.set(self.size.get().saturating_add(properties.weigh().unwrap_or(limits::VALUE_WEIGHT)));
+        if self.size.get() <= limits::TREE_WEIGHT {
+            return Some(());
+        }
+        let limit = limits::TREE_WEIGHT / limits::MIB;
+        self.halt(frame, Diagnostic::new(format!("the properties of all resources expand past the limit of {limit} MiB")))
+    }
+
+    pub fn halt<T>(&self, frame: &Frame, fault: Diagnostic) -> Option<T> {
+        if !self.halted.replace(true) {
+            self.fault_in(frame, fault);
+        }
+        None
+    }
+
+    pub fn is_halted(&self) -> bool {
+        self.halted.get() || self.findings.borrow().is_full()
+    }
+}

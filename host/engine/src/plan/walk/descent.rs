@@ -1,0 +1,249 @@
+//! Walks one stack in the order of its dependencies, with as many resources at once as is safe, and from each
+//! resource down into the child stack that its provider proposes.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::task::Poll;
+
+use futures::future::LocalBoxFuture;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use sinter_model::id::StackId;
+use sinter_model::provider::ChildStack;
+use sinter_model::{Diagnostic, Diagnostics, Value};
+use sinter_template::{Blueprint, Examination, Part};
+
+use crate::plan::decide::{Facts, Step};
+use crate::plan::steps::PlannedStep;
+use crate::plan::walk::context::Walk;
+use crate::plan::walk::frame::{Frame, Site};
+use crate::plan::walk::level::{Foreseen, Level};
+use crate::plan::walk::questions::Case;
+use crate::plan::walk::schedule::Schedule;
+use crate::plan::walk::{projection, removal, resource, validation};
+use crate::plan::{guard, predict, resolve};
+use crate::record::report::Change;
+use crate::state::moves;
+
+/// How many resources are under way in the whole tree, beside the one that each stack always may have.
+const EXTRA_AT_ONCE: usize = 256;
+
+/// `None` if nothing can be made of the stack's template.
+pub(crate) fn stack<'a>(walk: &'a Walk, mut frame: Frame<'a>) -> LocalBoxFuture<'a, Option<Level>> {
+    Box::pin(async move {
+        let blueprint = expand(walk, &mut frame)?;
+        if let Some(stack) = frame.stored {
+            take_on(walk, &frame, stack, &blueprint);
+        }
+        let typed = blueprint.resources.values().filter(|definition| definition.has_type());
+        walk.load(typed.filter_map(|it| frame.scope.resolve(it).ok()).map(|it| it.provider)).await;
+
+        let names = blueprint.resources.keys().map(|name| (name.clone(), None));
+        let level = RefCell::new(Level { resources: names.collect(), ..Level::default() });
+        resources_in_order(walk, &frame, &blueprint, &level).await;
+        let mut level = level.into_inner();
+        if walk.is_halted() {
+            return None;
+        }
+        evaluate_outputs(walk, &frame, &blueprint, &mut level);
+        level.deleted = frame.stored.map(|stack| removal::unwanted(walk, stack, Some(&blueprint))).unwrap_or_default();
+        // Equal secrets may differ in what they were joined from, so a child with any is expanded anew.
+        let parameters = &frame.instance.parameters;
+        if !(frame.trial || parameters.has_unknown() || (frame.parent.is_some() && parameters.has_secret())) {
+            walk.cache.borrow_mut().keep_blueprint(frame.path, frame.instance, blueprint);
+        }
+        Some(level)
+    })
+}
+
+pub(crate) fn evaluate_outputs(walk: &Walk, frame: &Frame, blueprint: &Blueprint, level: &mut Level) {
+    validation::check_attributes(walk, frame, blueprint, None, level);
+    level.outputs = blueprint.outputs(level);
+    if let Some(fault) = level.outputs.iter().find_map(|(_, it)| it.as_ref().err().filter(|it| it.is_about_size())) {
+        walk.halt::<()>(frame, fault.clone());
+    }
+}
+
+fn expand(walk: &Walk, frame: &mut Frame) -> Option<Blueprint> {
+    if let Some(fault) = frame.endlessness() {
+        return walk.halt(frame, fault);
+    }
+    let report = |faults: Diagnostics| faults.into_iter().for_each(|fault| walk.fault_in(frame, fault));
+    let Examination { blueprint, faults, arguments } = frame.library.examine(&frame.instance).map_err(report).ok()?;
+    report(faults);
+    arguments.into_iter().for_each(|fault| walk.findings.borrow_mut().argument(frame, fault));
+    walk.count(frame, blueprint.resources.len())?;
+    Some(blueprint)
+}
+
+/// Does to the copy of the records what the run does to them before a traversal's first node.
+fn take_on(walk: &Walk, frame: &Frame, stack: StackId, blueprint: &Blueprint) {
+    let (mut inventory, mut fates) = (walk.inventory.borrow_mut(), walk.fates.borrow_mut());
+    for name in guard::changed_immutables(&inventory, stack, &blueprint.immutable()) {
+        let fault = Diagnostic::new(format!("parameter `{name}` is immutable, and cannot be changed"));
+        walk.fault_in(frame, blueprint.place_at_parameter(&name, fault));
+    }
+    for made in moves::apply(&mut inventory, &mut walk.journal.borrow_mut(), stack, blueprint) {
+        fates.moved_from.insert(made.resource, made.record.from);
+    }
+    for (from, to) in &blueprint.moved {
+        fates.unmoved.extend(guard::unmoved(&inventory, stack, from, to).map(|row| (row.id, to.clone())));
+    }
+}
+
+async fn resources_in_order(walk: &Walk, frame: &Frame<'_>, blueprint: &Blueprint, level: &RefCell<Level>) {
+    let nests = |index: &usize| {
+        let resource_type = frame.scope.resolve(&blueprint.resources[*index]);
+        resource_type.is_ok_and(|it| walk.describe(&it).is_ok_and(|info| info.may_nest()))
+    };
+    let parents: Vec<_> = (0..blueprint.resources.len()).filter(nests).collect();
+    let peers = projection::peers(blueprint, &parents);
+    let mut schedule = Schedule::new(blueprint);
+    // The first child stack goes alone, depth first, so that a vast tree is found out early.
+    let mut alone = parents.len() > 1;
+
+    let mut under_way = FuturesUnordered::new();
+    let mut borrowed = 0;
+    loop {
+        while !walk.is_halted() && (under_way.is_empty() || (!alone && walk.extra.get() < EXTRA_AT_ONCE)) {
+            let Some(index) = schedule.ready.pop_front() else { break };
+            let Some(site) = frame.site(blueprint, index, peers.get(&index).copied().unwrap_or(1)) else { continue };
+            let mut planning = Box::pin(plan_resource(walk, site, level));
+            // Most resources need no call, and are done at the first poll.
+            match std::future::poll_fn(|context| Poll::Ready(planning.poll_unpin(context))).await {
+                Poll::Ready(found) => {
+                    level.borrow_mut().resources[index] = found;
+                    schedule.done(index);
+                }
+                Poll::Pending => {
+                    borrowed += usize::from(!under_way.is_empty());
+                    walk.extra.set(walk.extra.get() + usize::from(!under_way.is_empty()));
+                    under_way.push(planning.map(move |found| (index, found)));
+                }
+            }
+        }
+        let Some((index, found)) = under_way.next().await else { break };
+        if borrowed > 0 {
+            borrowed -= 1;
+            walk.extra.set(walk.extra.get() - 1);
+        }
+        alone &= parents.binary_search(&index).is_err();
+        level.borrow_mut().resources[index] = found;
+        schedule.done(index);
+    }
+}
+
+/// `None` if not even its type is known.
+pub(crate) async fn plan_resource(walk: &Walk, site: Site<'_>, level: &RefCell<Level>) -> Option<Foreseen> {
+    validation::check_attributes(walk, site.frame, site.blueprint, Some(site.index), &level.borrow());
+    let (resource_type, info) = validation::type_of(walk, &site)?;
+    let mut planned = PlannedStep::new(site.path(), site.name.clone(), resource_type.clone(), Change::Created);
+    planned.resource = site.frame.stored.and_then(|stack| Some(walk.inventory.borrow().named(stack, site.name)?.id));
+    if let Some(from) = planned.resource.and_then(|id| walk.fates.borrow().moved_from.get(&id).cloned()) {
+        planned.note(format!("moved from `{from}`"));
+    }
+    planned.hides_child = info.may_nest() && site.definition.external_id.is_none();
+    let mut found = Foreseen::vague(planned, info.clone());
+    if site.definition.tentative {
+        found.step.change = if found.step.resource.is_some() { Change::Updated } else { Change::Created };
+        found.step.note("its condition is known only later");
+        return Some(found);
+    }
+    let provisional_name = if info.plans || info.reads { walk.provisional_name() } else { Arc::default() };
+    let Some(wanted) = validation::resolve(walk, site, (resource_type, info), &level.borrow()) else { return Some(found) };
+    found.step.properties = wanted.properties.clone();
+    let site = Site { concealed: wanted.properties.has_secret(), ..site };
+    let case = Case { walk, site, wanted, resource: found.step.resource, provisional_name };
+
+    if found.step.hides_child {
+        Box::pin(plan_parent(&case, level, &mut found)).await;
+    } else if let Ok((step, facts)) = case.decide(&mut found.step).await {
+        resource::describe(&case, &step, facts.proposal(asked_about(&step)), &level.borrow(), &mut found);
+    }
+    Some(found)
+}
+
+/// The version that the provider's proposal for this step is about.
+fn asked_about(step: &Step) -> Option<sinter_model::id::VersionId> {
+    step.version().filter(|_| !matches!(step, Step::Create(_)))
+}
+
+/// Plans a resource that may have a child stack.
+async fn plan_parent(case: &Case<'_>, level: &RefCell<Level>, found: &mut Foreseen) -> Option<()> {
+    let (walk, wanted) = (case.walk, &case.wanted);
+    try_one_member(case).await?;
+    let (step, mut facts): (_, Facts) = case.decide(&mut found.step).await.ok()?;
+    let (old, properties) = (asked_about(&step), resource::properties_after(case, &step));
+    // Only a proposal tells what is in a child stack, whatever has been decided of its parent.
+    if wanted.info.plans
+        && matches!(step, Step::Update { .. })
+        && let Err(need) = facts.require(old, &properties)
+    {
+        case.supply(need, &mut facts, &mut found.step).await.ok()?;
+    }
+    resource::describe(case, &step, facts.proposal(old), &level.borrow(), found);
+    let stored = case.version(step.version()).and_then(|version| version.child);
+    let Some(child) = facts.proposal(old).and_then(|proposal| proposal.child.clone()) else {
+        found.step.hides_child = !matches!(step, Step::Keep { .. });
+        if stored.is_some() {
+            found.step.note("what changes in its child stack is known only later");
+            // Its outputs may change with what is in it.
+            found.resolved = predict::changed(wanted, case.version(old).as_ref(), &properties, facts.proposal(old));
+            found.partial = wanted.info.attributes.is_none();
+        }
+        return None;
+    };
+    // The old members have the paths of the new ones, whose steps stand for both.
+    (found.step.hides_child, found.outgoing) = (false, Vec::new());
+    let child = stack(walk, child_frame(case, &case.site, child, stored)?).await?;
+
+    let outputs = stored.and_then(|stack| Some(walk.inventory.borrow().stack(stack)?.outputs.values.clone()));
+    if found.step.change == Change::Kept && !child.is_kept() {
+        found.step.change = Change::Updated;
+    }
+    if found.step.change != Change::Kept || outputs != Some(child.output_values()) {
+        let old = case.version(old);
+        let proposal = case.plan(old.as_ref(), &properties, Some(child.result()), &mut found.step).await.ok().flatten();
+        found.resolved = predict::changed(wanted, old.as_ref(), &properties, proposal.as_ref());
+        found.partial = wanted.info.attributes.is_none() && proposal.is_none();
+        // A proposal has no place for a reference, but a child can choose one.
+        if let Some(reference) = case.site.definition.child_reference(&child.output_values()) {
+            found.resolved.reference = reference;
+        }
+    }
+    found.child = Some(Box::new(child));
+    Some(())
+}
+
+/// Walks one member of a group in place of all. That finds a tree that is too large before its first level
+/// is made, and the faults of members whose number is not known yet.
+async fn try_one_member(case: &Case<'_>) -> Option<()> {
+    let Case { walk, site, wanted, .. } = case;
+    let Some(sample) = site.definition.sample(&wanted.properties, site.frame.trial) else { return Some(()) };
+    let faults = walk.findings.borrow().count();
+    let mut unshown = PlannedStep::new(site.path(), site.name.clone(), wanted.resource_type.clone(), Change::Created);
+    let proposal = case.plan(None, &sample.properties, None, &mut unshown).await.ok()?;
+    if let Some(child) = proposal.and_then(|proposal| proposal.child) {
+        let site = Site { peers: site.peers.saturating_mul(sample.members), ..*site };
+        stack(walk, Frame { trial: true, ..child_frame(case, &site, child, None)? }).await?;
+    }
+    (walk.findings.borrow().count() == faults).then_some(())
+}
+
+fn child_frame<'a>(case: &Case, site: &'a Site<'a>, child: ChildStack, stored: Option<StackId>) -> Option<Frame<'a>> {
+    let (Case { walk, wanted, .. }, Site { frame, name, peers, .. }) = (case, *site);
+    let scope = frame.scope.of_child(&wanted.resource_type.provider, &wanted.info.provider.child_stacks);
+    let scope = scope.map_err(|reason| walk.fault(site, Part::Type, Diagnostic::new(reason))).ok()?;
+    let names = [&frame.instance.path[..], std::slice::from_ref(name)].concat();
+    let id = stored.map_or(Value::Unknown, |stack| walk.stack_id(stack));
+    Some(Frame {
+        library: frame.library,
+        instance: resolve::child_instance(&walk.head.name, names, id, child, wanted.nesting.clone()?, &scope),
+        scope,
+        stored,
+        path: site.path(),
+        parent: Some(site),
+        projection: frame.projection.times(peers),
+        trial: frame.trial,
+    })
+}

@@ -1,0 +1,115 @@
+//! What the walk has found of one stack, which is also what that stack's expressions see.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use sinter_model::catalog::TypeInfo;
+use sinter_model::provider::ChildResult;
+use sinter_model::{Diagnostic, Value};
+use sinter_template::{Resolved, Scope};
+
+use crate::plan::resolve;
+use crate::plan::steps::PlannedStep;
+use crate::record::report::Change;
+
+#[derive(Default)]
+pub(crate) struct Level {
+    /// In the blueprint's order. `None` until the resource has been walked, or if it is at fault.
+    pub resources: IndexMap<Arc<str>, Option<Foreseen>>,
+    pub deleted: Vec<PlannedStep>,
+    pub outputs: Vec<(Arc<str>, Result<Value, Diagnostic>)>,
+}
+
+pub(crate) struct Foreseen {
+    pub step: PlannedStep,
+    pub info: Arc<TypeInfo>,
+    pub resolved: Resolved,
+    /// It may get attributes that `resolved` does not list.
+    pub partial: bool,
+    /// Its child stack, if the walk could descend into it.
+    pub child: Option<Box<Level>>,
+    /// What goes with the child stack of an object that is replaced.
+    pub outgoing: Vec<PlannedStep>,
+}
+
+impl Foreseen {
+    /// Nothing is known of it but its type.
+    pub fn vague(step: PlannedStep, info: Arc<TypeInfo>) -> Self {
+        Self { step, info, resolved: Resolved::UNKNOWN, partial: true, child: None, outgoing: Vec::new() }
+    }
+
+    /// The attributes that it has, if `attribute` is certainly not one of them.
+    pub fn refute(&self, attribute: &str) -> Option<Vec<Arc<str>>> {
+        if self.info.attributes.is_some() || resolve::may_reach_members(&self.info, attribute) {
+            return resolve::refute(&self.info, attribute);
+        }
+        // With an open schema, only a child that has been walked tells all that there will be.
+        let child = self.child.as_ref().filter(|_| !self.partial)?;
+        let Value::Map(known) = &self.resolved.attributes else { return None };
+        let is_absent = !known.contains_key(attribute) && child.failed_output(attribute).is_none();
+        is_absent.then(|| known.keys().cloned().collect())
+    }
+}
+
+impl Level {
+    fn find(&self, path: &[&str]) -> Option<&Foreseen> {
+        let (first, rest) = path.split_first()?;
+        let first = self.resources.get(*first)?.as_ref()?;
+        rest.iter().try_fold(first, |parent, name| parent.child.as_ref()?.resources.get(*name)?.as_ref())
+    }
+
+    pub fn failed_output(&self, name: &str) -> Option<&Diagnostic> {
+        self.outputs.iter().find(|(own, _)| &**own == name)?.1.as_ref().err()
+    }
+
+    /// Whether all of it, at every depth, is kept.
+    pub fn is_kept(&self) -> bool {
+        let is_kept =
+            |found: &Option<Foreseen>| found.as_ref().is_some_and(|it| it.step.change == Change::Kept);
+        self.deleted.is_empty() && self.resources.values().all(is_kept)
+    }
+
+    pub fn output_values(&self) -> Value {
+        Value::map(self.outputs.iter().filter_map(|(name, value)| Some((name.clone(), value.clone().ok()?))))
+    }
+
+    /// What the parent's provider is told.
+    pub fn result(&self) -> ChildResult {
+        let describe = |found: &Option<Foreseen>| {
+            let Resolved { reference, attributes, .. } =
+                found.as_ref().map_or(Resolved::UNKNOWN, |it| it.resolved.clone());
+            let attributes =
+                if found.as_ref().is_some_and(|it| it.partial) { Value::Unknown } else { attributes };
+            Value::map([("reference", reference), ("attributes", attributes)])
+        };
+        let resources = self.resources.iter().map(|(name, found)| (name.clone(), describe(found)));
+        ChildResult { outputs: self.output_values(), resources: Value::map(resources) }
+    }
+
+    /// Every step at every depth, each parent before its children.
+    pub fn flatten(self, into: &mut Vec<PlannedStep>) {
+        into.reserve(self.resources.len());
+        for Foreseen { step, child, outgoing, .. } in self.resources.into_values().flatten() {
+            into.push(step);
+            child.into_iter().for_each(|child| child.flatten(into));
+            into.extend(outgoing);
+        }
+        into.extend(self.deleted);
+    }
+}
+
+impl Scope for Level {
+    fn resource(&self, path: &[&str]) -> Option<Resolved> {
+        if let Some(found) = self.find(path) {
+            return Some(found.resolved.clone());
+        }
+        // Only a stack that has been walked can be said to lack a member.
+        let (name, parents) = path.split_last()?;
+        let siblings = self.find(parents).and_then(|parent| parent.child.as_ref());
+        siblings.is_none_or(|level| level.resources.contains_key(*name)).then_some(Resolved::UNKNOWN)
+    }
+
+    fn is_partial(&self, path: &[&str]) -> bool {
+        self.find(path).is_none_or(|found| found.partial)
+    }
+}

@@ -1,0 +1,15 @@
+//! The walk over a tree of stacks, ahead of any run. It evaluates each resource with what is known of those
+//! before it, decides its step, and descends into the child stacks that providers propose.
+
+pub mod context;
+pub mod descent;
+pub mod frame;
+pub mod level;
+pub mod removal;
+
+mod diagnostics;
+mod projection;
+mod questions;
+mod resource;
+mod schedule;
+mod validation;

@@ -1,0 +1,152 @@
+//! Gets from providers what `decide` needs. Only a permanent failure of `plan` rejects a request: anything
+//! else may go better in the run, which retries.
+
+use std::sync::Arc;
+
+use sinter_model::id::{ResourceId, VersionId};
+use sinter_model::provider::{Answer, ChildResult, FailureKind, Method, Proposal};
+use sinter_model::{Diagnostic, Value};
+use sinter_template::Part;
+
+use crate::plan::decide::{self, Facts, Need, Reading, Step};
+use crate::plan::resolve::ResolvedResource;
+use crate::plan::steps::PlannedStep;
+use crate::plan::walk::context::{Advice, Walk};
+use crate::plan::walk::frame::Site;
+use crate::record::resource::Version;
+use crate::state::answers::{Question, Subject};
+
+/// One resource while it is planned.
+pub(crate) struct Case<'a> {
+    pub walk: &'a Walk,
+    pub site: Site<'a>,
+    pub wanted: ResolvedResource,
+    /// What is recorded under its name.
+    pub resource: Option<ResourceId>,
+    /// The name that its plans give an object that does not exist yet.
+    pub provisional_name: Arc<str>,
+}
+
+/// The provider has refused the properties, and that has been reported.
+pub(crate) struct Refused;
+
+impl Case<'_> {
+    pub fn version(&self, id: Option<VersionId>) -> Option<Version> {
+        self.walk.inventory.borrow().version(id?).cloned()
+    }
+
+    pub async fn decide(&self, planned: &mut PlannedStep) -> Result<(Step, Facts), Refused> {
+        let mut facts = Facts { ahead: true, ..Facts::default() };
+        loop {
+            let decided = {
+                let inventory = self.walk.inventory.borrow();
+                decide::decide(&self.wanted, self.resource.and_then(|id| inventory.resource(id)), &facts)
+            };
+            match decided {
+                Ok(step) => return Ok((step, facts)),
+                Err(need) => Box::pin(self.supply(need, &mut facts, planned)).await?,
+            }
+        }
+    }
+
+    pub async fn supply(&self, need: Need, facts: &mut Facts, planned: &mut PlannedStep) -> Result<(), Refused> {
+        match need {
+            Need::Plan { old, properties } => {
+                let proposal = self.plan(self.version(old).as_ref(), &properties, None, planned).await?;
+                facts.proposals.push((old, proposal));
+            }
+            Need::Read => facts.reading = Some(self.read(planned).await),
+            Need::Upgrade(id) => self.upgrade(id, planned).await,
+            Need::Settle(_) => unreachable!("nothing is settled ahead of a run"),
+        }
+        Ok(())
+    }
+
+    /// `None` if there is no plan to be had now, which the step's notes then say.
+    pub async fn plan(
+        &self,
+        old: Option<&Version>,
+        properties: &Value,
+        child: Option<ChildResult>,
+        planned: &mut PlannedStep,
+    ) -> Result<Option<Proposal>, Refused> {
+        if *properties == Value::Unknown {
+            return Ok(None);
+        }
+        let (existing, properties) = (old.and_then(Version::existing), properties.clone());
+        // The run never asks about what is unknown, nor tells of a child.
+        let recurs = child.is_none() && !properties.has_unknown() && !self.site.frame.trial;
+        let question = recurs.then(|| Question::Plan { old: existing.clone(), properties: properties.clone() });
+        let Advice { answer, warnings } = self.ask(old, Method::Plan { old: existing, properties, child }).await;
+        warnings.into_iter().for_each(|warning| planned.note(warning));
+        match answer {
+            Answer::Proposal(mut proposal) => {
+                if old.is_none() {
+                    self.walk.forget_provisional(&mut proposal.attributes);
+                    proposal.child.iter_mut().for_each(|child| self.walk.forget_provisional(&mut child.parameters));
+                }
+                if let Some(question) = question {
+                    let answer = Answer::Proposal(Proposal { child: None, ..proposal.clone() });
+                    self.walk.cache.borrow_mut().remember(self.subject(old), question, answer);
+                }
+                Ok(Some(proposal))
+            }
+            Answer::Failure(failure) if failure.kind == FailureKind::Permanent => {
+                let part = failure.property.as_deref().map_or(Part::Name, Part::Value);
+                self.walk.fault(&self.site, part, Diagnostic::new(failure.message));
+                Err(Refused)
+            }
+            other => {
+                note_failure(planned, "plan", other);
+                Ok(None)
+            }
+        }
+    }
+
+    async fn upgrade(&self, id: VersionId, planned: &mut PlannedStep) {
+        let version = self.version(Some(id)).expect("`decide` names versions that exist");
+        let old = version.existing().expect("only an object is upgraded");
+        let method = Method::Upgrade { from_version: version.state_version, old: old.clone() };
+        let new = match self.ask(Some(&version), method).await.answer {
+            Answer::Upgraded(new) => new,
+            other => {
+                note_failure(planned, "upgrade its state", other);
+                old
+            }
+        };
+        self.walk.inventory.borrow_mut().upgrade(id, &self.wanted.info, new);
+    }
+
+    async fn read(&self, planned: &mut PlannedStep) -> Reading {
+        let ResolvedResource { external_id, properties, .. } = &self.wanted;
+        let Some(id) = external_id.clone().filter(|_| !properties.has_unknown()) else { return Reading::NotYet };
+        match self.ask(None, Method::Read { id, properties: properties.clone(), state: None }).await.answer {
+            Answer::Read(Some(existing)) => Reading::Found(existing.state),
+            Answer::Read(None) if self.site.definition.dependencies.is_empty() => Reading::Missing,
+            // What it depends on may yet make it.
+            Answer::Read(None) => Reading::NotYet,
+            other => {
+                note_failure(planned, "read it", other);
+                Reading::NotYet
+            }
+        }
+    }
+
+    fn subject(&self, version: Option<&Version>) -> Subject {
+        let unique_name = version.map_or(&self.provisional_name, |version| &version.unique_name).clone();
+        Subject { resource_type: self.wanted.resource_type.clone(), path: self.site.path(), unique_name }
+    }
+
+    async fn ask(&self, version: Option<&Version>, method: Method) -> Advice {
+        self.walk.advisor.ask(self.subject(version).call(&self.walk.head.name, None, method)).await
+    }
+}
+
+fn note_failure(planned: &mut PlannedStep, task: &str, answer: Answer) {
+    let reason = match answer {
+        Answer::Failure(failure) => failure.message,
+        Answer::Lost(reason) | Answer::NotRun(reason) => reason,
+        _ => "its answer does not fit the call".into(),
+    };
+    planned.note(format!("its provider could not {task}: {reason}"));
+}

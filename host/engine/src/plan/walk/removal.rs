@@ -1,0 +1,144 @@
+//! What would be deleted, what of that would go first, and the refusals that keep an object from being lost.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use sinter_model::Diagnostic;
+use sinter_model::id::{StackId, VersionId};
+use sinter_template::Blueprint;
+
+use crate::plan::delete_first::{self, Outlook};
+use crate::plan::guard;
+use crate::plan::steps::PlannedStep;
+use crate::plan::walk::context::Walk;
+use crate::plan::walk::diagnostics::enumerate;
+use crate::record::report::{Change, Detail};
+use crate::record::resource::{Resource, Version};
+use crate::state::dependencies::Dependencies;
+use crate::state::inventory::Inventory;
+
+pub(crate) const LIFT_PROTECTION: &str = "first run `sinter up` once with the resource as it was, without `protect: true`";
+
+/// The steps for the stack's resources that the blueprint does not have. With no blueprint, that is all.
+pub(crate) fn unwanted(walk: &Walk, stack: StackId, blueprint: Option<&Blueprint>) -> Vec<PlannedStep> {
+    deletions(walk, stack, blueprint, |name| blueprint.is_none_or(|it| !it.resources.contains_key(name)))
+}
+
+/// A resource that stays leaves this version behind. Gives the steps for what is in its child stack.
+pub(crate) fn outgoing(walk: &Walk, blueprint: &Blueprint, version: &Version) -> Vec<PlannedStep> {
+    walk.fates.borrow_mut().outgoing.insert(version.id);
+    let child = version.child.filter(|_| !version.outlives_its_record());
+    child.map(|child| deletions(walk, child, Some(blueprint), |_| true)).unwrap_or_default()
+}
+
+fn deletions(walk: &Walk, stack: StackId, blueprint: Option<&Blueprint>, goes: impl Fn(&str) -> bool) -> Vec<PlannedStep> {
+    let (inventory, mut fates) = (walk.inventory.borrow(), walk.fates.borrow_mut());
+    let refuse = |message: String, hint: &str| {
+        let fault = Diagnostic::new(message).with_hint(hint);
+        walk.refuse(blueprint.into_iter().fold(fault, |fault, blueprint| blueprint.place_in_file(fault)));
+    };
+    let mut steps = Vec::new();
+    for row in guard::with_members(&inventory, inventory.resources_of(stack).filter(|row| goes(&row.name))) {
+        let path = inventory.path(row.id);
+        if guard::is_protected(row) {
+            refuse(format!("resource `{path}` is protected, and this would delete it"), LIFT_PROTECTION);
+        }
+        if let Some(to) = fates.unmoved.get(&row.id) {
+            refuse(
+                format!("cannot move `{path}` to `{to}`, which has an object already"),
+                &format!("remove `{to}` in a run of its own, or drop the entry of `moved` to delete `{path}`"),
+            );
+        }
+        fates.outgoing.extend(row.versions.iter().map(|version| version.id));
+        steps.extend(deletion(row, path));
+    }
+    steps
+}
+
+/// `None` if the record stands for no object.
+fn deletion(row: &Resource, path: Arc<str>) -> Option<PlannedStep> {
+    let mut versions = row.current_version().into_iter().chain(row.versions.iter().rev());
+    let version = versions.find(|version| !version.is_placeholder())?;
+    let mut step = PlannedStep::new(path, row.name.clone(), version.resource_type.clone(), Change::Deleted);
+    step.resource = Some(row.id);
+    if version.outlives_its_record() {
+        step.detail = Some(Detail::Retained);
+        step.note("its object is retained: only the record goes");
+    }
+    row.versions.iter().for_each(|version| note_unfinished(version, false, &mut step));
+    Some(step)
+}
+
+/// Tells of an operation that an earlier run left undecided or parked.
+pub(crate) fn note_unfinished(version: &Version, is_resumed: bool, step: &mut PlannedStep) {
+    let Some(verb) = version.parked.as_ref().map(|parked| &parked.operation.verb) else { return };
+    step.note(if version.is_undecided() && version.needs_person() {
+        "it is undecided whether an earlier create made an object: find out, then run `sinter resolve`".into()
+    } else if version.is_undecided() {
+        "it is undecided whether an earlier create made an object: that create is carried on to find out".into()
+    } else if is_resumed {
+        format!("its {verb} was parked while pending, and is carried on")
+    } else {
+        format!("its {verb} was parked while pending, and is not carried on")
+    });
+}
+
+pub(crate) fn check_providers(walk: &Walk) {
+    for (mismatch, paths) in guard::unmanageable(&walk.inventory.borrow(), walk.advisor.catalog()) {
+        walk.refuse(Diagnostic::new(format!("cannot manage {}: {mismatch}", enumerate(&paths))));
+    }
+}
+
+struct Foreknown<'a> {
+    inventory: &'a Inventory,
+    dependencies: Dependencies,
+    outgoing: &'a HashSet<VersionId>,
+}
+
+impl Outlook for Foreknown<'_> {
+    type Halt = Infallible;
+
+    fn dependents(&mut self, version: VersionId) -> Vec<VersionId> {
+        self.dependencies.dependents(self.inventory, version)
+    }
+
+    fn goes(&mut self, version: VersionId) -> Result<bool, Infallible> {
+        Ok(self.inventory.with_owners(version).any(|id| self.outgoing.contains(&id)))
+    }
+}
+
+/// Once every step is known: marks those before which something is deleted, and gives the paths of all that
+/// goes first.
+pub(crate) fn mark_delete_first(walk: &Walk, steps: &mut [PlannedStep]) -> BTreeSet<Arc<str>> {
+    let (inventory, fates) = (walk.inventory.borrow(), walk.fates.borrow());
+    let mut outlook = Foreknown { inventory: &inventory, dependencies: Dependencies::new(), outgoing: &fates.outgoing };
+    let mut in_the_way: HashMap<&str, Vec<VersionId>> = HashMap::new();
+    for (path, id) in fates.in_the_way.iter().filter(|(_, id)| outlook.goes(*id) == Ok(true)) {
+        in_the_way.entry(path).or_default().push(*id);
+    }
+    let Ok(first) = delete_first::closure(&mut outlook, in_the_way.values().flatten().copied().collect());
+    let mut paths: BTreeSet<_> = first.iter().map(|id| inventory.path(id.resource)).collect();
+    // The members that it turns out to have may be named as the old ones are.
+    paths.extend(steps.iter().filter(|step| step.hides_child && step.destroys()).map(|step| step.path.clone()));
+
+    for step in steps.iter_mut().filter(|step| step.change != Change::Deleted && !first.is_empty()) {
+        for id in in_the_way.remove(&*step.path).unwrap_or_default().into_iter().filter(|id| inventory.has_object(*id)) {
+            step.delete_first = true;
+            if Some(id.resource) != step.resource {
+                step.note(format!("it takes the place of `{}`", inventory.path(id.resource)));
+            }
+        }
+        let current = step.resource.and_then(|id| inventory.resource(id)?.current);
+        let Some(current) = current.filter(|id| first.contains(id) && inventory.has_object(*id)) else { continue };
+        step.delete_first = true;
+        let users = outlook.dependents(current).into_iter().filter_map(|id| inventory.version(id));
+        let mut users: Vec<_> =
+            users.filter(|user| user.requires.contains(&current)).map(|user| inventory.path(user.id.resource)).collect();
+        users.dedup();
+        if !users.is_empty() {
+            step.note(format!("while it is gone, these dependents are affected: {}", enumerate(&users)));
+        }
+    }
+    paths
+}

@@ -1,0 +1,140 @@
+//! What a decided step means: for the person who reads the plan, and for the resources that come after it.
+
+use std::collections::hash_map::Entry;
+
+use sinter_model::provider::{Proposal, Verb};
+use sinter_model::{Diagnostic, Value};
+use sinter_template::Part;
+
+use crate::plan::decide::Step;
+use crate::plan::guard::{self, Blocked};
+use crate::plan::properties::equivalent;
+use crate::plan::steps::PlannedStep;
+use crate::plan::walk::level::{Foreseen, Level};
+use crate::plan::walk::questions::Case;
+use crate::plan::walk::removal;
+use crate::plan::{delete_first, difference, predict};
+use crate::record::report::{Change, Detail};
+use crate::record::resource::{Resource, Version};
+
+/// The properties that the object has after the step.
+pub(crate) fn properties_after(case: &Case, step: &Step) -> Value {
+    match step {
+        Step::Keep { properties, .. } | Step::Update { properties, .. } => properties.clone(),
+        Step::Create(creation) => creation.properties.clone(),
+        Step::Resume(id) => case.version(Some(*id)).map(|it| case.wanted.properties_for(&it)).unwrap_or_default(),
+        Step::Read { .. } | Step::Blocked(_) => case.wanted.properties.clone(),
+    }
+}
+
+/// Fills in the change, its reasons, and what is known of the object afterwards.
+pub(crate) fn describe(case: &Case, step: &Step, proposal: Option<&Proposal>, level: &Level, found: &mut Foreseen) {
+    let (wanted, properties, inventory) = (&case.wanted, properties_after(case, step), case.walk.inventory.borrow());
+    let row = case.resource.and_then(|id| inventory.resource(id));
+    let current = row.and_then(Resource::current_version).filter(|version| version.state.is_some());
+    let chosen = step.version().and_then(|id| inventory.version(id)).filter(|version| version.state.is_some());
+    let replaced = current.filter(|_| step.replaces(row).is_some());
+    let planned = &mut found.step;
+    planned.change = match (step, chosen) {
+        (Step::Blocked(blocked), _) => return refuse(case, blocked, current),
+        _ if replaced.is_some() => Change::Replaced,
+        (_, None) => Change::Created,
+        (Step::Keep { .. } | Step::Read { .. }, _) => Change::Kept,
+        (_, Some(version)) if version.unfinished == Some(Verb::Create) => Change::Created,
+        // It is visited, and is kept unless something inside changes.
+        (_, Some(Version { child: Some(_), unfinished: None, properties: old, .. }))
+            if equivalent(&wanted.info, "", old, &properties) => Change::Kept,
+        _ => Change::Updated,
+    };
+
+    if let Step::Read { state, .. } = step {
+        planned.detail = Some(Detail::LookedUp);
+        if planned.change != Change::Kept {
+            planned.note("it is external: it is read, and never changed or deleted");
+        }
+        if let Some(state) = state.as_ref().or(chosen.and_then(|version| version.state.as_ref())) {
+            (found.resolved, found.partial) = (predict::unchanged(wanted, state, &properties), false);
+        }
+    } else {
+        if planned.change != Change::Kept {
+            let old = current.map_or_else(Value::empty_map, |version| version.properties.clone());
+            let forcing = if let Step::Create(creation) = step { &creation.forcing[..] } else { &[] };
+            planned.differences = difference::between(&wanted.info, &old, &properties, forcing);
+            planned.notes.extend(current.and_then(|current| reason(case, current)));
+        }
+        let untouched = matches!(step, Step::Keep { .. }) || planned.change == Change::Kept;
+        (found.resolved, found.partial) = match chosen.and_then(|version| version.state.as_ref()).filter(|_| untouched) {
+            Some(state) => (predict::unchanged(wanted, state, &properties), false),
+            None => (predict::changed(wanted, chosen, &properties, proposal), wanted.info.attributes.is_none()),
+        };
+        claim_identity(case, &properties, planned);
+    }
+
+    let (claims, own) = match step {
+        Step::Create(creation) => (creation.claims, &creation.delete_first[..]),
+        Step::Update { claims, .. } => (*claims, &[][..]),
+        _ => (None, &[][..]),
+    };
+    if !case.site.frame.trial {
+        let in_the_way = own.iter().copied().chain(delete_first::rivals(&inventory, claims, step.version()));
+        case.walk.fates.borrow_mut().in_the_way.extend(in_the_way.map(|id| (planned.path.clone(), id)));
+    }
+    for version in row.iter().flat_map(|row| &row.versions) {
+        removal::note_unfinished(version, matches!(step, Step::Resume(id) if *id == version.id), planned);
+        if Some(version.id) != step.version() {
+            let members = removal::outgoing(case.walk, case.site.blueprint, version);
+            if replaced.is_none_or(|replaced| replaced.id != version.id) && version.state.is_some() {
+                planned.note("objects that an earlier run replaced are cleaned up");
+            }
+            found.outgoing.extend(members);
+        }
+    }
+    if replaced.is_some_and(Version::is_protected) {
+        check_protection(case, planned, level);
+    }
+}
+
+fn refuse(case: &Case, blocked: &Blocked, current: Option<&Version>) {
+    // Providers are checked for the whole tree at once, but for what no delete can reach.
+    let is_retained = current.is_some_and(|version| guard::is_retained(&case.walk.inventory.borrow(), version.id));
+    if is_retained || !matches!(blocked, Blocked::Mismatch(_)) {
+        case.walk.fault(&case.site, Part::Name, Diagnostic::new(blocked.to_string()));
+    }
+}
+
+/// Why it changes, where the differences do not tell.
+fn reason(case: &Case, current: &Version) -> Option<String> {
+    if current.resource_type != case.wanted.resource_type {
+        Some(format!("its type was {}", current.resource_type))
+    } else if current.force_replace {
+        Some("its replacement was asked for".into())
+    } else {
+        current.unfinished.as_ref().map(|verb| format!("its last {verb} did not finish"))
+    }
+}
+
+fn claim_identity(case: &Case, properties: &Value, planned: &PlannedStep) {
+    let Some(identity) = case.wanted.identity(properties).filter(|_| !case.site.frame.trial) else { return };
+    match case.walk.fates.borrow_mut().identities.entry(identity) {
+        Entry::Vacant(free) => _ = free.insert(planned.path.clone()),
+        Entry::Occupied(taken) => {
+            let pointers = &case.wanted.info.identity;
+            let names: Vec<_> = pointers.iter().map(|pointer| pointer.trim_start_matches('/')).collect();
+            let message =
+                format!("it would be the same object as `{}`: they have the same {}", taken.get(), names.join(" and "));
+            let first = pointers.first().map_or(Part::Name, |pointer| Part::Value(pointer));
+            case.walk.fault(&case.site, first, Diagnostic::new(message));
+        }
+    }
+}
+
+fn check_protection(case: &Case, planned: &PlannedStep, level: &Level) {
+    // What an update upstream leaves unknown may well stay the same. If not, the run stops there.
+    let is_new = |name| matches!(level.resources.get(name), Some(Some(it)) if matches!(it.step.change, Change::Created | Change::Replaced));
+    let mut forcing = planned.differences.iter().filter(|difference| difference.forces_replacement).peekable();
+    let doubtful = forcing.peek().is_some() && forcing.all(|it| it.new.as_ref().is_some_and(Value::has_unknown));
+    if !doubtful || case.site.definition.dependencies.iter().any(is_new) {
+        let fault = Diagnostic::new("it is protected, and this would replace it");
+        case.walk.fault(&case.site, Part::Name, fault.with_hint(removal::LIFT_PROTECTION));
+    }
+}

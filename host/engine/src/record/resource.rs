@@ -1,0 +1,153 @@
+//! What exists: a stack, a resource, and a resource's versions.
+
+use std::sync::Arc;
+
+use sinter_model::Value;
+use sinter_model::id::{ResourceId, StackId, VersionId};
+use sinter_model::provider::{Existing, ResourceType, State, Verb};
+
+use crate::record::event::Life;
+use crate::record::identity::Identity;
+use crate::record::operation::{Parked, Policy};
+use crate::record::report::Outputs;
+use crate::record::tagged::tagged;
+
+#[derive(Clone, Debug, Default)]
+pub struct Stack {
+    /// The version that this is the child of. The root has none.
+    pub owner: Option<VersionId>,
+    pub outputs: Outputs,
+    /// The values of the immutable parameters, once it has converged.
+    pub immutable: Value,
+}
+
+#[derive(Clone, Debug)]
+pub struct Resource {
+    pub id: ResourceId,
+    pub stack: StackId,
+    pub name: Arc<str>,
+    /// Oldest first. There are none if a create failed and left nothing.
+    pub versions: Vec<Version>,
+    /// The version that references see.
+    pub current: Option<VersionId>,
+    /// The latest desired state of its stack has it.
+    pub wanted: bool,
+    /// Imported, and in no complete desired state yet. A rollback or a repair leaves it alone.
+    pub imported: bool,
+    /// Its id in watches.
+    pub life_id: u64,
+    pub life: Life,
+    /// Why it last failed, until it next succeeds.
+    pub failure: Option<String>,
+    pub(crate) next_serial: u32,
+}
+
+/// One real object.
+#[derive(Clone, Debug)]
+pub struct Version {
+    pub id: VersionId,
+    pub resource_type: ResourceType,
+    /// The name in the manifest of the provider that made it.
+    pub manifest_name: Arc<str>,
+    pub state_version: u32,
+    pub unique_name: Arc<str>,
+    pub properties: Value,
+    /// `None` until the provider gives one, and for a version that only holds a child stack.
+    pub state: Option<State>,
+    pub unfinished: Option<Verb>,
+    /// What it depends on, sorted.
+    pub requires: Vec<VersionId>,
+    /// What it has depended on since the last clean-up. Old objects may still use those
+    /// through it.
+    pub formerly: Vec<VersionId>,
+    pub child: Option<StackId>,
+    pub identity: Option<Identity>,
+    /// The other identities that updates which have not succeeded may have given it.
+    pub(crate) aliases: Vec<Identity>,
+    pub policy: Policy,
+    /// The properties named in `ignore_changes`.
+    pub ignored: Vec<Arc<str>>,
+    /// The `external_id` by which it was read. Such an object is never changed or deleted.
+    pub external: Option<Arc<str>>,
+    /// The current request has asked for its replacement.
+    pub force_replace: bool,
+    pub(crate) parked: Option<Box<Parked>>,
+}
+
+impl Resource {
+    pub fn version(&self, id: VersionId) -> Option<&Version> {
+        self.versions.iter().find(|version| version.id == id)
+    }
+
+    pub fn current_version(&self) -> Option<&Version> {
+        self.version(self.current?)
+    }
+
+    /// The child stack that a path through this resource leads into.
+    pub fn child(&self) -> Option<StackId> {
+        self.current_version().into_iter().chain(self.versions.iter().rev()).find_map(|version| version.child)
+    }
+
+    /// A protected object does not give way, even to one that exists already.
+    pub fn may_switch_to(&self, version: VersionId) -> bool {
+        self.current_version().is_none_or(|it| it.id == version || !it.is_protected())
+    }
+
+    /// Whether the version stays when its stack is cleaned up.
+    pub fn keeps(&self, version: VersionId) -> bool {
+        self.wanted && self.current == Some(version)
+    }
+}
+
+impl Version {
+    pub fn existing(&self) -> Option<Existing> {
+        let state = self.state.clone()?;
+        Some(Existing { properties: self.properties.clone(), state, unfinished: self.unfinished.clone() })
+    }
+
+    /// A create may or may not have made this object.
+    pub fn is_undecided(&self) -> bool {
+        self.state.is_none() && self.parked.is_some()
+    }
+
+    /// It stands for no object, and holds a child stack that resources were moved into or left in.
+    pub fn is_placeholder(&self) -> bool {
+        self.state.is_none() && self.parked.is_none() && self.child.is_some()
+    }
+
+    /// The properties of a create or update that was left pending, and that a traversal which wants the
+    /// same would carry on.
+    pub fn parked_properties(&self) -> Option<&Value> {
+        self.parked.as_ref().map(|parked| &parked.operation.properties)
+    }
+
+    /// What it depends on, then what it formerly did.
+    pub fn dependencies(&self) -> impl Iterator<Item = &VersionId> {
+        self.requires.iter().chain(&self.formerly)
+    }
+
+    /// It is undecided, and repeating its create cannot settle that.
+    pub fn needs_person(&self) -> bool {
+        self.parked.as_ref().is_some_and(|parked| parked.needs_person)
+    }
+
+    /// Its object is never deleted: only its record goes.
+    pub fn outlives_its_record(&self) -> bool {
+        self.policy.retain || self.external.is_some()
+    }
+
+    pub fn is_protected(&self) -> bool {
+        self.policy.protect && self.state.is_some()
+    }
+}
+
+tagged!(struct Stack { 1: owner, 2: outputs, 3: immutable });
+tagged!(struct Resource {
+    1: id, 2: stack, 3: name, 4: versions, 5: current, 6: wanted, 7: imported, 8: life_id, 9: life,
+    10: failure, 11: next_serial,
+});
+tagged!(struct Version {
+    1: id, 2: resource_type, 3: manifest_name, 4: state_version, 5: unique_name, 6: properties, 7: state,
+    8: unfinished, 9: requires, 10: formerly, 11: child, 12: identity, 13: aliases, 14: policy, 15: ignored,
+    16: external, 17: force_replace, 18: parked,
+});

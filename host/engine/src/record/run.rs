@@ -1,0 +1,158 @@
+//! What a root stack keeps of its requests: the one that runs, its desired states, and its receipts.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sinter_model::id::{DesiredId, RequestId};
+use sinter_model::{Time, Value};
+use sinter_template::{Bundle, Library};
+
+use crate::record::report::{Outcome, Report};
+use crate::record::tagged::{Read, Reader, Tagged, Writer, tagged, unknown};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Control {
+    pub stack_id: Arc<str>,
+    pub run: Option<Run>,
+    /// The desired state that is, or was last, being worked toward.
+    pub latest: Option<DesiredId>,
+    /// The last desired state that was reached, which is where a rollback goes.
+    pub complete: Option<DesiredId>,
+    /// The moves made since then, which a rollback undoes.
+    pub moves: Vec<Move>,
+    /// The last traversal failed, and had these options.
+    pub retry: Option<Options>,
+    pub receipts: VecDeque<(Idempotency, Receipt)>,
+}
+
+/// The request that is being carried out.
+#[derive(Clone, Debug)]
+pub(crate) struct Run {
+    pub report: Report,
+    pub options: Options,
+    pub deadline: Option<Time>,
+    pub stage: Stage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stage {
+    Forward,
+    RollingBack,
+    /// The outcome is known, and is reported once the last operation has ended.
+    Concluded { outcome: Outcome, rolled_back: bool },
+}
+
+/// Both paths start at the root.
+#[derive(Clone, Debug)]
+pub(crate) struct Move {
+    pub from: Arc<str>,
+    pub to: Arc<str>,
+    /// The name that the resource had, which may be more than the last part of `from`.
+    pub name: Option<Arc<str>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Options {
+    pub rollback: bool,
+    /// The most provider calls at once.
+    pub parallel: Option<u32>,
+    /// For the whole traversal.
+    pub timeout: Option<Duration>,
+    /// What a person has approved. The run does nothing more destructive.
+    pub limit: Option<Limit>,
+}
+
+/// The most that a plan destroys. A path stands for what is below it too.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Limit {
+    /// What may be deleted or replaced.
+    pub destroys: BTreeSet<Arc<str>>,
+    /// What may be deleted to make way, before the rest has converged. With `None`, all of `destroys`.
+    pub deletes_first: Option<BTreeSet<Arc<str>>>,
+}
+
+impl Limit {
+    pub fn may_destroy(&self, path: &str) -> bool {
+        covers(&self.destroys, path)
+    }
+
+    pub fn may_delete_first(&self, path: &str) -> bool {
+        covers(self.deletes_first.as_ref().unwrap_or(&self.destroys), path)
+    }
+}
+
+fn covers(paths: &BTreeSet<Arc<str>>, path: &str) -> bool {
+    paths.contains(path) || path.match_indices('/').any(|(end, _)| paths.contains(&path[..end]))
+}
+
+/// A request with a key that was seen before gets the earlier receipt, if it is the same request.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Idempotency {
+    pub key: Arc<str>,
+    pub fingerprint: [u8; 32],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Receipt {
+    /// The request whose report will tell the outcome.
+    pub request: RequestId,
+    /// There was nothing to do, as for a cancel of an idle stack, and `request` is the one before.
+    pub idle: bool,
+}
+
+/// Stored as the text that the user gave.
+#[derive(Clone)]
+pub struct DesiredState {
+    /// Shared with the plan that checked it, so that it is parsed once.
+    pub library: Arc<Library>,
+    pub parameters: Value,
+}
+
+impl DesiredState {
+    pub fn new(bundle: Bundle, parameters: Value) -> Self {
+        Self { library: Arc::new(Library::new(bundle)), parameters }
+    }
+}
+
+/// Parameters are not yet marked as secret here, so only the template's name is shown.
+impl fmt::Debug for DesiredState {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "DesiredState({})", self.library.bundle().template.name)
+    }
+}
+
+/// The edition of the template language that stored text is read in. A release that gives valid text
+/// another meaning must raise it, and go on reading the older text as it was meant.
+const LANGUAGE: u32 = 1;
+
+struct DesiredText {
+    language: u32,
+    bundle: Bundle,
+    parameters: Value,
+}
+
+impl Tagged for DesiredState {
+    fn write(&self, out: &mut Writer) {
+        let (bundle, parameters) = (self.library.bundle().clone(), self.parameters.clone());
+        DesiredText { language: LANGUAGE, bundle, parameters }.write(out);
+    }
+
+    fn read(from: &mut Reader) -> Read<Self> {
+        match DesiredText::read(from)? {
+            DesiredText { language: LANGUAGE, bundle, parameters } => Ok(Self::new(bundle, parameters)),
+            DesiredText { language, .. } => Err(unknown("template language", language)),
+        }
+    }
+}
+
+tagged!(struct Control { 1: stack_id, 2: run, 3: latest, 4: complete, 5: moves, 6: retry, 7: receipts });
+tagged!(struct Run { 1: report, 2: options, 3: deadline, 4: stage });
+tagged!(enum Stage { 0: Forward, 1: RollingBack, 2: Concluded { 1: outcome, 2: rolled_back } });
+tagged!(struct Move { 1: from, 2: to, 3: name });
+tagged!(struct Options { 1: rollback, 2: parallel, 3: timeout, 4: limit });
+tagged!(struct Limit { 1: destroys, 2: deletes_first });
+tagged!(struct Idempotency { 1: key, 2: fingerprint });
+tagged!(struct Receipt { 1: request, 2: idle });
+tagged!(struct DesiredText { 1: language, 2: bundle, 3: parameters });

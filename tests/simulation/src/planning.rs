@@ -1,0 +1,159 @@
+//! Plans each `up` and `delete` as the runtime does, and holds the run to its plan.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
+use sinter_engine::Tree;
+use sinter_engine::event::{Event, EventKind, OperationResult};
+use sinter_engine::plan::{Advice, Advisor, Plan, PlanRequest, PlannedStep};
+use sinter_engine::report::Change;
+use sinter_engine::request::{Command, Limit, Request};
+use sinter_model::Value;
+use sinter_model::catalog::{Catalog, PropertyError, TypeError, TypeInfo};
+use sinter_model::id::VersionId;
+use sinter_model::provider::{Call, Existing, Method, ResourceType, Verb};
+
+use crate::catalog::Providers;
+use crate::cloud::Cloud;
+use crate::host::Host;
+use crate::ledger::{Ledger, path_of, versions};
+use crate::provider::{Order, Pace, kind_of};
+
+/// Answers at once. No question is about an object of the model cloud, but for the one that is always there.
+struct Instant(RefCell<Providers>, Arc<std::sync::Mutex<Vec<Question>>>);
+
+type Question = (String, Option<Existing>, Value);
+
+impl Catalog for Instant {
+    fn describe(&self, resource_type: &ResourceType) -> Result<Arc<TypeInfo>, TypeError> {
+        self.0.borrow().describe(resource_type)
+    }
+
+    fn check(&self, of: &ResourceType, properties: Value, coerce: bool) -> Result<Value, Vec<PropertyError>> {
+        self.0.borrow().check(of, properties, coerce)
+    }
+}
+
+impl Advisor for Instant {
+    fn catalog(&self) -> &dyn Catalog {
+        self
+    }
+
+    fn load(&self, provider: Arc<str>) -> LocalBoxFuture<'_, ()> {
+        self.0.borrow_mut().loaded.insert(provider);
+        Box::pin(async {})
+    }
+
+    fn ask(&self, call: Call) -> LocalBoxFuture<'_, Advice> {
+        self.1.lock().expect("one thread has it").extend(question(&call));
+        let answer = Cloud::default().serve(&call, self.0.borrow().release, Pace::default(), None);
+        Box::pin(async { Advice { answer, warnings: Vec::new() } })
+    }
+}
+
+/// A `plan` whose inputs are known.
+fn question(call: &Call) -> Option<Question> {
+    let Method::Plan { old, properties, child: None } = &call.method else { return None };
+    (!properties.has_unknown()).then(|| (path_of(call), old.clone(), properties.clone()))
+}
+
+/// What a plan has said. The run must keep to it, unless something happens that no plan can foresee.
+pub struct Promise {
+    steps: BTreeMap<Arc<str>, PlannedStep>,
+    limit: Limit,
+    /// The versions that references saw, in stacks that they saw. Any other was on its way out already.
+    current: BTreeSet<VersionId>,
+    asked: Vec<Question>,
+    is_delete: bool,
+    /// The request's own limit, which may stop it.
+    is_limited: bool,
+}
+
+/// Gives an `up` its plan's cache. `None` for a request that has no plan, or that its plan would reject: the
+/// engine must cope with those too, as it does for a rollback or a program.
+pub fn plan(host: &mut Host, request: &mut Request) -> Option<Promise> {
+    let asked = Arc::default();
+    let providers = Providers::new(host.providers.release, host.providers.parallel);
+    let advisor = Box::new(Instant(providers.into(), Arc::clone(&asked)));
+    let (planned, options) = match &request.command {
+        Command::Up { desired, replace, options } => {
+            let wanted = PlanRequest { desired: desired.clone(), replace: replace.clone() };
+            (host.tree.planner(advisor).up(&wanted).now_or_never(), options)
+        }
+        Command::Delete { options } => (host.tree.planner(advisor).delete().now_or_never(), options),
+        _ => return None,
+    };
+    let Plan { steps, limit, cache, .. } = planned.expect("a planner waits only for its advisor").ok()?;
+    let inventory = host.tree.inventory();
+    let is_current = |id| inventory.resource(VersionId::clone(&id).resource).is_some_and(|row| row.current == Some(id));
+    let promise = Promise {
+        steps: steps.into_iter().rev().map(|step| (step.path.clone(), step)).collect(),
+        limit,
+        current: inventory.versions().map(|it| it.id).filter(|id| inventory.with_owners(*id).all(is_current)).collect(),
+        asked: std::mem::take(&mut asked.lock().expect("one thread has it")),
+        is_delete: matches!(request.command, Command::Delete { .. }),
+        is_limited: options.limit.is_some(),
+    };
+    request.cache = Some(cache);
+    Some(promise)
+}
+
+impl Promise {
+    pub fn limit(&self) -> Limit {
+        self.limit.clone()
+    }
+
+    /// False once a provider has gone back on its plan, or the request has turned or ended.
+    pub fn outlasts(&self, event: &Event) -> bool {
+        match &event.kind {
+            EventKind::Finished { result: OperationResult::NeedsReplacement, .. } | EventKind::RollingBack { .. } => false,
+            EventKind::Failed { reason } if reason.contains("approved preview") => {
+                assert!(self.is_limited || self.is_hidden(&event.path), "{} went beyond its own plan: {reason}", event.path);
+                false
+            }
+            _ => true,
+        }
+    }
+
+    /// It is in a child stack that the plan could not see into.
+    fn is_hidden(&self, path: &str) -> bool {
+        path.match_indices('/').any(|(end, _)| self.steps.get(&path[..end]).is_some_and(|step| step.hides_child))
+    }
+
+    /// The step that a call begins was in the plan, and is no more destructive than it was there.
+    pub fn judge(&mut self, call: &Call, tree: &Tree, ledger: &Ledger) {
+        let path = path_of(call);
+        // A node that has ended forgets its answers, and a rolling update visits it again.
+        if let Some(question) = question(call).filter(|_| !path.contains('/')) {
+            assert!(!self.asked.contains(&question), "the run asked again what the plan had asked about {path}");
+        }
+        let Some(order) = Order::of(&call.method).filter(|it| it.check.is_none() && !it.attempt.uncertain) else { return };
+        let Some((_, version)) = versions(tree).find(|(_, it)| it.unique_name == call.unique_name) else { return };
+        let change = self.steps.get(&*path).map(|step| step.change);
+        let is_planned = match order.verb {
+            _ if self.is_hidden(&path) => true,
+            Verb::Create => matches!(change, Some(Change::Created | Change::Replaced)),
+            Verb::Update if kind_of(call).nests() => change.is_some_and(|change| change != Change::Deleted),
+            Verb::Update => matches!(change, Some(Change::Updated | Change::Replaced | Change::Created)),
+            Verb::Delete if !self.current.contains(&version.id) => true,
+            Verb::Delete if ledger.is_early(&order.attempt.key) && !self.is_delete => {
+                self.limit.may_destroy(&path) && self.limit.may_delete_first(&path)
+            }
+            Verb::Delete => self.limit.may_destroy(&path),
+            Verb::Act(_) => false,
+        };
+        assert!(is_planned, "the run began a {} of {path}, which its plan did not show so", order.verb);
+    }
+}
+
+impl fmt::Display for Promise {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("  plan:")?;
+        self.steps.values().try_for_each(|step| write!(formatter, " {} {:?}", step.path, step.change))?;
+        write!(formatter, "; first {:?}", self.limit.deletes_first.iter().flatten().collect::<Vec<_>>())
+    }
+}
