@@ -19,6 +19,17 @@ pub trait Catalog {
         properties: Value,
         coerce: bool,
     ) -> Result<Value, Vec<PropertyError>>;
+
+    /// As [`Catalog::describe`], for a look-up, which may share its name with a resource type. Only
+    /// `provider` and `attributes` say anything.
+    fn describe_look_up(&self, look_up: &ResourceType) -> Result<Arc<TypeInfo>, TypeError> {
+        Err(TypeError::NoSuchType(format!("unknown look-up `{look_up}`")))
+    }
+
+    /// As [`Catalog::check`], for a look-up that [`Catalog::describe_look_up`] knows.
+    fn check_look_up(&self, _look_up: &ResourceType, properties: Value) -> Result<Value, Vec<PropertyError>> {
+        Ok(properties)
+    }
 }
 
 /// Why a type cannot be used.

@@ -1,4 +1,4 @@
-//! What the engine asks of providers and what they answer: `wit/provider.wit` in the host's own types.
+//! What the engine asks of providers and what they answer: the WIT in the host's own types.
 
 use std::fmt;
 use std::sync::Arc;
@@ -54,6 +54,8 @@ pub enum Method {
     Plan { old: Option<Existing>, properties: Value, child: Option<ChildResult> },
     Read { id: Arc<str>, properties: Value, state: Option<State> },
     Upgrade { from_version: u32, old: Existing },
+    // The call's `resource_type` names a look-up, and no part of the properties is unknown.
+    LookUp { properties: Value },
 }
 
 impl Method {
@@ -68,6 +70,7 @@ impl Method {
             Self::Plan { .. } => "plan",
             Self::Read { .. } => "read",
             Self::Upgrade { .. } => "upgrade",
+            Self::LookUp { .. } => "look-up",
         }
     }
 }
@@ -167,6 +170,8 @@ pub enum Answer {
     Proposal(Proposal),
     Read(Option<Existing>),
     Upgraded(Existing),
+    /// The attributes of the one object that a look-up found. None, or several, is a permanent failure.
+    Found(Value),
     Failure(Failure),
     /// The provider ran but gave no usable answer: a trap, a passed limit or a malformed result.
     /// The call may have taken effect.
