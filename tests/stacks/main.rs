@@ -14,3 +14,4 @@ mod output;
 mod programs;
 mod superseding;
 mod terminal;
+mod writer;

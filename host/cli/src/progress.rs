@@ -154,7 +154,7 @@ impl<'a> Progress<'a> {
 
     /// Keeps count, and gives the line that stays on the screen, if the event earns one.
     fn absorb(&mut self, event: Event) -> Option<String> {
-        let Event { resource, resource_type, operation, status, message, count, time, .. } = event;
+        let Event { resource, resource_type, operation, status, message, count, time, visit, .. } = event;
         match status {
             EventStatus::Planned => self.planned += count.unwrap_or(0),
             EventStatus::Kept => self.done += count.unwrap_or(0),
@@ -176,6 +176,11 @@ impl<'a> Progress<'a> {
         let (message, logs) = (message.unwrap_or_default(), self.live.is_none());
         let said = plain(message.lines().next().unwrap_or_default());
         let (mark, text) = match status {
+            EventStatus::Started if visit => return None,
+            EventStatus::Complete if visit => {
+                self.done += 1;
+                return None;
+            }
             EventStatus::Started => {
                 let text = logs.then(|| line("·", &plain(&Verb(&verb).ongoing())));
                 let resource_type = resource_type.unwrap_or_default();

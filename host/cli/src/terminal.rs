@@ -9,6 +9,7 @@ use std::sync::{LazyLock, OnceLock};
 use console::{StyledObject, style};
 use indicatif::MultiProgress;
 use serde::Serialize;
+use sinter_model::steers;
 
 use crate::error::Error;
 use crate::options::Global;
@@ -132,10 +133,6 @@ fn plain_json(json: &str) -> Cow<'_, str> {
         |it| it > '~' && steers(it),
         |character, escaped| _ = write!(escaped, "\\u{:04x}", character as u32),
     )
-}
-
-fn steers(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 fn escape(text: &str, unsafe_here: impl Fn(char) -> bool, write: impl Fn(char, &mut String)) -> Cow<'_, str> {

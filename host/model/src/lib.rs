@@ -18,7 +18,7 @@ mod time;
 mod value;
 
 pub use catalog::Members;
-pub use diagnostic::{Diagnostic, DiagnosticKind, Diagnostics, Excerpt, nearest};
+pub use diagnostic::{Diagnostic, DiagnosticKind, Diagnostics, Excerpt, nearest, steers};
 pub use number::Number;
 pub use providers::{Answered, Code, Eventually, Providers};
 pub use secrets::{Ingredients, Secrets};

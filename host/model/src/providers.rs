@@ -51,17 +51,19 @@ pub struct Answered {
     pub answer: Answer,
     /// A line for each thing that the call reached or was denied, free of secrets.
     pub audit: Vec<String>,
+    /// What the provider has warned of, free of secrets.
+    pub warnings: Vec<String>,
 }
 
 impl From<Answer> for Answered {
     fn from(answer: Answer) -> Self {
-        Self { answer, audit: Vec::new() }
+        Self { answer, audit: Vec::new(), warnings: Vec::new() }
     }
 }
 
 impl dyn Providers {
-    /// Makes a call that changes nothing, and so needs neither a gate nor an audit.
-    pub async fn ask(&self, call: Call) -> Answer {
-        self.call(call, Box::pin(async {})).await.answer
+    /// Makes a call that changes nothing, and so needs no gate.
+    pub async fn ask(&self, call: Call) -> Answered {
+        self.call(call, Box::pin(async {})).await
     }
 }

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::error::Error;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use sinter_model::catalog::{Catalog, ChildGrant, PropertyError, ProviderInfo, TypeInfo};
+use sinter_model::catalog::{Catalog, ChildGrant, PropertyError, ProviderInfo, TypeError, TypeInfo};
 use sinter_model::provider::{Answer, Build, Call, Method, Opaque, Progress, ResourceType, State};
 use sinter_model::{Answered, Eventually, Providers, Value};
 use sinter_runtime::api::{DeleteQuery, Outcome, Report, Up};
@@ -55,9 +55,11 @@ impl Board {
 }
 
 impl Catalog for Board {
-    fn describe(&self, wanted: &ResourceType) -> Result<Arc<TypeInfo>, String> {
+    fn describe(&self, wanted: &ResourceType) -> Result<Arc<TypeInfo>, TypeError> {
         if (&*wanted.provider, &*wanted.name) != ("board", "Note") {
-            return Err(format!("unknown type `{wanted}`: there is only `board::Note`"));
+            return Err(TypeError::NoSuchType(format!(
+                "unknown type `{wanted}`: there is only `board::Note`"
+            )));
         }
         let (build, child_stacks) = (Build([0; 32]), ChildGrant::Denied);
         let provider = ProviderInfo { manifest_name: "board".into(), build, parallel: 8, child_stacks };
@@ -80,7 +82,18 @@ impl Providers for Board {
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
+    run(&Board::default()).await
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_stack_is_made_and_deleted_and_other_notes_stay() {
     let board = Board::default();
+    board.notes().insert("other".into(), Value::Null);
+    run(&board).await.unwrap();
+    assert_eq!(board.notes().len(), 1);
+}
+
+async fn run(board: &Board) -> Result<(), Box<dyn Error>> {
     let service = Service::new(Runtime::start(Store::in_memory()?, board.clone(), CarryOn::All));
     let stack: StackName = "notes".parse()?;
     let up = Up { template: TEMPLATE.into(), ..Up::default() };

@@ -1,17 +1,17 @@
-//! Runs the engine: the commit loop, dispatch, timers, previews and watches.
+//! Runs the engine: the commit loop, dispatch, timers, plans and watches.
 //!
 //! One thread, the writer, owns every loaded tree. It applies the inputs that are waiting, commits once,
 //! and only then replies, dispatches effects and wakes watchers. A [`Runtime`] is the handle to it. Readers
 //! never go through the writer: they read the store.
 
 pub mod api;
-pub mod preview;
 pub mod service;
 
 mod dispatch;
 mod handle;
 mod load;
 mod metrics;
+mod planning;
 mod status;
 mod watchers;
 mod writer;

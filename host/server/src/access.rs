@@ -8,7 +8,7 @@ use axum::http::request::Parts;
 use axum::middleware::Next;
 use axum::response::Response;
 use sinter_runtime::api::{Problem, ProblemKind, SecretsQuery};
-use sinter_runtime::service::{Reach, RunId, Secrecy, StackName};
+use sinter_runtime::service::{RunId, Secrecy, Service, StackFilter, StackName};
 use subtle::ConstantTimeEq;
 
 use super::extract::{Query, segment};
@@ -20,12 +20,12 @@ pub struct Access {
     /// Names the token in logs.
     pub name: Arc<str>,
     pub writes: bool,
-    pub reach: Reach,
+    pub visible: StackFilter,
 }
 
 impl Access {
     pub fn full(name: &str) -> Self {
-        Self { name: name.into(), writes: true, reach: Reach::All }
+        Self { name: name.into(), writes: true, visible: StackFilter::All }
     }
 
     pub fn require_writes(&self, deed: &str) -> Result<(), Problem> {
@@ -36,7 +36,7 @@ impl Access {
     }
 
     fn require_reach(&self, stack: &StackName) -> Result<(), Problem> {
-        match self.reach.covers(stack) {
+        match self.visible.covers(stack) {
             true => Ok(()),
             false => Err(ProblemKind::Forbidden.because(format!("the token does not reach stack `{stack}`"))),
         }
@@ -83,6 +83,17 @@ impl<S: Sync> FromRequestParts<S> for Access {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Failure> {
         let access = parts.extensions.get().cloned();
         Ok(access.ok_or_else(|| ProblemKind::Unauthorized.because("this route needs a token"))?)
+    }
+}
+
+/// The service as the token may use it: other stacks' names and outputs stay out of its answers.
+pub struct Limited(pub Service);
+
+impl FromRequestParts<Arc<Api>> for Limited {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, api: &Arc<Api>) -> Result<Self, Failure> {
+        Ok(Self(api.service.limited_to(Access::from_request_parts(parts, api).await?.visible)))
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use sinter_runtime::api::{CheckDrift, DriftStatus, Life, Outcome, PageQuery, Problem};
-use sinter_runtime::service::{Conditions, Reach, Secrecy, StackName};
+use sinter_runtime::service::{Conditions, Secrecy, StackFilter, StackName};
 use tokio::time::sleep;
 
 use super::Api;
@@ -65,10 +65,11 @@ impl Schedule {
     /// The stacks that match and on which nothing runs, in order.
     async fn settled_stacks(&self, api: &Api) -> Result<Vec<StackName>, Problem> {
         let prefix = self.pattern.strip_suffix('*');
-        let reach = Reach::Prefixes([prefix.unwrap_or(&self.pattern).to_owned()].into());
+        let matching = StackFilter::Prefixes([prefix.unwrap_or(&self.pattern).to_owned()].into());
+        let service = api.service.limited_to(matching);
         let (mut stacks, mut query) = (Vec::new(), PageQuery::default());
         loop {
-            let page = api.service.stacks(query.clone(), reach.clone()).await?;
+            let page = service.stacks(query.clone()).await?;
             for found in page.stacks {
                 // A repair would undo a cancel, a delete or a suspension.
                 let settled = found.outcome.is_some_and(|outcome| outcome != Outcome::Cancelled);

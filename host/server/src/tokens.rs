@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
-use sinter_runtime::service::Reach;
+use sinter_runtime::service::StackFilter;
 use subtle::ConstantTimeEq;
 use toml::Spanned;
 
@@ -68,7 +68,9 @@ impl Tokens {
             let access = Access {
                 name: entry.name.into(),
                 writes: entry.access == Mode::ReadWrite,
-                reach: entry.prefixes.map_or(Reach::All, |prefixes| Reach::Prefixes(prefixes.into())),
+                visible: entry
+                    .prefixes
+                    .map_or(StackFilter::All, |prefixes| StackFilter::Prefixes(prefixes.into())),
             };
             let secret = entry.secret.get_ref().as_str().ok_or("a token is a string");
             secret

@@ -36,6 +36,7 @@ impl Delete {
                 return Ok(conclude(session, &report).await);
             }
             let preview = interrupt::or_stop(client.preview_delete(stack)).await?;
+            session.warn(&preview.warnings);
             session.present(&render::preview(&preview));
             session.confirm(format!("Delete {stack}?")).await?;
             seen = preview.approval.traversal;

@@ -1,10 +1,12 @@
 //! What the commands about stacks have in common: a client, a question, and a way to tell the result.
 
+use std::collections::HashSet;
 use std::io::IsTerminal;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Serialize;
-use sinter_runtime::api::{Outcome, Preview};
+use sinter_model::{Diagnostic, DiagnosticKind};
+use sinter_runtime::api::{Fault, Outcome, Preview};
 use sinter_runtime::service::StackName;
 
 use crate::client::Client;
@@ -16,6 +18,7 @@ use crate::{interrupt, render, terminal};
 pub struct Session<'a> {
     pub global: &'a Global,
     pub client: Arc<Client>,
+    warned: Mutex<HashSet<String>>,
 }
 
 impl<'a> Session<'a> {
@@ -33,7 +36,7 @@ impl<'a> Session<'a> {
                 Error::cancelled("interrupted twice").print_json(stack.as_deref());
             }
         })?;
-        Ok(Self { global, client: Arc::new(Client::new(global, purpose)?) })
+        Ok(Self { global, client: Arc::new(Client::new(global, purpose)?), warned: Mutex::default() })
     }
 
     /// Prints a result as JSON, or as the text that `describe` gives.
@@ -44,6 +47,17 @@ impl<'a> Session<'a> {
         let text = describe(result);
         if !text.is_empty() {
             terminal::print(text.trim_end_matches('\n'));
+        }
+    }
+
+    /// Shows each warning once, though a preview and its request both give it.
+    pub fn warn(&self, warnings: &[Fault]) {
+        let mut warned = self.warned.lock().unwrap_or_else(PoisonError::into_inner);
+        for warning in warnings {
+            let text = Diagnostic::from(warning.clone()).of_kind(DiagnosticKind::Warning).render();
+            if warned.insert(text.clone()) {
+                terminal::note(&format!("{}\n", terminal::plain_lines(&text)));
+            }
         }
     }
 
@@ -72,6 +86,7 @@ impl<'a> Session<'a> {
         if preview.outcome != Outcome::Complete {
             return Err(failed_in_preview(preview));
         }
+        self.warn(&preview.warnings);
         self.present(&render::preview(preview));
         if preview.resources.is_empty() && std::io::stdin().is_terminal() {
             return Ok(());

@@ -26,7 +26,11 @@ impl Detach {
     }
 
     async fn report(&self, session: &Session<'_>, accepted: Report) -> Result<Report, Error> {
-        if self.detach { Ok(accepted) } else { follow(session, accepted).await }
+        session.warn(&accepted.warnings);
+        if self.detach {
+            return Ok(accepted);
+        }
+        Ok(Report { warnings: accepted.warnings.clone(), ..follow(session, accepted).await? })
     }
 
     pub async fn follow(&self, session: &Session<'_>, accepted: Report) -> Result<Exit, Error> {

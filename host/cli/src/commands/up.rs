@@ -115,6 +115,7 @@ impl Preview {
         if preview.outcome != Outcome::Complete {
             return Err(failed_in_preview(&preview));
         }
+        session.warn(&preview.warnings);
         session.print(&preview, render::preview);
         Ok(if self.check && !preview.resources.is_empty() { Exit::Differences } else { Exit::Complete })
     }
@@ -132,6 +133,7 @@ impl Validate {
         let up = self.files.bundle()?;
         let validation = interrupt::or_stop(session.client.validate(&up)).await?;
         let name = terminal::plain(up.template_name.as_deref().unwrap_or_default());
+        session.warn(&validation.warnings);
         session.print(&validation, |it| {
             format!("{name} is valid: {}.", render::count(it.resources, "resource"))
         });

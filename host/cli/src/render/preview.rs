@@ -1,10 +1,12 @@
 //! What would change, and what has drifted.
 
+use std::collections::HashMap;
+
 use console::style;
-use sinter_runtime::api::{Change, Drift, DriftStatus, PlannedProperty, PlannedResource, Preview};
+use sinter_runtime::api::{Change, Detail, Drift, DriftStatus, PlannedProperty, PlannedResource, Preview};
 
 use super::difference::{between, brief, name};
-use super::words::{count, in_colour, tally};
+use super::words::{Tense, count, in_colour, tally};
 use crate::terminal::plain;
 
 const LATER: &str = "(known later)";
@@ -17,9 +19,11 @@ pub fn preview(preview: &Preview) -> String {
     if !lines.is_empty() {
         lines.push(String::new());
     }
-    let changes = preview.changes.values().chain(preview.nested_changes.values());
-    let unchanged = changes.clone().all(|change| *change == Change::Kept);
-    let summary = match tally(changes, ["to create", "to update", "to replace", "to delete", "unchanged"]) {
+    let details: HashMap<_, _> =
+        preview.resources.iter().filter_map(|it| Some((&it.name, it.detail?))).collect();
+    let changes = preview.changes.iter().chain(&preview.nested_changes);
+    let unchanged = changes.clone().all(|(_, change)| *change == Change::Kept);
+    let summary = match tally(changes.map(|(path, it)| (*it, details.get(path).copied())), Tense::Future) {
         tally if tally.is_empty() => "no resources".into(),
         tally if unchanged && preview.resources.is_empty() => format!("nothing to do, {tally}"),
         tally => tally,
@@ -31,6 +35,10 @@ pub fn preview(preview: &Preview) -> String {
 
 fn planned(resource: &PlannedResource, lines: &mut Vec<String>) {
     let (sign, what) = match resource.change {
+        _ if resource.detail == Some(Detail::LookedUp) => ('<', "look up"),
+        Change::Deleted if resource.detail == Some(Detail::Retained) => {
+            ('-', "drop the record, keep the object")
+        }
         Change::Created => ('+', "create"),
         Change::Updated => ('~', "update"),
         Change::Replaced if resource.delete_first => ('±', "replace, and delete the old one first"),

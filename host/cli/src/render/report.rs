@@ -6,7 +6,7 @@ use console::style;
 use sinter_runtime::api::{Life, Object, Outcome, Report, Resource, ResourceStatus};
 
 use super::difference::whole;
-use super::words::{outcome, tally};
+use super::words::{Tense, outcome, tally};
 use crate::options::Global;
 use crate::terminal::{error_label, plain, plain_lines};
 
@@ -18,8 +18,9 @@ pub fn report(report: &Report) -> String {
     if report.traversal.is_none() {
         return format!("{stack}: nothing to do.");
     }
-    let changes = report.changes.values().chain(report.nested_changes.values());
-    let mut text = match tally(changes, ["created", "updated", "replaced", "deleted", "kept"]) {
+    let changes = report.changes.iter().chain(&report.nested_changes);
+    let changes = changes.map(|(path, change)| (*change, report.details.get(path).copied()));
+    let mut text = match tally(changes, Tense::Past) {
         tally if tally.is_empty() => format!("{stack}: {}.\n", outcome(report.outcome)),
         tally => format!("{stack}: {}; {tally}.\n", outcome(report.outcome)),
     };

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use console::{StyledObject, style};
 use serde::Serialize;
-use sinter_runtime::api::{Change, Outcome};
+use sinter_runtime::api::{Change, Detail, Outcome};
 
 pub fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
@@ -62,12 +62,36 @@ pub(super) fn in_colour<T: Display>(change: Change, text: T) -> StyledObject<T> 
     }
 }
 
-/// Such as `2 created, 1 kept`, with `names` for the changes in the order of their declaration.
-pub(super) fn tally<'a>(changes: impl Iterator<Item = &'a Change> + Clone, names: [&str; 5]) -> String {
-    let kinds = [Change::Created, Change::Updated, Change::Replaced, Change::Deleted, Change::Kept];
-    let parts = kinds.into_iter().zip(names).filter_map(|(kind, name)| {
-        let number = changes.clone().filter(|change| **change == kind).count();
-        (number > 0).then(|| in_colour(kind, format!("{number} {name}")).to_string())
-    });
-    parts.collect::<Vec<_>>().join(", ")
+/// Whether a tally is of what would happen, or of what has.
+#[derive(Clone, Copy)]
+pub(super) enum Tense {
+    Future,
+    Past,
+}
+
+/// Such as `2 created, 1 kept, 1 imported`.
+pub(super) fn tally(changes: impl Iterator<Item = (Change, Option<Detail>)>, tense: Tense) -> String {
+    const WORDS: [(Change, [&str; 2]); 9] = [
+        (Change::Created, ["to create", "created"]),
+        (Change::Updated, ["to update", "updated"]),
+        (Change::Replaced, ["to replace", "replaced"]),
+        (Change::Deleted, ["to delete", "deleted"]),
+        (Change::Kept, ["unchanged", "kept"]),
+        (Change::Created, ["to import", "imported"]),
+        (Change::Kept, ["to look up", "looked up"]),
+        (Change::Kept, ["to forget", "forgotten"]),
+        (Change::Kept, ["to retain", "retained"]),
+    ];
+    let mut numbers = [0; WORDS.len()];
+    for (change, detail) in changes {
+        numbers[match detail.filter(|_| change != Change::Kept) {
+            None => change as usize,
+            Some(detail) => Change::Kept as usize + 1 + detail as usize,
+        }] += 1;
+    }
+    let parts = numbers.into_iter().zip(WORDS).filter(|(number, _)| *number > 0);
+    let part = |(number, (colour, words)): (u64, (Change, [&str; 2]))| {
+        in_colour(colour, format!("{number} {}", words[tense as usize])).to_string()
+    };
+    parts.map(part).collect::<Vec<_>>().join(", ")
 }

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Approval, Change, Object, Outcome};
+use super::{Approval, Change, Detail, Fault, Object, Outcome};
 
 /// Has the fields of a `Report`, as far as they are known beforehand, and the details.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -30,6 +30,9 @@ pub struct Preview {
     /// Each resource of the whole tree to which something would happen.
     pub resources: Vec<PlannedResource>,
     pub approval: Approval,
+    /// What is valid and probably not meant, and what providers have warned of.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Fault>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -39,6 +42,8 @@ pub struct PlannedResource {
     #[serde(rename = "type")]
     pub resource_type: String,
     pub change: Change,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<Detail>,
     pub properties: Vec<PlannedProperty>,
     /// The old object goes before the new one is made.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -69,4 +74,7 @@ pub struct Validation {
     pub valid: bool,
     /// How many resources it has, with those of the child stacks that are known beforehand.
     pub resources: u64,
+    /// What is valid and probably not meant, and what providers have warned of.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Fault>,
 }

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Object;
+use super::{Fault, Object};
 
 /// The outcome of one request, or how far it has come. The CLI prints it for `--json`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -27,9 +27,15 @@ pub struct Report {
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     #[schema(value_type = BTreeMap<String, Change>)]
     pub nested_changes: IndexMap<String, Change>,
+    /// The paths whose change did nothing to an object.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub details: BTreeMap<String, Detail>,
     /// A message for each output that could not be evaluated.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub output_errors: BTreeMap<String, String>,
+    /// As in a preview. Only the answer that accepts a request has them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Fault>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -54,4 +60,18 @@ pub enum Change {
     Replaced,
     Deleted,
     Kept,
+}
+
+/// How a change came about with nothing done to an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Detail {
+    /// The object was there, and is managed from now on.
+    Imported,
+    /// The object was only read.
+    LookedUp,
+    /// A person had the record dropped.
+    Forgotten,
+    /// The record went, and the object stays.
+    Retained,
 }

@@ -58,6 +58,9 @@ pub struct Approval {
     /// The paths of the resources that may be deleted or replaced.
     #[serde(default)]
     pub destroys: Vec<String>,
+    /// Those of them that may be deleted to make way for others. If it is left out, all may.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deletes_first: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]

@@ -107,6 +107,9 @@ pub struct Event {
     /// How many resources, for `planned` and `kept`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub count: Option<u64>,
+    /// This update changes nothing of the resource itself, and only leads into its child stack.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub visit: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

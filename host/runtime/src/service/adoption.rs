@@ -6,17 +6,16 @@ use std::time::Duration;
 use sinter_engine::Tree;
 use sinter_engine::event::Life;
 use sinter_engine::request::{Command, Refusal, Resolution};
-use sinter_model::catalog::{Catalog, TypeInfo};
+use sinter_model::catalog::{TypeError, TypeInfo};
 use sinter_model::id::StackId;
 use sinter_model::provider::{Answer, Call, Existing, FailureKind, Method, Opaque, ResourceType, State};
 use sinter_model::{Diagnostic, Diagnostics, Value};
 
 use super::conditions::acknowledge;
-use super::plan::desire;
 use super::refusal::no_such_stack;
 use super::{Conditions, Service, StackName};
 use crate::api::{Change, Import, Problem, ProblemKind, Report, Resolve};
-use crate::preview;
+use crate::planning;
 
 const READ_RETRIES: u32 = 4;
 const MAX_READ_PAUSE: Duration = Duration::from_secs(10);
@@ -34,9 +33,9 @@ impl Service {
             return Ok(acknowledge(stack, receipt?));
         }
         let (path, id) = (import.resource.clone(), import.id.clone());
-        let found = preview::up(self.runtime.providers(), tree, desire(import.into_up())?).await?;
-        let desired = || found.resources.iter().filter(|found| Change::from(found.change) != Change::Deleted);
-        let resource = desired().find(|found| found.path == path).ok_or_else(|| {
+        let found = planning::up(tree, self.advisor(), self.plan_request(import.into_up())?).await?.plan;
+        let desired = || found.steps.iter().filter(|found| Change::from(found.change) != Change::Deleted);
+        let resource = desired().find(|found| *found.path == *path).ok_or_else(|| {
             let fault = Diagnostic::new(format!("the template has no resource `{path}`"));
             Diagnostics::from(fault.suggesting(&path, desired().map(|found| &*found.path)))
         })?;
@@ -50,7 +49,8 @@ impl Service {
         }
         let properties = known(&resource.properties);
         let existing = self.look_up(stack, &path, &resource_type, &id, properties).await?;
-        let command = Command::Import { path: path.into(), resource_type, existing };
+        let command =
+            Command::Import { path: path.into(), name: resource.name.clone(), resource_type, existing };
         Ok(acknowledge(stack, self.submit(stack, command, terms).await?))
     }
 
@@ -113,7 +113,7 @@ impl Service {
         Ok(found)
     }
 
-    pub(super) async fn type_info(&self, resource_type: &ResourceType) -> Result<Arc<TypeInfo>, String> {
+    pub(super) async fn type_info(&self, resource_type: &ResourceType) -> Result<Arc<TypeInfo>, TypeError> {
         self.runtime.providers().load(&resource_type.provider).await;
         self.runtime.providers().describe(resource_type)
     }
@@ -121,7 +121,7 @@ impl Service {
     pub(super) async fn read_object(&self, call: Call) -> Result<Option<Existing>, String> {
         let mut failures = 0;
         loop {
-            let failure = match self.runtime.providers().ask(call.clone()).await {
+            let failure = match self.runtime.providers().ask(call.clone()).await.answer {
                 Answer::Read(found) => return Ok(found),
                 Answer::Failure(failure) => failure,
                 Answer::Lost(why) | Answer::NotRun(why) => return Err(why),

@@ -1,17 +1,16 @@
 //! Requests that start a traversal.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use sinter_engine::request::{Command, Options, Receipt, Refusal};
+use sinter_engine::plan::{Plan, PlanRequest};
+use sinter_engine::request::{Command, Limit, Options, Receipt, Refusal, Request};
 use sinter_model::Value;
 use sinter_model::provider::Action;
 
 use super::conditions::{acknowledge, options};
-use super::plan::{desire, destroyed};
 use super::{Conditions, Service, StackName};
-use crate::api::{Act, Cancel, DeleteQuery, Problem, ProblemKind, Report, Up};
-use crate::preview;
+use crate::api::{Act, Cancel, DeleteQuery, Fault, Problem, ProblemKind, Report, Up};
+use crate::planning::{self, Planned};
 
 impl Service {
     /// Whatever a preview finds wrong rejects the request before anything is written.
@@ -28,13 +27,15 @@ impl Service {
             return Err(Refusal::Outdated { expected, latest }.into());
         }
 
-        let desire = desire(up)?;
-        let desired = desire.desired.clone();
-        let replace = desire.replace.iter().map(|path| path.as_str().into()).collect();
-        let found = preview::up(self.runtime.providers(), tree, desire).await?;
-        options.approved.as_ref().map_or(Ok(()), |approved| hold_to(approved, &found))?;
-        drop(found);
-        Ok(acknowledge(stack, self.submit(stack, Command::Up { desired, replace, options }, terms).await?))
+        let request = self.plan_request(up)?;
+        let Planned { mut plan, warnings } = planning::up(tree, self.advisor(), request.clone()).await?;
+        options.limit.as_ref().map_or(Ok(()), |limit| hold_to(limit, &plan))?;
+        let cache = Some(std::mem::take(&mut plan.cache));
+        drop(plan);
+        let PlanRequest { desired, replace } = request;
+        let request = Request { cache, ..terms.request(Command::Up { desired, replace, options }) };
+        let warnings = warnings.into_iter().map(Fault::from).collect();
+        Ok(Report { warnings, ..acknowledge(stack, self.runtime.submit(stack, request).await?) })
     }
 
     pub async fn delete(
@@ -45,13 +46,14 @@ impl Service {
     ) -> Result<Report, Problem> {
         let options = options(false, query.parallel, query.timeout.as_deref(), None)?;
         let terms = self.terms(stack, conditions, ("delete", &query)).await?;
+        let warnings = self.readers_of(stack).await?;
         let receipt = match self.submit(stack, Command::Delete { options }, terms).await {
             Err(missing) if missing.kind == ProblemKind::NotFound => {
                 Receipt { request: Default::default(), idle: true }
             }
             receipt => receipt?,
         };
-        Ok(acknowledge(stack, receipt))
+        Ok(Report { warnings, ..acknowledge(stack, receipt) })
     }
 
     pub async fn cancel(
@@ -88,15 +90,12 @@ impl Service {
 }
 
 /// Refuses what can be seen now to go beyond an approval. The engine refuses what shows only later.
-fn hold_to(approved: &BTreeSet<Arc<str>>, found: &preview::Preview) -> Result<(), Problem> {
-    let covered = |path: &str| {
-        approved.contains(path) || path.match_indices('/').any(|(end, _)| approved.contains(&path[..end]))
-    };
-    let beyond: Vec<_> = destroyed(found).filter(|path| !covered(path)).take(20).collect();
+fn hold_to(limit: &Limit, plan: &Plan) -> Result<(), Problem> {
+    let beyond: Vec<_> = plan.beyond(limit).take(20).collect();
     match beyond.is_empty() {
         true => Ok(()),
         false => Err(ProblemKind::Stale.because(format!(
-            "this would delete or replace {}, which the approved preview did not show: preview it again",
+            "this would delete or replace {} in a way that the approved preview did not show: preview it again",
             beyond.join(", ")
         ))),
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sinter_engine::decision;
+use sinter_engine::plan::properties;
 use sinter_model::catalog::TypeInfo;
 use sinter_model::{Value, pointer};
 
@@ -21,7 +21,7 @@ pub fn compare(
     actual: &Value,
 ) -> (Value, Vec<Difference>) {
     let mut comparison = Comparison { info, differences: Vec::new() };
-    let merged = comparison.merge("", expected, &decision::ignoring(actual, expected, ignored));
+    let merged = comparison.merge("", expected, &properties::ignoring(actual, expected, ignored));
     (merged, comparison.differences)
 }
 
@@ -32,7 +32,7 @@ struct Comparison<'a> {
 
 impl Comparison<'_> {
     fn merge(&mut self, pointer: &str, expected: &Value, actual: &Value) -> Value {
-        if decision::reads_back(self.info, pointer, expected, actual) {
+        if properties::reads_back(self.info, pointer, expected, actual) {
             return expected.clone();
         }
         let (Value::Map(before), Value::Map(after)) = (expected, actual) else {
@@ -63,7 +63,6 @@ mod tests {
     use serde_json::json;
     use sinter_model::catalog::{ChildGrant, ProviderInfo};
     use sinter_model::provider::Build;
-    use sinter_sandbox::Schema;
 
     use super::*;
 
@@ -98,14 +97,10 @@ mod tests {
     }
 
     #[test]
-    fn a_schema_can_say_so_of_what_is_inside_lists_and_maps() {
-        let rule =
-            json!({"properties": {"ports": {"x-unordered": true}, "key": {"writeOnly": true}, "steps": {}}});
-        let schema = json!({"properties": {"list": {"items": rule}, "map": {"additionalProperties": rule}}});
-        let schema = Schema::parse(&schema.to_string()).unwrap();
+    fn that_holds_inside_lists_and_maps_too() {
         let info = TypeInfo {
-            write_only: schema.flagged_throughout("writeOnly"),
-            unordered: schema.flagged_throughout("x-unordered"),
+            write_only: vec!["/list/*/key".into(), "/map/*/key".into()],
+            unordered: vec!["/list/*/ports".into(), "/map/*/ports".into()],
             ..plain()
         };
         let holding = |rule: serde_json::Value| Value::from(&json!({"list": [rule], "map": {"web": rule}}));

@@ -4,7 +4,7 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 use sinter_engine::Tree;
 use sinter_engine::event::Life;
-use sinter_engine::request::{Command, Idempotency, Options, Receipt, Refusal, Request};
+use sinter_engine::request::{Command, Idempotency, Limit, Options, Receipt, Refusal, Request};
 use sinter_model::id::RequestId;
 
 use super::history::History;
@@ -36,6 +36,10 @@ impl Terms {
     /// now be rejected.
     pub fn replay(&self, tree: &Tree) -> Option<Result<Receipt, Refusal>> {
         tree.replay(self.idempotency.as_ref()?)
+    }
+
+    pub fn request(self, command: Command) -> Request {
+        Request { expect: self.expect, idempotency: self.idempotency, ..command.into() }
     }
 
     /// Also holds the request to the traversal that a preview saw.
@@ -90,8 +94,7 @@ impl Service {
         command: Command,
         terms: Terms,
     ) -> Result<Receipt, Problem> {
-        let request = Request { command, expect: terms.expect, idempotency: terms.idempotency };
-        Ok(self.runtime.submit(stack, request).await?)
+        Ok(self.runtime.submit(stack, terms.request(command)).await?)
     }
 }
 
@@ -111,9 +114,12 @@ pub fn options(
     if parallel == Some(0) || timeout.is_some_and(|timeout| timeout.is_zero()) {
         return Err(ProblemKind::Malformed.because("`parallel` and `timeout` must be more than 0"));
     }
-    let approved =
-        approval.map(|approval| approval.destroys.iter().map(|path| path.as_str().into()).collect());
-    Ok(Options { rollback, parallel, timeout, approved })
+    let paths = |paths: &Vec<String>| paths.iter().map(|path| path.as_str().into()).collect();
+    let limit = approval.map(|it| Limit {
+        destroys: paths(&it.destroys),
+        deletes_first: it.deletes_first.as_ref().map(paths),
+    });
+    Ok(Options { rollback, parallel, timeout, limit })
 }
 
 /// The answer to a request that is durable.

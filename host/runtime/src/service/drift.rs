@@ -1,12 +1,11 @@
 //! Reads each object, to find those that have changed outside.
 
 use futures::StreamExt;
-use sinter_engine::decision;
 use sinter_engine::event::Life;
-use sinter_engine::inventory::Version;
+use sinter_engine::plan::Mismatch;
+use sinter_engine::record::Version;
 use sinter_engine::request::{Command, Options, Refusal};
 use sinter_model::Value;
-use sinter_model::catalog::Catalog;
 use sinter_model::id::StackId;
 use sinter_model::provider::{Existing, Method};
 
@@ -98,11 +97,11 @@ impl Service {
     async fn examine(&self, stack: &str, path: &str, version: &Version) -> Finding {
         let info = match self.type_info(&version.resource_type).await {
             Ok(info) => info,
-            Err(why) => return Finding::Unreadable(why),
+            Err(why) => return Finding::Unreadable(why.to_string()),
         };
         let Some(state) = version.state.as_ref().filter(|_| info.reads) else { return Finding::Unchecked };
-        if let Some(why) = decision::mismatch(&info, version) {
-            return Finding::Unreadable(why);
+        if let Some(why) = Mismatch::of(&info, version) {
+            return Finding::Unreadable(why.to_string());
         }
         if version.state_version < info.state_version {
             return Finding::Unreadable("its provider was upgraded: run `sinter up` first".into());

@@ -73,6 +73,10 @@ fn page(history: &History, mut cursor: u64, size: usize, audit: bool) -> Result<
 /// Changes of life are left to watches.
 fn describe(event: event::Event) -> Option<Event> {
     let (mut resource_type, mut count) = (None, None);
+    let visit = matches!(
+        event.kind,
+        EventKind::Started { visit: true, .. } | EventKind::Finished { visit: true, .. }
+    );
     let (status, operation, message) = match event.kind {
         EventKind::Life { .. } => return None,
         EventKind::Accepted(kind) => (EventStatus::Started, Some(request_name(&kind).to_owned()), None),
@@ -88,13 +92,13 @@ fn describe(event: event::Event) -> Option<Event> {
             count = Some(kept);
             (EventStatus::Kept, None, None)
         }
-        EventKind::Started { resource_type: started, verb } => {
+        EventKind::Started { resource_type: started, verb, .. } => {
             resource_type = Some(started.to_string());
             (EventStatus::Started, Some(verb.to_string()), None)
         }
         EventKind::Pending { note } => (EventStatus::Pending, None, Some(note)),
         EventKind::Retrying { reason } => (EventStatus::Retrying, None, Some(reason)),
-        EventKind::Finished { verb, result } => {
+        EventKind::Finished { verb, result, .. } => {
             let (status, reason) = match result {
                 OperationResult::Done => (EventStatus::Complete, None),
                 OperationResult::Failed(reason) => (EventStatus::Failed, Some(reason)),
@@ -120,6 +124,7 @@ fn describe(event: event::Event) -> Option<Event> {
         status,
         message,
         count,
+        visit,
     })
 }
 

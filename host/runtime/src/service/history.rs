@@ -1,13 +1,11 @@
 //! Reads a root stack's head, reports and events from one snapshot, without loading its tree.
 
-use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
-use std::sync::Arc;
 
-use serde::de::DeserializeOwned;
+use sinter_engine::Head;
 use sinter_engine::event::Event;
-use sinter_engine::report::{self, Change, Entry, Report};
-use sinter_engine::{Head, record};
+use sinter_engine::record::{self, Row};
+use sinter_engine::report::{Entry, Report};
 use sinter_model::id::RequestId;
 use sinter_store::{Snapshot, Store};
 
@@ -35,7 +33,7 @@ impl History {
         Ok(Self(store.snapshot(stack)?))
     }
 
-    pub fn row<T: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<T>, Problem> {
+    pub fn row<T: Row>(&self, key: &[u8]) -> Result<Option<T>, Problem> {
         Ok(self.0.get(key)?.map(|row| record::decode(&row)).transpose()?)
     }
 
@@ -48,13 +46,13 @@ impl History {
         self.row(&record::report_key(request))
     }
 
-    pub fn changes(&self, request: RequestId) -> Result<BTreeMap<Arc<str>, Change>, Problem> {
+    pub fn entries(&self, request: RequestId) -> Result<Vec<Entry>, Problem> {
         let mut entries = Vec::new();
         self.scan(record::changes_range(request), ROWS_PER_READ, |entry: Entry| {
             entries.push(entry);
             ControlFlow::Continue(())
         })?;
-        Ok(report::changes(entries))
+        Ok(entries)
     }
 
     /// Visits the events that are kept, from the one after `sequence`.
@@ -82,12 +80,15 @@ impl History {
     }
 
     /// Visits the items of rows that each hold a list.
-    fn scan<T: DeserializeOwned>(
+    fn scan<T>(
         &self,
         Range { mut start, end }: Range<Vec<u8>>,
         rows_per_read: usize,
         mut visit: impl FnMut(T) -> ControlFlow<()>,
-    ) -> Result<(), Problem> {
+    ) -> Result<(), Problem>
+    where
+        Vec<T>: Row,
+    {
         loop {
             let rows = self.0.range(&start..&end, rows_per_read)?;
             for (_, row) in &rows {

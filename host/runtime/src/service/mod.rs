@@ -9,9 +9,10 @@ mod drift;
 mod events;
 mod history;
 mod name;
+mod outputs;
 mod plan;
+mod program_preview;
 mod refusal;
-mod rehearsal;
 mod reports;
 mod resources;
 mod runs;
@@ -22,7 +23,7 @@ mod watch;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
-use rehearsal::Rehearsals;
+use program_preview::ProgramPreviews;
 use sinter_engine::Tree;
 use sinter_model::{Time, Value};
 use tokio_util::sync::CancellationToken;
@@ -31,7 +32,8 @@ use crate::Runtime;
 use crate::api::{Object, PageQuery, Problem, ProblemKind};
 
 pub use conditions::{Conditions, Expected};
-pub use name::{Reach, RunId, StackName};
+pub use name::{RunId, StackFilter, StackName};
+pub(crate) use outputs::OutputsQuery;
 pub use watch::Watcher;
 
 const DEFAULT_PAGE: u32 = 1_000;
@@ -41,12 +43,25 @@ const MAX_PAGE: u32 = 100_000;
 pub struct Service {
     runtime: Runtime,
     closed: CancellationToken,
-    rehearsals: Arc<Rehearsals>,
+    program_previews: Arc<ProgramPreviews>,
+    /// The stacks whose names and outputs the caller may learn.
+    visible: StackFilter,
 }
 
 impl Service {
     pub fn new(runtime: Runtime) -> Self {
-        Self { runtime, closed: CancellationToken::new(), rehearsals: Arc::default() }
+        Self {
+            runtime,
+            closed: CancellationToken::new(),
+            program_previews: Arc::default(),
+            visible: StackFilter::All,
+        }
+    }
+
+    /// The service for a caller who may read only these stacks. What it submits reads no others' outputs.
+    #[must_use]
+    pub fn limited_to(&self, visible: StackFilter) -> Self {
+        Self { visible, ..self.clone() }
     }
 
     pub fn runtime(&self) -> &Runtime {

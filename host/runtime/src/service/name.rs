@@ -47,12 +47,19 @@ impl fmt::Display for StackName {
 
 /// The stacks that a client may see.
 #[derive(Clone, Debug)]
-pub enum Reach {
+pub enum StackFilter {
     All,
     Prefixes(Arc<[String]>),
 }
 
-impl Reach {
+impl StackFilter {
+    pub(super) fn prefixes(&self) -> Vec<Arc<str>> {
+        match self {
+            Self::All => vec!["".into()],
+            Self::Prefixes(prefixes) => prefixes.iter().map(|prefix| prefix.as_str().into()).collect(),
+        }
+    }
+
     pub fn covers(&self, stack: &str) -> bool {
         match self {
             Self::All => true,

@@ -1,41 +1,59 @@
 //! Validations and previews.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use sinter_engine::Tree;
-use sinter_engine::request::Desired;
+use sinter_engine::plan::{PlanRequest, PlannedStep};
+use sinter_engine::request::DesiredState;
 use sinter_model::Value;
 use sinter_template::{Bundle, File};
 
 use super::{Secrecy, Service, StackName};
 use crate::api::{
-    Approval, Change, Outcome, PlannedProperty, PlannedResource, Preview, Problem, ProblemKind, Up,
+    Approval, Change, Fault, Outcome, PlannedProperty, PlannedResource, Preview, Problem, ProblemKind, Up,
     Validation,
 };
-use crate::preview::{self, Desire};
+use crate::planning::{self, Advisor, LookUps, Planned};
 
 impl Service {
+    /// Checks a template as for a new stack, with no look-up, and counts the resources that are known.
     pub async fn validate(&self, up: Up) -> Result<Validation, Problem> {
         up.options()?;
-        let resources = preview::validate(self.runtime.providers(), desire(up)?).await?;
-        Ok(Validation { valid: true, resources })
+        let request = PlanRequest { replace: Vec::new(), ..self.plan_request(up)? };
+        let (nothing, advisor) =
+            (Tree::load("validation", [], [0; 32])?, Advisor::new(&self.runtime, LookUps::Skipped));
+        let Planned { plan, warnings } = planning::up(nothing, advisor, request).await?;
+        let warnings = warnings.into_iter().map(Fault::from).collect();
+        Ok(Validation { valid: true, resources: plan.steps.len() as u64, warnings })
     }
 
     pub async fn preview(&self, stack: &StackName, up: Up, secrecy: Secrecy) -> Result<Preview, Problem> {
         up.options()?;
-        let tree = self.tree(stack).await?;
-        let basis = Basis::of(&tree);
-        Ok(basis.present(&preview::up(self.runtime.providers(), tree, desire(up)?).await?, secrecy))
+        let planned = planning::up(self.tree(stack).await?, self.advisor(), self.plan_request(up)?).await?;
+        Ok(present(stack, &planned, secrecy))
     }
 
     pub async fn preview_delete(&self, stack: &StackName) -> Result<Preview, Problem> {
-        let tree = self.tree(stack).await?;
-        let basis = Basis::of(&tree);
-        Ok(basis.present(&preview::delete(self.runtime.providers(), tree).await?, Secrecy::Masked))
+        let plan = planning::delete(self.tree(stack).await?, self.advisor()).await?;
+        let preview = present(stack, &Planned { plan, warnings: Vec::new() }, Secrecy::Masked);
+        Ok(Preview { warnings: self.readers_of(stack).await?, ..preview })
+    }
+
+    pub(super) fn advisor(&self) -> Advisor {
+        Advisor::new(&self.runtime, LookUps::Made(self.visible.prefixes()))
+    }
+
+    pub(super) fn plan_request(&self, mut up: Up) -> Result<PlanRequest, Problem> {
+        let replace = up.replace.drain(..).map(Arc::from).collect();
+        Ok(PlanRequest {
+            desired: DesiredState { readable: self.visible.prefixes(), ..desired_state(up)? },
+            replace,
+        })
     }
 }
 
-pub fn desire(up: Up) -> Result<Desire, Problem> {
+fn desired_state(up: Up) -> Result<DesiredState, Problem> {
     if up.environment_names.len() > up.environments.len() {
         return Err(ProblemKind::Malformed.because("there are more `environment_names` than `environments`"));
     }
@@ -51,58 +69,39 @@ pub fn desire(up: Up) -> Result<Desire, Problem> {
         environments: environments.collect(),
     };
     let parameters = Value::from(&serde_json::Value::Object(up.parameters));
-    Ok(Desire { desired: Desired::new(bundle, parameters), replace: up.replace })
+    Ok(DesiredState::new(bundle, parameters))
 }
 
-/// The paths that a preview would delete or replace.
-pub fn destroyed(found: &preview::Preview) -> impl Iterator<Item = &str> {
-    let destroys = |change| matches!(Change::from(change), Change::Deleted | Change::Replaced);
-    found.resources.iter().filter(move |resource| destroys(resource.change)).map(|resource| &*resource.path)
-}
-
-/// The state that a preview was made against.
-pub struct Basis {
-    stack: String,
-    traversal: Option<String>,
-}
-
-impl Basis {
-    pub fn of(tree: &Tree) -> Self {
-        let head = tree.head();
-        Self { stack: head.name.to_string(), traversal: (head.latest.0 > 0).then(|| head.latest.to_string()) }
+pub fn present(stack: &str, Planned { plan, warnings }: &Planned, secrecy: Secrecy) -> Preview {
+    let changes = plan.steps.iter().map(|step| (step.path.to_string(), step.change.into()));
+    let (nested_changes, changes) = changes.partition(|(path, _)| path.contains('/'));
+    let (mut outputs, mut output_errors) = (crate::api::Object::new(), BTreeMap::new());
+    for (name, output) in &plan.outputs {
+        outputs
+            .insert(name.to_string(), output.as_ref().map(|value| secrecy.json(value)).unwrap_or_default());
+        output_errors.extend(output.as_ref().err().map(|why| (name.to_string(), why.to_string())));
     }
-
-    pub fn present(&self, found: &preview::Preview, secrecy: Secrecy) -> Preview {
-        let changes = found.resources.iter().map(|resource| (resource.path.clone(), resource.change.into()));
-        let (nested_changes, changes) = changes.partition(|(path, _)| path.contains('/'));
-        let (mut outputs, mut output_errors) = (crate::api::Object::new(), BTreeMap::new());
-        for (name, output) in &found.outputs {
-            outputs.insert(
-                name.to_string(),
-                output.as_ref().map(|value| secrecy.json(value)).unwrap_or_default(),
-            );
-            output_errors.extend(output.as_ref().err().map(|why| (name.to_string(), why.to_string())));
-        }
-        let notable = |found: &&preview::Resource| {
-            Change::from(found.change) != Change::Kept || !found.notes.is_empty()
-        };
-        let destroys = destroyed(found).map(str::to_owned).collect();
-        Preview {
-            stack: self.stack.clone(),
-            traversal: self.traversal.clone(),
-            outcome: Outcome::Complete,
-            reason: None,
-            outputs,
-            changes,
-            nested_changes,
-            output_errors,
-            resources: found.resources.iter().filter(notable).map(|found| planned(found, secrecy)).collect(),
-            approval: Approval { traversal: self.traversal.clone(), destroys },
-        }
+    let notable = |step: &&PlannedStep| Change::from(step.change) != Change::Kept || !step.notes.is_empty();
+    let traversal = (plan.basis.0 > 0).then(|| plan.basis.to_string());
+    let paths = |paths: &BTreeSet<Arc<str>>| paths.iter().map(ToString::to_string).collect();
+    let (destroys, deletes_first) =
+        (paths(&plan.limit.destroys), plan.limit.deletes_first.as_ref().map(paths));
+    Preview {
+        stack: stack.into(),
+        traversal: traversal.clone(),
+        outcome: Outcome::Complete,
+        reason: None,
+        outputs,
+        changes,
+        nested_changes,
+        output_errors,
+        resources: plan.steps.iter().filter(notable).map(|step| planned(step, secrecy)).collect(),
+        approval: Approval { traversal, destroys, deletes_first },
+        warnings: warnings.iter().cloned().map(Fault::from).collect(),
     }
 }
 
-fn planned(resource: &preview::Resource, secrecy: Secrecy) -> PlannedResource {
+fn planned(resource: &PlannedStep, secrecy: Secrecy) -> PlannedResource {
     let json = |value: &Option<Value>| value.as_ref().map(|value| secrecy.json(value)).unwrap_or_default();
     let properties = resource.differences.iter().map(|difference| PlannedProperty {
         property: difference.pointer.clone(),
@@ -112,9 +111,10 @@ fn planned(resource: &preview::Resource, secrecy: Secrecy) -> PlannedResource {
         forces_replacement: difference.forces_replacement,
     });
     PlannedResource {
-        name: resource.path.clone(),
+        name: resource.path.to_string(),
         resource_type: resource.resource_type.to_string(),
         change: resource.change.into(),
+        detail: resource.detail.map(Into::into),
         properties: properties.collect(),
         delete_first: resource.delete_first,
         notes: resource.notes.clone(),

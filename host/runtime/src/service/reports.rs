@@ -10,18 +10,18 @@ use sinter_store::Store;
 use super::history::{History, heads};
 use super::refusal::no_such_stack;
 use super::waiting::deadline;
-use super::{Reach, Secrecy, Service, StackName, timestamp};
-use crate::api::{Change, Outcome, PageQuery, Problem, ProblemKind, Report, StackPage, StackSummary};
+use super::{Secrecy, Service, StackName, timestamp};
+use crate::api::{Change, Detail, Outcome, PageQuery, Problem, ProblemKind, Report, StackPage, StackSummary};
 
 impl Service {
-    pub async fn stacks(&self, query: PageQuery, reach: Reach) -> Result<StackPage, Problem> {
-        let size = query.size()?;
+    pub async fn stacks(&self, query: PageQuery) -> Result<StackPage, Problem> {
+        let (size, visible) = (query.size()?, self.visible.clone());
         let after = query.after.filter(|after| !after.is_empty());
         after.as_deref().map(str::parse::<StackName>).transpose()?;
         let read = move |store: &Store| {
             let mut found = Vec::new();
             heads(store, after, |head| {
-                found.extend((head.life != Life::Dead && reach.covers(&head.name)).then_some(head));
+                found.extend((head.life != Life::Dead && visible.covers(&head.name)).then_some(head));
                 if found.len() > size { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
             })?;
             let next = (found.len() > size).then(|| found[size - 1].name.to_string());
@@ -104,7 +104,9 @@ fn summary(store: &Store, head: &Head) -> Result<StackSummary, Problem> {
 }
 
 fn whole(history: &History, stack: &str, found: report::Report, secrecy: Secrecy) -> Result<Report, Problem> {
-    let changes = history.changes(found.request)?.into_iter();
+    let entries = history.entries(found.request)?;
+    let details = report::details(&entries).into_iter().map(|(path, it)| (path.to_string(), it.into()));
+    let changes = report::changes(entries).into_iter();
     let changes = changes.map(|(path, change)| (path.to_string(), Change::from(change)));
     let (nested_changes, changes) = changes.partition(|(path, _)| path.contains('/'));
     Ok(Report {
@@ -115,6 +117,8 @@ fn whole(history: &History, stack: &str, found: report::Report, secrecy: Secrecy
         outputs: secrecy.object(&found.outputs.values),
         changes,
         nested_changes,
+        details: details.collect(),
+        warnings: Vec::new(),
         output_errors: found.outputs.errors.into_iter().map(|(name, why)| (name.to_string(), why)).collect(),
     })
 }
@@ -139,6 +143,17 @@ impl From<report::Change> for Change {
             report::Change::Replaced => Self::Replaced,
             report::Change::Deleted => Self::Deleted,
             report::Change::Kept => Self::Kept,
+        }
+    }
+}
+
+impl From<report::Detail> for Detail {
+    fn from(detail: report::Detail) -> Self {
+        match detail {
+            report::Detail::Imported => Self::Imported,
+            report::Detail::LookedUp => Self::LookedUp,
+            report::Detail::Forgotten => Self::Forgotten,
+            report::Detail::Retained => Self::Retained,
         }
     }
 }

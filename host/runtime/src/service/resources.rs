@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use sinter_engine::Tree;
 use sinter_engine::event::Life;
-use sinter_engine::inventory::Version;
+use sinter_engine::record::Version;
 use sinter_model::Value;
 use sinter_model::id::StackId;
 use sinter_store::Store;

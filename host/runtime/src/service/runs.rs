@@ -3,7 +3,7 @@
 use sinter_engine::record;
 use sinter_engine::report::{self, RequestKind};
 use sinter_engine::request::{Command, Message};
-use sinter_model::{Value, pointer};
+use sinter_model::{Value, pointer, steers};
 
 use super::conditions::options;
 use super::history::History;
@@ -23,7 +23,7 @@ impl Service {
     ) -> Result<OpenedRun, Problem> {
         let options = options(open.rollback, open.parallel, open.timeout.as_deref(), open.approval.as_ref())?;
         let run = if open.preview {
-            self.open_rehearsal(stack).await?
+            self.open_program_preview(stack).await?
         } else {
             let terms =
                 self.terms(stack, conditions, ("run", &open)).await?.approved(open.approval.as_ref())?;
@@ -43,7 +43,7 @@ impl Service {
 
     pub async fn run(&self, run: &RunId, secrecy: Secrecy) -> Result<Run, Problem> {
         if run.request.is_none() {
-            return Ok(self.rehearsal(run)?.lock().await.status(run, secrecy));
+            return Ok(self.program_preview(run)?.lock().await.status(run, secrecy));
         }
         let (id, tree) = (run.clone(), self.tree(&run.stack).await?);
         let report = self.history(&run.stack, move |history| id.report(history)).await?;
@@ -61,7 +61,7 @@ impl Service {
         keys.insert("type".into(), resource_type.into());
         let json = serde_json::Value::Object(keys).to_string();
         if run.request.is_none() {
-            let resolved = self.rehearsal(run)?.lock().await.register(&name, &json).await?;
+            let resolved = self.program_preview(run)?.lock().await.register(&name, &json).await?;
             return Ok(registered(name, resolved.reference, resolved.attributes, secrecy));
         }
         self.tell(run, Message::Register { name: name.as_str().into(), json: json.into() }).await?;
@@ -87,7 +87,7 @@ impl Service {
             outputs.outputs.into_iter().map(|(name, value)| (name, serde_json::json!({"value": value})));
         let json = serde_json::Value::Object(section.collect::<Object>()).to_string();
         match run.request {
-            None => self.rehearsal(run)?.lock().await.set_outputs(&json)?,
+            None => self.program_preview(run)?.lock().await.set_outputs(&json)?,
             Some(_) => self.tell(run, Message::Outputs { json: json.into() }).await?,
         }
         Ok(run.status(true))
@@ -95,7 +95,7 @@ impl Service {
 
     pub async fn heartbeat(&self, run: &RunId) -> Result<Run, Problem> {
         match run.request {
-            None => self.rehearsal(run)?.try_lock().map_or(Ok(()), |mut idle| idle.hear().map(drop))?,
+            None => self.program_preview(run)?.try_lock().map_or(Ok(()), |mut idle| idle.hear().map(drop))?,
             Some(_) => self.tell(run, Message::Heartbeat).await?,
         }
         Ok(run.status(true))
@@ -104,7 +104,7 @@ impl Service {
     pub async fn finish(&self, run: &RunId, finish: FinishRun) -> Result<Run, Problem> {
         let error = finish.error.map(|error| printable(&error));
         match run.request {
-            None => self.rehearsal(run)?.lock().await.finish(error).await?,
+            None => self.program_preview(run)?.lock().await.finish(error).await?,
             Some(_) => self.tell(run, Message::Finish { error }).await?,
         }
         Ok(run.status(false))
@@ -175,5 +175,5 @@ impl Registered {
 /// A program's own words, as they may be stored and shown.
 fn printable(text: &str) -> String {
     let text = &text[..text.floor_char_boundary(MAX_ERROR_BYTES)];
-    text.replace(|letter: char| letter.is_control() && letter != '\n', " ")
+    text.replace(|letter: char| steers(letter) && letter != '\n', " ")
 }

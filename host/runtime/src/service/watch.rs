@@ -13,7 +13,7 @@ use sinter_store::Store;
 use tokio::time::{Instant, sleep_until};
 
 use super::history::{History, heads};
-use super::{Reach, Service, StackName};
+use super::{Service, StackFilter, StackName};
 use crate::api::{Life, LifeChange, Problem, ProblemKind, WatchEvent};
 use crate::{Watch, load_tree};
 
@@ -31,7 +31,7 @@ pub struct Watcher {
 
 #[derive(Clone)]
 enum Subject {
-    Stacks(Reach),
+    Stacks(StackFilter),
     Resources(StackName),
 }
 
@@ -45,8 +45,8 @@ struct Cursor {
 }
 
 impl Service {
-    pub async fn watch_stacks(&self, reach: Reach, cursor: Option<&str>) -> Result<Watcher, Problem> {
-        self.watch(Subject::Stacks(reach), self.runtime.watch_announcements(), cursor).await
+    pub async fn watch_stacks(&self, cursor: Option<&str>) -> Result<Watcher, Problem> {
+        self.watch(Subject::Stacks(self.visible.clone()), self.runtime.watch_announcements(), cursor).await
     }
 
     /// The stack need not exist yet.
@@ -89,8 +89,8 @@ impl Subject {
     fn read(&self, store: &Store, from: Option<Cursor>) -> Result<(Cursor, Vec<LifeChange>), Problem> {
         let mut lives = Lives::default();
         let cursor = match (self, from) {
-            (Self::Stacks(reach), None) => lives.all_stacks(store, reach)?,
-            (Self::Stacks(reach), Some(from)) => lives.stacks_since(store, reach, from)?,
+            (Self::Stacks(visible), None) => lives.all_stacks(store, visible)?,
+            (Self::Stacks(visible), Some(from)) => lives.stacks_since(store, visible, from)?,
             (Self::Resources(stack), None) => lives.all_resources(store, stack)?,
             (Self::Resources(stack), Some(from)) => lives.resources_since(store, stack, from)?,
         };
@@ -109,21 +109,26 @@ impl Lives {
         self.0.insert(id.clone(), LifeChange { id, name: name.into(), life });
     }
 
-    fn all_stacks(&mut self, store: &Store, reach: &Reach) -> Result<Cursor, Problem> {
+    fn all_stacks(&mut self, store: &Store, visible: &StackFilter) -> Result<Cursor, Problem> {
         let before = Cursor { sequence: store.announcements(0, 0)?.last, time: 0 };
         heads(store, None, |head| {
-            if reach.covers(&head.name) {
+            if visible.covers(&head.name) {
                 self.note(&head.id, &head.name, head.life);
             }
             ControlFlow::Continue(())
         })?;
         // The heads were read at different moments. The log brings them all to the same one.
-        let cursor = self.stacks_since(store, reach, before)?;
+        let cursor = self.stacks_since(store, visible, before)?;
         self.0.retain(|_, stack| stack.life != Life::Dead);
         Ok(cursor)
     }
 
-    fn stacks_since(&mut self, store: &Store, reach: &Reach, mut cursor: Cursor) -> Result<Cursor, Problem> {
+    fn stacks_since(
+        &mut self,
+        store: &Store,
+        visible: &StackFilter,
+        mut cursor: Cursor,
+    ) -> Result<Cursor, Problem> {
         loop {
             let log = store.announcements(cursor.sequence, 4096)?;
             if log.expired {
@@ -131,7 +136,7 @@ impl Lives {
             }
             for (sequence, entry) in &log.entries {
                 let Announcement { id, name, life } = record::decode(entry)?;
-                if reach.covers(&name) {
+                if visible.covers(&name) {
                     self.note(id, &name, life);
                 }
                 cursor.sequence = *sequence;

@@ -6,11 +6,11 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use indexmap::IndexSet;
+use sinter_engine::record::encode;
 use sinter_model::commit::{Commit, Write};
 use sinter_store::Batch;
 
 use super::Writer;
-use super::leases::encode;
 use super::slot::{Asker, Flushed, Taken};
 use crate::CarryOn;
 use crate::handle::now;

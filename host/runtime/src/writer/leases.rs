@@ -8,8 +8,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde::Serialize;
 use sinter_engine::Input;
+use sinter_engine::record::{self, encode};
 use sinter_engine::request::{Receipt, Refusal};
 use sinter_store::{Cluster, MessageId, Role, Signal, Survey};
 
@@ -26,9 +26,6 @@ const NEGLECTED: u32 = 3;
 const SHUN: Duration = Duration::from_secs(60);
 /// How long after a message has expired its reply may still come.
 const LATE_REPLY: Duration = Duration::from_secs(5);
-
-/// The first byte of a message. Hosts of different releases must not misread each other.
-const PROTOCOL: u8 = 1;
 
 pub(super) struct Leases {
     cluster: Cluster,
@@ -179,7 +176,7 @@ impl Writer {
                 Job::Request(_, Asker::Here(client)) if self.draining => client.turn_away(STOPPING),
                 Job::Request(request, Asker::Here(client)) => {
                     let message =
-                        sinter_store::Message { id: MessageId::generate(), root, request: encode(&request) };
+                        sinter_store::Message { id: MessageId::generate(), root, request: encode(&*request) };
                     self.persist(|| cluster.post(&message))?;
                     self.shared.metrics.requests_forwarded.inc();
                     let forwarded = Forwarded { root: message.root, client, sent: Instant::now() };
@@ -232,7 +229,7 @@ impl Writer {
         for sinter_store::Message { id, root, request } in self.persist(|| cluster.inbox())? {
             if self.roots.get(&root).is_some_and(|slot| !slot.has_message(id)) {
                 match decode(&request) {
-                    Ok(request) => self.queue(root, Job::Request(request, Asker::Elsewhere(id))),
+                    Ok(request) => self.queue(root, Job::Request(Box::new(request), Asker::Elsewhere(id))),
                     Err(refusal) => unreadable.push((root, id, refusal)),
                 }
             }
@@ -285,13 +282,8 @@ impl Writer {
     }
 }
 
-pub(super) fn encode(value: &impl Serialize) -> Vec<u8> {
-    postcard::to_extend(value, vec![PROTOCOL]).expect("requests and receipts have known lengths")
-}
-
-fn decode<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T, Refusal> {
-    let value = bytes.strip_prefix(&[PROTOCOL]).and_then(|body| postcard::from_bytes(body).ok());
-    value.ok_or_else(|| {
-        Refusal::Invalid("the host that holds the stack runs another release of sinter".into())
-    })
+/// A message starts with its format, so hosts of different releases never misread each other.
+fn decode<T: record::Message>(bytes: &[u8]) -> Result<T, Refusal> {
+    let foreign = |_| Refusal::Invalid("the host that holds the stack runs another release of sinter".into());
+    record::decode_message(bytes).map_err(foreign)
 }

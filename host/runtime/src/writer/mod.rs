@@ -4,8 +4,6 @@ mod commit;
 mod leases;
 mod roots;
 mod slot;
-#[cfg(test)]
-mod tests;
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -21,8 +19,7 @@ use sinter_store::Signal;
 use self::leases::Leases;
 use self::roots::Roots;
 use self::slot::{Asker, Job};
-use crate::dispatch::needs::Needs;
-use crate::dispatch::{Dispatcher, Origin};
+use crate::dispatch::{Dispatcher, Needs, Origin};
 use crate::handle::{Shared, now};
 use crate::status::{Activity, GONE, Stopped};
 use crate::{CarryOn, ReadError};

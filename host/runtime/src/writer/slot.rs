@@ -12,8 +12,7 @@ use sinter_store::MessageId;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use crate::SubmitError;
-use crate::dispatch::needs::{self, Needs};
-use crate::dispatch::{Dispatcher, fault};
+use crate::dispatch::{Dispatcher, Needs, fault};
 
 /// After this many panics, failing the traversal has evidently not helped.
 const MAX_FAULTS: u32 = 3;
@@ -165,8 +164,10 @@ impl Slot {
                 }
                 // Its client has been told of a failure, and may have acted on that.
                 Job::Request(_, Asker::Here(client)) if client.reply.is_closed() => {}
-                Job::Request(request, asker) => {
-                    match guard(|| tree.submit(providers, now, (*request).clone())) {
+                Job::Request(mut request, asker) => {
+                    // The copy that is kept for a second try does without the plan's cache.
+                    let cache = request.cache.take();
+                    match guard(|| tree.submit(providers, now, Request { cache, ..(*request).clone() })) {
                         Ok(answer) => {
                             self.carried |= answer.is_ok();
                             self.taken.push(Taken { request, asker, answer });
@@ -187,7 +188,7 @@ impl Slot {
         let Job::Request(request, _) = &self.jobs[next] else { return self.jobs.remove(next) };
         match std::mem::replace(&mut self.provision, Provision::Loading) {
             Provision::Unchecked(mut lacking) => {
-                lacking.extend(needs::of_request(request));
+                lacking.extend(request.provider());
                 lacking.retain(|provider| !providers.is_loaded(provider));
                 if !lacking.is_empty() {
                     self.dispatcher.provide(lacking);
@@ -222,7 +223,9 @@ impl Slot {
 
     pub fn dispatch(&mut self, effects: Vec<Effect>) {
         self.outstanding += effects.len();
-        effects.into_iter().for_each(|effect| self.dispatcher.dispatch(effect));
+        let readable =
+            self.tree().and_then(Tree::latest_desired).map_or(&[][..], |desired| &desired.readable);
+        effects.into_iter().for_each(|effect| self.dispatcher.dispatch(effect, readable));
     }
 
     /// Drops the tree with all that it has not flushed. The next one fails the traversal, and then takes the

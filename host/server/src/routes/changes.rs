@@ -9,9 +9,9 @@ use sinter_runtime::api::{
 };
 use utoipa::IntoResponses;
 
-use super::{Answer, Shared, StackPath, tagged};
+use super::{Answer, StackPath, tagged};
 use crate::Failure;
-use crate::access::{Access, Readable, Secrets, Writable};
+use crate::access::{Access, Limited, Readable, Secrets, Writable};
 use crate::extract::{Body, ChangeHeaders, Item, Query};
 
 /// The request is durable. Its outcome will be at `Location`.
@@ -34,12 +34,12 @@ impl IntoResponse for Accepted {
 #[utoipa::path(put, path = "/v1/stacks/{name}", params(StackPath, ChangeHeaders), request_body = Up,
     responses(Accepted))]
 pub async fn up(
-    api: Shared,
+    Limited(service): Limited,
     Writable(stack): Writable,
     headers: ChangeHeaders,
     Body(up): Body<Up>,
 ) -> Result<Accepted, Failure> {
-    Ok(Accepted(api.service.up(&stack, up, headers.into()).await?))
+    Ok(Accepted(service.up(&stack, up, headers.into()).await?))
 }
 
 /// Delete a stack and its resources
@@ -50,19 +50,19 @@ pub async fn up(
     responses(Accepted)
 )]
 pub async fn delete(
-    api: Shared,
+    Limited(service): Limited,
     Writable(stack): Writable,
     headers: ChangeHeaders,
     Query(query): Query<DeleteQuery>,
 ) -> Result<Accepted, Failure> {
-    Ok(Accepted(api.service.delete(&stack, query, headers.into()).await?))
+    Ok(Accepted(service.delete(&stack, query, headers.into()).await?))
 }
 
 /// Check a template, with no stack
 #[utoipa::path(post, path = "/v1/validate", request_body = Up,
     responses((status = 200, description = "It is valid.", body = Validation)))]
-pub async fn validate(api: Shared, Body(up): Body<Up>) -> Answer<Validation> {
-    Ok(Json(api.service.validate(up).await?))
+pub async fn validate(Limited(service): Limited, Body(up): Body<Up>) -> Answer<Validation> {
+    Ok(Json(service.validate(up).await?))
 }
 
 /// Tell what converging to a desired state would do
@@ -71,31 +71,31 @@ pub async fn validate(api: Shared, Body(up): Body<Up>) -> Answer<Validation> {
 #[utoipa::path(post, path = "/v1/stacks/{name}/preview", params(StackPath, SecretsQuery), request_body = Up,
     responses((status = 200, description = "The changes.", body = Preview)))]
 pub async fn preview(
-    api: Shared,
+    Limited(service): Limited,
     Writable(stack): Writable,
     Secrets(secrecy): Secrets,
     Body(up): Body<Up>,
 ) -> Answer<Preview> {
-    Ok(Json(api.service.preview(&stack, up, secrecy).await?))
+    Ok(Json(service.preview(&stack, up, secrecy).await?))
 }
 
 /// Tell what deleting a stack would do
 #[utoipa::path(post, path = "/v1/stacks/{name}/preview/delete", params(StackPath),
     responses((status = 200, description = "The changes.", body = Preview)))]
-pub async fn preview_delete(api: Shared, Readable(stack): Readable) -> Answer<Preview> {
-    Ok(Json(api.service.preview_delete(&stack).await?))
+pub async fn preview_delete(Limited(service): Limited, Readable(stack): Readable) -> Answer<Preview> {
+    Ok(Json(service.preview_delete(&stack).await?))
 }
 
 /// Stop what runs on a stack
 #[utoipa::path(post, path = "/v1/stacks/{name}/cancel", params(StackPath, ChangeHeaders),
     request_body = Option<Cancel>, responses(Accepted))]
 pub async fn cancel(
-    api: Shared,
+    Limited(service): Limited,
     Writable(stack): Writable,
     headers: ChangeHeaders,
     Body(cancel): Body<Cancel>,
 ) -> Result<Accepted, Failure> {
-    Ok(Accepted(api.service.cancel(&stack, cancel, headers.into()).await?))
+    Ok(Accepted(service.cancel(&stack, cancel, headers.into()).await?))
 }
 
 /// Run an action on a stack or on one of its resources
@@ -103,37 +103,37 @@ pub async fn cancel(
     params(StackPath, ("action" = String, Path, example = "suspend"), ChangeHeaders),
     request_body = Option<Act>, responses(Accepted))]
 pub async fn act(
-    api: Shared,
+    Limited(service): Limited,
     Writable(stack): Writable,
     Item(action): Item,
     headers: ChangeHeaders,
     Body(act): Body<Act>,
 ) -> Result<Accepted, Failure> {
-    Ok(Accepted(api.service.act(&stack, &action, act, headers.into()).await?))
+    Ok(Accepted(service.act(&stack, &action, act, headers.into()).await?))
 }
 
 /// Settle an undecided resource, or forget one that cannot be deleted
 #[utoipa::path(post, path = "/v1/stacks/{name}/resolve", params(StackPath, ChangeHeaders),
     request_body = Resolve, responses(Accepted))]
 pub async fn resolve(
-    api: Shared,
+    Limited(service): Limited,
     Writable(stack): Writable,
     headers: ChangeHeaders,
     Body(resolve): Body<Resolve>,
 ) -> Result<Accepted, Failure> {
-    Ok(Accepted(api.service.resolve(&stack, resolve, headers.into()).await?))
+    Ok(Accepted(service.resolve(&stack, resolve, headers.into()).await?))
 }
 
 /// Take an existing object over
 #[utoipa::path(post, path = "/v1/stacks/{name}/import", params(StackPath, ChangeHeaders),
     request_body = Import, responses(Accepted))]
 pub async fn import(
-    api: Shared,
+    Limited(service): Limited,
     Writable(stack): Writable,
     headers: ChangeHeaders,
     Body(import): Body<Import>,
 ) -> Result<Accepted, Failure> {
-    Ok(Accepted(api.service.import(&stack, import, headers.into()).await?))
+    Ok(Accepted(service.import(&stack, import, headers.into()).await?))
 }
 
 /// Read every object, and tell what changed outside
@@ -141,7 +141,7 @@ pub async fn import(
     request_body = Option<CheckDrift>,
     responses((status = 200, description = "What was found.", body = Drift)))]
 pub async fn drift(
-    api: Shared,
+    Limited(service): Limited,
     Readable(stack): Readable,
     access: Access,
     Secrets(secrecy): Secrets,
@@ -151,5 +151,5 @@ pub async fn drift(
     if check.repair {
         access.require_writes("repair drift")?;
     }
-    Ok(Json(api.service.drift(&stack, check, headers.into(), secrecy).await?))
+    Ok(Json(service.drift(&stack, check, headers.into(), secrecy).await?))
 }

@@ -5,7 +5,7 @@ use axum::body::Body;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use sinter_runtime::api::ProblemKind;
-use sinter_runtime::service::Reach;
+use sinter_runtime::service::StackFilter;
 use utoipa::OpenApi;
 
 use super::Shared;
@@ -16,9 +16,9 @@ use crate::openapi::Document;
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 fn require_all_stacks(access: &Access) -> Result<(), Failure> {
-    match access.reach {
-        Reach::All => Ok(()),
-        Reach::Prefixes(_) => {
+    match access.visible {
+        StackFilter::All => Ok(()),
+        StackFilter::Prefixes(_) => {
             Err(ProblemKind::Forbidden.because("the token does not reach all stacks").into())
         }
     }

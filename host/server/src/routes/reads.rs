@@ -9,14 +9,14 @@ use sinter_runtime::api::{
 
 use super::{Answer, Shared, StackPath, tagged};
 use crate::Failure;
-use crate::access::{Access, Readable, Secrets};
+use crate::access::{Limited, Readable, Secrets};
 use crate::extract::{Item, Query};
 
 /// List the stacks that the token reaches
 #[utoipa::path(get, path = "/v1/stacks", params(PageQuery),
     responses((status = 200, description = "One page.", body = StackPage)))]
-pub async fn list_stacks(api: Shared, access: Access, Query(query): Query<PageQuery>) -> Answer<StackPage> {
-    Ok(Json(api.service.stacks(query, access.reach).await?))
+pub async fn list_stacks(Limited(service): Limited, Query(query): Query<PageQuery>) -> Answer<StackPage> {
+    Ok(Json(service.stacks(query).await?))
 }
 
 /// Get a stack's latest outcome and its outputs

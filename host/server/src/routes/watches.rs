@@ -10,7 +10,7 @@ use utoipa::IntoParams;
 
 use super::{Shared, StackPath};
 use crate::Failure;
-use crate::access::{Access, Readable};
+use crate::access::{Limited, Readable};
 use crate::extract::header;
 
 #[derive(IntoParams)]
@@ -33,8 +33,12 @@ impl<S: Sync> FromRequestParts<S> for Resume {
 /// Watch the lives of the stacks that the token reaches
 #[utoipa::path(get, path = "/v1/watch", params(Resume), responses((status = 200,
     description = "Each event's `data` is a `WatchEvent`.", content_type = "text/event-stream")))]
-pub async fn watch_stacks(api: Shared, access: Access, resume: Resume) -> Result<Response, Failure> {
-    let watcher = api.service.watch_stacks(access.reach, resume.cursor.as_deref()).await?;
+pub async fn watch_stacks(
+    api: Shared,
+    Limited(service): Limited,
+    resume: Resume,
+) -> Result<Response, Failure> {
+    let watcher = service.watch_stacks(resume.cursor.as_deref()).await?;
     Ok(stream(watcher, &api.metrics.watchers))
 }
 

@@ -1,8 +1,7 @@
 //! Doing a tree's effects off the writer, and sending it their results.
 
-pub(crate) mod needs;
-
 use std::any::Any;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -17,13 +16,16 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use self::needs::Needs;
 use crate::handle::Shared;
 use crate::load_tree;
+use crate::service::OutputsQuery;
 use crate::writer::Message;
 
 /// How often a call that may not start looks again.
 const HELD_BACK: Duration = Duration::from_millis(50);
+
+/// The providers that the engine may ask the catalog about, and that are loaded before it does.
+pub(crate) type Needs = BTreeSet<Arc<str>>;
 
 /// The tasks of one root for as long as it is loaded. Dropping it cuts off their calls, and marks what they
 /// have sent as stale.
@@ -58,8 +60,7 @@ impl Dispatcher {
                 sleep(delay).await;
             }
             let (store, root) = (origin.shared.store.clone(), origin.root.clone());
-            let loaded =
-                aside(move || load_tree(&store, &root).map(|tree| (needs::of_tree(&tree), tree))).await;
+            let loaded = aside(move || load_tree(&store, &root).map(|tree| (tree.providers(), tree))).await;
             let loaded = match loaded.unwrap_or_else(|reason| Err(RecordError::Damaged(reason).into())) {
                 Ok((needs, tree)) => Ok((Box::new(tree), origin.load_providers(needs).await)),
                 Err(error) => Err(error),
@@ -77,17 +78,27 @@ impl Dispatcher {
         });
     }
 
-    /// Sends [`Message::Ended`] once, unless the dispatcher is dropped first.
-    pub fn dispatch(&self, effect: Effect) {
+    /// Sends [`Message::Ended`] once, unless the dispatcher is dropped first. `readable` is that of the tree's
+    /// desired state.
+    pub fn dispatch(&self, effect: Effect, readable: &[Arc<str>]) {
         let (origin, tasks) = (self.origin.clone(), &self.origin.shared.tasks);
         match effect {
             Effect::Expand(expansion) => {
                 tasks.spawn(async move {
                     let input = aside(move || expansion.run()).await.unwrap_or_else(Input::Fault);
                     if let Input::Expanded(expanded) = &input {
-                        origin.load_providers(needs::of_expansion(expanded)).await;
+                        origin.load_providers(expanded.providers().clone()).await;
                     }
                     origin.finish(vec![input]);
+                });
+            }
+            Effect::Call(id, call)
+                if let Some(query) = OutputsQuery::of(&*origin.shared.providers, &call) =>
+            {
+                let (store, readable) = (origin.shared.store.clone(), readable.to_vec());
+                tasks.spawn(async move {
+                    let answer = aside(move || query.answer(&store, &readable)).await;
+                    origin.finish(vec![Input::Answer(id, answer.unwrap_or_else(Answer::Lost))]);
                 });
             }
             Effect::Call(id, call) => {
@@ -126,7 +137,7 @@ impl Origin {
     async fn call(self, id: CallId, call: Call) {
         let (provider, method) = (call.resource_type.provider.to_string(), call.method.name());
         let began = Instant::now();
-        let Answered { answer, audit } = match self.supply_build(&call).await {
+        let Answered { answer, audit, .. } = match self.supply_build(&call).await {
             Ok(()) => self.shared.providers.call(call, Box::pin(self.may_call())).await,
             Err(error) => Answer::NotRun(error.to_string()).into(),
         };
@@ -194,16 +205,18 @@ fn operation_key(method: &Method) -> Option<&str> {
         | Method::Delete { attempt, .. }
         | Method::Act { attempt, .. }
         | Method::CheckComplete { attempt, .. } => Some(&attempt.key),
-        Method::Plan { .. } | Method::Read { .. } | Method::Upgrade { .. } => None,
+        Method::Plan { .. } | Method::Read { .. } | Method::LookUp { .. } | Method::Upgrade { .. } => None,
     }
 }
 
 fn outcome_name(answer: &Answer) -> &'static str {
     match answer {
         Answer::Progress(Progress::Pending { .. } | Progress::Child { .. }) => "pending",
-        Answer::Progress(Progress::Done(_)) | Answer::Proposal(_) | Answer::Read(_) | Answer::Upgraded(_) => {
-            "done"
-        }
+        Answer::Progress(Progress::Done(_))
+        | Answer::Proposal(_)
+        | Answer::Read(_)
+        | Answer::Found(_)
+        | Answer::Upgraded(_) => "done",
         Answer::Failure(_) => "failed",
         Answer::Lost(_) => "lost",
         Answer::NotRun(_) => "not-run",

@@ -1,22 +1,24 @@
+//! The runtime as a library: its writer under faults that no provider can cause.
+
 use std::collections::BTreeMap;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::SystemTime;
 
 use futures::poll;
 use sinter_engine::record;
 use sinter_engine::report::{Outcome, Report};
-use sinter_engine::request::{Command, Desired, Message, Options, Receipt, Refusal, Request};
-use sinter_model::catalog::{Catalog, PropertyError, TypeInfo};
+use sinter_engine::request::{Command, DesiredState, Message, Options, Receipt, Refusal, Request};
+use sinter_model::catalog::{Catalog, PropertyError, TypeError, TypeInfo};
 use sinter_model::commit::{Commit, Write};
 use sinter_model::provider::{Build, Call, ResourceType};
-use sinter_model::{Answered, Code, Eventually, Providers, Value};
+use sinter_model::{Answered, Code, Eventually, Providers, Time, Value};
+use sinter_runtime::{CarryOn, Health, Runtime, Stopped, SubmitError};
 use sinter_sandbox::{Config, Sandbox};
 use sinter_store::Store;
 use sinter_template::{Bundle, File};
 use tokio::sync::Mutex;
-
-use crate::{CarryOn, Health, Runtime, Stopped, SubmitError};
 
 const VALUE: &str = "a: {type: test::Value, properties: {value: 1}}";
 const ENDLESS: &str = "a: {type: test::Resource, properties: {delay: 1h}}";
@@ -25,7 +27,7 @@ const ENDLESS: &str = "a: {type: test::Resource, properties: {delay: 1h}}";
 struct Treacherous(Sandbox, AtomicUsize, Arc<Mutex<()>>);
 
 impl Catalog for Treacherous {
-    fn describe(&self, resource_type: &ResourceType) -> Result<Arc<TypeInfo>, String> {
+    fn describe(&self, resource_type: &ResourceType) -> Result<Arc<TypeInfo>, TypeError> {
         self.0.describe(resource_type)
     }
 
@@ -72,7 +74,7 @@ fn start(store: &Store, carry_on: CarryOn, panics: usize) -> Runtime {
 fn up(resources: &str) -> Request {
     let template = File { name: "stack.yaml".into(), text: format!("resources: {{{resources}}}").into() };
     let bundle = Bundle { template, files: BTreeMap::new(), environments: Vec::new() };
-    let desired = Desired::new(bundle, Value::empty_map());
+    let desired = DesiredState::new(bundle, Value::empty_map());
     Command::Up { desired, replace: Vec::new(), options: Options::default() }.into()
 }
 
@@ -97,8 +99,10 @@ fn interrupted(roots: &[&str], resources: &str) -> (Store, Receipt) {
     let (store, sandbox) = (Store::in_memory().unwrap(), Sandbox::new(Config::default()));
     let mut batch = store.batch();
     let receipts = roots.iter().map(|root| {
-        let mut tree = crate::load_tree(&store, root).unwrap();
-        let receipt = tree.submit(&sandbox, crate::handle::now(), up(resources)).unwrap();
+        let mut tree = sinter_runtime::load_tree(&store, root).unwrap();
+        let receipt = tree
+            .submit(&sandbox, Time::default() + SystemTime::UNIX_EPOCH.elapsed().unwrap(), up(resources))
+            .unwrap();
         batch.push(tree.flush().0.unwrap());
         receipt
     });

@@ -4,32 +4,32 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use sinter_engine::limits::PROGRAM_SILENCE;
+use sinter_engine::plan::Plan;
 use sinter_model::Diagnostics;
 use sinter_template::Resolved;
 use tokio::time::Instant;
 
-use super::plan::Basis;
+use super::plan::present;
 use super::{RunId, Secrecy, Service, StackName};
 use crate::api::{Outcome, Preview, Problem, ProblemKind, Run};
-use crate::preview::{self, Program};
+use crate::planning::{Planned, Program};
 
 const MAX_OPEN: usize = 64;
 
-type Shared = Arc<tokio::sync::Mutex<Rehearsal>>;
+type Shared = Arc<tokio::sync::Mutex<ProgramPreview>>;
 
 #[derive(Default)]
-pub struct Rehearsals(Mutex<HashMap<RunId, Shared>>);
+pub struct ProgramPreviews(Mutex<HashMap<RunId, Shared>>);
 
-pub struct Rehearsal {
-    basis: Basis,
+pub struct ProgramPreview {
     heard: Instant,
     /// `None` once the run has ended.
     program: Option<Program>,
-    found: preview::Preview,
+    found: Planned,
     failures: Vec<String>,
 }
 
-impl Rehearsals {
+impl ProgramPreviews {
     /// Forgets those that nobody has come back for.
     fn current(&self) -> MutexGuard<'_, HashMap<RunId, Shared>> {
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
@@ -39,32 +39,32 @@ impl Rehearsals {
 }
 
 impl Service {
-    pub(super) async fn open_rehearsal(&self, stack: &StackName) -> Result<RunId, Problem> {
+    pub(super) async fn open_program_preview(&self, stack: &StackName) -> Result<RunId, Problem> {
         let mark = getrandom::u64().map_err(|why| ProblemKind::Internal.because(why))?;
         let tree = self.tree(stack).await?;
-        let rehearsal = Rehearsal {
-            basis: Basis::of(&tree),
+        let plan = Plan { basis: tree.head().latest, ..Plan::default() };
+        let program_preview = ProgramPreview {
             heard: Instant::now(),
-            program: Some(Program::new(self.runtime.providers().clone(), tree)),
-            found: preview::Preview::default(),
+            program: Some(Program::open(tree, self.advisor()).await?),
+            found: Planned { plan, warnings: Vec::new() },
             failures: Vec::new(),
         };
-        let mut all = self.rehearsals.current();
+        let mut all = self.program_previews.current();
         let ended = |run: &&Shared| run.try_lock().is_ok_and(|run| run.program.is_none());
         if all.len() - all.values().filter(ended).count() >= MAX_OPEN {
             return Err(ProblemKind::Overloaded.because(format!("{MAX_OPEN} programs are being previewed")));
         }
         let run = RunId { stack: stack.clone(), request: None, mark };
-        all.insert(run.clone(), Arc::new(rehearsal.into()));
+        all.insert(run.clone(), Arc::new(program_preview.into()));
         Ok(run)
     }
 
-    pub(super) fn rehearsal(&self, run: &RunId) -> Result<Shared, Problem> {
-        self.rehearsals.current().get(run).cloned().ok_or_else(|| run.unknown())
+    pub(super) fn program_preview(&self, run: &RunId) -> Result<Shared, Problem> {
+        self.program_previews.current().get(run).cloned().ok_or_else(|| run.unknown())
     }
 }
 
-impl Rehearsal {
+impl ProgramPreview {
     /// Takes a sign of life, unless the run is over.
     pub fn hear(&mut self) -> Result<&mut Program, Problem> {
         self.notice_silence();
@@ -109,7 +109,7 @@ impl Rehearsal {
 
     pub fn status(&mut self, run: &RunId, secrecy: Secrecy) -> Run {
         self.notice_silence();
-        let preview = self.program.is_none().then(|| match self.basis.present(&self.found, secrecy) {
+        let preview = self.program.is_none().then(|| match present(&run.stack, &self.found, secrecy) {
             preview if self.failures.is_empty() => preview,
             preview => {
                 Preview { outcome: Outcome::Failed, reason: Some(self.failures.join("\n")), ..preview }
