@@ -32,13 +32,16 @@ pub(crate) fn asked_pause(retry_after: Option<Duration>) -> Option<Duration> {
     retry_after.filter(|pause| *pause >= retry_pause(1))
 }
 
-/// The pause after the `polls`th pending answer that named none.
-pub(crate) fn poll_pause(polls: u32) -> Duration {
-    Duration::from_millis((25 << polls.min(8)).min(5_000))
+/// The pause after the `polls`th pending answer. One that asks for none at all must not spin the host, so it
+/// backs off too, from a shorter start.
+pub(crate) fn poll_pause(polls: u32, asked: Option<Duration>) -> Duration {
+    let doubling = |milliseconds: u64| Duration::from_millis((milliseconds << polls.min(12)).min(5_000));
+    match asked {
+        None => doubling(25),
+        Some(Duration::ZERO) => doubling(3),
+        Some(asked) => asked.max(Duration::from_millis(5)),
+    }
 }
-
-/// A provider that asks for no pause at all must not spin the host.
-pub(crate) const MIN_PAUSE: Duration = Duration::from_millis(5);
 
 /// A query has no deadline, so the pause that its provider asks for is capped.
 pub(crate) const MAX_QUERY_PAUSE: Duration = Duration::from_secs(60);

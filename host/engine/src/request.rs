@@ -147,7 +147,8 @@ struct Sent {
 
 impl Tagged for Request {
     fn write(&self, out: &mut Writer) {
-        Sent { command: self.command.clone(), expect: self.expect, idempotency: self.idempotency.clone() }.write(out);
+        Sent { command: self.command.clone(), expect: self.expect, idempotency: self.idempotency.clone() }
+            .write(out);
     }
 
     fn read(from: &mut Reader) -> Read<Self> {

@@ -57,9 +57,37 @@ impl Tree {
 
     fn turn<'a>(&'a mut self, catalog: &'a dyn Catalog, now: Time) -> Turn<'a> {
         let Self { owners, notebook, effects, resumed } = self;
-        let Owners { journal, run, inventory, dependencies, operations, traversals, registrations, calls, timers, cache, tokens } = owners;
+        let Owners {
+            journal,
+            run,
+            inventory,
+            dependencies,
+            operations,
+            traversals,
+            registrations,
+            calls,
+            timers,
+            cache,
+            tokens,
+        } = owners;
         journal.set_time(now);
-        let mut turn = Turn { journal, run, inventory, dependencies, operations, traversals, registrations, calls, timers, cache, tokens, notebook, effects, catalog, now };
+        let mut turn = Turn {
+            journal,
+            run,
+            inventory,
+            dependencies,
+            operations,
+            traversals,
+            registrations,
+            calls,
+            timers,
+            cache,
+            tokens,
+            notebook,
+            effects,
+            catalog,
+            now,
+        };
         if !std::mem::replace(resumed, true) {
             drive::resume(&mut turn);
         }
@@ -91,7 +119,8 @@ impl Tree {
 
     /// The providers that the host must have loaded before it gives this tree anything.
     pub fn providers(&self) -> BTreeSet<Arc<str>> {
-        let versions = self.inventory().versions().filter(|version| !version.resource_type.provider.is_empty());
+        let versions =
+            self.inventory().versions().filter(|version| !version.resource_type.provider.is_empty());
         let mut providers = BTreeSet::new();
         providers.extend(versions.map(|version| version.resource_type.provider.clone()));
         let registered = self.owners.registrations.in_order();
@@ -147,7 +176,11 @@ impl Tree {
 
     /// What a stack is converging to, or has converged to in the request under way.
     pub fn instance(&self, stack: StackId) -> Option<&Instance> {
-        if let Work::Converge { instance, .. } = self.owners.traversals.work(stack)? { Some(instance) } else { None }
+        if let Work::Converge { instance, .. } = self.owners.traversals.work(stack)? {
+            Some(instance)
+        } else {
+            None
+        }
     }
 
     /// The id that a stack's template sees.

@@ -18,9 +18,13 @@ fn modules() -> BTreeMap<String, String> {
             unvisited.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
         } else if !path.ends_with("lib.rs") {
             let name = path.strip_prefix(&root).unwrap().with_extension("");
-            let names: Vec<_> = name.iter().map(|name| name.to_str().unwrap()).filter(|name| *name != "mod").collect();
+            let names: Vec<_> =
+                name.iter().map(|name| name.to_str().unwrap()).filter(|name| *name != "mod").collect();
             let text = std::fs::read_to_string(&path).unwrap();
-            let code = text.lines().take_while(|line| *line != "#[cfg(test)]").filter(|line| !line.trim().starts_with("//"));
+            let code = text
+                .lines()
+                .take_while(|line| *line != "#[cfg(test)]")
+                .filter(|line| !line.trim().starts_with("//"));
             modules.insert(names.join("::"), code.collect::<Vec<_>>().join("\n"));
         }
     }
@@ -46,7 +50,9 @@ fn imports(modules: &BTreeMap<String, String>) -> BTreeSet<(&str, &str)> {
     for (module, code) in modules {
         assert!(!code.contains("super::"), "{module} must name what it imports from `crate`");
         let exported = paths_after(code, "pub use ").into_iter().filter(|path| !path.starts_with("crate::"));
-        for path in paths_after(code, "crate::").into_iter().chain(exported.map(|path| format!("{module}::{path}"))) {
+        for path in
+            paths_after(code, "crate::").into_iter().chain(exported.map(|path| format!("{module}::{path}")))
+        {
             let holders = modules.keys().filter(|name| format!("{path}::").starts_with(&format!("{name}::")));
             let holder = holders.max_by_key(|name| name.len());
             let holder = holder.unwrap_or_else(|| panic!("{module} imports {path} through the crate's root"));
@@ -60,7 +66,9 @@ fn imports(modules: &BTreeMap<String, String>) -> BTreeSet<(&str, &str)> {
 fn no_two_modules_import_each_other_however_indirectly() {
     let modules = modules();
     let imports = imports(&modules);
-    assert!(imports.contains(&("exec::drive", "exec::converge")) && imports.contains(&("record", "record::row")));
+    assert!(
+        imports.contains(&("exec::drive", "exec::converge")) && imports.contains(&("record", "record::row"))
+    );
     let mut graph = DiGraph::<_, ()>::new();
     let nodes: BTreeMap<_, _> = modules.keys().map(|name| (name.as_str(), graph.add_node(name))).collect();
     graph.extend_with_edges(imports.iter().map(|(from, to)| (nodes[from], nodes[to], ())));
@@ -71,7 +79,8 @@ fn no_two_modules_import_each_other_however_indirectly() {
 
 #[test]
 fn no_layer_imports_one_above_it() {
-    let layer = |module: &str| LAYERS.iter().position(|layer| module.split("::").next() == Some(layer)).unwrap();
+    let layer =
+        |module: &str| LAYERS.iter().position(|layer| module.split("::").next() == Some(layer)).unwrap();
     for (importer, imported) in imports(&modules()) {
         assert!(layer(importer) >= layer(imported), "{importer} imports {imported}");
     }
@@ -84,9 +93,15 @@ fn a_type_gets_its_methods_only_where_it_is_defined() {
     for (module, code) in &modules {
         let parent = module.rsplit_once("::").map(|(parent, _)| &modules[parent]);
         for line in code.lines().filter(|line| line.starts_with("impl") && !line.contains(" for ")) {
-            let named = if line.starts_with("impl<") { line.split_once("> ").unwrap().1 } else { &line["impl ".len()..] };
+            let named = if line.starts_with("impl<") {
+                line.split_once("> ").unwrap().1
+            } else {
+                &line["impl ".len()..]
+            };
             let name = named.split(['<', ' ']).next().unwrap();
-            let defines = |code: &String| ["struct", "enum"].iter().any(|kind| code.contains(&format!("{kind} {name}")));
+            let defines = |code: &String| {
+                ["struct", "enum"].iter().any(|kind| code.contains(&format!("{kind} {name}")))
+            };
             assert!(defines(code) || parent.is_some_and(defines), "{module} adds methods to {name}");
         }
     }

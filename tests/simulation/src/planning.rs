@@ -9,13 +9,13 @@ use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use sinter_engine::Tree;
 use sinter_engine::event::{Event, EventKind, OperationResult};
-use sinter_engine::plan::{Advice, Advisor, Plan, PlanRequest, PlannedStep};
+use sinter_engine::plan::{Advisor, Plan, PlanRequest, PlannedStep};
 use sinter_engine::report::Change;
 use sinter_engine::request::{Command, Limit, Request};
 use sinter_model::Value;
 use sinter_model::catalog::{Catalog, PropertyError, TypeError, TypeInfo};
 use sinter_model::id::VersionId;
-use sinter_model::provider::{Call, Existing, Method, ResourceType, Verb};
+use sinter_model::provider::{Answer, Call, Existing, Method, ResourceType, Verb};
 
 use crate::catalog::Providers;
 use crate::cloud::Cloud;
@@ -48,10 +48,10 @@ impl Advisor for Instant {
         Box::pin(async {})
     }
 
-    fn ask(&self, call: Call) -> LocalBoxFuture<'_, Advice> {
+    fn ask(&self, call: Call) -> LocalBoxFuture<'_, Answer> {
         self.1.lock().expect("one thread has it").extend(question(&call));
         let answer = Cloud::default().serve(&call, self.0.borrow().release, Pace::default(), None);
-        Box::pin(async { Advice { answer, warnings: Vec::new() } })
+        Box::pin(async { answer })
     }
 }
 

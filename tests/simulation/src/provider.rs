@@ -88,7 +88,7 @@ impl<'a> Order<'a> {
             Method::CheckComplete { attempt, check } => {
                 (attempt, check.verb.clone(), check.old.as_ref(), &check.properties, Some(&**check))
             }
-            Method::Plan { .. } | Method::Read { .. } | Method::Upgrade { .. } => return None,
+            Method::Plan { .. } | Method::Read { .. } | Method::Upgrade { .. } | Method::LookUp { .. } => return None,
         };
         Some(Self { attempt, verb, old, properties, check })
     }

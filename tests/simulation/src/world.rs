@@ -151,7 +151,7 @@ impl World {
                 durable.is_none_or(|first| reply == Ok(first)),
                 "a repeated request got {reply:?}, not {durable:?}"
             );
-            if reply.is_ok_and(|receipt| !receipt.idle) {
+            if reply.as_ref().is_ok_and(|receipt| !receipt.idle) {
                 self.promise = promise.take();
                 self.promise.iter().for_each(|_| *self.counts.entry("planned").or_default() += 1);
             }

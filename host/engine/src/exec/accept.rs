@@ -18,10 +18,14 @@ use crate::state::run::RunState;
 
 /// The reply to a request whose idempotency key was seen before.
 pub fn replay(run: &RunState, sent: &Idempotency) -> Option<Result<Receipt, Refusal>> {
-    run.receipt(&sent.key).map(|(seen, receipt)| if seen == sent { Ok(*receipt) } else { Err(Refusal::KeyReused) })
+    run.receipt(&sent.key)
+        .map(|(seen, receipt)| if seen == sent { Ok(*receipt) } else { Err(Refusal::KeyReused) })
 }
 
-pub fn accept(turn: &mut Turn, Request { command, expect, idempotency, cache }: Request) -> Result<Receipt, Refusal> {
+pub fn accept(
+    turn: &mut Turn,
+    Request { command, expect, idempotency, cache }: Request,
+) -> Result<Receipt, Refusal> {
     if let Some(reply) = idempotency.as_ref().and_then(|sent| replay(turn.run, sent)) {
         return reply;
     }
@@ -30,7 +34,9 @@ pub fn accept(turn: &mut Turn, Request { command, expect, idempotency, cache }: 
         return Err(Refusal::Outdated { expected, latest });
     }
     let receipt = match command {
-        Command::Up { desired, replace, options } => up(turn, desired, &replace, options, cache.unwrap_or_default())?,
+        Command::Up { desired, replace, options } => {
+            up(turn, desired, &replace, options, cache.unwrap_or_default())?
+        }
         Command::Repair { observed, options } => repair(turn, observed, options)?,
         Command::Delete { options } => delete(turn, options)?,
         Command::Cancel { rollback } => cancel(turn, rollback)?,
@@ -69,7 +75,8 @@ fn require_idle(turn: &Turn) -> Result<(), Refusal> {
 
 fn require_providers(turn: &Turn, undone: &str) -> Result<(), Refusal> {
     let unmanageable = guard::unmanageable(turn.inventory, turn.catalog);
-    let faults = unmanageable.iter().flat_map(|(why, paths)| paths.iter().map(move |path| Fault::new(&**path, why)));
+    let faults =
+        unmanageable.iter().flat_map(|(why, paths)| paths.iter().map(move |path| Fault::new(&**path, why)));
     match &faults.take(limits::MAX_FAULTS).collect::<Vec<_>>()[..] {
         [] => Ok(()),
         faults => Err(Refusal::Invalid(format!(
@@ -79,8 +86,15 @@ fn require_providers(turn: &Turn, undone: &str) -> Result<(), Refusal> {
     }
 }
 
-fn up(turn: &mut Turn, desired: DesiredState, replace: &[Arc<str>], options: Options, cache: Cache) -> Result<Receipt, Refusal> {
-    let replaced: Result<Vec<_>, _> = replace.iter().map(|path| guard::replaceable(turn.inventory, path)).collect();
+fn up(
+    turn: &mut Turn,
+    desired: DesiredState,
+    replace: &[Arc<str>],
+    options: Options,
+    cache: Cache,
+) -> Result<Receipt, Refusal> {
+    let replaced: Result<Vec<_>, _> =
+        replace.iter().map(|path| guard::replaceable(turn.inventory, path)).collect();
     let replaced = replaced.map_err(|why| match why {
         Irreplaceable::NoSuchResource(path) => Refusal::NoSuchResource(path),
         Irreplaceable::External(_) => Refusal::Invalid(why.to_string()),
@@ -94,10 +108,16 @@ fn up(turn: &mut Turn, desired: DesiredState, replace: &[Arc<str>], options: Opt
     Ok(receipt)
 }
 
-fn repair(turn: &mut Turn, observed: Vec<(VersionId, Option<Existing>)>, options: Options) -> Result<Receipt, Refusal> {
+fn repair(
+    turn: &mut Turn,
+    observed: Vec<(VersionId, Option<Existing>)>,
+    options: Options,
+) -> Result<Receipt, Refusal> {
     require_stack(turn).and(require_idle(turn))?;
     if turn.run.latest_desired().is_none() {
-        return Err(Refusal::Invalid("the stack has no desired state to repair toward: run `sinter up`".into()));
+        return Err(Refusal::Invalid(
+            "the stack has no desired state to repair toward: run `sinter up`".into(),
+        ));
     }
     let receipt = run::start(turn, RequestKind::Repair, options);
     for (version, existing) in observed {
@@ -115,7 +135,9 @@ fn delete(turn: &mut Turn, options: Options) -> Result<Receipt, Refusal> {
     let protected: Vec<_> = protected.take(10).map(|row| inventory.path(row.id)).collect();
     if !protected.is_empty() {
         let names = protected.join(", ");
-        return Err(Refusal::Invalid(format!("protected, so not deleted: {names}. First run once without `protect: true`")));
+        return Err(Refusal::Invalid(format!(
+            "protected, so not deleted: {names}. First run once without `protect: true`"
+        )));
     }
     require_providers(turn, "deleted")?;
     Ok(run::start_delete(turn, options))
@@ -126,8 +148,10 @@ fn cancel(turn: &mut Turn, rollback: bool) -> Result<Receipt, Refusal> {
     if !(turn.run.current().is_some() || (rollback && turn.run.is_astray())) {
         return Ok(Receipt { request: turn.journal.head().latest, idle: true });
     }
-    let options = Options { parallel: turn.run.current().and_then(|run| run.options.parallel), ..Options::default() };
-    let receipt = run::start(turn, if rollback { RequestKind::Rollback } else { RequestKind::Cancel }, options);
+    let options =
+        Options { parallel: turn.run.current().and_then(|run| run.options.parallel), ..Options::default() };
+    let receipt =
+        run::start(turn, if rollback { RequestKind::Rollback } else { RequestKind::Cancel }, options);
     if rollback {
         run::bring_to_life(turn);
         run::roll_back(turn, "a rollback was asked for".into());
@@ -137,7 +161,12 @@ fn cancel(turn: &mut Turn, rollback: bool) -> Result<Receipt, Refusal> {
     Ok(receipt)
 }
 
-fn act(turn: &mut Turn, action: Action, path: Option<&Arc<str>>, options: Options) -> Result<Receipt, Refusal> {
+fn act(
+    turn: &mut Turn,
+    action: Action,
+    path: Option<&Arc<str>>,
+    options: Options,
+) -> Result<Receipt, Refusal> {
     require_stack(turn).and(require_idle(turn))?;
     let target = path.map(|path| action_target(turn, path, &action)).transpose()?;
     let receipt = run::start(turn, RequestKind::Act(action.name.clone()), options);
@@ -146,10 +175,13 @@ fn act(turn: &mut Turn, action: Action, path: Option<&Arc<str>>, options: Option
 }
 
 fn action_target(turn: &Turn, path: &Arc<str>, action: &Action) -> Result<VersionId, Refusal> {
-    let resource = turn.inventory.find(StackId::ROOT, path).ok_or_else(|| Refusal::NoSuchResource(path.clone()))?;
+    let resource =
+        turn.inventory.find(StackId::ROOT, path).ok_or_else(|| Refusal::NoSuchResource(path.clone()))?;
     let managed = resource.current_version().filter(|v| v.state.is_some() && v.external.is_none());
-    let version = managed.ok_or_else(|| Refusal::Invalid(format!("{path} has no object that sinter manages")))?;
-    let info = turn.catalog.describe(&version.resource_type).map_err(|error| Refusal::Invalid(error.to_string()))?;
+    let version =
+        managed.ok_or_else(|| Refusal::Invalid(format!("{path} has no object that sinter manages")))?;
+    let info =
+        turn.catalog.describe(&version.resource_type).map_err(|error| Refusal::Invalid(error.to_string()))?;
     if info.actions.contains(&action.name) {
         return Ok(version.id);
     }

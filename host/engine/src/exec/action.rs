@@ -15,8 +15,11 @@ pub fn act(turn: &mut Turn, node: &NodeRef, id: VersionId) -> Flow<()> {
         return Err(broken("an action's node has no action").into());
     };
     let Action { name, arguments } = action.clone();
-    let managed = turn.inventory.version(id).filter(|version| version.state.is_some() && version.external.is_none());
-    let Some((resource_type, policy)) = managed.map(|it| (it.resource_type.clone(), it.policy)) else { return Ok(()) };
+    let managed =
+        turn.inventory.version(id).filter(|version| version.state.is_some() && version.external.is_none());
+    let Some((resource_type, policy)) = managed.map(|it| (it.resource_type.clone(), it.policy)) else {
+        return Ok(());
+    };
     let info = turn.catalog.describe(&resource_type)?;
     if !info.actions.contains(&name) {
         return Ok(());

@@ -38,14 +38,23 @@ pub fn delegate(turn: &mut Turn, owner: VersionId, work: ChildWork) {
     }
 }
 
-fn converge_work(turn: &Turn, owner: VersionId, child: StackId, mut wanted: ChildStack) -> Result<Work, String> {
+fn converge_work(
+    turn: &Turn,
+    owner: VersionId,
+    child: StackId,
+    mut wanted: ChildStack,
+) -> Result<Work, String> {
     let found = turn.inventory.resource(owner.resource).zip(turn.inventory.version(owner));
     let (resource, version) = found.ok_or_else(|| broken("an operation has no version"))?;
     let info = turn.catalog.describe(&version.resource_type).map_err(|error| error.to_string())?;
-    let scope = turn.traversals.scope(resource.stack).of_child(&version.resource_type.provider, &info.provider.child_stacks)?;
+    let scope = turn
+        .traversals
+        .scope(resource.stack)
+        .of_child(&version.resource_type.provider, &info.provider.child_stacks)?;
     let nesting = turn.operations.holder(owner.resource).and_then(|operation| operation.nesting.clone());
     let nesting = nesting.ok_or("only a create or an update may converge a child stack")?;
-    let mut path: Vec<_> = turn.inventory.lineage(owner.resource).map(|ancestor| ancestor.name.clone()).collect();
+    let mut path: Vec<_> =
+        turn.inventory.lineage(owner.resource).map(|ancestor| ancestor.name.clone()).collect();
     path.reverse();
     if path.len() > limits::MAX_DEPTH {
         return Err(format!("stacks are nested more than {} deep", limits::MAX_DEPTH));
@@ -66,7 +75,8 @@ pub fn ended(turn: &mut Turn, owner: VersionId, child: StackId, faults: Vec<Faul
 
 fn resume_parent(turn: &mut Turn, owner: VersionId, end: ChildEnd) {
     let Some(since) = turn.operations.end_child(owner, end) else { return };
-    let unlimited = turn.operations.holder(owner.resource).filter(|operation| operation.policy.timeout.is_none());
+    let unlimited =
+        turn.operations.holder(owner.resource).filter(|operation| operation.policy.timeout.is_none());
     if let Some(deadline) = unlimited.and_then(|operation| operation.deadline) {
         operation::set_deadline(turn, owner.resource, deadline + turn.now.since(since));
     }

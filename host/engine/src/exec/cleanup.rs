@@ -15,7 +15,8 @@ pub fn clean_up(turn: &mut Turn, node: &NodeRef, id: VersionId) -> Flow<()> {
     let inventory = &*turn.inventory;
     let top = inventory.stack(node.stack).and_then(|stack| stack.owner);
     let is_outgoing = |id: &VersionId| inventory.resource(id.resource).is_some_and(|row| !row.keeps(*id));
-    let outgoing: Vec<_> = inventory.with_owners(id).take_while(|id| Some(*id) != top).filter(is_outgoing).collect();
+    let outgoing: Vec<_> =
+        inventory.with_owners(id).take_while(|id| Some(*id) != top).filter(is_outgoing).collect();
     for each in &outgoing {
         // A stack that is deleted cannot leave a record behind.
         if matches!(turn.traversals.work(node.stack), Some(Work::Delete)) {

@@ -31,7 +31,12 @@ pub fn converge(turn: &mut Turn, node: &NodeRef, name: &Arc<str>) -> Flow<()> {
     }
     let wanted = match turn.notebook.get(node).and_then(|notes| notes.wanted.clone()) {
         Some(wanted) => wanted,
-        None => Arc::new(wanted::evaluate(turn, node.stack, name, &turn.inventory.scope(node.stack, turn.catalog))?),
+        None => Arc::new(wanted::evaluate(
+            turn,
+            node.stack,
+            name,
+            &turn.inventory.scope(node.stack, turn.catalog),
+        )?),
     };
     let flow = take_step(turn, node, &wanted);
     // A node that ends at once, as most that are kept do, needs no notes. One may have ended its own traversal.
@@ -58,14 +63,25 @@ fn take_step(turn: &mut Turn, node: &NodeRef, wanted: &Wanted) -> Flow<()> {
     }
     match step {
         Step::Keep { version, properties } => {
-            turn.inventory.keep(version, properties, &wanted.requires, wanted.resource.policy, &wanted.resource.ignored);
+            turn.inventory.keep(
+                version,
+                properties,
+                &wanted.requires,
+                wanted.resource.policy,
+                &wanted.resource.ignored,
+            );
             turn.journal.emit(Arc::default(), EventKind::Kept(1));
             node::converged(turn, node, version, Change::Kept, None);
             Ok(())
         }
-        Step::Update { version, properties, claims } => update(turn, node, wanted, version, properties, claims),
+        Step::Update { version, properties, claims } => {
+            update(turn, node, wanted, version, properties, claims)
+        }
         Step::Resume(version) => {
-            let parked = turn.inventory.unpark(version).ok_or_else(|| broken("what is to be resumed is not parked"))?;
+            let parked = turn
+                .inventory
+                .unpark(version)
+                .ok_or_else(|| broken("what is to be resumed is not parked"))?;
             Err(start(turn, node, wanted, Operation { policy: wanted.resource.policy, ..parked }))
         }
         Step::Create(creation) => create(turn, node, wanted, resource, creation, &facts),
@@ -86,7 +102,14 @@ fn await_lock(turn: &mut Turn, node: &NodeRef, resource: ResourceId, wanted: &Wa
         if let Some(current) = row.current.filter(|current| *current != version) {
             check_replacement(turn, node, current)?;
         }
-        operation::adopt(turn, resource, node, Purpose::Finish, wanted.resource.policy, wanted.resource.nesting.clone());
+        operation::adopt(
+            turn,
+            resource,
+            node,
+            Purpose::Finish,
+            wanted.resource.policy,
+            wanted.resource.nesting.clone(),
+        );
         turn.inventory.rewire(version, &wanted.requires);
     }
     Err(operation::wait_for_lock(turn, resource, node))
@@ -96,9 +119,10 @@ fn check_replacement(turn: &Turn, node: &NodeRef, current: VersionId) -> Result<
     guard::check_loss(turn.inventory, turn.run.limit(), current, Loss::Replaced).map_err(|blocked| {
         // No preview can foresee what only the update told, so another would show the same.
         match (blocked, turn.notebook.get(node).and_then(|notes| notes.refused.get(&current))) {
-            (Blocked::NotApproved(_), Some(reason)) => {
-                Blocked::ReplacementNotApproved { path: turn.inventory.path(current.resource), reason: reason.clone() }
-            }
+            (Blocked::NotApproved(_), Some(reason)) => Blocked::ReplacementNotApproved {
+                path: turn.inventory.path(current.resource),
+                reason: reason.clone(),
+            },
             (blocked, _) => blocked,
         }
     })
@@ -133,9 +157,15 @@ fn create(
 ) -> Flow<()> {
     let resource = &wanted.resource;
     if let Some(id) = existing
-        && std::mem::replace(&mut turn.notebook.of(node).decision, Decision::Replacing { placeholder }) == Decision::Open
+        && std::mem::replace(&mut turn.notebook.of(node).decision, Decision::Replacing { placeholder })
+            == Decision::Open
     {
-        delete_first::foresee(turn, node, id, predict::changed(resource, None, &properties, facts.proposal(None)));
+        delete_first::foresee(
+            turn,
+            node,
+            id,
+            predict::changed(resource, None, &properties, facts.proposal(None)),
+        );
         life::wake_waiters(turn, id);
     }
     targets.extend(delete_first::obstacles(turn, node, claims, None)?);
@@ -148,27 +178,51 @@ fn create(
     Err(start(turn, node, wanted, create))
 }
 
-fn new_version(turn: &mut Turn, node: &NodeRef, wanted: &Wanted, placeholder: Option<VersionId>) -> Flow<VersionId> {
+fn new_version(
+    turn: &mut Turn,
+    node: &NodeRef,
+    wanted: &Wanted,
+    placeholder: Option<VersionId>,
+) -> Flow<VersionId> {
     let resource = turn.inventory.ensure_resource(turn.journal, node.stack, &wanted.resource.name);
-    let version = life::new_version(turn, resource, placeholder, &wanted.resource.resource_type, &wanted.resource.info);
+    let version =
+        life::new_version(turn, resource, placeholder, &wanted.resource.resource_type, &wanted.resource.info);
     Ok(version.ok_or_else(|| broken("a new version has no resource"))?)
 }
 
-fn start(turn: &mut Turn, node: &NodeRef, Wanted { resource, requires }: &Wanted, operation: Operation) -> Halt {
-    let prior_dependencies = turn.inventory.begin_change(operation.version, requires, resource.policy, &resource.ignored);
+fn start(
+    turn: &mut Turn,
+    node: &NodeRef,
+    Wanted { resource, requires }: &Wanted,
+    operation: Operation,
+) -> Halt {
+    let prior_dependencies =
+        turn.inventory.begin_change(operation.version, requires, resource.policy, &resource.ignored);
     let operation = Operation { nesting: resource.nesting.clone(), ..operation };
     operation::begin(turn, node, Purpose::Finish, operation, Pace { prior_dependencies, ..Pace::default() })
 }
 
 /// Records an object that something else manages, as it is now.
-fn look_up(turn: &mut Turn, node: &NodeRef, wanted: &Wanted, known: Option<VersionId>, state: State) -> Flow<()> {
+fn look_up(
+    turn: &mut Turn,
+    node: &NodeRef,
+    wanted: &Wanted,
+    known: Option<VersionId>,
+    state: State,
+) -> Flow<()> {
     let (version, change) = match known {
         Some(version) => (version, Change::Kept),
         None => (new_version(turn, node, wanted, None)?, Change::Created),
     };
     let Wanted { resource, requires } = wanted;
     let external_id = resource.external_id.clone().unwrap_or_default();
-    turn.inventory.record_external(version, &external_id, (resource.properties.clone(), state), requires, resource.policy);
+    turn.inventory.record_external(
+        version,
+        &external_id,
+        (resource.properties.clone(), state),
+        requires,
+        resource.policy,
+    );
     turn.journal.emit(Arc::default(), EventKind::Kept(1));
     node::converged(turn, node, version, change, Some(Detail::LookedUp));
     Ok(())

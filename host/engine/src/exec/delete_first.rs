@@ -31,12 +31,19 @@ enum Fate {
 }
 
 /// The versions other than `own` that hold an identity and are on their way out.
-pub fn obstacles(turn: &mut Turn, node: &NodeRef, claims: Option<Identity>, own: Option<VersionId>) -> Flow<Vec<VersionId>> {
+pub fn obstacles(
+    turn: &mut Turn,
+    node: &NodeRef,
+    claims: Option<Identity>,
+    own: Option<VersionId>,
+) -> Flow<Vec<VersionId>> {
     let mut obstacles = Vec::new();
     for rival in delete_first::rivals(turn.inventory, claims, own) {
         if own.is_some_and(|own| own.resource == rival.resource) || goes(turn, node, rival)? {
             obstacles.push(rival);
-        } else if fate(turn, rival) == Fate::Stays && turn.inventory.version(rival).is_some_and(|it| it.aliases.is_empty()) {
+        } else if fate(turn, rival) == Fate::Stays
+            && turn.inventory.version(rival).is_some_and(|it| it.aliases.is_empty())
+        {
             return Err(Blocked::IdentityTaken(turn.inventory.path(rival.resource)).into());
         }
     }
@@ -80,7 +87,8 @@ fn about(turn: &mut Turn, node: &NodeRef, target: VersionId, halt: Halt) -> Halt
 
 /// Those of the versions that no other of them may use.
 fn unused(inventory: &Inventory, versions: &BTreeSet<VersionId>) -> Vec<VersionId> {
-    let used: BTreeSet<_> = versions.iter().filter_map(|id| inventory.version(*id)).flat_map(Version::dependencies).collect();
+    let used: BTreeSet<_> =
+        versions.iter().filter_map(|id| inventory.version(*id)).flat_map(Version::dependencies).collect();
     versions.iter().filter(|id| !used.contains(id)).copied().collect()
 }
 
@@ -88,7 +96,8 @@ fn unused(inventory: &Inventory, versions: &BTreeSet<VersionId>) -> Vec<VersionI
 /// nothing else can move, the successor steps back, and its own node deletes the target first.
 fn reclaim_lock(turn: &mut Turn, node: &NodeRef, target: VersionId) -> Flow<()> {
     let holder = turn.operations.holder(target.resource);
-    let holder = holder.filter(|it| it.version != target && it.waits_for_child() && turn.traversals.claims(it));
+    let holder =
+        holder.filter(|it| it.version != target && it.waits_for_child() && turn.traversals.claims(it));
     let Some((successor, Some(Claim { node: theirs, purpose: Purpose::Finish, .. }))) =
         holder.map(|holder| (holder.version, holder.claim.clone()))
     else {
@@ -110,8 +119,16 @@ pub fn release_stalled(turn: &mut Turn) -> bool {
     if !turn.traversals.has_stalled() || turn.calls.has_queue() || turn.traversals.is_any_expanding() {
         return false;
     }
-    let is_moving = turn.operations.iter().any(|it| !it.waits_for_child() && (turn.traversals.claims(it) || it.abandoned.is_some()));
-    if is_moving || turn.notebook.queries().any(|(_, query)| matches!(query, Query::Out { .. } | Query::Pausing { .. })) {
+    let is_moving = turn
+        .operations
+        .iter()
+        .any(|it| !it.waits_for_child() && (turn.traversals.claims(it) || it.abandoned.is_some()));
+    if is_moving
+        || turn
+            .notebook
+            .queries()
+            .any(|(_, query)| matches!(query, Query::Out { .. } | Query::Pausing { .. }))
+    {
         return false;
     }
     let Some(node) = turn.traversals.next_stalled() else { return false };
@@ -196,7 +213,8 @@ fn goes(turn: &mut Turn, node: &NodeRef, version: VersionId) -> Flow<bool> {
 /// A version goes if it does so in its own stack, or if one that holds its stack does.
 fn fate(turn: &Turn, version: VersionId) -> Fate {
     let chain = turn.inventory.with_owners(version);
-    let mut fates = chain.filter_map(|id| Some(fate_in_stack(turn, turn.inventory.resource(id.resource)?, id)));
+    let mut fates =
+        chain.filter_map(|id| Some(fate_in_stack(turn, turn.inventory.resource(id.resource)?, id)));
     let own = fates.next().unwrap_or(Fate::Goes);
     if fates.any(|fate| fate == Fate::Goes) { Fate::Goes } else { own }
 }
@@ -206,7 +224,8 @@ fn fate_in_stack(turn: &Turn, resource: &Resource, version: VersionId) -> Fate {
     let node = NodeRef::converge(resource.stack, &resource.name);
     let by_current = if resource.current == Some(version) { Fate::Stays } else { Fate::Goes };
     let working_on = turn.operations.holder(resource.id).filter(|holder| {
-        turn.traversals.claims(holder) && holder.claim.as_ref().is_some_and(|claim| claim.purpose == Purpose::Finish)
+        turn.traversals.claims(holder)
+            && holder.claim.as_ref().is_some_and(|claim| claim.purpose == Purpose::Finish)
     });
     match (turn.traversals.arrival(&node), working_on, turn.notebook.get(&node).map(|notes| notes.decision)) {
         _ if traversal.reached >= Milestone::Marked && !resource.wanted => Fate::Goes,
@@ -226,12 +245,17 @@ fn fate_in_stack(turn: &Turn, resource: &Resource, version: VersionId) -> Fate {
 fn look_ahead(turn: &mut Turn, node: &NodeRef, stack: StackId, name: &Arc<str>, id: VersionId) -> Flow<bool> {
     let evaluated = turn.notebook.get(node).and_then(|notes| {
         let (inventory, successors) = (&*turn.inventory, &notes.lookahead.successors);
-        let scope = Expectation { inventory, stack, present: inventory.scope(stack, turn.catalog), successors };
+        let scope =
+            Expectation { inventory, stack, present: inventory.scope(stack, turn.catalog), successors };
         wanted::evaluate(turn, stack, name, &scope).ok()
     });
-    let (Some(wanted), Some(row)) = (evaluated, turn.inventory.resource(id.resource)) else { return Ok(false) };
+    let (Some(wanted), Some(row)) = (evaluated, turn.inventory.resource(id.resource)) else {
+        return Ok(false);
+    };
     match turn.operations.holder(id.resource) {
-        Some(holder) if !turn.traversals.claims(holder) => return Err(operation::wait_for_lock(turn, id.resource, node)),
+        Some(holder) if !turn.traversals.claims(holder) => {
+            return Err(operation::wait_for_lock(turn, id.resource, node));
+        }
         Some(holder) if holder.version == id => return Ok(holder.verb == Verb::Delete),
         _ if row.version(id).is_none_or(Version::is_placeholder) => return Ok(false),
         _ => {}
@@ -242,7 +266,9 @@ fn look_ahead(turn: &mut Turn, node: &NodeRef, stack: StackId, name: &Arc<str>, 
     let successor = match query::decide(turn, node, stack, &wanted.resource, &mut facts)? {
         Step::Blocked(_) => return Ok(false),
         step if step.version() == Some(id) => return Ok(false),
-        Step::Create(creation) => predict::changed(&wanted.resource, None, &creation.properties, facts.proposal(None)),
+        Step::Create(creation) => {
+            predict::changed(&wanted.resource, None, &creation.properties, facts.proposal(None))
+        }
         _ => Resolved::UNKNOWN,
     };
     if is_current {
@@ -261,7 +287,8 @@ struct Expectation<'a, S> {
 
 impl<S: Scope> Scope for Expectation<'_, S> {
     fn resource(&self, path: &[&str]) -> Option<Resolved> {
-        let successor = self.inventory.named(self.stack, path.first()?).and_then(|found| self.successors.get(&found.id));
+        let successor =
+            self.inventory.named(self.stack, path.first()?).and_then(|found| self.successors.get(&found.id));
         Some(match successor {
             Some(expected) if path.len() == 1 => expected.clone(),
             Some(_) => Resolved::UNKNOWN,

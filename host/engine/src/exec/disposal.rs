@@ -32,7 +32,8 @@ pub fn dispose(turn: &mut Turn, node: &NodeRef, id: VersionId, patient: bool) ->
     if version.outlives_its_record() {
         return release(turn, node, id);
     }
-    if let Some(undecided) = version.is_undecided().then_some(id).or_else(|| decide::upsert_in_doubt(row, id)) {
+    if let Some(undecided) = version.is_undecided().then_some(id).or_else(|| decide::upsert_in_doubt(row, id))
+    {
         return Err(query::settle_create(turn, node, undecided));
     }
     if version.state.is_some() && !is_held_elsewhere(turn.inventory, version) {
@@ -82,7 +83,8 @@ fn is_held_elsewhere(inventory: &Inventory, version: &Version) -> bool {
 pub fn check(turn: &Turn, id: VersionId, first: bool) -> Result<(), Blocked> {
     let inventory = &*turn.inventory;
     // What a replacement has left behind was checked when it was replaced, and so was all that it holds.
-    let is_left_behind = |id: VersionId| inventory.resource(id.resource).is_none_or(|it| it.wanted && it.current != Some(id));
+    let is_left_behind =
+        |id: VersionId| inventory.resource(id.resource).is_none_or(|it| it.wanted && it.current != Some(id));
     if is_left_behind(id) {
         return Ok(());
     }

@@ -8,8 +8,8 @@ use crate::exec::effect::Input;
 use crate::exec::ending::{Ending, end_operation};
 use crate::exec::turn::{Cause, Halt, Turn, broken};
 use crate::exec::{
-    action, cleanup, converge, delete_first, expansion, node, operation, phase, program, progress, query, run,
-    traversal,
+    action, cleanup, converge, delete_first, expansion, node, operation, phase, program, progress, query,
+    run, traversal,
 };
 use crate::record::event::EventKind;
 use crate::record::node::{Node, NodeRef};
@@ -32,7 +32,8 @@ pub fn apply(turn: &mut Turn, input: Input) {
         Input::Answer(call, answer) => answered(turn, call, answer),
         Input::Audit(call, entries) => {
             if let Some(Outstanding { subject, method, .. }) = turn.calls.get(call) {
-                turn.journal.emit(subject.path.clone(), EventKind::Audit { method: (*method).into(), entries });
+                turn.journal
+                    .emit(subject.path.clone(), EventKind::Audit { method: (*method).into(), entries });
             }
         }
         Input::Tick => tick(turn),
@@ -116,7 +117,8 @@ fn advance(turn: &mut Turn, node: &NodeRef) {
             Err(Halt::Wait) => return,
             Err(Halt::Fail(cause)) => {
                 if !matches!(cause, Cause::Child(_)) {
-                    turn.journal.emit(node::path(turn.inventory, node), EventKind::Failed { reason: cause.text() });
+                    turn.journal
+                        .emit(node::path(turn.inventory, node), EventKind::Failed { reason: cause.text() });
                 }
                 node::fail(turn, node, &cause);
             }

@@ -74,7 +74,8 @@ fn reuse(planned: Arc<(Instance, Blueprint)>, instance: &Instance) -> Option<Blu
         return Some(Arc::unwrap_or_clone(planned).1);
     }
     let unnamed = Instance { stack_id: Value::Unknown, ..instance.clone() };
-    (planned.0 == unnamed).then(|| Arc::unwrap_or_clone(planned).1.with_stack_id(instance.stack_id.clone()))?
+    (planned.0 == unnamed)
+        .then(|| Arc::unwrap_or_clone(planned).1.with_stack_id(instance.stack_id.clone()))?
 }
 
 impl Expanded {

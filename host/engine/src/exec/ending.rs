@@ -53,7 +53,10 @@ pub fn change_made(inventory: &Inventory, operation: &Operation) -> Change {
     match (&operation.verb, inventory.version(operation.version)) {
         (Verb::Create, _) | (_, Some(Version { unfinished: Some(Verb::Create), .. })) => Change::Created,
         (Verb::Update, Some(Version { child: Some(_), unfinished: None, properties, .. }))
-            if properties.same_data(&operation.properties) => Change::Kept,
+            if properties.same_data(&operation.properties) =>
+        {
+            Change::Kept
+        }
         _ => Change::Updated,
     }
 }
@@ -93,7 +96,8 @@ pub fn end_operation(turn: &mut Turn, resource: ResourceId, ending: Ending) {
         let (verb, visit) = (operation.verb.clone(), change == Change::Kept);
         turn.journal.emit(path, EventKind::Finished { verb, result, visit });
     }
-    let is_empty = |version: &Version| version.state.is_none() && version.parked.is_none() && version.child.is_none();
+    let is_empty =
+        |version: &Version| version.state.is_none() && version.parked.is_none() && version.child.is_none();
     if turn.inventory.version(id).is_some_and(is_empty) {
         life::forget_version(turn, id, None);
     }
@@ -152,7 +156,8 @@ fn record_unfinished(inventory: &mut Inventory, operation: &Operation, pace: &Pa
     };
     let Some(version) = inventory.version(operation.version) else { return false };
     // A refused delete changed nothing, so a rollback may keep the object. A refused update may have.
-    let refused_update = operation.verb == Verb::Update && matches!(ending, Ending::Failed(_, Finality::Final));
+    let refused_update =
+        operation.verb == Verb::Update && matches!(ending, Ending::Failed(_, Finality::Final));
     if operation.impact == Impact::Nothing && !refused_update && finality != Finality::InDoubt {
         inventory.leave_untouched(operation.version, pace.prior_dependencies.as_deref());
         return false;
@@ -160,12 +165,15 @@ fn record_unfinished(inventory: &mut Inventory, operation: &Operation, pace: &Pa
     if matches!(operation.verb, Verb::Act(_)) {
         return false;
     }
-    let (pending, given_up) = (matches!(operation.next, Next::Check { child: None, .. }), finality == Finality::GivenUp);
+    let (pending, given_up) =
+        (matches!(operation.next, Next::Check { child: None, .. }), finality == Finality::GivenUp);
     let undecided = version.state.is_none()
-        && (finality == Finality::InDoubt || (given_up && (pending || operation.impact == Impact::Uncertain)));
+        && (finality == Finality::InDoubt
+            || (given_up && (pending || operation.impact == Impact::Uncertain)));
     let resumable = pending && given_up && version.child.is_none() && operation.verb != Verb::Delete;
     let parked = (undecided || resumable).then(|| {
-        let old = operation.old.clone().or_else(|| version.existing().filter(|_| operation.verb == Verb::Update));
+        let old =
+            operation.old.clone().or_else(|| version.existing().filter(|_| operation.verb == Verb::Update));
         let operation = Operation { old, sent: false, claim: None, ..operation.clone() };
         Parked { operation, needs_person: finality == Finality::InDoubt }
     });

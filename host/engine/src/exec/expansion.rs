@@ -28,7 +28,9 @@ pub fn expanded(turn: &mut Turn, Expanded { stack, traversal, result, .. }: Expa
 pub fn check_size(turn: &mut Turn, stack: StackId, size: usize) -> Result<(), String> {
     match turn.traversals.fits(stack, size) {
         true => Ok(()),
-        false => Err(format!("the stack and its children have more than {} resources", limits::MAX_RESOURCES)),
+        false => {
+            Err(format!("the stack and its children have more than {} resources", limits::MAX_RESOURCES))
+        }
     }
 }
 
@@ -39,7 +41,9 @@ fn take_on(turn: &mut Turn, stack: StackId, blueprint: &Blueprint) -> Result<(),
         return Ok(());
     }
     let is_forward = !turn.run.is_rolling_back();
-    if is_forward && let Some(name) = guard::changed_immutables(turn.inventory, stack, &blueprint.immutable()).first() {
+    if is_forward
+        && let Some(name) = guard::changed_immutables(turn.inventory, stack, &blueprint.immutable()).first()
+    {
         return Err(format!("the parameter {name} is immutable, and cannot be changed"));
     }
     let made = moves::apply(turn.inventory, turn.journal, stack, blueprint);
@@ -59,7 +63,9 @@ fn take_on(turn: &mut Turn, stack: StackId, blueprint: &Blueprint) -> Result<(),
 pub fn check_moves(turn: &Turn, stack: StackId, blueprint: &Blueprint) -> Result<(), String> {
     let goes = |row: &Resource| !row.wanted && turn.traversals.has_reached(row.stack, Milestone::Marked);
     for (from, to) in blueprint.moved.iter().filter(|_| !turn.run.is_rolling_back()) {
-        if guard::unmoved(turn.inventory, stack, from, to).is_some_and(|source| turn.inventory.lineage(source.id).any(goes)) {
+        if guard::unmoved(turn.inventory, stack, from, to)
+            .is_some_and(|source| turn.inventory.lineage(source.id).any(goes))
+        {
             return Err(format!(
                 "cannot move `{from}` to `{to}`, which has an object already. Remove `{to}` in a run of its own, or \
                  drop the entry of `moved` to delete `{from}`"

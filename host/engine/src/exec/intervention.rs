@@ -25,7 +25,8 @@ pub fn resolve(turn: &mut Turn, path: &Arc<str>, resolution: Resolution) -> Resu
     match resolution {
         Resolution::Adopt(state) => {
             let version = resource.versions.iter().find(|version| version.is_undecided());
-            let version = version.ok_or_else(|| Refusal::Invalid(format!("{path} is not undecided: use `sinter import`")))?;
+            let version = version
+                .ok_or_else(|| Refusal::Invalid(format!("{path} is not undecided: use `sinter import`")))?;
             require_unmanaged(inventory, &version.resource_type, &state)?;
             // If the provider could not read the object, an update must find its attributes. Only an update can
             // make its child stack, too.
@@ -33,7 +34,9 @@ pub fn resolve(turn: &mut Turn, path: &Arc<str>, resolution: Resolution) -> Resu
                 || turn.catalog.describe(&version.resource_type).is_ok_and(|info| info.may_nest());
             Ok(adopt(turn, version.id, state, needs_update))
         }
-        Resolution::Retry if resource.failure.is_none() && resource.versions.iter().all(|v| v.parked.is_none()) => {
+        Resolution::Retry
+            if resource.failure.is_none() && resource.versions.iter().all(|v| v.parked.is_none()) =>
+        {
             Err(Refusal::Invalid(format!("{path} has not failed, so there is nothing to retry")))
         }
         Resolution::Retry => Ok(retry(turn, resource.id)),
@@ -41,9 +44,15 @@ pub fn resolve(turn: &mut Turn, path: &Arc<str>, resolution: Resolution) -> Resu
     }
 }
 
-fn require_unmanaged(inventory: &Inventory, resource_type: &ResourceType, state: &State) -> Result<(), Refusal> {
+fn require_unmanaged(
+    inventory: &Inventory,
+    resource_type: &ResourceType,
+    state: &State,
+) -> Result<(), Refusal> {
     match inventory.holders(resource_type, &state.id).find(|holder| holder.external.is_none()) {
-        Some(holder) => Err(Refusal::Invalid(format!("that object is already {}", inventory.path(holder.id.resource)))),
+        Some(holder) => {
+            Err(Refusal::Invalid(format!("that object is already {}", inventory.path(holder.id.resource))))
+        }
         None => Ok(()),
     }
 }
@@ -83,11 +92,19 @@ fn forget(turn: &mut Turn, id: ResourceId) -> Receipt {
     let those = |test: &dyn Fn(&Version) -> bool| -> Vec<_> {
         row.iter().flat_map(|row| &row.versions).filter(|version| test(version)).cloned().collect()
     };
-    let choices = [those(&Version::is_undecided), those(&|it| row.is_some_and(|row| !row.keeps(it.id))), those(&|_| true)];
+    let choices = [
+        those(&Version::is_undecided),
+        those(&|it| row.is_some_and(|row| !row.keeps(it.id))),
+        those(&|_| true),
+    ];
     for version in choices.into_iter().find(|found| !found.is_empty()).unwrap_or_default() {
         let note = match &version.state {
             Some(state) => {
-                format!("forgot the {} with id {:?}, and left it as it is", version.resource_type, state.id_value())
+                format!(
+                    "forgot the {} with id {:?}, and left it as it is",
+                    version.resource_type,
+                    state.id_value()
+                )
             }
             None => format!("forgot a {} that may not exist", version.resource_type),
         };
@@ -104,11 +121,19 @@ fn forget(turn: &mut Turn, id: ResourceId) -> Receipt {
     receipt
 }
 
-pub fn import(turn: &mut Turn, path: &str, name: &Arc<str>, resource_type: &ResourceType, existing: Existing) -> Result<Receipt, Refusal> {
+pub fn import(
+    turn: &mut Turn,
+    path: &str,
+    name: &Arc<str>,
+    resource_type: &ResourceType,
+    existing: Existing,
+) -> Result<Receipt, Refusal> {
     let info = turn.catalog.describe(resource_type).map_err(|error| Refusal::Invalid(error.to_string()))?;
     let holds_object = |version: &Version| version.external.is_none();
     if turn.inventory.find(StackId::ROOT, path).is_some_and(|row| row.versions.iter().any(holds_object)) {
-        return Err(Refusal::Invalid(format!("{path} already has an object. To drop its record, use `sinter resolve --forget`")));
+        return Err(Refusal::Invalid(format!(
+            "{path} already has an object. To drop its record, use `sinter resolve --forget`"
+        )));
     }
     require_unmanaged(turn.inventory, resource_type, &existing.state)?;
     let receipt = run::start(turn, RequestKind::Import, Options::default());

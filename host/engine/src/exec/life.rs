@@ -24,7 +24,8 @@ pub fn note_switch(turn: &mut Turn, id: ResourceId, needed: Change, detail: Opti
 
 /// Notes the end of a version's object, if the resource ends with it.
 pub fn note_deleted(turn: &mut Turn, id: VersionId, detail: Option<Detail>) {
-    let is_last = turn.inventory.resource(id.resource).is_some_and(|row| row.current.is_none_or(|it| it == id));
+    let is_last =
+        turn.inventory.resource(id.resource).is_some_and(|row| row.current.is_none_or(|it| it == id));
     if is_last && turn.inventory.has_object(id) {
         note_change(turn, id.resource, Change::Deleted, detail);
     }

@@ -44,7 +44,13 @@ pub fn arrive(turn: &mut Turn, node: &NodeRef, arrival: Arrival) {
 }
 
 /// Ends a converge node, with `version` as what its dependents get.
-pub fn converged(turn: &mut Turn, node: &NodeRef, version: VersionId, change: Change, detail: Option<Detail>) {
+pub fn converged(
+    turn: &mut Turn,
+    node: &NodeRef,
+    version: VersionId,
+    change: Change,
+    detail: Option<Detail>,
+) {
     let current = turn.inventory.resource(version.resource).and_then(|row| row.current);
     let replaced = current.is_some_and(|old| old != version && turn.inventory.has_object(old));
     turn.inventory.switch_to(version);
@@ -64,7 +70,9 @@ pub fn fail(turn: &mut Turn, node: &NodeRef, cause: &Cause) {
         return;
     }
     let (resource, path) = match &node.node {
-        Node::Converge(name) => (Some(turn.inventory.ensure_resource(turn.journal, node.stack, name)), name.clone()),
+        Node::Converge(name) => {
+            (Some(turn.inventory.ensure_resource(turn.journal, node.stack, name)), name.clone())
+        }
         _ => {
             let resource = resource(turn.inventory, node);
             (resource, resource.map(|id| turn.inventory.path_from(node.stack, id)).unwrap_or_default())
@@ -89,7 +97,9 @@ pub fn name_target(turn: &mut Turn, node: &NodeRef, target: VersionId, cause: Ca
     users.retain(|id| inventory.version(*id).is_some_and(still_uses));
     if users.is_empty() {
         // What depends on a stack may use anything in it.
-        users.extend(inventory.with_owners(target).skip(1).flat_map(|owner| dependencies.dependents(inventory, owner)));
+        users.extend(
+            inventory.with_owners(target).skip(1).flat_map(|owner| dependencies.dependents(inventory, owner)),
+        );
     }
     let users: Vec<_> = users.iter().take(NAMED).map(|id| inventory.path(id.resource)).collect();
     let what = if own { "its old object" } else { &target_path };
@@ -108,12 +118,14 @@ pub fn wait_on(turn: &mut Turn, resource: ResourceId, node: &NodeRef) -> Halt {
 
 /// Gives a program's registration its result, and after a failure those that will now never start.
 fn answer_registration(turn: &mut Turn, node: &NodeRef, arrival: &Arrival) {
-    let (Node::Converge(name), StackId::ROOT, 1..) = (&node.node, node.stack, turn.registrations.count()) else {
+    let (Node::Converge(name), StackId::ROOT, 1..) = (&node.node, node.stack, turn.registrations.count())
+    else {
         return;
     };
     match arrival {
         Arrival::Done => {
-            let state = turn.inventory.named(node.stack, name).and_then(|row| row.current_version()?.state.as_ref());
+            let state =
+                turn.inventory.named(node.stack, name).and_then(|row| row.current_version()?.state.as_ref());
             let result = state.map(|state| (state.reference_value(), state.attributes.clone()));
             turn.registrations.answer(name, Ok(result.unwrap_or_default()));
         }

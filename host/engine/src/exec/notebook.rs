@@ -42,10 +42,17 @@ pub(crate) struct Wanted {
 pub(crate) enum Query {
     #[default]
     None,
-    Out { failures: u32 },
+    Out {
+        failures: u32,
+    },
     /// It is asked again after a pause.
-    Pausing { failures: u32, reason: String },
-    Due { failures: u32 },
+    Pausing {
+        failures: u32,
+        reason: String,
+    },
+    Due {
+        failures: u32,
+    },
     Failed(String),
 }
 

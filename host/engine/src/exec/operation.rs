@@ -15,7 +15,9 @@ use crate::exec::turn::{Flow, Halt, Turn, broken};
 use crate::exec::{life, node};
 use crate::record::event::{EventKind, Life};
 use crate::record::node::NodeRef;
-use crate::record::operation::{Abandonment, ChildEnd, Claim, Impact, Nesting, Next, Operation, Policy, Purpose};
+use crate::record::operation::{
+    Abandonment, ChildEnd, Claim, Impact, Nesting, Next, Operation, Policy, Purpose,
+};
 use crate::record::report::{Change, Fault};
 use crate::record::resource::Version;
 use crate::state::answers::Subject;
@@ -25,7 +27,14 @@ use crate::state::operations::{CallState, Pace};
 use crate::state::timer::Timer;
 
 /// An operation that is ready to [`begin`].
-pub fn new(turn: &mut Turn, version: VersionId, info: &TypeInfo, verb: Verb, properties: Value, policy: Policy) -> Operation {
+pub fn new(
+    turn: &mut Turn,
+    version: VersionId,
+    info: &TypeInfo,
+    verb: Verb,
+    properties: Value,
+    policy: Policy,
+) -> Operation {
     Operation {
         version,
         key: turn.tokens.uuid(),
@@ -48,7 +57,8 @@ pub fn new(turn: &mut Turn, version: VersionId, info: &TypeInfo, verb: Verb, pro
 /// Takes the free lock, for a new operation or one that was parked. The node is woken when it ends.
 pub fn begin(turn: &mut Turn, node: &NodeRef, purpose: Purpose, operation: Operation, pace: Pace) -> Halt {
     let resource = operation.version.resource;
-    let (claim, abandoned) = (claim(turn, node, purpose), (purpose == Purpose::Settle).then_some(Abandonment::Unwanted));
+    let (claim, abandoned) =
+        (claim(turn, node, purpose), (purpose == Purpose::Settle).then_some(Abandonment::Unwanted));
     turn.journal.need_build(operation.build);
     turn.operations.begin(Operation { claim, abandoned, deadline: None, ..operation }, pace);
     proceed(turn, resource, Duration::ZERO);
@@ -63,7 +73,14 @@ pub fn is_adoptable(turn: &Turn, operation: &Operation) -> bool {
 }
 
 /// Takes over an operation that an earlier traversal began, and gives it its full time again.
-pub fn adopt(turn: &mut Turn, resource: ResourceId, node: &NodeRef, purpose: Purpose, policy: Policy, nesting: Option<Nesting>) {
+pub fn adopt(
+    turn: &mut Turn,
+    resource: ResourceId,
+    node: &NodeRef,
+    purpose: Purpose,
+    policy: Policy,
+    nesting: Option<Nesting>,
+) {
     turn.operations.adopt(resource, claim(turn, node, purpose), policy, nesting);
     set_deadline(turn, resource, turn.now + ending::time_allowed(turn.run, policy));
 }
@@ -102,7 +119,11 @@ pub fn wait_for_lock(turn: &mut Turn, resource: ResourceId, node: &NodeRef) -> H
 }
 
 pub fn abandon_unless_claimed(turn: &mut Turn, resource: ResourceId) {
-    if turn.operations.holder(resource).is_some_and(|it| !turn.traversals.claims(it) && it.abandoned.is_none()) {
+    if turn
+        .operations
+        .holder(resource)
+        .is_some_and(|it| !turn.traversals.claims(it) && it.abandoned.is_none())
+    {
         abandon(turn, resource, Abandonment::Unwanted);
     }
 }
@@ -120,7 +141,8 @@ pub fn abandon_within(turn: &mut Turn, resource: ResourceId) {
         return;
     }
     let versions = turn.inventory.resource(resource).into_iter().flat_map(|row| &row.versions);
-    let inside: Vec<_> = versions.flat_map(|version| turn.inventory.members(version)).map(|row| row.id).collect();
+    let inside: Vec<_> =
+        versions.flat_map(|version| turn.inventory.members(version)).map(|row| row.id).collect();
     for resource in inside.into_iter().chain([resource]) {
         abandon_unless_deleting(turn, resource);
     }
@@ -146,7 +168,8 @@ pub fn time_out(turn: &mut Turn, resource: ResourceId) {
             return;
         }
         let owner = operation.version;
-        let inside = turn.inventory.version(owner).into_iter().flat_map(|version| turn.inventory.members(version));
+        let inside =
+            turn.inventory.version(owner).into_iter().flat_map(|version| turn.inventory.members(version));
         let awaited = awaited(turn, inside.map(|row| row.id));
         turn.operations.remark_on(resource, awaited.map(|awaited| format!("waiting for {awaited}")));
         stop_child(turn, owner);
@@ -175,17 +198,20 @@ fn abandon(turn: &mut Turn, resource: ResourceId, why: Abandonment) {
 
 /// Whether it is a delete that was to make way for a node which has failed since.
 fn is_orphaned(turn: &Turn, operation: &Operation) -> bool {
-    let makes_way = |claim: &Claim| claim.purpose == Purpose::Remove && turn.traversals.arrival(&claim.node).is_some();
+    let makes_way =
+        |claim: &Claim| claim.purpose == Purpose::Remove && turn.traversals.arrival(&claim.node).is_some();
     operation.impact == Impact::Nothing && operation.claim.as_ref().is_some_and(makes_way)
 }
 
 /// Ends an operation that is between calls, if another call would serve nobody.
 pub fn end_if_pointless(turn: &mut Turn, resource: ResourceId) -> bool {
-    let Some(operation) = turn.operations.holder(resource).filter(|_| !turn.operations.call_state(resource).is_out())
+    let Some(operation) =
+        turn.operations.holder(resource).filter(|_| !turn.operations.call_state(resource).is_out())
     else {
         return false;
     };
-    let unwanted = operation.abandoned.is_some() || !turn.traversals.claims(operation) || is_orphaned(turn, operation);
+    let unwanted =
+        operation.abandoned.is_some() || !turn.traversals.claims(operation) || is_orphaned(turn, operation);
     let recorded = || turn.inventory.has_object(operation.version);
     let pointless = match (&operation.next, operation.abandoned) {
         _ if operation.is_delegating() => unwanted,
@@ -218,7 +244,11 @@ pub fn queue_call(turn: &mut Turn, resource: ResourceId) {
     turn.timers.cancel(&Timer::Call(resource));
     let Some(operation) = turn.operations.holder(resource) else { return };
     let Some(version) = turn.inventory.version(operation.version) else {
-        return end_operation(turn, resource, Ending::failed(broken("an operation has no version"), Finality::Final));
+        return end_operation(
+            turn,
+            resource,
+            Ending::failed(broken("an operation has no version"), Finality::Final),
+        );
     };
     if turn.operations.queue(resource) {
         turn.calls.enqueue(turn.catalog, &version.resource_type, Waiter::Call(resource));
@@ -236,7 +266,10 @@ pub fn permit(turn: &mut Turn, resource_type: &ResourceType, node: &NodeRef) -> 
 
 /// Makes the call that has been given a permit.
 pub fn make_call(turn: &mut Turn, resource: ResourceId) {
-    let Some(operation) = turn.operations.holder(resource).filter(|_| turn.operations.call_state(resource) == CallState::Queued)
+    let Some(operation) = turn
+        .operations
+        .holder(resource)
+        .filter(|_| turn.operations.call_state(resource) == CallState::Queued)
     else {
         return;
     };
@@ -245,12 +278,19 @@ pub fn make_call(turn: &mut Turn, resource: ResourceId) {
     }
     let is_last = operation.abandoned.is_some() && turn.inventory.has_object(operation.version);
     let version = turn.inventory.version(operation.version);
-    let Some((version, method)) = version.and_then(|it| Some((it, method(turn.inventory, operation, it, is_last)?))) else {
-        return end_operation(turn, resource, Ending::failed(broken("an operation has no object"), Finality::Final));
+    let Some((version, method)) =
+        version.and_then(|it| Some((it, method(turn.inventory, operation, it, is_last)?)))
+    else {
+        return end_operation(
+            turn,
+            resource,
+            Ending::failed(broken("an operation has no object"), Finality::Final),
+        );
     };
     let (subject, build) = (subject(turn.inventory, version), operation.build);
     if operation.deadline.is_none() {
-        let (verb, deadline) = (operation.verb.clone(), turn.now + ending::time_allowed(turn.run, operation.policy));
+        let (verb, deadline) =
+            (operation.verb.clone(), turn.now + ending::time_allowed(turn.run, operation.policy));
         let visit = ending::change_made(turn.inventory, operation) == Change::Kept;
         if verb == Verb::Delete && turn.inventory.resource(resource).is_some_and(|row| !row.wanted) {
             turn.inventory.advance_life(turn.journal, resource, Life::Dying);
@@ -270,12 +310,20 @@ pub fn subject(inventory: &Inventory, version: &Version) -> Subject {
 
 /// The caller must have a permit.
 pub fn send(turn: &mut Turn, caller: Caller, subject: Subject, build: Option<Build>, method: Method) {
-    let id = turn.calls.send(turn.catalog, Outstanding { caller, subject: subject.clone(), method: method.name() });
+    let id = turn
+        .calls
+        .send(turn.catalog, Outstanding { caller, subject: subject.clone(), method: method.name() });
     turn.effects.push(Effect::Call(id, subject.call(&turn.journal.head().name, build, method)));
 }
 
-fn method(inventory: &Inventory, operation: &Operation, version: &Version, abandoned: bool) -> Option<Method> {
-    let attempt = Attempt { key: operation.key.clone(), uncertain: operation.impact == Impact::Uncertain, abandoned };
+fn method(
+    inventory: &Inventory,
+    operation: &Operation,
+    version: &Version,
+    abandoned: bool,
+) -> Option<Method> {
+    let attempt =
+        Attempt { key: operation.key.clone(), uncertain: operation.impact == Impact::Uncertain, abandoned };
     let old = || operation.old.clone().or_else(|| version.existing());
     let properties = operation.properties.clone();
     Some(match (&operation.next, &operation.verb) {
@@ -289,7 +337,11 @@ fn method(inventory: &Inventory, operation: &Operation, version: &Version, aband
             let check = Check {
                 verb: verb.clone(),
                 old: if *verb == Verb::Create { None } else { old() },
-                properties: if matches!(verb, Verb::Create | Verb::Update) { properties } else { version.properties.clone() },
+                properties: if matches!(verb, Verb::Create | Verb::Update) {
+                    properties
+                } else {
+                    version.properties.clone()
+                },
                 state: version.state.clone(),
                 checkpoint: checkpoint.clone(),
                 child: child.as_ref().map(|end| child_outcome(inventory, version, end)),
@@ -305,11 +357,13 @@ fn child_outcome(inventory: &Inventory, version: &Version, end: &ChildEnd) -> Ch
         ChildEnd::Missing => ChildOutcome::Missing,
         ChildEnd::Failed(faults) => ChildOutcome::Failed(Fault::join(faults)),
         ChildEnd::Complete => {
-            let outputs = version.child.and_then(|child| inventory.stack(child)).map(|row| row.outputs.values.clone());
+            let outputs =
+                version.child.and_then(|child| inventory.stack(child)).map(|row| row.outputs.values.clone());
             let members = version.child.into_iter().flat_map(|child| inventory.resources_of(child));
             let resources = members.filter(|member| member.wanted).filter_map(|member| {
                 let state = member.current_version()?.state.as_ref()?;
-                let entry = [("reference", state.reference_value()), ("attributes", state.attributes.clone())];
+                let entry =
+                    [("reference", state.reference_value()), ("attributes", state.attributes.clone())];
                 Some((member.name.clone(), Value::map(entry)))
             });
             let (outputs, resources) = (outputs.unwrap_or_else(Value::empty_map), Value::map(resources));

@@ -13,7 +13,9 @@ pub fn end(turn: &mut Turn, stack: StackId, blueprint: Option<Blueprint>, mut fa
     let doubtful = turn.notebook.doubtful.get(&stack).copied().filter(|_| !faults.is_empty());
     life::forget_walk(turn, stack);
     // A delete whose place in the order was only estimated is tried again, for as long as others succeed.
-    if let Some(deletes) = doubtful.and_then(|before| Some(traversal::order_deletes(turn, stack)).filter(|it| it.count < before)) {
+    if let Some(deletes) =
+        doubtful.and_then(|before| Some(traversal::order_deletes(turn, stack)).filter(|it| it.count < before))
+    {
         return traversal::start_deletes(turn, stack, deletes);
     }
     if turn.traversals.get(stack).is_some_and(|traversal| traversal.phase == Phase::CleaningUp) {
@@ -47,7 +49,11 @@ fn record_outputs(turn: &mut Turn, stack: StackId, blueprint: &Blueprint) {
             Err(error) => errors.push((name, error.to_string())),
         }
     }
-    turn.inventory.record_outputs(stack, Outputs { values: Value::map(values), errors }, blueprint.immutable());
+    turn.inventory.record_outputs(
+        stack,
+        Outputs { values: Value::map(values), errors },
+        blueprint.immutable(),
+    );
 }
 
 fn start_cleanup(turn: &mut Turn) {

@@ -32,7 +32,9 @@ pub fn said(turn: &mut Turn, run: RequestId, message: Message) -> Result<Receipt
     let receipt = Receipt { request: run, idle: false };
     let outputs = match (turn.traversals.program().filter(|_| run == turn.journal.head().latest), &message) {
         (Some(Program::Open { outputs }), _) => outputs.clone(),
-        (Some(Program::Finished { .. }), Message::Finish { error: None } | Message::Heartbeat) => return Ok(receipt),
+        (Some(Program::Finished { .. }), Message::Finish { error: None } | Message::Heartbeat) => {
+            return Ok(receipt);
+        }
         _ => return Err(Refusal::RunOver(run)),
     };
     turn.timers.set(Timer::Silence, turn.now + limits::PROGRAM_SILENCE);
@@ -69,7 +71,8 @@ fn register(turn: &mut Turn, run: RequestId, name: Arc<str>, json: Arc<str>) -> 
     blueprint.register(&name, &json).map_err(invalid)?;
     let dependencies = blueprint.resources.get(&name).map(|it| it.dependencies.clone()).unwrap_or_default();
     turn.registrations.add(name.clone(), json);
-    let has_failed = |name: &&Arc<str>| turn.registrations.get(name).is_some_and(|row| matches!(row.result, Some(Err(_))));
+    let has_failed =
+        |name: &&Arc<str>| turn.registrations.get(name).is_some_and(|row| matches!(row.result, Some(Err(_))));
     if let Some(failed) = dependencies.iter().find(has_failed) {
         turn.registrations.skip(&name, failed);
     }
@@ -86,7 +89,10 @@ fn finish(turn: &mut Turn, outputs: Option<Arc<str>>) {
     let registered: BTreeMap<_, _> = turn.registrations.in_order().into_iter().collect();
     let entry = |(name, json): (&Arc<str>, _)| format!("{}: {json}", Value::String(name.clone()).revealed());
     let resources = registered.iter().map(entry).collect::<Vec<_>>().join(",\n");
-    let text = format!("{{\"resources\": {{\n{resources}\n}}, \"outputs\": {}}}", outputs.as_deref().unwrap_or("{}"));
+    let text = format!(
+        "{{\"resources\": {{\n{resources}\n}}, \"outputs\": {}}}",
+        outputs.as_deref().unwrap_or("{}")
+    );
     run::aim_at(turn, DesiredState::new(traversal::program_bundle(&text), Value::empty_map()));
     traversal::mark_wanted(turn, ROOT, |name| registered.contains_key(name));
     close(turn, Program::Finished { outputs });
@@ -94,7 +100,10 @@ fn finish(turn: &mut Turn, outputs: Option<Arc<str>>) {
 
 pub fn went_silent(turn: &mut Turn) {
     if matches!(turn.traversals.program(), Some(Program::Open { .. })) {
-        fail(turn, &format!("it sent no heartbeat for {}", humantime::format_duration(limits::PROGRAM_SILENCE)));
+        fail(
+            turn,
+            &format!("it sent no heartbeat for {}", humantime::format_duration(limits::PROGRAM_SILENCE)),
+        );
     }
 }
 

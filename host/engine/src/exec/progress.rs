@@ -37,7 +37,9 @@ pub fn answered(turn: &mut Turn, resource: ResourceId, answer: Answer) {
         Answer::Failure(failure) => failed(turn, version, failure),
         Answer::NotRun(reason) => end_operation(turn, resource, Ending::failed(reason, Finality::GivenUp)),
         Answer::Lost(reason) => lost(turn, resource, reason),
-        Answer::Proposal(_) | Answer::Read(_) | Answer::Upgraded(_) => lost(turn, resource, query::WRONG_ANSWER.into()),
+        Answer::Proposal(_) | Answer::Read(_) | Answer::Upgraded(_) | Answer::Found(_) => {
+            lost(turn, resource, query::WRONG_ANSWER.into())
+        }
     }
 }
 
@@ -50,7 +52,13 @@ fn record_state(turn: &mut Turn, id: VersionId, state: Option<State>) {
     }
 }
 
-fn pending(turn: &mut Turn, resource: ResourceId, checkpoint: Opaque, retry_after: Option<Duration>, note: Option<String>) {
+fn pending(
+    turn: &mut Turn,
+    resource: ResourceId,
+    checkpoint: Opaque,
+    retry_after: Option<Duration>,
+    note: Option<String>,
+) {
     turn.operations.advance(resource, Next::Check { checkpoint, child: None });
     if turn.operations.call_state(resource).is_last() {
         return end_operation(turn, resource, Ending::Abandoned);
@@ -59,7 +67,7 @@ fn pending(turn: &mut Turn, resource: ResourceId, checkpoint: Opaque, retry_afte
         emit_for(turn, resource, EventKind::Pending { note });
     }
     let polls = turn.operations.poll(resource, note);
-    operation::proceed(turn, resource, retry_after.unwrap_or(limits::poll_pause(polls)).max(limits::MIN_PAUSE));
+    operation::proceed(turn, resource, limits::poll_pause(polls, retry_after));
 }
 
 fn failed(turn: &mut Turn, id: VersionId, failure: Failure) {
@@ -72,7 +80,9 @@ fn failed(turn: &mut Turn, id: VersionId, failure: Failure) {
             return retry(turn, resource, reason, uncertain, limits::MAX_FAILED_CALLS, failure.retry_after);
         }
         (FailureKind::Undecidable, _) => Ending::failed(reason, Finality::InDoubt),
-        (FailureKind::NeedsReplacement, _) if operation.verb == Verb::Update => Ending::NeedsReplacement(reason),
+        (FailureKind::NeedsReplacement, _) if operation.verb == Verb::Update => {
+            Ending::NeedsReplacement(reason)
+        }
         // The report has the faults where they began. What the provider makes of them is left to the events.
         (_, Next::Check { child: Some(ChildEnd::Failed(faults)), .. }) => {
             let faults = faults.clone();
@@ -81,7 +91,9 @@ fn failed(turn: &mut Turn, id: VersionId, failure: Failure) {
             }
             Ending::Failed(Cause::Child(faults), Finality::Final)
         }
-        (FailureKind::Permanent | FailureKind::NeedsReplacement, _) => Ending::failed(reason, Finality::Final),
+        (FailureKind::Permanent | FailureKind::NeedsReplacement, _) => {
+            Ending::failed(reason, Finality::Final)
+        }
     };
     end_operation(turn, resource, ending);
 }
@@ -90,16 +102,28 @@ fn lost(turn: &mut Turn, resource: ResourceId, reason: String) {
     retry(turn, resource, reason, true, limits::MAX_LOST_CALLS, None);
 }
 
-fn retry(turn: &mut Turn, resource: ResourceId, reason: String, uncertain: bool, tries: u32, retry_after: Option<Duration>) {
+fn retry(
+    turn: &mut Turn,
+    resource: ResourceId,
+    reason: String,
+    uncertain: bool,
+    tries: u32,
+    retry_after: Option<Duration>,
+) {
     // A provider that says when to come back is being throttled, and only the deadline limits that.
     let asked = limits::asked_pause(retry_after);
     let failures = turn.operations.fail_call(resource, &reason, uncertain, asked.is_none());
-    if uncertain && turn.operations.holder(resource).is_some_and(|operation| operation.is_beyond_repeating()) {
+    if uncertain && turn.operations.holder(resource).is_some_and(|operation| operation.is_beyond_repeating())
+    {
         end_operation(turn, resource, Ending::failed(reason, Finality::InDoubt));
     } else if turn.operations.call_state(resource).is_last() {
         end_operation(turn, resource, Ending::Abandoned);
     } else if failures >= tries {
-        end_operation(turn, resource, Ending::failed(format!("{reason} (tried {failures} times)"), Finality::GivenUp));
+        end_operation(
+            turn,
+            resource,
+            Ending::failed(format!("{reason} (tried {failures} times)"), Finality::GivenUp),
+        );
     } else {
         emit_for(turn, resource, EventKind::Retrying { reason });
         operation::proceed(turn, resource, asked.unwrap_or(limits::retry_pause(failures)));

@@ -23,7 +23,13 @@ use crate::state::timer::Timer;
 pub const WRONG_ANSWER: &str = "the provider's answer does not fit the call";
 
 /// Decides the step of a resource of `stack`, once its provider has told `node` all that is needed.
-pub fn decide(turn: &mut Turn, node: &NodeRef, stack: StackId, wanted: &ResolvedResource, facts: &mut Facts) -> Flow<Step> {
+pub fn decide(
+    turn: &mut Turn,
+    node: &NodeRef,
+    stack: StackId,
+    wanted: &ResolvedResource,
+    facts: &mut Facts,
+) -> Flow<Step> {
     loop {
         match decide::decide(wanted, turn.inventory.named(stack, &wanted.name), facts) {
             Ok(step) => return Ok(step),
@@ -32,16 +38,20 @@ pub fn decide(turn: &mut Turn, node: &NodeRef, stack: StackId, wanted: &Resolved
                 let question = Question::Plan { old: version.and_then(Version::existing), properties };
                 let subject = version.map(|version| operation::subject(turn.inventory, version));
                 let subject = subject.unwrap_or_else(|| new_subject(turn, stack, wanted));
-                let Answer::Proposal(proposal) = ask(turn, node, subject, question)? else { return Err(misfit()) };
+                let Answer::Proposal(proposal) = ask(turn, node, subject, question)? else {
+                    return Err(misfit());
+                };
                 facts.proposals.push((old, Some(proposal)));
             }
             Err(Need::Read) => {
-                let (id, properties) = (wanted.external_id.clone().unwrap_or_default(), wanted.properties.clone());
+                let (id, properties) =
+                    (wanted.external_id.clone().unwrap_or_default(), wanted.properties.clone());
                 let subject = new_subject(turn, stack, wanted);
                 let Answer::Read(found) = ask(turn, node, subject, Question::Read { id, properties })? else {
                     return Err(misfit());
                 };
-                facts.reading = Some(found.map_or(Reading::Missing, |existing| Reading::Found(existing.state)));
+                facts.reading =
+                    Some(found.map_or(Reading::Missing, |existing| Reading::Found(existing.state)));
             }
             Err(Need::Upgrade(version)) => upgrade(turn, node, version, &wanted.info)?,
             Err(Need::Settle(version)) => return Err(settle_create(turn, node, version)),
@@ -56,7 +66,9 @@ pub fn upgrade(turn: &mut Turn, node: &NodeRef, id: VersionId, info: &TypeInfo) 
         return Err(Blocked::Mismatch(mismatch).into());
     }
     let from_version = version.state_version;
-    let Some(old) = (from_version < info.state_version).then(|| version.existing()).flatten() else { return Ok(()) };
+    let Some(old) = (from_version < info.state_version).then(|| version.existing()).flatten() else {
+        return Ok(());
+    };
     let subject = operation::subject(turn.inventory, version);
     let Answer::Upgraded(new) = ask(turn, node, subject, Question::Upgrade { from_version, old })? else {
         return Err(misfit());
@@ -83,7 +95,8 @@ fn misfit() -> Halt {
 }
 
 fn new_subject(turn: &mut Turn, stack: StackId, wanted: &ResolvedResource) -> Subject {
-    let (path, unique_name) = (turn.inventory.path_in(stack, &wanted.name), turn.tokens.unique_name(&wanted.name));
+    let (path, unique_name) =
+        (turn.inventory.path_in(stack, &wanted.name), turn.tokens.unique_name(&wanted.name));
     Subject { resource_type: wanted.resource_type.clone(), path, unique_name }
 }
 

@@ -29,10 +29,23 @@ pub fn start(turn: &mut Turn, kind: RequestKind, options: Options) -> Receipt {
             RequestKind::Cancel | RequestKind::Rollback => (Outcome::Cancelled, "cancelled"),
             _ => (Outcome::Superseded, "superseded"),
         };
-        publish_end(turn, Report { reason: Some(format!("{word} by traversal {request}")), ..report }, outcome);
+        publish_end(
+            turn,
+            Report { reason: Some(format!("{word} by traversal {request}")), ..report },
+            outcome,
+        );
     }
     let (ended, outcome, reason, faults) = Default::default();
-    let report = Report { request, kind: kind.clone(), accepted: turn.now, ended, outcome, reason, faults, outputs: outputs(turn) };
+    let report = Report {
+        request,
+        kind: kind.clone(),
+        accepted: turn.now,
+        ended,
+        outcome,
+        reason,
+        faults,
+        outputs: outputs(turn),
+    };
     turn.journal.publish(&report);
     turn.journal.emit(Arc::default(), EventKind::Accepted(kind));
     turn.run.start(report, options, turn.now);
@@ -99,10 +112,13 @@ pub fn root_ended(turn: &mut Turn, faults: Vec<Fault>) {
     let Some(Traversal { work, phase, .. }) = turn.traversals.get(StackId::ROOT) else { return };
     if faults.is_empty() {
         record_achievement(turn, &work.clone());
-        return conclude(turn, if turn.run.is_rolling_back() { Outcome::RolledBack } else { Outcome::Complete });
+        return conclude(
+            turn,
+            if turn.run.is_rolling_back() { Outcome::RolledBack } else { Outcome::Complete },
+        );
     }
-    let is_reversible =
-        *phase != Phase::CleaningUp && matches!(work, Work::Converge { .. } | Work::Program(Program::Finished { .. }));
+    let is_reversible = *phase != Phase::CleaningUp
+        && matches!(work, Work::Converge { .. } | Work::Program(Program::Finished { .. }));
     let is_asked = turn.run.current().is_some_and(|run| run.options.rollback && run.stage == Stage::Forward);
     let reason = Fault::join(&faults);
     turn.run.add_faults(faults);
@@ -131,7 +147,9 @@ fn record_achievement(turn: &mut Turn, work: &Work) {
 
 /// Fails the traversal, and says what it was waiting for and how that last failed.
 pub fn time_out(turn: &mut Turn) {
-    let Some(timeout) = turn.run.current().filter(|_| turn.run.is_active()).and_then(|run| run.options.timeout) else {
+    let Some(timeout) =
+        turn.run.current().filter(|_| turn.run.is_active()).and_then(|run| run.options.timeout)
+    else {
         return;
     };
     let asking = turn.notebook.queries().filter_map(|(node, query)| match query {
@@ -140,8 +158,12 @@ pub fn time_out(turn: &mut Turn) {
     });
     let operations = operation::awaited(turn, turn.operations.locked().into_iter());
     let awaited: Vec<_> = operations.into_iter().chain(asking.take(10)).collect();
-    let waiting = if awaited.is_empty() { String::new() } else { format!(", waiting for {}", awaited.join(", ")) };
-    root_ended(turn, vec![Fault::new("", format!("timed out after {}{waiting}", humantime::format_duration(timeout)))]);
+    let waiting =
+        if awaited.is_empty() { String::new() } else { format!(", waiting for {}", awaited.join(", ")) };
+    root_ended(
+        turn,
+        vec![Fault::new("", format!("timed out after {}{waiting}", humantime::format_duration(timeout)))],
+    );
 }
 
 pub fn give_up(turn: &mut Turn, reason: String) {
@@ -164,7 +186,9 @@ pub fn conclude(turn: &mut Turn, outcome: Outcome) {
 
 /// A request is reported only when no operation is left, so an idle stack holds no lock.
 pub fn report_if_quiet(turn: &mut Turn) {
-    let Some((report, outcome)) = turn.operations.is_empty().then(|| turn.run.finish()).flatten() else { return };
+    let Some((report, outcome)) = turn.operations.is_empty().then(|| turn.run.finish()).flatten() else {
+        return;
+    };
     turn.timers.clear();
     // A create that was dropped before its first call has left a resource with nothing in it.
     let blank = turn.inventory.resources().filter(|row| row.versions.is_empty() && row.failure.is_none());

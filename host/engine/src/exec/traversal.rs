@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use sinter_model::Diagnostics;
 use sinter_model::id::{StackId, TraversalId, VersionId};
 use sinter_model::provider::Action;
-use sinter_model::Diagnostics;
 use sinter_template::{Blueprint, Bundle, File, Library};
 
 use crate::exec::effect::{Effect, Expansion};
@@ -77,7 +77,9 @@ pub fn enter_phase(turn: &mut Turn, stack: StackId) {
             mark_wanted(turn, stack, |_| false);
             start_deletes(turn, stack, order_deletes(turn, stack));
         }
-        (Phase::CleaningUp, _) if stack == StackId::ROOT => start_deletes(turn, stack, order_deletes(turn, stack)),
+        (Phase::CleaningUp, _) if stack == StackId::ROOT => {
+            start_deletes(turn, stack, order_deletes(turn, stack))
+        }
         (Phase::CleaningUp | Phase::Worked(_), _) => {}
     }
 }
@@ -85,7 +87,8 @@ pub fn enter_phase(turn: &mut Turn, stack: StackId) {
 /// Records which of the stack's resources stay, and calls off what is being done for the others.
 pub fn mark_wanted(turn: &mut Turn, stack: StackId, is_desired: impl Fn(&str) -> bool) {
     turn.traversals.mark(stack);
-    let spares_imports = turn.run.spares_imports() && !matches!(turn.traversals.work(stack), Some(Work::Delete));
+    let spares_imports =
+        turn.run.spares_imports() && !matches!(turn.traversals.work(stack), Some(Work::Delete));
     let mark = |row: &Resource| (row.id, is_desired(&row.name) || (spares_imports && row.imported));
     for (resource, wanted) in turn.inventory.resources_of(stack).map(mark).collect::<Vec<_>>() {
         turn.inventory.set_wanted(turn.journal, resource, wanted);
@@ -96,7 +99,9 @@ pub fn mark_wanted(turn: &mut Turn, stack: StackId, is_desired: impl Fn(&str) ->
 }
 
 pub fn cleaned_stacks(turn: &Turn, stack: StackId) -> Vec<StackId> {
-    deletes::cleaned_stacks(turn.inventory, stack, |child| turn.traversals.has_reached(child, Milestone::Converged))
+    deletes::cleaned_stacks(turn.inventory, stack, |child| {
+        turn.traversals.has_reached(child, Milestone::Converged)
+    })
 }
 
 pub fn order_deletes(turn: &Turn, stack: StackId) -> Deletes {
@@ -134,7 +139,10 @@ fn action_graph(inventory: &Inventory, stack: StackId, action: &Action, target: 
 /// The blueprint of what a program has registered so far.
 fn replay(turn: &Turn, program: &Program) -> Result<Blueprint, Diagnostics> {
     let mut blueprint = Blueprint::open();
-    turn.registrations.in_order().into_iter().try_for_each(|(name, json)| blueprint.register(&name, &json))?;
+    turn.registrations
+        .in_order()
+        .into_iter()
+        .try_for_each(|(name, json)| blueprint.register(&name, &json))?;
     if let Program::Open { outputs: Some(json) } | Program::Finished { outputs: Some(json) } = program {
         blueprint.set_outputs(json)?;
     }

@@ -25,14 +25,19 @@ pub fn evaluate(turn: &Turn, stack: StackId, name: &Arc<str>, scope: &dyn Scope)
         .resolve(turn.catalog, properties, scope)
         .map_err(|flaws| flaws.iter().map(Flaw::to_string).collect::<Vec<_>>().join("; "))?;
     let dependencies = definition.dependencies.iter();
-    let mut requires: Vec<_> = dependencies.filter_map(|name| turn.inventory.named(stack, name)?.current).collect();
+    let mut requires: Vec<_> =
+        dependencies.filter_map(|name| turn.inventory.named(stack, name)?.current).collect();
     requires.sort_unstable();
     Ok(Wanted { resource, requires })
 }
 
 /// Checks the attributes that a program's resource asks for, or with `None` its outputs. A template's were
 /// checked by its plan.
-pub fn check_attributes(catalog: &dyn Catalog, blueprint: &Blueprint, index: Option<usize>) -> Result<(), Diagnostics> {
+pub fn check_attributes(
+    catalog: &dyn Catalog,
+    blueprint: &Blueprint,
+    index: Option<usize>,
+) -> Result<(), Diagnostics> {
     let refute = |target: usize, attribute: &str| {
         let resource_type = ProviderScope::All.resolve(&blueprint.resources[target]).ok()?;
         resolve::refute(&*catalog.describe(&resource_type).ok()?, attribute)

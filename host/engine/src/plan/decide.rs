@@ -1,10 +1,11 @@
 //! What it takes to bring one resource to its desired state. This is the only code that decides that.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use sinter_model::Value;
 use sinter_model::id::VersionId;
-use sinter_model::provider::{self, Proposal, State, Verb};
+use sinter_model::provider::{self, Opaque, Proposal, State, Verb};
 
 use crate::plan::guard::{Blocked, Mismatch};
 use crate::plan::properties::{equivalent, forcing};
@@ -33,7 +34,10 @@ pub(crate) enum Reading {
 
 /// What the caller must get from the provider before it asks again.
 pub(crate) enum Need {
-    Plan { old: Option<VersionId>, properties: Value },
+    Plan {
+        old: Option<VersionId>,
+        properties: Value,
+    },
     Read,
     /// The version, in the form that the configured build understands.
     Upgrade(VersionId),
@@ -42,14 +46,24 @@ pub(crate) enum Need {
 }
 
 pub(crate) enum Step {
-    Keep { version: VersionId, properties: Value },
+    Keep {
+        version: VersionId,
+        properties: Value,
+    },
     /// `claims` is an identity that it may not have yet. Whatever else has that must go first.
-    Update { version: VersionId, properties: Value, claims: Option<Identity> },
+    Update {
+        version: VersionId,
+        properties: Value,
+        claims: Option<Identity>,
+    },
     /// Carries on the operation that is parked on this version.
     Resume(VersionId),
     Create(Creation),
     /// Records the object of an `external_id`, in the version that stands for it if there is one.
-    Read { version: Option<VersionId>, state: Option<State> },
+    Read {
+        version: Option<VersionId>,
+        state: Option<State>,
+    },
     Blocked(Blocked),
 }
 
@@ -70,7 +84,9 @@ impl Step {
     /// The existing version that the resource goes on with.
     pub fn version(&self) -> Option<VersionId> {
         match self {
-            Self::Keep { version, .. } | Self::Update { version, .. } | Self::Resume(version) => Some(*version),
+            Self::Keep { version, .. } | Self::Update { version, .. } | Self::Resume(version) => {
+                Some(*version)
+            }
             Self::Read { version, .. } => *version,
             Self::Create(creation) => creation.placeholder,
             Self::Blocked(_) => None,
@@ -79,7 +95,9 @@ impl Step {
 
     /// The current version, if the resource leaves it behind.
     pub fn replaces(&self, existing: Option<&Resource>) -> Option<VersionId> {
-        existing?.current.filter(|current| !matches!(self, Self::Blocked(_)) && Some(*current) != self.version())
+        existing?
+            .current
+            .filter(|current| !matches!(self, Self::Blocked(_)) && Some(*current) != self.version())
     }
 }
 
@@ -90,16 +108,23 @@ impl Facts {
 
     pub fn require(&self, old: Option<VersionId>, properties: &Value) -> Result<Option<&Proposal>, Need> {
         let asked = self.proposals.iter().find(|(of, _)| *of == old);
-        asked.map(|(_, proposal)| proposal.as_ref()).ok_or_else(|| Need::Plan { old, properties: properties.clone() })
+        asked
+            .map(|(_, proposal)| proposal.as_ref())
+            .ok_or_else(|| Need::Plan { old, properties: properties.clone() })
     }
 }
 
-pub(crate) fn decide(wanted: &ResolvedResource, existing: Option<&Resource>, facts: &Facts) -> Result<Step, Need> {
+pub(crate) fn decide(
+    wanted: &ResolvedResource,
+    existing: Option<&Resource>,
+    facts: &Facts,
+) -> Result<Step, Need> {
     if wanted.external_id.is_some() {
         return read(wanted, existing, facts);
     }
     let Some(row) = existing else { return create(wanted, None, facts, false, Vec::new()) };
-    let settled = |id| upsert_in_doubt(row, id).filter(|_| !facts.ahead).map_or(Ok(()), |it| Err(Need::Settle(it)));
+    let settled =
+        |id| upsert_in_doubt(row, id).filter(|_| !facts.ahead).map_or(Ok(()), |it| Err(Need::Settle(it)));
 
     let mut parked = row.versions.iter().filter_map(|version| version.parked.as_deref());
     if let Some(parked) = parked.find(|it| !it.needs_person && is_served_by(wanted, &it.operation, row)) {
@@ -122,7 +147,8 @@ pub(crate) fn decide(wanted: &ResolvedResource, existing: Option<&Resource>, fac
         match change(wanted, version, &properties, facts)? {
             provider::Step::Keep => return Ok(Step::Keep { version: version.id, properties }),
             provider::Step::Update => {
-                let is_new = |identity: &Identity| Some(*identity) != version.identity || !version.aliases.is_empty();
+                let is_new =
+                    |identity: &Identity| Some(*identity) != version.identity || !version.aliases.is_empty();
                 let claims = wanted.identity(&properties).filter(is_new);
                 return Ok(Step::Update { version: version.id, properties, claims });
             }
@@ -155,7 +181,12 @@ fn candidates<'a>(wanted: &ResolvedResource, row: &'a Resource) -> Vec<&'a Versi
 }
 
 /// What one version needs. The provider's `plan` says so where there is one, and else the schemas do.
-fn change(wanted: &ResolvedResource, old: &Version, properties: &Value, facts: &Facts) -> Result<provider::Step, Need> {
+fn change(
+    wanted: &ResolvedResource,
+    old: &Version,
+    properties: &Value,
+    facts: &Facts,
+) -> Result<provider::Step, Need> {
     use provider::Step::{Keep, ReplaceCreateFirst, Update};
     let same = equivalent(&wanted.info, "", &old.properties, properties);
     // Its files may have changed, and a failure alone never replaces it.
@@ -192,32 +223,50 @@ fn create(
         facts.require(None, &properties)?;
     }
     // A type that has no child stacks would never look after what a placeholder holds.
-    let placeholder = versions.iter().find(|it| it.is_placeholder() && wanted.info.may_nest()).map(|it| it.id);
+    let placeholder =
+        versions.iter().find(|it| it.is_placeholder() && wanted.info.may_nest()).map(|it| it.id);
     let goes_first = |version: &&Version| {
-        let half_deleted = current.is_some_and(|it| it.id == version.id) && version.unfinished == Some(Verb::Delete);
+        let half_deleted =
+            current.is_some_and(|it| it.id == version.id) && version.unfinished == Some(Verb::Delete);
         match version.state {
             Some(_) => delete_first || half_deleted,
             None => delete_first && version.is_placeholder() && placeholder.is_none(),
         }
     };
     let delete_first = versions.iter().filter(goes_first).map(|version| version.id).collect();
-    Ok(Step::Create(Creation { claims: wanted.identity(&properties), properties, delete_first, placeholder, forcing }))
+    Ok(Step::Create(Creation {
+        claims: wanted.identity(&properties),
+        properties,
+        delete_first,
+        placeholder,
+        forcing,
+    }))
 }
 
 fn read(wanted: &ResolvedResource, existing: Option<&Resource>, facts: &Facts) -> Result<Step, Need> {
     let id = wanted.external_id.clone().unwrap_or_default();
-    let state = match facts.reading.as_ref().ok_or(Need::Read)? {
-        Reading::Found(state) => Some(state.clone()),
-        Reading::Missing => return Ok(Step::Blocked(Blocked::NoSuchObject(id))),
-        Reading::NotYet => None,
+    let state = match &facts.reading {
+        // Others can still refer to it by its id.
+        _ if !wanted.info.reads => Some(bare_state(id.clone(), Value::empty_map())),
+        None => return Err(Need::Read),
+        Some(Reading::Found(state)) => Some(state.clone()),
+        Some(Reading::Missing) => return Ok(Step::Blocked(Blocked::NoSuchObject(id))),
+        Some(Reading::NotYet) => None,
     };
     let is_same = |version: &&Version| {
         let has_id = |id: &str| version.state.as_ref().is_some_and(|known| *known.id == *id);
         version.resource_type == wanted.resource_type
-            && state.as_ref().map_or_else(|| has_id(&id) || version.external.as_ref() == Some(&id), |it| has_id(&it.id))
+            && state
+                .as_ref()
+                .map_or_else(|| has_id(&id) || version.external.as_ref() == Some(&id), |it| has_id(&it.id))
     };
     let version = existing.and_then(|row| row.versions.iter().find(is_same)).map(|version| version.id);
     Ok(Step::Read { version, state })
+}
+
+/// The state of an object that no provider has given one.
+pub(crate) fn bare_state(id: Arc<str>, attributes: Value) -> State {
+    State { id, reference: None, secret_id: false, attributes, private: Opaque::default() }
 }
 
 /// Whether an operation that an earlier traversal began works toward what is wanted. A replacement serves
@@ -245,7 +294,10 @@ pub(crate) fn is_served_by(wanted: &ResolvedResource, operation: &Operation, row
 pub(crate) fn upsert_in_doubt(row: &Resource, id: VersionId) -> Option<VersionId> {
     let resource_type = &row.version(id)?.resource_type;
     let may_be_it = |other: &&Version| {
-        other.id != id && other.is_undecided() && !other.needs_person() && other.resource_type == *resource_type
+        other.id != id
+            && other.is_undecided()
+            && !other.needs_person()
+            && other.resource_type == *resource_type
     };
     row.versions.iter().find(may_be_it).map(|other| other.id)
 }

@@ -8,7 +8,11 @@ use crate::record::identity::Identity;
 use crate::state::inventory::Inventory;
 
 /// The versions other than `own` that have an identity, or may.
-pub(crate) fn rivals(inventory: &Inventory, claims: Option<Identity>, own: Option<VersionId>) -> Vec<VersionId> {
+pub(crate) fn rivals(
+    inventory: &Inventory,
+    claims: Option<Identity>,
+    own: Option<VersionId>,
+) -> Vec<VersionId> {
     let holders = claims.into_iter().flat_map(|identity| inventory.with_identity(identity));
     holders.map(|holder| holder.id).filter(|id| Some(*id) != own).collect()
 }
@@ -27,7 +31,10 @@ pub(crate) trait Outlook {
 }
 
 /// The targets, and those of their stored dependents that go anyway, however indirect. These go before them.
-pub(crate) fn closure<O: Outlook>(outlook: &mut O, targets: Vec<VersionId>) -> Result<BTreeSet<VersionId>, O::Halt> {
+pub(crate) fn closure<O: Outlook>(
+    outlook: &mut O,
+    targets: Vec<VersionId>,
+) -> Result<BTreeSet<VersionId>, O::Halt> {
     let mut found: BTreeSet<_> = targets.iter().copied().collect();
     targets.iter().for_each(|target| outlook.expect_successor(*target));
     let mut unvisited = targets;

@@ -64,7 +64,11 @@ pub(crate) fn order(inventory: &Inventory, dependencies: &Dependencies, cleaned:
 }
 
 /// The stacks that a clean-up from `stack` reaches: those in versions that stay, as far as `has_converged`.
-pub(crate) fn cleaned_stacks(inventory: &Inventory, stack: StackId, has_converged: impl Fn(StackId) -> bool) -> Vec<StackId> {
+pub(crate) fn cleaned_stacks(
+    inventory: &Inventory,
+    stack: StackId,
+    has_converged: impl Fn(StackId) -> bool,
+) -> Vec<StackId> {
     let (mut stacks, mut next) = (vec![stack], 0);
     while let Some(&stack) = stacks.get(next) {
         let kept = versions_of(inventory, stack).filter(|(row, version)| row.keeps(version.id));
@@ -93,7 +97,11 @@ impl Deletes {
         let mut previous = entry;
         for (_, version) in sequence {
             let node = self.add(Some(version));
-            self.graph.link(previous, node, if is_doubtful && previous != entry { Edge::End } else { Edge::Success });
+            self.graph.link(
+                previous,
+                node,
+                if is_doubtful && previous != entry { Edge::End } else { Edge::Success },
+            );
             self.graph.link(node, exit, Edge::Success);
             previous = node;
         }
@@ -117,7 +125,8 @@ impl Uses {
         let mut vertices: HashMap<VersionId, (NodeIndex, NodeIndex)> = HashMap::new();
         let mut all = Vec::new();
         for stack in cleaned {
-            let owner = inventory.stack(*stack).and_then(|row| row.owner).and_then(|id| vertices.get_mut(&id));
+            let owner =
+                inventory.stack(*stack).and_then(|row| row.owner).and_then(|id| vertices.get_mut(&id));
             let around = owner.map(|(start, end)| {
                 *end = graph.add_node(None);
                 graph.add_edge(*start, *end, ());
@@ -142,7 +151,9 @@ impl Uses {
                 graph.add_edge(before, start, ());
                 graph.add_edge(end, after, ());
             }
-            for (used, _) in may_use(row, version).filter_map(|id| vertices.get(id)).filter(|it| it.0 != start) {
+            for (used, _) in
+                may_use(row, version).filter_map(|id| vertices.get(id)).filter(|it| it.0 != start)
+            {
                 graph.add_edge(end, *used, ());
             }
         }
@@ -174,8 +185,11 @@ impl<'a> Places<'a> {
     fn of(inventory: &'a Inventory, dependencies: &'a Dependencies) -> Self {
         let mut delayed = BTreeMap::new();
         for user in inventory.versions() {
-            for used in user.dependencies().filter(|used| inventory.owner_of(**used) != inventory.owner_of(user.id)) {
-                let is_apart = |owner: &VersionId| inventory.with_owners(user.id).all(|above| above != *owner);
+            for used in
+                user.dependencies().filter(|used| inventory.owner_of(**used) != inventory.owner_of(user.id))
+            {
+                let is_apart =
+                    |owner: &VersionId| inventory.with_owners(user.id).all(|above| above != *owner);
                 for owner in inventory.with_owners(*used).skip(1).take_while(is_apart) {
                     let place = delayed.entry(owner).or_insert(dependencies.rank(owner));
                     *place = dependencies.rank(*used).max(*place);
@@ -197,10 +211,15 @@ impl<'a> Places<'a> {
             sequence.push((last, id));
             let mut unvisited = vec![id];
             while let Some(owner) = unvisited.pop() {
-                let child = self.inventory.version(owner).filter(|it| !it.outlives_its_record()).and_then(|it| it.child);
+                let child = self
+                    .inventory
+                    .version(owner)
+                    .filter(|it| !it.outlives_its_record())
+                    .and_then(|it| it.child);
                 for (_, member) in child.into_iter().flat_map(|child| versions_of(self.inventory, child)) {
                     unvisited.push(member.id);
-                    sequence.extend(Some((self.place(member.id), member.id)).filter(|(place, _)| *place < last));
+                    sequence
+                        .extend(Some((self.place(member.id), member.id)).filter(|(place, _)| *place < last));
                 }
             }
         }

@@ -55,14 +55,18 @@ impl fmt::Display for Loss {
 /// Why the configured provider cannot be trusted with a version.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub enum Mismatch {
-    #[error("{reason}. Put provider `{provider}` back as it was, or drop the records with `sinter resolve --forget`")]
+    #[error(
+        "{reason}. Put provider `{provider}` back as it was, or drop the records with `sinter resolve --forget`"
+    )]
     Unusable { provider: Arc<str>, reason: String },
     #[error(
         "it was made by the provider {made_by:?}, and [providers.{provider}] now points at {now:?}: point it back, \
          or drop the record with `sinter resolve --forget`"
     )]
     OtherProvider { provider: Arc<str>, made_by: Arc<str>, now: Arc<str> },
-    #[error("its state has version {stored}, and this build of provider {provider} knows only {known}: use a newer build")]
+    #[error(
+        "its state has version {stored}, and this build of provider {provider} knows only {known}: use a newer build"
+    )]
     OlderBuild { provider: Arc<str>, stored: u32, known: u32 },
 }
 
@@ -70,9 +74,17 @@ impl Mismatch {
     pub fn of(info: &TypeInfo, version: &Version) -> Option<Self> {
         let (provider, now) = (&version.resource_type.provider, &info.provider.manifest_name);
         if version.manifest_name != *now {
-            Some(Self::OtherProvider { provider: provider.clone(), made_by: version.manifest_name.clone(), now: now.clone() })
+            Some(Self::OtherProvider {
+                provider: provider.clone(),
+                made_by: version.manifest_name.clone(),
+                now: now.clone(),
+            })
         } else if version.state_version > info.state_version {
-            Some(Self::OlderBuild { provider: provider.clone(), stored: version.state_version, known: info.state_version })
+            Some(Self::OlderBuild {
+                provider: provider.clone(),
+                stored: version.state_version,
+                known: info.state_version,
+            })
         } else {
             None
         }
@@ -86,13 +98,18 @@ pub(crate) fn is_retained(inventory: &Inventory, id: VersionId) -> bool {
 
 /// The paths whose objects may have to be changed or deleted, and lack the provider that made them. A request
 /// that finds any, as when the config was forgotten, must not go on with the rest.
-pub(crate) fn unmanageable(inventory: &Inventory, catalog: &dyn Catalog) -> BTreeMap<Mismatch, Vec<Arc<str>>> {
+pub(crate) fn unmanageable(
+    inventory: &Inventory,
+    catalog: &dyn Catalog,
+) -> BTreeMap<Mismatch, Vec<Arc<str>>> {
     let (mut infos, mut found) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
     for version in inventory.versions().filter(|version| !version.is_placeholder()) {
         let resource_type = &version.resource_type;
         let mismatch = match infos.entry(resource_type).or_insert_with(|| catalog.describe(resource_type)) {
             Ok(info) => Mismatch::of(info, version),
-            Err(why) => Some(Mismatch::Unusable { provider: resource_type.provider.clone(), reason: why.to_string() }),
+            Err(why) => {
+                Some(Mismatch::Unusable { provider: resource_type.provider.clone(), reason: why.to_string() })
+            }
         };
         if let Some(mismatch) = mismatch.filter(|_| !is_retained(inventory, version.id)) {
             found.entry(mismatch).or_default().push(inventory.path(version.id.resource));
@@ -103,7 +120,10 @@ pub(crate) fn unmanageable(inventory: &Inventory, catalog: &dyn Catalog) -> BTre
 }
 
 /// These resources and all that are deleted with them, each parent before its members.
-pub(crate) fn with_members<'a>(inventory: &'a Inventory, rows: impl Iterator<Item = &'a Resource>) -> Vec<&'a Resource> {
+pub(crate) fn with_members<'a>(
+    inventory: &'a Inventory,
+    rows: impl Iterator<Item = &'a Resource>,
+) -> Vec<&'a Resource> {
     let (mut found, mut unvisited) = (Vec::new(), rows.collect::<Vec<_>>());
     unvisited.reverse();
     while let Some(row) = unvisited.pop() {
@@ -120,8 +140,15 @@ pub(crate) fn is_protected(row: &Resource) -> bool {
 }
 
 /// Refuses to lose an object that is protected, or whose loss goes beyond what a person approved.
-pub(crate) fn check_loss(inventory: &Inventory, limit: Option<&Limit>, id: VersionId, loss: Loss) -> Result<(), Blocked> {
-    let Some((row, version)) = inventory.resource(id.resource).zip(inventory.version(id)) else { return Ok(()) };
+pub(crate) fn check_loss(
+    inventory: &Inventory,
+    limit: Option<&Limit>,
+    id: VersionId,
+    loss: Loss,
+) -> Result<(), Blocked> {
+    let Some((row, version)) = inventory.resource(id.resource).zip(inventory.version(id)) else {
+        return Ok(());
+    };
     if row.current == Some(id) && version.is_protected() {
         return Err(Blocked::Protected(loss));
     }
@@ -129,7 +156,8 @@ pub(crate) fn check_loss(inventory: &Inventory, limit: Option<&Limit>, id: Versi
         return Ok(());
     };
     let path = inventory.path(id.resource);
-    let allowed = if loss == Loss::DeletedFirst { limit.may_delete_first(&path) } else { limit.may_destroy(&path) };
+    let allowed =
+        if loss == Loss::DeletedFirst { limit.may_delete_first(&path) } else { limit.may_destroy(&path) };
     if allowed { Ok(()) } else { Err(Blocked::NotApproved(loss)) }
 }
 
@@ -143,7 +171,8 @@ pub(crate) enum Irreplaceable {
 }
 
 pub(crate) fn replaceable(inventory: &Inventory, path: &Arc<str>) -> Result<ResourceId, Irreplaceable> {
-    let row = inventory.find(StackId::ROOT, path).ok_or_else(|| Irreplaceable::NoSuchResource(path.clone()))?;
+    let row =
+        inventory.find(StackId::ROOT, path).ok_or_else(|| Irreplaceable::NoSuchResource(path.clone()))?;
     match row.current_version() {
         Some(Version { external: Some(_), .. }) => Err(Irreplaceable::External(path.clone())),
         _ => Ok(row.id),
@@ -161,7 +190,12 @@ pub(crate) fn changed_immutables(inventory: &Inventory, stack: StackId, new: &Va
 
 /// Once the moves are made: the source of an entry of `moved` that could not be, since both its paths have an
 /// object. It must not be deleted instead.
-pub(crate) fn unmoved<'a>(inventory: &'a Inventory, stack: StackId, from: &str, to: &str) -> Option<&'a Resource> {
+pub(crate) fn unmoved<'a>(
+    inventory: &'a Inventory,
+    stack: StackId,
+    from: &str,
+    to: &str,
+) -> Option<&'a Resource> {
     let occupant = |path| inventory.find(stack, path).filter(|row| !row.versions.is_empty());
     occupant(to).and(occupant(from)).filter(|source| !source.versions.iter().all(Version::is_placeholder))
 }

@@ -22,6 +22,6 @@ pub use difference::Difference;
 pub use guard::Mismatch;
 pub use planner::{PlanRequest, Planner, ProgramPlanner};
 pub use steps::{Plan, PlannedStep};
-pub use walk::context::{Advice, Advisor};
+pub use walk::context::Advisor;
 
 pub use crate::state::answers::Cache;

@@ -33,7 +33,13 @@ pub struct PlanRequest {
 pub struct Planner(Walk);
 
 impl Planner {
-    pub(crate) fn new(advisor: Box<dyn Advisor>, head: Head, root_id: Arc<str>, inventory: Inventory, random: u64) -> Self {
+    pub(crate) fn new(
+        advisor: Box<dyn Advisor>,
+        head: Head,
+        root_id: Arc<str>,
+        inventory: Inventory,
+        random: u64,
+    ) -> Self {
         Self(Walk::new(advisor, head, root_id, inventory, random))
     }
 
@@ -67,7 +73,11 @@ impl Planner {
 async fn accept(walk: &Walk) {
     let providers: BTreeSet<_> = {
         let inventory = walk.inventory.borrow();
-        inventory.versions().filter(|it| !it.is_placeholder()).map(|it| it.resource_type.provider.clone()).collect()
+        inventory
+            .versions()
+            .filter(|it| !it.is_placeholder())
+            .map(|it| it.resource_type.provider.clone())
+            .collect()
     };
     walk.load(providers.into_iter()).await;
     let mut inventory = walk.inventory.borrow_mut();
@@ -149,6 +159,9 @@ impl ProgramPlanner {
     }
 
     fn frame(&self) -> Frame<'_> {
-        Frame::root(self.blueprint.library(), Instance::root(&self.walk.head.name, Value::Unknown, Value::empty_map()))
+        Frame::root(
+            self.blueprint.library(),
+            Instance::root(&self.walk.head.name, Value::Unknown, Value::empty_map()),
+        )
     }
 }

@@ -31,8 +31,10 @@ pub(crate) fn changed(
             stable.and_then(|state| state.attributes.get(name)).unwrap_or(Value::Unknown)
         }
     };
-    let mut known: Option<Map> =
-        info.attributes.as_ref().map(|names| names.iter().map(|name| (name.clone(), attribute(name))).collect());
+    let mut known: Option<Map> = info
+        .attributes
+        .as_ref()
+        .map(|names| names.iter().map(|name| (name.clone(), attribute(name))).collect());
     if let Some(Value::Map(proposed)) = proposal.map(|proposal| &proposal.attributes) {
         let known = known.get_or_insert_default();
         for (name, value) in proposed.iter() {
@@ -42,7 +44,8 @@ pub(crate) fn changed(
         }
     }
     // An object that is renamed may get a new id.
-    let is_renamed = updated.is_some_and(|old| wanted.identity(&old.properties) != wanted.identity(properties));
+    let is_renamed =
+        updated.is_some_and(|old| wanted.identity(&old.properties) != wanted.identity(properties));
     Resolved {
         reference: state.filter(|_| !is_renamed).map_or(Value::Unknown, State::reference_value),
         attributes: known.map_or(Value::Unknown, |known| Value::Map(Arc::new(known))),

@@ -34,7 +34,7 @@ pub(crate) enum Flaw {
     Property(PropertyError),
     /// The entry of `ignore_changes` with this index names no property, and would ignore nothing.
     Ignored(usize, PropertyError),
-    /// It has an `external_id`, and its type cannot read.
+    /// It has an `external_id`, and would stand for a child stack of which nothing can be read.
     Unreadable(ResourceType),
 }
 
@@ -44,7 +44,9 @@ impl fmt::Display for Flaw {
             Self::Expression(fault) => fault.fmt(formatter),
             Self::Property(error) => error.fmt(formatter),
             Self::Ignored(_, error) => write!(formatter, "`ignore_changes`: {}", error.message),
-            Self::Unreadable(name) => write!(formatter, "a {name} cannot be read, so it cannot have an `external_id`"),
+            Self::Unreadable(name) => {
+                write!(formatter, "a {name} cannot be read, so it cannot have an `external_id`")
+            }
         }
     }
 }
@@ -70,17 +72,22 @@ impl Typed<'_> {
         let mut flaws = Vec::new();
         if definition.external_id.is_some() {
             // What is only read may leave out what a create would need.
-            flaws.extend((!info.reads).then(|| Flaw::Unreadable(resource_type.clone())));
+            flaws.extend((info.may_nest() && !info.reads).then(|| Flaw::Unreadable(resource_type.clone())));
         } else if properties != Value::Unknown {
             for (index, ignored) in definition.ignore_changes.iter().enumerate() {
-                let property = ignored.strip_prefix('/').and_then(|it| it.split('/').next()).unwrap_or(ignored);
-                let errors = catalog.check(&resource_type, Value::map([(property, Value::Unknown)]), false).err();
-                flaws.extend(errors.into_iter().flatten().find(|it| it.in_key).map(|it| Flaw::Ignored(index, it)));
+                let property =
+                    ignored.strip_prefix('/').and_then(|it| it.split('/').next()).unwrap_or(ignored);
+                let errors =
+                    catalog.check(&resource_type, Value::map([(property, Value::Unknown)]), false).err();
+                flaws.extend(
+                    errors.into_iter().flatten().find(|it| it.in_key).map(|it| Flaw::Ignored(index, it)),
+                );
             }
-            properties = catalog.check(&resource_type, properties, definition.coerce).unwrap_or_else(|errors| {
-                flaws.extend(errors.into_iter().map(Flaw::Property));
-                Value::Unknown
-            });
+            properties =
+                catalog.check(&resource_type, properties, definition.coerce).unwrap_or_else(|errors| {
+                    flaws.extend(errors.into_iter().map(Flaw::Property));
+                    Value::Unknown
+                });
         }
         let facade = info.may_nest().then(|| blueprint.facade(name, scope)).transpose();
         let facade = facade.map_err(|fault| flaws.push(Flaw::Expression(fault))).ok().flatten();
@@ -93,7 +100,11 @@ impl Typed<'_> {
             info,
             properties,
             ignored: definition.ignore_changes.clone(),
-            policy: Policy { retain: definition.retain, protect: definition.protect, timeout: definition.timeout },
+            policy: Policy {
+                retain: definition.retain,
+                protect: definition.protect,
+                timeout: definition.timeout,
+            },
             delete_first: definition.delete_first,
             external_id: definition.external_id.clone(),
             nesting: facade.map(|facade| Nesting { base: definition.base.clone(), facade }),
@@ -113,7 +124,8 @@ impl ResolvedResource {
 }
 
 pub(crate) fn may_reach_members(info: &TypeInfo, attribute: &str) -> bool {
-    info.members == Members::Spread || (info.members == Members::Named && attribute.split('.').next() == Some("resource"))
+    info.members == Members::Spread
+        || (info.members == Members::Named && attribute.split('.').next() == Some("resource"))
 }
 
 /// The type's attributes, if its schema says that `attribute` is not one of them.

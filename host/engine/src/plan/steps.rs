@@ -48,8 +48,21 @@ pub struct PlannedStep {
 
 impl PlannedStep {
     pub(crate) fn new(path: Arc<str>, name: Arc<str>, resource_type: ResourceType, change: Change) -> Self {
-        let (detail, properties, differences, delete_first, hides_child, notes, resource) = Default::default();
-        Self { path, name, resource_type, change, detail, properties, differences, delete_first, hides_child, notes, resource }
+        let (detail, properties, differences, delete_first, hides_child, notes, resource) =
+            Default::default();
+        Self {
+            path,
+            name,
+            resource_type,
+            change,
+            detail,
+            properties,
+            differences,
+            delete_first,
+            hides_child,
+            notes,
+            resource,
+        }
     }
 
     pub(crate) fn note(&mut self, note: impl Into<String>) {

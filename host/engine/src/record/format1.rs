@@ -113,7 +113,10 @@ fn value(from: &mut &[u8], depth: usize) -> Read<Value> {
         }
         6 => {
             let inner = value(from, depth)?;
-            Value::Secret(inner.into(), Ingredients::new(read::<Option<Vec<Text>>>(from)?.unwrap_or_default()))
+            Value::Secret(
+                inner.into(),
+                Ingredients::new(read::<Option<Vec<Text>>>(from)?.unwrap_or_default()),
+            )
         }
         7 => Value::Unknown,
         _ => return Err(RecordError::damaged("a value is of no known kind")),
@@ -177,6 +180,9 @@ structs! {
     Head {
         name: Text, id: Text, life: Life, latest: RequestId, outcome: Option<Outcome>, suspended: bool,
         resources: u64, updated: Time, dropped_events: u64, last_event: u64, builds: Vec<Build>, last_id: u64,
+    } => Self {
+        name, id, life, latest, outcome, suspended, resources, updated, dropped_events, last_event, builds,
+        last_id, reads: Vec::new(),
     };
     Event { sequence: u64, time: Time, request: RequestId, path: Text, kind: EventKind };
     Announcement { id: Text, name: Text, life: Life };
@@ -251,7 +257,7 @@ structs! {
     NodeRef { stack: StackId, node: Node };
 
     Traversal { id: TraversalId, work: Work, phase: Phase, marked: bool, converged: bool } => {
-        let reached = match (converged, marked) {
+        let reached = match (converged || phase == Phase::CleaningUp, marked) {
             (true, _) => Milestone::Converged,
             (false, true) => Milestone::Marked,
             (false, false) => Milestone::Started,
@@ -330,12 +336,12 @@ enums! {
         0 => Self::All,
         1 (granted_to: Text, providers: BTreeMap<Text, Text>) => Self::Only { granted_to, providers },
     }
-    // Each child stack cleaned itself up, and 3 was the end of that.
+    // Each child stack cleaned itself up, and 3 was the end of that. What it failed to delete is tried again.
     Phase {
         0 => Self::Working,
         1 (faults: Vec<Fault>) => Self::Worked(faults),
         2 => Self::CleaningUp,
-        3 (faults: Vec<Fault>) => Self::Worked(faults),
+        3 (_faults: Vec<Fault>) => Self::CleaningUp,
     }
     Program {
         0 (outputs: Option<Text>) => Self::Open { outputs },

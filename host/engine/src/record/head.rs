@@ -28,6 +28,8 @@ pub struct Head {
     /// A cursor below this has expired.
     pub dropped_events: u64,
     pub last_event: u64,
+    /// The root stacks whose outputs it looks up, as of the last request that ended.
+    pub reads: Vec<Arc<str>>,
     pub(crate) builds: Vec<Build>,
     pub(crate) last_id: u64,
 }
@@ -46,6 +48,7 @@ impl Head {
             updated: Time(0),
             dropped_events: 0,
             last_event: 0,
+            reads: Vec::new(),
             builds: Vec::new(),
             last_id: 0,
         }
@@ -54,5 +57,5 @@ impl Head {
 
 tagged!(struct Head {
     1: name, 2: id, 3: life, 4: latest, 5: outcome, 6: suspended, 7: resources, 8: updated,
-    9: dropped_events, 10: last_event, 11: builds, 12: last_id,
+    9: dropped_events, 10: last_event, 11: builds, 12: last_id, 13: reads,
 });

@@ -36,7 +36,8 @@ fn spell(value: &Value) -> String {
     let (open, parts): (_, Vec<_>) = match value.exposed() {
         Value::List(items) => ("[", items.iter().map(spell).collect()),
         Value::Map(entries) => {
-            let mut parts: Vec<_> = entries.iter().map(|(key, entry)| format!("{key:?}:{}", spell(entry))).collect();
+            let mut parts: Vec<_> =
+                entries.iter().map(|(key, entry)| format!("{key:?}:{}", spell(entry))).collect();
             parts.sort_unstable();
             ("{", parts)
         }

@@ -135,7 +135,8 @@ pub(crate) enum Direction {
 
 /// The detail of each path to which nothing but that happened.
 pub fn details(entries: &[Entry]) -> BTreeMap<Arc<str>, Detail> {
-    let mut found: BTreeMap<_, _> = entries.iter().filter_map(|it| Some((it.path.clone(), it.detail?))).collect();
+    let mut found: BTreeMap<_, _> =
+        entries.iter().filter_map(|it| Some((it.path.clone(), it.detail?))).collect();
     for plain in entries.iter().filter(|entry| entry.detail.is_none()) {
         found.remove(&plain.path);
     }

@@ -41,7 +41,10 @@ pub(crate) enum Stage {
     Forward,
     RollingBack,
     /// The outcome is known, and is reported once the last operation has ended.
-    Concluded { outcome: Outcome, rolled_back: bool },
+    Concluded {
+        outcome: Outcome,
+        rolled_back: bool,
+    },
 }
 
 /// Both paths start at the root.
@@ -108,11 +111,13 @@ pub struct DesiredState {
     /// Shared with the plan that checked it, so that it is parsed once.
     pub library: Arc<Library>,
     pub parameters: Value,
+    /// The prefixes of the stacks whose outputs its author may read.
+    pub readable: Vec<Arc<str>>,
 }
 
 impl DesiredState {
     pub fn new(bundle: Bundle, parameters: Value) -> Self {
-        Self { library: Arc::new(Library::new(bundle)), parameters }
+        Self { library: Arc::new(Library::new(bundle)), parameters, readable: Vec::new() }
     }
 }
 
@@ -131,17 +136,20 @@ struct DesiredText {
     language: u32,
     bundle: Bundle,
     parameters: Value,
+    readable: Vec<Arc<str>>,
 }
 
 impl Tagged for DesiredState {
     fn write(&self, out: &mut Writer) {
         let (bundle, parameters) = (self.library.bundle().clone(), self.parameters.clone());
-        DesiredText { language: LANGUAGE, bundle, parameters }.write(out);
+        DesiredText { language: LANGUAGE, bundle, parameters, readable: self.readable.clone() }.write(out);
     }
 
     fn read(from: &mut Reader) -> Read<Self> {
         match DesiredText::read(from)? {
-            DesiredText { language: LANGUAGE, bundle, parameters } => Ok(Self::new(bundle, parameters)),
+            DesiredText { language: LANGUAGE, bundle, parameters, readable } => {
+                Ok(Self { readable, ..Self::new(bundle, parameters) })
+            }
             DesiredText { language, .. } => Err(unknown("template language", language)),
         }
     }
@@ -155,4 +163,4 @@ tagged!(struct Options { 1: rollback, 2: parallel, 3: timeout, 4: limit });
 tagged!(struct Limit { 1: destroys, 2: deletes_first });
 tagged!(struct Idempotency { 1: key, 2: fingerprint });
 tagged!(struct Receipt { 1: request, 2: idle });
-tagged!(struct DesiredText { 1: language, 2: bundle, 3: parameters });
+tagged!(struct DesiredText { 1: language, 2: bundle, 3: parameters, 4: readable });

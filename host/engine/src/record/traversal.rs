@@ -43,7 +43,7 @@ pub(crate) enum Phase {
     Working,
     /// No faults is success.
     Worked(Vec<Fault>),
-    /// Only the root has this phase, and cleans up the whole tree in it.
+    /// The root cleans up the whole tree in it. A child that format 1 left in this phase does nothing.
     CleaningUp,
 }
 

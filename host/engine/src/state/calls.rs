@@ -75,7 +75,12 @@ impl Calls {
     }
 
     /// Whether a call could be made at once. `parallel` is the request's limit.
-    pub fn has_permit(&mut self, catalog: &dyn Catalog, resource_type: &ResourceType, parallel: usize) -> bool {
+    pub fn has_permit(
+        &mut self,
+        catalog: &dyn Catalog,
+        resource_type: &ResourceType,
+        parallel: usize,
+    ) -> bool {
         let has_room = self.has_room(parallel);
         let lane = self.lane(catalog, resource_type);
         has_room && lane.busy < lane.limit
@@ -114,7 +119,9 @@ impl Calls {
 
     fn lane(&mut self, catalog: &dyn Catalog, resource_type: &ResourceType) -> &mut Lane {
         self.lanes.entry(resource_type.provider.clone()).or_insert_with(|| Lane {
-            limit: catalog.describe(resource_type).map_or(UNKNOWN_LIMIT, |info| info.provider.parallel.max(1)),
+            limit: catalog
+                .describe(resource_type)
+                .map_or(UNKNOWN_LIMIT, |info| info.provider.parallel.max(1)),
             busy: 0,
             queue: VecDeque::new(),
         })

@@ -115,7 +115,8 @@ impl Dependencies {
     pub fn hand_down(&mut self, inventory: &mut Inventory, id: VersionId) {
         let Some((row, version)) = inventory.resource(id.resource).zip(inventory.version(id)) else { return };
         let others = inventory.same_object(version).map(|other| &other.id);
-        let (stack, inherited): (_, Vec<_>) = (row.stack, version.dependencies().chain(others).copied().collect());
+        let (stack, inherited): (_, Vec<_>) =
+            (row.stack, version.dependencies().chain(others).copied().collect());
         for heir in self.dependents(inventory, id) {
             for used in &inherited {
                 if inventory.add_former_dependency(heir, *used) {

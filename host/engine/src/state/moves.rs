@@ -17,7 +17,12 @@ pub(crate) struct Made {
 }
 
 /// Makes the moves that a stack's blueprint asks for, and gives those that were made.
-pub(crate) fn apply(inventory: &mut Inventory, journal: &mut Journal, stack: StackId, blueprint: &Blueprint) -> Vec<Made> {
+pub(crate) fn apply(
+    inventory: &mut Inventory,
+    journal: &mut Journal,
+    stack: StackId,
+    blueprint: &Blueprint,
+) -> Vec<Made> {
     let mut made = Vec::new();
     for (from, to) in &blueprint.moved {
         let name = if blueprint.resources.contains_key(to) { to } else { last_name(to) };
@@ -83,7 +88,8 @@ fn inherit_dependencies(inventory: &mut Inventory, id: ResourceId) {
     let mut edges = Vec::new();
     for leaver in inventory.resource(id).into_iter().flat_map(|row| &row.versions) {
         let owners = inventory.with_owners(leaver.id).skip(1);
-        for (owner, row) in owners.filter_map(|id| inventory.version(id).zip(inventory.resource(id.resource))) {
+        for (owner, row) in owners.filter_map(|id| inventory.version(id).zip(inventory.resource(id.resource)))
+        {
             edges.extend(owner.dependencies().map(|used| (leaver.id, *used)));
             let siblings = inventory.resources_of(row.stack).flat_map(|sibling| &sibling.versions);
             let uses_owner = |user: &&Version| user.dependencies().any(|used| *used == owner.id);
@@ -116,7 +122,8 @@ fn lift_dependencies(inventory: &mut Inventory) {
     let mut lifted = Vec::new();
     for user in tree.versions() {
         for used in user.dependencies().filter(|used| stack_of(used) != stack_of(&user.id)) {
-            let meet = |from| Some((from, tree.with_owners(*used).find(|to| stack_of(to) == stack_of(&from))?));
+            let meet =
+                |from| Some((from, tree.with_owners(*used).find(|to| stack_of(to) == stack_of(&from))?));
             match tree.with_owners(user.id).find_map(meet) {
                 Some((from, to)) if from != to => lifted.push((from, to)),
                 Some((outer, _)) if outer == user.id => lifted.extend(neighbours(*used, outer)),

@@ -107,7 +107,13 @@ impl Operations {
     }
 
     /// A node takes over what an earlier traversal began.
-    pub fn adopt(&mut self, resource: ResourceId, claim: Option<Claim>, policy: Policy, nesting: Option<Nesting>) {
+    pub fn adopt(
+        &mut self,
+        resource: ResourceId,
+        claim: Option<Claim>,
+        policy: Policy,
+        nesting: Option<Nesting>,
+    ) {
         if let Some(operation) = self.rows.edit(&resource) {
             (operation.claim, operation.policy, operation.nesting) = (claim, policy, nesting);
             operation.abandoned = None;
@@ -169,7 +175,9 @@ impl Operations {
     pub fn advance(&mut self, resource: ResourceId, next: Next) {
         self.pace(resource).failures = 0;
         let same = self.holder(resource).is_some_and(|operation| operation.next == next);
-        if let Some(operation) = if same { self.rows.edit_unstored(&resource) } else { self.rows.edit(&resource) } {
+        if let Some(operation) =
+            if same { self.rows.edit_unstored(&resource) } else { self.rows.edit(&resource) }
+        {
             (operation.next, operation.sent, operation.impact) = (next, false, Impact::Something);
         }
     }

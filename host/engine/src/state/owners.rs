@@ -52,7 +52,8 @@ impl Owners {
         };
         let mut has_ranks = false;
         for (key, value) in rows {
-            has_ranks |= value.first() == Some(&FORMAT) && (key == key::HEAD || key::RANKS.contains(&&key[..]));
+            has_ranks |=
+                value.first() == Some(&FORMAT) && (key == key::HEAD || key::RANKS.contains(&&key[..]));
             owners.load_row(&key, &value)?;
         }
         owners.inventory.index();

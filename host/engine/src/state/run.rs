@@ -128,7 +128,9 @@ impl RunState {
         let Some(Run { report, stage, .. }) = &mut self.edit().run else { return };
         let reason = Fault::join(&faults);
         report.reason = Some(match report.reason.take() {
-            Some(earlier) if *stage == Stage::RollingBack => format!("{earlier}\nThe rollback failed too:\n{reason}"),
+            Some(earlier) if *stage == Stage::RollingBack => {
+                format!("{earlier}\nThe rollback failed too:\n{reason}")
+            }
             Some(earlier) => format!("{earlier}\n{reason}"),
             None => reason,
         });

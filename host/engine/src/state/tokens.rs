@@ -16,7 +16,8 @@ impl Tokens {
 
     pub fn bits(&mut self) -> u128 {
         self.given += 1;
-        let digest = Sha256::new().chain_update(self.entropy).chain_update(self.given.to_be_bytes()).finalize();
+        let digest =
+            Sha256::new().chain_update(self.entropy).chain_update(self.given.to_be_bytes()).finalize();
         digest.first_chunk().copied().map_or(0, u128::from_be_bytes)
     }
 
@@ -28,7 +29,8 @@ impl Tokens {
 
     /// A DNS label that begins with as much of the resource's name as fits.
     pub fn unique_name(&mut self, name: &str) -> Arc<str> {
-        let label = |letter: char| if letter.is_ascii_alphanumeric() { letter.to_ascii_lowercase() } else { '-' };
+        let label =
+            |letter: char| if letter.is_ascii_alphanumeric() { letter.to_ascii_lowercase() } else { '-' };
         let stem: String = name.chars().take(40).map(label).collect();
         let stem = stem.trim_matches('-');
         let lead = if stem.starts_with(|letter: char| letter.is_ascii_lowercase()) { "" } else { "r" };

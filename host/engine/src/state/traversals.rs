@@ -120,7 +120,11 @@ impl Traversals {
 
     /// The node and all that wait for it, however indirectly.
     pub fn downstream(&self, node: &NodeRef) -> BTreeSet<Node> {
-        self.live.walks.get(&node.stack).map(|walk| walk.sync.graph().downstream(&node.node)).unwrap_or_default()
+        self.live
+            .walks
+            .get(&node.stack)
+            .map(|walk| walk.sync.graph().downstream(&node.node))
+            .unwrap_or_default()
     }
 
     pub fn is_expanding(&self, stack: StackId) -> bool {
@@ -186,7 +190,9 @@ impl Traversals {
     /// The phase fails before any node has started.
     pub fn refuse_walk(&mut self, stack: StackId, fault: Fault) {
         self.live.expanding.remove(&stack);
-        self.live.walks.insert(stack, Walk { blueprint: None, sync: SyncPoints::default(), faults: vec![fault] });
+        self.live
+            .walks
+            .insert(stack, Walk { blueprint: None, sync: SyncPoints::default(), faults: vec![fault] });
         self.live.spent.push_back(stack);
     }
 
@@ -241,7 +247,8 @@ impl Traversals {
     pub fn pass_on(&mut self, node: &NodeRef) {
         let Live { walks, woken, spent, .. } = &mut self.live;
         let Some(walk) = walks.get_mut(&node.stack) else { return };
-        let faults = if let Some(Arrival::Failed(faults)) = self.arrivals.get(node) { Some(faults) } else { None };
+        let faults =
+            if let Some(Arrival::Failed(faults)) = self.arrivals.get(node) { Some(faults) } else { None };
         let triggered = walk.sync.arrive(&node.node, faults.is_none());
         let room = limits::MAX_FAULTS.saturating_sub(walk.faults.len());
         walk.faults.extend(faults.into_iter().flatten().take(room).cloned());

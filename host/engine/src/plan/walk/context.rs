@@ -28,14 +28,8 @@ pub trait Advisor: Send {
     /// Ends once the catalog can describe the provider's types, or can say why not.
     fn load(&self, provider: Arc<str>) -> LocalBoxFuture<'_, ()>;
 
-    /// The call is a `plan`, a `read` or an `upgrade`.
-    fn ask(&self, call: Call) -> LocalBoxFuture<'_, Advice>;
-}
-
-pub struct Advice {
-    pub answer: Answer,
-    /// What the provider warned of while it answered.
-    pub warnings: Vec<String>,
+    /// The call is a `plan`, a `read`, an `upgrade` or a look-up.
+    fn ask(&self, call: Call) -> LocalBoxFuture<'_, Answer>;
 }
 
 /// One thread runs a walk, and never holds a borrow of these cells across a wait.
@@ -79,8 +73,15 @@ pub(crate) struct Fates {
 }
 
 impl Walk {
-    pub fn new(advisor: Box<dyn Advisor>, head: Head, root_id: Arc<str>, inventory: Inventory, random: u64) -> Self {
-        let (findings, fates, cache, extra, unnamed, loaded, types, resources, size, halted) = Default::default();
+    pub fn new(
+        advisor: Box<dyn Advisor>,
+        head: Head,
+        root_id: Arc<str>,
+        inventory: Inventory,
+        random: u64,
+    ) -> Self {
+        let (findings, fates, cache, extra, unnamed, loaded, types, resources, size, halted) =
+            Default::default();
         Self {
             advisor,
             journal: RefCell::new(Journal::resume(head.clone())),
@@ -114,22 +115,30 @@ impl Walk {
     pub fn forget_provisional(&self, value: &mut Value) {
         match value {
             Value::String(text) if text.contains(&self.provisional) => *value = Value::Unknown,
-            Value::List(items) => Arc::make_mut(items).iter_mut().for_each(|item| self.forget_provisional(item)),
-            Value::Map(entries) => Arc::make_mut(entries).values_mut().for_each(|it| self.forget_provisional(it)),
+            Value::List(items) => {
+                Arc::make_mut(items).iter_mut().for_each(|item| self.forget_provisional(item))
+            }
+            Value::Map(entries) => {
+                Arc::make_mut(entries).values_mut().for_each(|it| self.forget_provisional(it))
+            }
             _ => {}
         }
     }
 
     /// Loads several providers at once.
     pub async fn load(&self, providers: impl Iterator<Item = Arc<str>>) {
-        let unloaded: HashSet<_> = providers.filter(|provider| !self.loaded.borrow().contains(provider)).collect();
+        let unloaded: HashSet<_> =
+            providers.filter(|provider| !self.loaded.borrow().contains(provider)).collect();
         futures::future::join_all(unloaded.iter().map(|provider| self.advisor.load(provider.clone()))).await;
         self.loaded.borrow_mut().extend(unloaded);
     }
 
     pub fn describe(&self, resource_type: &ResourceType) -> Result<Arc<TypeInfo>, TypeError> {
         let mut types = self.types.borrow_mut();
-        types.entry(resource_type.clone()).or_insert_with(|| self.advisor.catalog().describe(resource_type)).clone()
+        types
+            .entry(resource_type.clone())
+            .or_insert_with(|| self.advisor.catalog().describe(resource_type))
+            .clone()
     }
 
     pub fn fault(&self, site: &Site, part: Part, fault: Diagnostic) {
@@ -168,7 +177,10 @@ impl Walk {
             return Some(());
         }
         let limit = limits::TREE_WEIGHT / limits::MIB;
-        self.halt(frame, Diagnostic::new(format!("the properties of all resources expand past the limit of {limit} MiB")))
+        self.halt(
+            frame,
+            Diagnostic::new(format!("the properties of all resources expand past the limit of {limit} MiB")),
+        )
     }
 
     pub fn halt<T>(&self, frame: &Frame, fault: Diagnostic) -> Option<T> {

@@ -46,7 +46,8 @@ pub(crate) fn stack<'a>(walk: &'a Walk, mut frame: Frame<'a>) -> LocalBoxFuture<
             return None;
         }
         evaluate_outputs(walk, &frame, &blueprint, &mut level);
-        level.deleted = frame.stored.map(|stack| removal::unwanted(walk, stack, Some(&blueprint))).unwrap_or_default();
+        level.deleted =
+            frame.stored.map(|stack| removal::unwanted(walk, stack, Some(&blueprint))).unwrap_or_default();
         // Equal secrets may differ in what they were joined from, so a child with any is expanded anew.
         let parameters = &frame.instance.parameters;
         if !(frame.trial || parameters.has_unknown() || (frame.parent.is_some() && parameters.has_secret())) {
@@ -59,7 +60,9 @@ pub(crate) fn stack<'a>(walk: &'a Walk, mut frame: Frame<'a>) -> LocalBoxFuture<
 pub(crate) fn evaluate_outputs(walk: &Walk, frame: &Frame, blueprint: &Blueprint, level: &mut Level) {
     validation::check_attributes(walk, frame, blueprint, None, level);
     level.outputs = blueprint.outputs(level);
-    if let Some(fault) = level.outputs.iter().find_map(|(_, it)| it.as_ref().err().filter(|it| it.is_about_size())) {
+    if let Some(fault) =
+        level.outputs.iter().find_map(|(_, it)| it.as_ref().err().filter(|it| it.is_about_size()))
+    {
         walk.halt::<()>(frame, fault.clone());
     }
 }
@@ -69,7 +72,8 @@ fn expand(walk: &Walk, frame: &mut Frame) -> Option<Blueprint> {
         return walk.halt(frame, fault);
     }
     let report = |faults: Diagnostics| faults.into_iter().for_each(|fault| walk.fault_in(frame, fault));
-    let Examination { blueprint, faults, arguments } = frame.library.examine(&frame.instance).map_err(report).ok()?;
+    let Examination { blueprint, faults, arguments } =
+        frame.library.examine(&frame.instance).map_err(report).ok()?;
     report(faults);
     arguments.into_iter().for_each(|fault| walk.findings.borrow_mut().argument(frame, fault));
     walk.count(frame, blueprint.resources.len())?;
@@ -107,7 +111,9 @@ async fn resources_in_order(walk: &Walk, frame: &Frame<'_>, blueprint: &Blueprin
     loop {
         while !walk.is_halted() && (under_way.is_empty() || (!alone && walk.extra.get() < EXTRA_AT_ONCE)) {
             let Some(index) = schedule.ready.pop_front() else { break };
-            let Some(site) = frame.site(blueprint, index, peers.get(&index).copied().unwrap_or(1)) else { continue };
+            let Some(site) = frame.site(blueprint, index, peers.get(&index).copied().unwrap_or(1)) else {
+                continue;
+            };
             let mut planning = Box::pin(plan_resource(walk, site, level));
             // Most resources need no call, and are done at the first poll.
             match std::future::poll_fn(|context| Poll::Ready(planning.poll_unpin(context))).await {
@@ -137,8 +143,10 @@ async fn resources_in_order(walk: &Walk, frame: &Frame<'_>, blueprint: &Blueprin
 pub(crate) async fn plan_resource(walk: &Walk, site: Site<'_>, level: &RefCell<Level>) -> Option<Foreseen> {
     validation::check_attributes(walk, site.frame, site.blueprint, Some(site.index), &level.borrow());
     let (resource_type, info) = validation::type_of(walk, &site)?;
-    let mut planned = PlannedStep::new(site.path(), site.name.clone(), resource_type.clone(), Change::Created);
-    planned.resource = site.frame.stored.and_then(|stack| Some(walk.inventory.borrow().named(stack, site.name)?.id));
+    let mut planned =
+        PlannedStep::new(site.path(), site.name.clone(), resource_type.clone(), Change::Created);
+    planned.resource =
+        site.frame.stored.and_then(|stack| Some(walk.inventory.borrow().named(stack, site.name)?.id));
     if let Some(from) = planned.resource.and_then(|id| walk.fates.borrow().moved_from.get(&id).cloned()) {
         planned.note(format!("moved from `{from}`"));
     }
@@ -150,7 +158,9 @@ pub(crate) async fn plan_resource(walk: &Walk, site: Site<'_>, level: &RefCell<L
         return Some(found);
     }
     let provisional_name = if info.plans || info.reads { walk.provisional_name() } else { Arc::default() };
-    let Some(wanted) = validation::resolve(walk, site, (resource_type, info), &level.borrow()) else { return Some(found) };
+    let Some(wanted) = validation::resolve(walk, site, (resource_type, info), &level.borrow()) else {
+        return Some(found);
+    };
     found.step.properties = wanted.properties.clone();
     let site = Site { concealed: wanted.properties.has_secret(), ..site };
     let case = Case { walk, site, wanted, resource: found.step.resource, provisional_name };
@@ -188,7 +198,8 @@ async fn plan_parent(case: &Case<'_>, level: &RefCell<Level>, found: &mut Forese
         if stored.is_some() {
             found.step.note("what changes in its child stack is known only later");
             // Its outputs may change with what is in it.
-            found.resolved = predict::changed(wanted, case.version(old).as_ref(), &properties, facts.proposal(old));
+            found.resolved =
+                predict::changed(wanted, case.version(old).as_ref(), &properties, facts.proposal(old));
             found.partial = wanted.info.attributes.is_none();
         }
         return None;
@@ -203,7 +214,8 @@ async fn plan_parent(case: &Case<'_>, level: &RefCell<Level>, found: &mut Forese
     }
     if found.step.change != Change::Kept || outputs != Some(child.output_values()) {
         let old = case.version(old);
-        let proposal = case.plan(old.as_ref(), &properties, Some(child.result()), &mut found.step).await.ok().flatten();
+        let proposal =
+            case.plan(old.as_ref(), &properties, Some(child.result()), &mut found.step).await.ok().flatten();
         found.resolved = predict::changed(wanted, old.as_ref(), &properties, proposal.as_ref());
         found.partial = wanted.info.attributes.is_none() && proposal.is_none();
         // A proposal has no place for a reference, but a child can choose one.
@@ -221,7 +233,8 @@ async fn try_one_member(case: &Case<'_>) -> Option<()> {
     let Case { walk, site, wanted, .. } = case;
     let Some(sample) = site.definition.sample(&wanted.properties, site.frame.trial) else { return Some(()) };
     let faults = walk.findings.borrow().count();
-    let mut unshown = PlannedStep::new(site.path(), site.name.clone(), wanted.resource_type.clone(), Change::Created);
+    let mut unshown =
+        PlannedStep::new(site.path(), site.name.clone(), wanted.resource_type.clone(), Change::Created);
     let proposal = case.plan(None, &sample.properties, None, &mut unshown).await.ok()?;
     if let Some(child) = proposal.and_then(|proposal| proposal.child) {
         let site = Site { peers: site.peers.saturating_mul(sample.members), ..*site };
@@ -230,7 +243,12 @@ async fn try_one_member(case: &Case<'_>) -> Option<()> {
     (walk.findings.borrow().count() == faults).then_some(())
 }
 
-fn child_frame<'a>(case: &Case, site: &'a Site<'a>, child: ChildStack, stored: Option<StackId>) -> Option<Frame<'a>> {
+fn child_frame<'a>(
+    case: &Case,
+    site: &'a Site<'a>,
+    child: ChildStack,
+    stored: Option<StackId>,
+) -> Option<Frame<'a>> {
     let (Case { walk, wanted, .. }, Site { frame, name, peers, .. }) = (case, *site);
     let scope = frame.scope.of_child(&wanted.resource_type.provider, &wanted.info.provider.child_stacks);
     let scope = scope.map_err(|reason| walk.fault(site, Part::Type, Diagnostic::new(reason))).ok()?;

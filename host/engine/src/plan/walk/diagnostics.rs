@@ -88,12 +88,19 @@ fn place(site: &Site, part: Part, fault: Diagnostic) -> Diagnostic {
     let generated = matches!(site.frame.instance.source, Source::Inline { .. });
     let placed = match site.frame.parent.filter(|_| generated) {
         None => site.definition.place(part, fault),
-        Some(parent) if parent.definition.child_is_written() => place(parent, parent.definition.child_template(), fault),
+        Some(parent) if parent.definition.child_is_written() => {
+            place(parent, parent.definition.child_template(), fault)
+        }
         Some(parent) => {
-            let within = |pointer| site.definition.as_written(pointer).map(|it| parent.definition.member_property(it));
+            let within =
+                |pointer| site.definition.as_written(pointer).map(|it| parent.definition.member_property(it));
             match part {
-                Part::Value(pointer) if let Some(outer) = within(pointer) => place(parent, Part::Value(&outer), fault),
-                Part::Key(pointer) if let Some(outer) = within(pointer) => place(parent, Part::Key(&outer), fault),
+                Part::Value(pointer) if let Some(outer) = within(pointer) => {
+                    place(parent, Part::Value(&outer), fault)
+                }
+                Part::Key(pointer) if let Some(outer) = within(pointer) => {
+                    place(parent, Part::Key(&outer), fault)
+                }
                 _ => place(parent, parent.definition.member_type(), fault),
             }
         }

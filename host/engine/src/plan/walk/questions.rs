@@ -11,7 +11,7 @@ use sinter_template::Part;
 use crate::plan::decide::{self, Facts, Need, Reading, Step};
 use crate::plan::resolve::ResolvedResource;
 use crate::plan::steps::PlannedStep;
-use crate::plan::walk::context::{Advice, Walk};
+use crate::plan::walk::context::Walk;
 use crate::plan::walk::frame::Site;
 use crate::record::resource::Version;
 use crate::state::answers::{Question, Subject};
@@ -49,7 +49,12 @@ impl Case<'_> {
         }
     }
 
-    pub async fn supply(&self, need: Need, facts: &mut Facts, planned: &mut PlannedStep) -> Result<(), Refused> {
+    pub async fn supply(
+        &self,
+        need: Need,
+        facts: &mut Facts,
+        planned: &mut PlannedStep,
+    ) -> Result<(), Refused> {
         match need {
             Need::Plan { old, properties } => {
                 let proposal = self.plan(self.version(old).as_ref(), &properties, None, planned).await?;
@@ -76,14 +81,16 @@ impl Case<'_> {
         let (existing, properties) = (old.and_then(Version::existing), properties.clone());
         // The run never asks about what is unknown, nor tells of a child.
         let recurs = child.is_none() && !properties.has_unknown() && !self.site.frame.trial;
-        let question = recurs.then(|| Question::Plan { old: existing.clone(), properties: properties.clone() });
-        let Advice { answer, warnings } = self.ask(old, Method::Plan { old: existing, properties, child }).await;
-        warnings.into_iter().for_each(|warning| planned.note(warning));
-        match answer {
+        let question =
+            recurs.then(|| Question::Plan { old: existing.clone(), properties: properties.clone() });
+        match self.ask(old, Method::Plan { old: existing, properties, child }).await {
             Answer::Proposal(mut proposal) => {
                 if old.is_none() {
                     self.walk.forget_provisional(&mut proposal.attributes);
-                    proposal.child.iter_mut().for_each(|child| self.walk.forget_provisional(&mut child.parameters));
+                    proposal
+                        .child
+                        .iter_mut()
+                        .for_each(|child| self.walk.forget_provisional(&mut child.parameters));
                 }
                 if let Some(question) = question {
                     let answer = Answer::Proposal(Proposal { child: None, ..proposal.clone() });
@@ -107,7 +114,7 @@ impl Case<'_> {
         let version = self.version(Some(id)).expect("`decide` names versions that exist");
         let old = version.existing().expect("only an object is upgraded");
         let method = Method::Upgrade { from_version: version.state_version, old: old.clone() };
-        let new = match self.ask(Some(&version), method).await.answer {
+        let new = match self.ask(Some(&version), method).await {
             Answer::Upgraded(new) => new,
             other => {
                 note_failure(planned, "upgrade its state", other);
@@ -119,8 +126,10 @@ impl Case<'_> {
 
     async fn read(&self, planned: &mut PlannedStep) -> Reading {
         let ResolvedResource { external_id, properties, .. } = &self.wanted;
-        let Some(id) = external_id.clone().filter(|_| !properties.has_unknown()) else { return Reading::NotYet };
-        match self.ask(None, Method::Read { id, properties: properties.clone(), state: None }).await.answer {
+        let Some(id) = external_id.clone().filter(|_| !properties.has_unknown()) else {
+            return Reading::NotYet;
+        };
+        match self.ask(None, Method::Read { id, properties: properties.clone(), state: None }).await {
             Answer::Read(Some(existing)) => Reading::Found(existing.state),
             Answer::Read(None) if self.site.definition.dependencies.is_empty() => Reading::Missing,
             // What it depends on may yet make it.
@@ -137,7 +146,7 @@ impl Case<'_> {
         Subject { resource_type: self.wanted.resource_type.clone(), path: self.site.path(), unique_name }
     }
 
-    async fn ask(&self, version: Option<&Version>, method: Method) -> Advice {
+    async fn ask(&self, version: Option<&Version>, method: Method) -> Answer {
         self.walk.advisor.ask(self.subject(version).call(&self.walk.head.name, None, method)).await
     }
 }

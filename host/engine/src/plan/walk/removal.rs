@@ -18,7 +18,8 @@ use crate::record::resource::{Resource, Version};
 use crate::state::dependencies::Dependencies;
 use crate::state::inventory::Inventory;
 
-pub(crate) const LIFT_PROTECTION: &str = "first run `sinter up` once with the resource as it was, without `protect: true`";
+pub(crate) const LIFT_PROTECTION: &str =
+    "first run `sinter up` once with the resource as it was, without `protect: true`";
 
 /// The steps for the stack's resources that the blueprint does not have. With no blueprint, that is all.
 pub(crate) fn unwanted(walk: &Walk, stack: StackId, blueprint: Option<&Blueprint>) -> Vec<PlannedStep> {
@@ -32,7 +33,12 @@ pub(crate) fn outgoing(walk: &Walk, blueprint: &Blueprint, version: &Version) ->
     child.map(|child| deletions(walk, child, Some(blueprint), |_| true)).unwrap_or_default()
 }
 
-fn deletions(walk: &Walk, stack: StackId, blueprint: Option<&Blueprint>, goes: impl Fn(&str) -> bool) -> Vec<PlannedStep> {
+fn deletions(
+    walk: &Walk,
+    stack: StackId,
+    blueprint: Option<&Blueprint>,
+    goes: impl Fn(&str) -> bool,
+) -> Vec<PlannedStep> {
     let (inventory, mut fates) = (walk.inventory.borrow(), walk.fates.borrow_mut());
     let refuse = |message: String, hint: &str| {
         let fault = Diagnostic::new(message).with_hint(hint);
@@ -47,7 +53,9 @@ fn deletions(walk: &Walk, stack: StackId, blueprint: Option<&Blueprint>, goes: i
         if let Some(to) = fates.unmoved.get(&row.id) {
             refuse(
                 format!("cannot move `{path}` to `{to}`, which has an object already"),
-                &format!("remove `{to}` in a run of its own, or drop the entry of `moved` to delete `{path}`"),
+                &format!(
+                    "remove `{to}` in a run of its own, or drop the entry of `moved` to delete `{path}`"
+                ),
             );
         }
         fates.outgoing.extend(row.versions.iter().map(|version| version.id));
@@ -76,7 +84,8 @@ pub(crate) fn note_unfinished(version: &Version, is_resumed: bool, step: &mut Pl
     step.note(if version.is_undecided() && version.needs_person() {
         "it is undecided whether an earlier create made an object: find out, then run `sinter resolve`".into()
     } else if version.is_undecided() {
-        "it is undecided whether an earlier create made an object: that create is carried on to find out".into()
+        "it is undecided whether an earlier create made an object: that create is carried on to find out"
+            .into()
     } else if is_resumed {
         format!("its {verb} was parked while pending, and is carried on")
     } else {
@@ -112,7 +121,8 @@ impl Outlook for Foreknown<'_> {
 /// goes first.
 pub(crate) fn mark_delete_first(walk: &Walk, steps: &mut [PlannedStep]) -> BTreeSet<Arc<str>> {
     let (inventory, fates) = (walk.inventory.borrow(), walk.fates.borrow());
-    let mut outlook = Foreknown { inventory: &inventory, dependencies: Dependencies::new(), outgoing: &fates.outgoing };
+    let mut outlook =
+        Foreknown { inventory: &inventory, dependencies: Dependencies::new(), outgoing: &fates.outgoing };
     let mut in_the_way: HashMap<&str, Vec<VersionId>> = HashMap::new();
     for (path, id) in fates.in_the_way.iter().filter(|(_, id)| outlook.goes(*id) == Ok(true)) {
         in_the_way.entry(path).or_default().push(*id);
@@ -120,21 +130,32 @@ pub(crate) fn mark_delete_first(walk: &Walk, steps: &mut [PlannedStep]) -> BTree
     let Ok(first) = delete_first::closure(&mut outlook, in_the_way.values().flatten().copied().collect());
     let mut paths: BTreeSet<_> = first.iter().map(|id| inventory.path(id.resource)).collect();
     // The members that it turns out to have may be named as the old ones are.
-    paths.extend(steps.iter().filter(|step| step.hides_child && step.destroys()).map(|step| step.path.clone()));
+    paths.extend(
+        steps.iter().filter(|step| step.hides_child && step.destroys()).map(|step| step.path.clone()),
+    );
 
     for step in steps.iter_mut().filter(|step| step.change != Change::Deleted && !first.is_empty()) {
-        for id in in_the_way.remove(&*step.path).unwrap_or_default().into_iter().filter(|id| inventory.has_object(*id)) {
+        for id in in_the_way
+            .remove(&*step.path)
+            .unwrap_or_default()
+            .into_iter()
+            .filter(|id| inventory.has_object(*id))
+        {
             step.delete_first = true;
             if Some(id.resource) != step.resource {
                 step.note(format!("it takes the place of `{}`", inventory.path(id.resource)));
             }
         }
         let current = step.resource.and_then(|id| inventory.resource(id)?.current);
-        let Some(current) = current.filter(|id| first.contains(id) && inventory.has_object(*id)) else { continue };
+        let Some(current) = current.filter(|id| first.contains(id) && inventory.has_object(*id)) else {
+            continue;
+        };
         step.delete_first = true;
         let users = outlook.dependents(current).into_iter().filter_map(|id| inventory.version(id));
-        let mut users: Vec<_> =
-            users.filter(|user| user.requires.contains(&current)).map(|user| inventory.path(user.id.resource)).collect();
+        let mut users: Vec<_> = users
+            .filter(|user| user.requires.contains(&current))
+            .map(|user| inventory.path(user.id.resource))
+            .collect();
         users.dedup();
         if !users.is_empty() {
             step.note(format!("while it is gone, these dependents are affected: {}", enumerate(&users)));

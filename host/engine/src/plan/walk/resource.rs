@@ -22,17 +22,27 @@ pub(crate) fn properties_after(case: &Case, step: &Step) -> Value {
     match step {
         Step::Keep { properties, .. } | Step::Update { properties, .. } => properties.clone(),
         Step::Create(creation) => creation.properties.clone(),
-        Step::Resume(id) => case.version(Some(*id)).map(|it| case.wanted.properties_for(&it)).unwrap_or_default(),
+        Step::Resume(id) => {
+            case.version(Some(*id)).map(|it| case.wanted.properties_for(&it)).unwrap_or_default()
+        }
         Step::Read { .. } | Step::Blocked(_) => case.wanted.properties.clone(),
     }
 }
 
 /// Fills in the change, its reasons, and what is known of the object afterwards.
-pub(crate) fn describe(case: &Case, step: &Step, proposal: Option<&Proposal>, level: &Level, found: &mut Foreseen) {
-    let (wanted, properties, inventory) = (&case.wanted, properties_after(case, step), case.walk.inventory.borrow());
+pub(crate) fn describe(
+    case: &Case,
+    step: &Step,
+    proposal: Option<&Proposal>,
+    level: &Level,
+    found: &mut Foreseen,
+) {
+    let (wanted, properties, inventory) =
+        (&case.wanted, properties_after(case, step), case.walk.inventory.borrow());
     let row = case.resource.and_then(|id| inventory.resource(id));
     let current = row.and_then(Resource::current_version).filter(|version| version.state.is_some());
-    let chosen = step.version().and_then(|id| inventory.version(id)).filter(|version| version.state.is_some());
+    let chosen =
+        step.version().and_then(|id| inventory.version(id)).filter(|version| version.state.is_some());
     let replaced = current.filter(|_| step.replaces(row).is_some());
     let planned = &mut found.step;
     planned.change = match (step, chosen) {
@@ -43,7 +53,10 @@ pub(crate) fn describe(case: &Case, step: &Step, proposal: Option<&Proposal>, le
         (_, Some(version)) if version.unfinished == Some(Verb::Create) => Change::Created,
         // It is visited, and is kept unless something inside changes.
         (_, Some(Version { child: Some(_), unfinished: None, properties: old, .. }))
-            if equivalent(&wanted.info, "", old, &properties) => Change::Kept,
+            if equivalent(&wanted.info, "", old, &properties) =>
+        {
+            Change::Kept
+        }
         _ => Change::Updated,
     };
 
@@ -51,6 +64,9 @@ pub(crate) fn describe(case: &Case, step: &Step, proposal: Option<&Proposal>, le
         planned.detail = Some(Detail::LookedUp);
         if planned.change != Change::Kept {
             planned.note("it is external: it is read, and never changed or deleted");
+        }
+        if !wanted.info.reads {
+            planned.note("its provider cannot read, so nothing is known of it but its id");
         }
         if let Some(state) = state.as_ref().or(chosen.and_then(|version| version.state.as_ref())) {
             (found.resolved, found.partial) = (predict::unchanged(wanted, state, &properties), false);
@@ -63,10 +79,14 @@ pub(crate) fn describe(case: &Case, step: &Step, proposal: Option<&Proposal>, le
             planned.notes.extend(current.and_then(|current| reason(case, current)));
         }
         let untouched = matches!(step, Step::Keep { .. }) || planned.change == Change::Kept;
-        (found.resolved, found.partial) = match chosen.and_then(|version| version.state.as_ref()).filter(|_| untouched) {
-            Some(state) => (predict::unchanged(wanted, state, &properties), false),
-            None => (predict::changed(wanted, chosen, &properties, proposal), wanted.info.attributes.is_none()),
-        };
+        (found.resolved, found.partial) =
+            match chosen.and_then(|version| version.state.as_ref()).filter(|_| untouched) {
+                Some(state) => (predict::unchanged(wanted, state, &properties), false),
+                None => (
+                    predict::changed(wanted, chosen, &properties, proposal),
+                    wanted.info.attributes.is_none(),
+                ),
+            };
         claim_identity(case, &properties, planned);
     }
 
@@ -96,7 +116,8 @@ pub(crate) fn describe(case: &Case, step: &Step, proposal: Option<&Proposal>, le
 
 fn refuse(case: &Case, blocked: &Blocked, current: Option<&Version>) {
     // Providers are checked for the whole tree at once, but for what no delete can reach.
-    let is_retained = current.is_some_and(|version| guard::is_retained(&case.walk.inventory.borrow(), version.id));
+    let is_retained =
+        current.is_some_and(|version| guard::is_retained(&case.walk.inventory.borrow(), version.id));
     if is_retained || !matches!(blocked, Blocked::Mismatch(_)) {
         case.walk.fault(&case.site, Part::Name, Diagnostic::new(blocked.to_string()));
     }
@@ -120,8 +141,11 @@ fn claim_identity(case: &Case, properties: &Value, planned: &PlannedStep) {
         Entry::Occupied(taken) => {
             let pointers = &case.wanted.info.identity;
             let names: Vec<_> = pointers.iter().map(|pointer| pointer.trim_start_matches('/')).collect();
-            let message =
-                format!("it would be the same object as `{}`: they have the same {}", taken.get(), names.join(" and "));
+            let message = format!(
+                "it would be the same object as `{}`: they have the same {}",
+                taken.get(),
+                names.join(" and ")
+            );
             let first = pointers.first().map_or(Part::Name, |pointer| Part::Value(pointer));
             case.walk.fault(&case.site, first, Diagnostic::new(message));
         }
@@ -131,8 +155,10 @@ fn claim_identity(case: &Case, properties: &Value, planned: &PlannedStep) {
 fn check_protection(case: &Case, planned: &PlannedStep, level: &Level) {
     // What an update upstream leaves unknown may well stay the same. If not, the run stops there.
     let is_new = |name| matches!(level.resources.get(name), Some(Some(it)) if matches!(it.step.change, Change::Created | Change::Replaced));
-    let mut forcing = planned.differences.iter().filter(|difference| difference.forces_replacement).peekable();
-    let doubtful = forcing.peek().is_some() && forcing.all(|it| it.new.as_ref().is_some_and(Value::has_unknown));
+    let mut forcing =
+        planned.differences.iter().filter(|difference| difference.forces_replacement).peekable();
+    let doubtful =
+        forcing.peek().is_some() && forcing.all(|it| it.new.as_ref().is_some_and(Value::has_unknown));
     if !doubtful || case.site.definition.dependencies.iter().any(is_new) {
         let fault = Diagnostic::new("it is protected, and this would replace it");
         case.walk.fault(&case.site, Part::Name, fault.with_hint(removal::LIFT_PROTECTION));

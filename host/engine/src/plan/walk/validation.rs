@@ -13,14 +13,23 @@ use crate::plan::walk::frame::{Frame, Site};
 use crate::plan::walk::level::Level;
 
 /// Checks the attributes that one resource asks for, or with `None` those that the outputs do.
-pub(crate) fn check_attributes(walk: &Walk, frame: &Frame, blueprint: &Blueprint, index: Option<usize>, level: &Level) {
+pub(crate) fn check_attributes(
+    walk: &Walk,
+    frame: &Frame,
+    blueprint: &Blueprint,
+    index: Option<usize>,
+    level: &Level,
+) {
     let refute = |target: usize, attribute: &str| {
         let target = level.resources[target].as_ref()?;
         // An output that cannot be evaluated is no error, until a resource needs it.
-        if let Some(fault) = target.child.as_ref().filter(|_| index.is_some()).and_then(|it| it.failed_output(attribute)) {
+        if let Some(fault) =
+            target.child.as_ref().filter(|_| index.is_some()).and_then(|it| it.failed_output(attribute))
+        {
             walk.refuse(fault.clone().about(format_args!("in `{}`: output `{attribute}`", target.step.path)));
         }
-        let is_lenient = index.is_none() && blueprint.tolerates_absent_outputs() && target.info.attributes.is_none();
+        let is_lenient =
+            index.is_none() && blueprint.tolerates_absent_outputs() && target.info.attributes.is_none();
         target.refute(attribute).filter(|_| !is_lenient)
     };
     let mut faults = Diagnostics::default();
@@ -30,11 +39,14 @@ pub(crate) fn check_attributes(walk: &Walk, frame: &Frame, blueprint: &Blueprint
 
 pub(crate) fn type_of(walk: &Walk, site: &Site) -> Option<(ResourceType, Arc<TypeInfo>)> {
     let definition = Some(site.definition).filter(|definition| definition.has_type())?;
-    let found = site.frame.scope.resolve(definition).and_then(|resource_type| match walk.describe(&resource_type) {
-        Ok(info) => Ok((resource_type, info)),
-        Err(TypeError::NoSuchType(reason)) => Err(reason),
-        Err(TypeError::Provider(reason)) => Err(format!("cannot use the type `{resource_type}`: {reason}")),
-    });
+    let found =
+        site.frame.scope.resolve(definition).and_then(|resource_type| match walk.describe(&resource_type) {
+            Ok(info) => Ok((resource_type, info)),
+            Err(TypeError::NoSuchType(reason)) => Err(reason),
+            Err(TypeError::Provider(reason)) => {
+                Err(format!("cannot use the type `{resource_type}`: {reason}"))
+            }
+        });
     found.map_err(|reason| walk.fault(site, Part::Type, Diagnostic::new(reason))).ok()
 }
 
@@ -49,7 +61,9 @@ pub(crate) fn resolve(
         Ok(properties) => properties,
         Err(fault) if fault.is_about_size() => return walk.halt(frame, fault),
         // A reference to an attribute that is not there has been reported already.
-        Err(fault) if walk.findings.borrow().has_one_at(&fault) => blueprint.properties(name, &Unresolved).ok()?,
+        Err(fault) if walk.findings.borrow().has_one_at(&fault) => {
+            blueprint.properties(name, &Unresolved).ok()?
+        }
         Err(fault) => {
             walk.fault_in(frame, fault);
             return None;
@@ -70,7 +84,9 @@ pub(crate) fn resolve(
                 let part = if error.in_key { Part::Key(&error.pointer) } else { Part::Value(&error.pointer) };
                 walk.fault(&site, part, Diagnostic::new(error.message));
             }
-            Flaw::Ignored(index, _) => walk.fault(&site, Part::Ignored(index), Diagnostic::new(flaw.to_string())),
+            Flaw::Ignored(index, _) => {
+                walk.fault(&site, Part::Ignored(index), Diagnostic::new(flaw.to_string()))
+            }
             Flaw::Unreadable(_) => walk.fault(&site, Part::Type, Diagnostic::new(flaw.to_string())),
         }
     }

@@ -255,7 +255,8 @@ impl Inventory {
 
     /// Every change to a version goes through here, so that the indexes follow.
     fn edit<T>(&mut self, id: VersionId, edit: impl FnOnce(&mut Version) -> T) -> Option<T> {
-        let version = self.resources.edit(&id.resource)?.versions.iter_mut().find(|version| version.id == id)?;
+        let version =
+            self.resources.edit(&id.resource)?.versions.iter_mut().find(|version| version.id == id)?;
         let before: Vec<_> = marks(version).collect();
         let result = edit(version);
         if !marks(version).eq(before.iter().cloned()) {

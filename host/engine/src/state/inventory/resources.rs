@@ -38,14 +38,20 @@ impl Inventory {
     }
 
     pub(crate) fn record_outputs(&mut self, stack: StackId, outputs: Outputs, immutable: Value) {
-        let unchanged = self.stack(stack).is_some_and(|row| row.outputs == outputs && row.immutable == immutable);
+        let unchanged =
+            self.stack(stack).is_some_and(|row| row.outputs == outputs && row.immutable == immutable);
         if !unchanged && let Some(row) = self.stacks.edit(&stack) {
             (row.outputs, row.immutable) = (outputs, immutable);
         }
     }
 
     /// The resource of this name, made if there is none.
-    pub(crate) fn ensure_resource(&mut self, journal: &mut Journal, stack: StackId, name: &Arc<str>) -> ResourceId {
+    pub(crate) fn ensure_resource(
+        &mut self,
+        journal: &mut Journal,
+        stack: StackId,
+        name: &Arc<str>,
+    ) -> ResourceId {
         if let Some(resource) = self.named(stack, name) {
             return resource.id;
         }
@@ -157,7 +163,14 @@ impl Inventory {
     }
 
     /// Gives a resource a new path, and so a new life. See [`Self::make_way`] for the arguments.
-    pub(crate) fn relocate(&mut self, journal: &mut Journal, id: ResourceId, stack: StackId, path: &str, name: &str) {
+    pub(crate) fn relocate(
+        &mut self,
+        journal: &mut Journal,
+        id: ResourceId,
+        stack: StackId,
+        path: &str,
+        name: &str,
+    ) {
         self.advance_life(journal, id, Life::Dead);
         // The way is made while the resource is out of the tree, as it may use the old name.
         let Some(row) = self.take(id) else { return };
@@ -181,7 +194,8 @@ impl Inventory {
             let (parent, rest) = match self.first_of(stack, way) {
                 Some((found, rest)) => (found.id, rest),
                 None => {
-                    let (first, rest) = way.split_once('/').map_or((way, None), |(first, rest)| (first, Some(rest)));
+                    let (first, rest) =
+                        way.split_once('/').map_or((way, None), |(first, rest)| (first, Some(rest)));
                     let made = self.ensure_resource(journal, stack, &first.into());
                     if imported {
                         self.mark_imported(made);

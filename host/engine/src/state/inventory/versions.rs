@@ -17,7 +17,13 @@ type Edges = (Vec<VersionId>, Vec<VersionId>);
 
 impl Inventory {
     /// Gives a new version, or a placeholder, the type and name of the object that it is to stand for.
-    pub(crate) fn assign(&mut self, id: VersionId, resource_type: &ResourceType, info: &TypeInfo, unique_name: Arc<str>) {
+    pub(crate) fn assign(
+        &mut self,
+        id: VersionId,
+        resource_type: &ResourceType,
+        info: &TypeInfo,
+        unique_name: Arc<str>,
+    ) {
         self.edit(id, |version| {
             version.resource_type = resource_type.clone();
             version.manifest_name = info.provider.manifest_name.clone();
@@ -36,7 +42,8 @@ impl Inventory {
 
     /// An update is about to give the object this identity, and may fail half way.
     pub(crate) fn prepare_rename(&mut self, id: VersionId, identity: Identity) {
-        if self.version(id).is_some_and(|it| it.identity != Some(identity) && !it.aliases.contains(&identity)) {
+        if self.version(id).is_some_and(|it| it.identity != Some(identity) && !it.aliases.contains(&identity))
+        {
             self.edit(id, |version| version.aliases.push(identity));
         }
     }
@@ -137,7 +144,8 @@ impl Inventory {
 
     /// An operation has ended with no effect: the object has no new identity, and uses nothing new.
     pub(crate) fn leave_untouched(&mut self, id: VersionId, before: Option<&Edges>) {
-        if self.version(id).is_some_and(|version| version.unfinished.is_none() && !version.aliases.is_empty()) {
+        if self.version(id).is_some_and(|version| version.unfinished.is_none() && !version.aliases.is_empty())
+        {
             self.edit(id, |version| version.aliases.clear());
         }
         if let Some((requires, formerly)) = before {
@@ -174,8 +182,12 @@ impl Inventory {
     pub(crate) fn observe(&mut self, id: VersionId, existing: Existing, catalog: &dyn Catalog) {
         let Existing { properties, state, unfinished } = existing;
         self.edit(id, |version| {
-            let managed = catalog.describe(&version.resource_type).ok().filter(|_| version.external.is_none());
-            identify(version, managed.and_then(|info| Identity::of(&version.resource_type, &info, &properties)));
+            let managed =
+                catalog.describe(&version.resource_type).ok().filter(|_| version.external.is_none());
+            identify(
+                version,
+                managed.and_then(|info| Identity::of(&version.resource_type, &info, &properties)),
+            );
             (version.properties, version.state) = (properties, Some(state));
             version.unfinished = version.unfinished.take().or(unfinished);
         });
@@ -197,8 +209,10 @@ impl Inventory {
         let refreshed = |version: &Version| {
             let (stored, _) = version.identity.zip(version.state.as_ref())?;
             let info = catalog.describe(&version.resource_type).ok()?;
-            let is_readable = info.state_version == version.state_version && info.provider.manifest_name == version.manifest_name;
-            let identity = Identity::of(&version.resource_type, &info, &version.properties).filter(|_| is_readable)?;
+            let is_readable = info.state_version == version.state_version
+                && info.provider.manifest_name == version.manifest_name;
+            let identity =
+                Identity::of(&version.resource_type, &info, &version.properties).filter(|_| is_readable)?;
             (identity != stored).then_some((version.id, identity))
         };
         for (id, identity) in self.versions().filter_map(refreshed).collect::<Vec<_>>() {
@@ -247,7 +261,8 @@ impl Inventory {
     /// Records that `user` may still use `used`. False if that is known already.
     pub(crate) fn add_former_dependency(&mut self, user: VersionId, used: VersionId) -> bool {
         let is_new = |version: &Version| user != used && version.dependencies().all(|known| *known != used);
-        self.version(user).is_some_and(is_new) && self.edit(user, |version| version.formerly.push(used)).is_some()
+        self.version(user).is_some_and(is_new)
+            && self.edit(user, |version| version.formerly.push(used)).is_some()
     }
 
     /// After an upsert several versions stand for one object. When it is written through one of them, the
