@@ -1,6 +1,7 @@
 mod application;
 mod connections;
 mod databases;
+mod look_ups;
 mod privileges;
 mod roles;
 mod site;
@@ -23,10 +24,12 @@ fn postgres_passes_the_kit() {
     let samples = json!([
         {"type": "Role", "keep": true, "create": {"name": "r", "password": "one"},
          "updates": [{"name": "r", "create_database": true, "member_of": ["pg_monitor"]}, {"name": "r", "member_of": [], "valid_until": "2099-01-01", "settings": {"work_mem": "8MB"}}]},
-        {"type": "Database", "keep": true, "create": {"name": "d", "owner": "r"}, "updates": [{"name": "d", "connection_limit": 9}]},
+        {"type": "Database", "keep": true, "create": {"name": "d", "owner": "r"}, "updates": [{"name": "d", "connection_limit": 9}],
+         "refused": [{"name": "d", "encoding": "none"}, {"name": "d", "template": "missing"}, {"name": "d", "owner": "missing"}]},
         {"type": "Schema", "keep": true, "create": {"database": "d", "name": "s", "owner": "r"},
          "updates": [{"database": "d", "name": "s"}]},
-        {"type": "Grant", "create": grant(json!(["ALL"])), "updates": [grant(json!(["usage"]))]},
+        {"type": "Grant", "create": grant(json!(["ALL"])), "updates": [grant(json!(["usage"]))],
+         "refused": [grant(json!(["SELECT"]))]},
         {"type": "GrantOnAll", "create": all(json!(["SELECT"])), "updates": [all(json!(["INSERT"]))]},
         {"type": "DefaultPrivileges", "create": later(json!(["SELECT"])), "updates": [later(json!(["ALL"]))]},
         {"type": "Extension", "create": {"database": "d", "name": "hstore", "version": "1.7"},
@@ -34,7 +37,7 @@ fn postgres_passes_the_kit() {
     ]);
     servers
         .write("samples.json", samples.to_string())
-        .run("provider test pg")
+        .run("provider test pg --strict")
         .succeeds()
         .never_says("untested");
     assert_eq!(servers.catalog(), before);

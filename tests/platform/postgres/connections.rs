@@ -43,9 +43,15 @@ fn the_provider_works_through_pgbouncer() {
     );
     wait_until("PgBouncer to listen", || TcpStream::connect(("127.0.0.1", port)).is_ok());
     site.configure(ADMIN, port, "");
-    site.converge(role());
-    site.psql("app", "postgres", "SELECT").succeeds();
+    site.psql(ADMIN, "postgres", "CREATE DATABASE shop").succeeds();
+    let mut resources = role();
+    resources["s"] = declare("Schema", json!({"database": "shop", "name": "sales", "owner": "${r.name}"}));
+    site.converge(resources);
+    site.psql("app", "shop", "CREATE TABLE sales.t ()").succeeds();
     assert_eq!(site.drifted(), "");
+
+    site.sql("postgres", "DROP DATABASE shop WITH (FORCE)");
+    assert_eq!(site.drifted(), "s: deleted");
     site.delete("s");
 }
 
@@ -90,6 +96,8 @@ fn tls_is_tried_and_given_up_as_by_libpq() {
         attempt(config).succeeds();
     }
     attempt("sslmode = 'verify-full'").exits(1).says("`sslrootcert`");
+    attempt("sslrootcert = 'system'").exits(1).says("TLS");
+    attempt("sslrootcert = 'system'\nsslmode = 'prefer'").exits(1).says("verify-full");
 
     admit("hostnossl");
     restart(&site);

@@ -15,14 +15,23 @@ fn a_database_keeps_its_data_unless_a_new_one_is_asked_for() {
     let has_data = || site.sql("shop", "SELECT to_regclass('t') IS NOT NULL") == "t";
     site.converge(shop(json!({"template": "template0"})));
     site.sql("shop", "CREATE TABLE t ()");
-    for same in [json!({}), json!({"encoding": "utf-8"}), json!({"encoding": "UNICODE", "locale": "POSIX"})] {
+    for same in [
+        json!({"template": "template1"}),
+        json!({}),
+        json!({"encoding": "utf-8"}),
+        json!({"encoding": "UNICODE", "locale": "POSIX"}),
+    ] {
         assert_eq!(changes(&site.converge(shop(same))), [""; 0]);
     }
     assert_eq!(site.drifted(), "");
-    for other in [json!({"encoding": "LATIN1"}), json!({"encoding": "UFT8"}), json!({"locale": "nowhere"})] {
+    site.sql("postgres", "CREATE DATABASE seed");
+    for other in [json!({"encoding": "LATIN1"}), json!({"locale": "nowhere"}), json!({"template": "seed"})] {
         site.attempt(shop(other)).exits(2).says("--replace");
     }
-    site.attempt(shop(json!({"template": "missing"}))).exits(2).says("no database");
+    site.attempt(shop(json!({"encoding": "UFT8"})))
+        .exits(2)
+        .says("knows no encoding")
+        .never_says("--replace");
     assert!(has_data());
 
     site.json("resolve s d --forget");
@@ -33,10 +42,39 @@ fn a_database_keeps_its_data_unless_a_new_one_is_asked_for() {
     site.json("up s -t stack.json --replace d");
     assert_eq!(site.sql("shop", "SHOW server_encoding"), "LATIN1");
 
-    site.sql("postgres", "CREATE DATABASE seed");
-    site.sql("seed", "CREATE TABLE t ()");
-    assert_eq!(changes(&site.converge(shop(json!({"template": "seed"})))), ["d:replaced"]);
-    assert!(has_data());
+    site.sql("seed", "CREATE TABLE t AS SELECT 42");
+    let copy = |name| json!({"d": declare("Database", json!({"name": name, "template": "seed"}))});
+    assert_eq!(changes(&site.converge(copy("copy"))), ["d:replaced"]);
+    assert_eq!(site.sql("copy", "TABLE t"), "42");
+
+    site.sql("postgres", "ALTER DATABASE copy RENAME TO moved");
+    site.run("delete s --yes").exits(1).says("seems to have been renamed");
+    site.sql("postgres", "ALTER DATABASE moved RENAME TO copy");
+    site.delete("s");
+    assert_eq!(site.sql("postgres", "SELECT count(*) FROM pg_database WHERE datname = 'copy'"), "0");
+}
+
+#[test]
+fn what_the_server_would_not_drop_is_kept_when_it_is_wanted_again() {
+    let Some(server) = Postgres::start() else { return };
+    let site = Site::new(server, SUPERUSER);
+    let resources = json!({
+        "r": declare("Role", json!({"name": "app"})),
+        "d": declare("Database", json!({"name": "shop"})),
+        "s": declare("Schema", json!({"database": "postgres", "name": "sales"})),
+    });
+    site.converge(resources.clone());
+    site.sql("shop", "CREATE TABLE t AS SELECT 42");
+    site.sql(
+        "postgres",
+        "CREATE TABLE sales.t (); ALTER TABLE sales.t OWNER TO app; ALTER DATABASE shop IS_TEMPLATE true",
+    );
+    site.attempt(json!({})).exits(1);
+
+    site.sql("postgres", "ALTER DATABASE shop IS_TEMPLATE false");
+    assert_eq!(changes(&site.converge(resources.clone())), ["d:updated", "r:updated", "s:updated"]);
+    assert_eq!(changes(&site.converge(resources)), [""; 0]);
+    assert_eq!(site.sql("shop", "TABLE t"), "42");
 }
 
 #[test]
@@ -62,9 +100,17 @@ fn a_renamed_database_takes_along_what_it_holds() {
         site.attempt(named("template1")).exits(1).says("already exists");
         let mut fewer = named("three");
         fewer.as_object_mut().unwrap().retain(|name, _| ["o", "d", "s"].contains(&name.as_str()));
-        site.converge(fewer);
+        site.converge(fewer.clone());
         let left = "SELECT has_schema_privilege('app', 'sales', 'USAGE'), has_database_privilege('app', 'three', 'CREATE'), \
                     to_regtype('citext') IS NOT NULL, * FROM sales.t";
         assert_eq!(site.sql("three", left), "f|f|f|42");
+
+        site.sql("postgres", "ALTER DATABASE three RENAME TO four");
+        fewer["d"]["properties"]["name"] = "four".into();
+        assert_eq!(changes(&site.converge(fewer)), ["d:updated", "s:updated"]);
+
+        site.json("up s -t stack.json --replace d");
+        site.repair();
+        assert_eq!(site.sql("four", "SELECT to_regnamespace('sales'), to_regclass('sales.t')"), "sales|");
     }
 }

@@ -133,11 +133,13 @@ fn a_grant_on_all_follows_the_schema_and_takes_back_only_its_own() {
             ["SELECT", "", "", ""]
         );
         assert_eq!(site.sql("postgres", may_call), "f|f");
+        // Such a row would keep its role from being dropped.
+        assert_eq!(site.sql("postgres", "SELECT count(*) FROM pg_default_acl"), "0");
     }
 }
 
 #[test]
-fn a_role_named_like_public_is_not_everyone() {
+fn a_role_named_like_public_is_not_everyone_and_another_spelling_loses_nothing() {
     let Some(server) = Postgres::start() else { return };
     let site = Site::new(server, SUPERUSER);
     site.sql("postgres", r#"CREATE ROLE "Public"; CREATE TABLE t ()"#);
@@ -146,5 +148,10 @@ fn a_role_named_like_public_is_not_everyone() {
     for (role, expected) in [("Public", "t|f"), ("PUBLIC", "t|t")] {
         site.converge(grant("Grant", json!({"role": role, "table": "t", "privileges": ["SELECT"]})));
         assert_eq!(site.sql("postgres", readers), expected);
+    }
+    for mut properties in [json!({"role": "public"}), json!({"role": "public", "schema": "public"})] {
+        (properties["table"], properties["privileges"]) = (json!("t"), json!(["SELECT"]));
+        site.converge(grant("Grant", properties));
+        assert_eq!(site.sql("postgres", readers), "t|t");
     }
 }

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::site::{ADMIN, PASSWORD, SUPERUSER, Site, declare};
-use crate::outcome::Scenario;
+use crate::outcome::{Scenario, changes};
 
 fn app(mut properties: Value) -> Value {
     properties["name"] = "app".into();
@@ -29,6 +29,9 @@ fn memberships_mean_the_same_on_every_version() {
         assert_eq!(site.drifted(), "r: /member_of");
         site.repair();
         assert!(!has("writers", "MEMBER"));
+
+        site.converge(app(json!({"member_of": ["pg_monitor", "writers"]})));
+        assert_eq!(changes(&site.converge(app(json!({"member_of": ["writers", "pg_monitor"]})))), [""; 0]);
 
         site.converge(app(json!({"inherit": false})));
         assert!(has("pg_monitor", "MEMBER") && !has("pg_monitor", "USAGE"));

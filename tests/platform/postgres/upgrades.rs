@@ -1,13 +1,9 @@
-use std::process::Command;
-
 use serde_json::{Value, json};
-use sinter_harness::{Postgres, repository, skip};
+use sinter_harness::{Postgres, repository};
 
 use super::site::{PASSWORD, SUPERUSER, Site, declare};
 use crate::outcome::{Scenario, changes};
 
-/// The component of release 0.1.0, in the repository's history.
-const RELEASED: &str = "cd3eed5:providers/dist/postgres.wasm";
 const TABLES: &str =
     "CREATE TABLE t (id serial); CREATE TABLE u (); CREATE ROLE theirs; GRANT INSERT, SELECT ON u TO theirs";
 
@@ -35,16 +31,13 @@ fn resources() -> Value {
 
 #[test]
 fn what_the_first_release_made_is_carried_on_without_a_write() {
-    let shown = Command::new("git").args(["show", RELEASED]).current_dir(repository()).output();
-    let Some(released) = shown.ok().filter(|shown| shown.status.success()) else {
-        return skip("the checkout lacks the history back to 0.1.0");
-    };
+    let released = std::fs::read(repository().join("tests/platform/postgres/0.1.0.wasm")).unwrap();
     for site in Site::on_each_version(SUPERUSER) {
         site.sql("postgres", TABLES);
         site.sql("postgres", "ALTER SYSTEM SET autovacuum = off");
         site.sql("postgres", "SELECT pg_reload_conf()");
         let config = site.read("sinter.toml");
-        site.write("old.wasm", &released.stdout)
+        site.write("old.wasm", &released)
             .write("sinter.toml", config.replace("builtin:postgres", "./old.wasm"));
         site.converge(resources());
         site.sql("postgres", "ALTER ROLE app VALID UNTIL '2099-01-01'; ALTER ROLE app SET work_mem = '8MB'");

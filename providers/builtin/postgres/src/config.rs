@@ -1,5 +1,8 @@
 use sinter_sdk::prelude::*;
 
+/// The `sslrootcert` that stands for the system's authorities.
+pub const SYSTEM: &str = "system";
+
 #[derive(Deserialize, JsonSchema)]
 pub struct Config {
     /// The server's name or address.
@@ -44,12 +47,18 @@ pub enum SslMode {
 }
 
 impl Config {
-    pub fn sslmode(&self) -> SslMode {
-        match (self.sslmode, &self.sslrootcert) {
-            (None, None) => SslMode::Prefer,
-            (None, Some(_)) => SslMode::VerifyFull,
-            (Some(SslMode::Require), Some(_)) => SslMode::VerifyCa,
-            (Some(mode), _) => mode,
+    pub fn sslmode(&self) -> Result<SslMode> {
+        match (self.sslmode, self.sslrootcert.as_deref()) {
+            (None, None) => Ok(SslMode::Prefer),
+            (None | Some(SslMode::VerifyFull), Some(_)) => Ok(SslMode::VerifyFull),
+            (_, Some(SYSTEM)) => Err(Failure::permanent(
+                "the system's authorities sign for anybody, so they need `sslmode` verify-full",
+            )),
+            (Some(SslMode::VerifyCa | SslMode::VerifyFull), None) => Err(Failure::permanent(
+                r#"this `sslmode` needs `sslrootcert`; write sslrootcert = { file = "PATH" }"#,
+            )),
+            (Some(SslMode::Require), Some(_)) => Ok(SslMode::VerifyCa),
+            (Some(mode), _) => Ok(mode),
         }
     }
 }

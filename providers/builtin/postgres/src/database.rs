@@ -1,10 +1,13 @@
 use sinter_sdk::prelude::*;
 
 use crate::config::Config;
-use crate::named::{self, Named, Ownership, named_resource};
+use crate::named::{self, Attributes, Named, Ownership, named_resource};
 use crate::role::unlimited;
 use crate::session::Session;
 use crate::sql::{Name, clause, literal};
+
+/// The `connection_limit` with which the server marks a database that it has begun to drop.
+const HALF_DROPPED: i32 = -2;
 
 /// A database. Deleting it deletes its data. It is neither deleted nor renamed while it has sessions. Its
 /// reference is its name.
@@ -19,8 +22,8 @@ pub struct Database {
     encoding: Option<String>,
     /// Such as `C`. Another than it has needs `--replace`, or a new name.
     locale: Option<String>,
-    /// The database to copy. By default `template1`, or `template0` with an `encoding` or `locale`. Naming
-    /// another replaces the database.
+    /// The database to copy. By default `template1`, or `template0` with an `encoding` or `locale`. Another
+    /// than before needs `--replace`, or a new name.
     #[schemars(extend("writeOnly" = true))]
     template: Option<Name>,
     /// The most sessions at once, or -1 for any number.
@@ -56,43 +59,44 @@ impl Database {
         match (&old.template, &self.template) {
             (_, None) => false,
             (None, Some(new)) => !is_default(new),
-            (Some(old), Some(new)) => old != new,
+            (Some(old), Some(new)) => old != new && !(is_default(old) && is_default(new)),
         }
     }
 
     /// The pointer to a property that only a new database can have.
     ///
-    /// Under the same name the old one goes first, and nothing can try the new one out beforehand. So an
-    /// encoding or a locale never replaces it unasked.
+    /// Under the same name the old one goes first, and nothing can try the new one out beforehand. So that
+    /// never happens unasked.
     fn forcing(&self, old: &Existing<Self>, config: &Config) -> Result<Option<String>> {
-        let mut session = Session::open(config, None)?;
-        if let Some(template) = self.template.as_ref().filter(|_| self.has_new_template(&old.properties)) {
-            let exists = format!("EXISTS (SELECT FROM pg_database WHERE datname = {})", template.literal());
-            if self.name == old.properties.name && !session.holds(&exists)? {
-                let message = format!("there is no database {template} to copy, so {} is kept", self.name);
-                return Err(Failure::permanent(message).at("/template"));
-            }
-            return Ok(Some("/template".into()));
-        }
-        let (encoding, locale) = (self.encoding.clone(), self.locale.clone());
-        let in_place = Self {
-            name: old.properties.name.clone(),
-            owner: None,
-            encoding,
-            locale,
-            template: None,
-            ..*self
+        let (name, encoding, locale) =
+            (old.properties.name.clone(), self.encoding.clone(), self.locale.clone());
+        let in_place = Self { name, owner: None, encoding, locale, template: None, ..*self };
+        let Some(found) = named::find_own(&in_place, &mut Session::open(config, None)?, &old.state)? else {
+            return Ok(None);
         };
-        let Some(found) = named::find_own(&in_place, &mut session, &old.state)? else { return Ok(None) };
-        match self.fixed_differences(&found.row).pop() {
-            Some((property, actual)) if self.name == old.properties.name => Err(Failure::permanent(format!(
-                "database {} has the {property} {actual}, which cannot be changed. To delete it with its data and \
-                 make it anew, use `--replace`",
-                self.name
-            ))
-            .at(format!("/{property}"))),
-            difference => Ok(difference.map(|(property, _)| format!("/{property}"))),
+        if let Some(unknown) = self.encoding.as_ref().filter(|_| found.row.declared_encoding.is_empty()) {
+            return Err(
+                Failure::permanent(format!("the server knows no encoding {unknown:?}")).at("/encoding")
+            );
         }
+        let (property, obstacle) = match self.fixed_differences(&found.row).pop() {
+            Some((property, actual)) => {
+                (property, format!("has the {property} {actual}, which cannot be changed"))
+            }
+            None if self.has_new_template(&old.properties) => (
+                "template",
+                "exists, so nothing can be copied to it. To keep it, leave `template` out".into(),
+            ),
+            None => return Ok(None),
+        };
+        if self.name != in_place.name {
+            return Ok(Some(format!("/{property}")));
+        }
+        let message = format!(
+            "database {} {obstacle}. To delete it with its data and make it anew, use `--replace`",
+            self.name
+        );
+        Err(Failure::permanent(message).at(format!("/{property}")))
     }
 }
 
@@ -125,6 +129,20 @@ impl Named for Database {
         )
     }
 
+    fn is_whole(row: &Row) -> bool {
+        row.connection_limit != HALF_DROPPED
+    }
+
+    fn confirm_gone(state: &State<Self>, config: &Config) -> Result<()> {
+        let Attributes { name, oid } = &state.attributes;
+        name_of(config, Some(*oid))?.map_or(Ok(()), |now| {
+            Err(Failure::permanent(format!(
+                "database {name} seems to have been renamed to {now}, which is left as it is. Put that name in the \
+                 template, or drop the record with `sinter resolve --forget`"
+            )))
+        })
+    }
+
     fn make(&self, session: &mut Session, _: &Config) -> Result<()> {
         let blank = (self.encoding.is_some() || self.locale.is_some()).then(|| "template0".into());
         let clauses = [
@@ -155,14 +173,12 @@ named_resource!(Database);
 impl Planning for Database {
     fn plan(context: &Context<Self>, plan: Plan<Self>) -> Result<Proposal> {
         const FIXED: [&str; 3] = ["/encoding", "/locale", "/template"];
-        let Some(old) = plan.old.as_ref().filter(|_| FIXED.iter().any(|pointer| plan.changes(pointer)))
-        else {
-            return Ok(plan.propose([""; 0]));
+        let (config, new) = (&context.config, plan.known()?);
+        let old = plan.old.as_ref().filter(|_| FIXED.iter().any(|pointer| plan.changes(pointer)));
+        let (Some(old), Some(new)) = (old, new) else {
+            return named::propose(config, &plan, FIXED.into_iter().filter(|_| plan.changes("/name")));
         };
-        // What a failed create or delete has left is replaced in any case.
-        let is_whole = !matches!(old.unfinished, Some(Verb::Create | Verb::Delete));
-        let Some(new) = plan.known()?.filter(|_| is_whole) else { return Ok(plan.propose(FIXED)) };
-        let proposal = plan.propose(new.forcing(old, &context.config)?);
+        let proposal = named::propose(config, &plan, new.forcing(old, config)?)?;
         let is_respelt = plan.changed().iter().all(|pointer| FIXED.contains(&pointer.as_str()));
         let stays = proposal.change == Change::Update && is_respelt && old.unfinished.is_none();
         Ok(if stays { plan.keep() } else { proposal })

@@ -3,6 +3,7 @@
 mod config;
 mod database;
 mod extension;
+mod look_ups;
 mod named;
 mod privileges;
 mod role;
@@ -22,4 +23,5 @@ sinter_sdk::provider! {
         privileges::DefaultPrivileges,
         extension::Extension,
     ],
+    data: [look_ups::Role, look_ups::Database, look_ups::Schema],
 }

@@ -19,10 +19,10 @@ use crate::sql::{Name, literal};
 pub struct Attributes {
     /// The property `name`.
     #[schemars(extend("x-echo" = "/name"))]
-    name: Name,
+    pub name: Name,
     /// Its number in the server's catalog.
     #[schemars(extend("x-stable" = true))]
-    oid: u64,
+    pub oid: u64,
 }
 
 pub trait Named: Resource<Config = Config, Attributes = Attributes> {
@@ -45,6 +45,16 @@ pub trait Named: Resource<Config = Config, Attributes = Attributes> {
 
     /// Selects its `oid` as a `bigint`, and the fields of a [`Row`](Self::Row).
     fn query(&self, major: u32) -> String;
+
+    /// Whether a `DROP` that failed has left it as it was.
+    fn is_whole(_row: &Self::Row) -> bool {
+        true
+    }
+
+    /// Fails if the object of `state`, which is not under its name, may be there under another.
+    fn confirm_gone(_state: &State<Self>, _config: &Config) -> Result<()> {
+        Ok(())
+    }
 
     /// Makes it with all its properties, or not at all.
     fn make(&self, session: &mut Session, config: &Config) -> Result<()>;
@@ -195,13 +205,12 @@ pub fn update<R: Named>(object: &R, call: &Call<R>, old: Existing<R>) -> Outcome
     let mut session = Session::open_if_exists(&call.config, object.database())?.ok_or_else(gone)?;
     let (before, state) = (&old.properties, &old.state);
     // A lost call may have renamed it already.
-    let renaming = match find_own(object, &mut session, state)? {
-        Some(_) => None,
-        None => {
-            find_own(before, &mut session, state)?.ok_or_else(gone)?;
-            Some(format!("ALTER {} {} RENAME TO {}", R::NAME.to_uppercase(), before.name(), object.name()))
-        }
-    };
+    let must_rename = before.name() != object.name() && find_own(before, &mut session, state)?.is_some();
+    if !must_rename && find_own(object, &mut session, state)?.is_none() {
+        return R::confirm_gone(state, &call.config).and(Err(gone()));
+    }
+    let renaming = must_rename
+        .then(|| format!("ALTER {} {} RENAME TO {}", R::NAME.to_uppercase(), before.name(), object.name()));
     act_as(&mut session, before.owner().into_iter().chain(object.owner()))?;
     settle(object, Some(before), renaming, &mut session, &call.config)?;
     finish(object, &mut session)
@@ -219,6 +228,8 @@ pub fn delete<R: Named>(object: &R, call: &Call<R>, state: &State<R>) -> Outcome
     {
         act_as(&mut session, object.owner())?;
         session.execute_bare(&format!("DROP {} IF EXISTS {}", R::NAME.to_uppercase(), object.name()))?;
+    } else {
+        R::confirm_gone(state, &call.config)?;
     }
     Ok(Progress::Deleted)
 }
@@ -243,15 +254,35 @@ pub fn read<R: Named>(config: &Config, lookup: Lookup<R>) -> Result<Option<Obser
     ))
 }
 
+/// As [`Plan::propose`], but what has outlived a failed delete is kept when it is wanted again. To replace it
+/// would lose the data that the server's refusal saved, or be refused in the same way for ever.
+pub fn propose<R: Named>(
+    config: &Config,
+    plan: &Plan<R>,
+    immutable: impl IntoIterator<Item = impl AsRef<str>>,
+) -> Result<Proposal> {
+    let proposal = plan.propose(immutable);
+    if let Some(old) = &plan.old
+        && old.unfinished == Some(Verb::Delete)
+        && proposal.because.is_empty()
+        && let Some(mut session) = Session::open_if_exists(config, old.properties.database())?
+        && find_own(&old.properties, &mut session, &old.state)?.is_some_and(|found| R::is_whole(&found.row))
+    {
+        return Ok(Proposal::new(Change::Update));
+    }
+    Ok(proposal)
+}
+
 /// The plan for what a database holds, which stays the same object when that is renamed.
 pub fn plan_in_database<R: Named>(context: &Context<R>, plan: &Plan<R>) -> Result<Proposal> {
+    plan.known()?;
     let renamed = match &plan.old {
         Some(old) => {
             database::was_renamed(&context.config, plan, old.properties.database(), home(&old.state)?)?
         }
         None => false,
     };
-    Ok(plan.propose(["/name"].into_iter().chain((!renamed).then_some("/database"))))
+    propose(&context.config, plan, ["/name"].into_iter().chain((!renamed).then_some("/database")))
 }
 
 /// The statement that gives an object to its declared owner, or back to whoever made it.

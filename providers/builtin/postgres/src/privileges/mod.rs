@@ -63,6 +63,16 @@ impl Declaration {
         Ok(Self { role: role.clone(), target, words, others })
     }
 
+    fn may_be_everyone(&self) -> bool {
+        self.role.as_str().eq_ignore_ascii_case("public")
+    }
+
+    /// Whether the two may be about one role and one target, however those are spelt.
+    fn may_be(&self, other: &Self) -> bool {
+        (self.role == other.role || self.may_be_everyone() && other.may_be_everyone())
+            && self.target.is(&other.target)
+    }
+
     fn revokes_others(&self) -> bool {
         self.others.map_or(self.words.is_empty(), |others| others == Others::Revoke)
     }
@@ -89,8 +99,8 @@ impl Declaration {
             self.target.existence()
         );
         let Some(Oids { role, database }) = session.row(&query)? else { return Ok(None) };
-        let everyone = self.role.as_str().eq_ignore_ascii_case("public")
-            && record.map_or(role.is_none(), |record| record.everyone.unwrap_or(true));
+        let everyone =
+            self.may_be_everyone() && record.map_or(role.is_none(), |record| record.everyone.unwrap_or(true));
         let Some(grantee) = everyone.then_some(0).or(role) else { return Ok(None) };
         let mut lists = self.target.access(session, grantee)?;
         // What the role makes in a schema is its own, and nothing there was given to it.
@@ -134,6 +144,12 @@ impl Declaration {
             let foreign = &held - &record.given;
             if record.had.is_none() { foreign } else { &(&held & &had) | &(&foreign & &wanted) }
         });
+        // An owner cannot be dropped while its default privileges differ from the server's own.
+        if self.revokes_others() && matches!(self.target.scope, Scope::Future { schema: None, .. }) {
+            record.taken.extend(
+                survey.lists.iter().flat_map(|access| &(&access.held() & &access.built_in) - &wanted),
+            );
+        }
         record.given.extend(wanted);
         (record.everyone, record.database) = (Some(survey.everyone), Some(survey.database));
         Ok(self.state(&record).pending().retry_after(Duration::ZERO).into())
@@ -157,7 +173,7 @@ impl Declaration {
     }
 
     fn changes(&self, access: &Access, record: &Record, role: &str, is_wanted: bool) -> Vec<String> {
-        let wanted = if is_wanted { self.words.spell_out(&access.all) } else { Privileges::new() };
+        let wanted = if is_wanted { self.words.spell_out(&access.all) } else { record.taken.clone() };
         let withdrawn = &(&record.given - &wanted) - &record.had(&self.target, access);
         // What was added outside waits for a repair, unless the list is to be all that the role has.
         let mut surplus = self.surplus(access, record);
@@ -242,13 +258,15 @@ fn plan<R: Declares>(config: &Config, plan: &Plan<R>) -> Result<Proposal> {
     let new = plan.known()?.map(|properties| properties.declaration()).transpose()?;
     let Some(old) = &plan.old else { return Ok(Proposal::new(Change::Create)) };
     let (before, record) = (old.properties.declaration()?, Record::of(&old.state)?);
-    let is_respelt = plan.changed() == ["/privileges"] && new.is_some_and(|new| new.words == before.words);
+    let is_respelt =
+        plan.changed() == ["/privileges"] && new.as_ref().is_some_and(|new| new.words == before.words);
     if is_respelt && old.unfinished.is_none() {
         return Ok(plan.keep());
     }
     let renamed = database::was_renamed(config, plan, Some(&before.target.database), record.database)?;
     let proposal = plan.propose(SUBJECT.into_iter().chain((!renamed).then_some("/database")));
-    let is_same_subject = proposal.because.is_empty();
+    // A delete that came last would take away what the new one had found there and relied on.
+    let is_same_subject = proposal.because.is_empty() || new.is_some_and(|new| new.may_be(&before));
     Ok(proposal.delete_first(is_same_subject))
 }
 

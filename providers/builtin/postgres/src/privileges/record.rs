@@ -14,6 +14,8 @@ pub struct Record {
     /// What the role held from elsewhere, by object. `None` in a state from 0.1.0, which only left it out of
     /// `given`.
     pub had: Option<BTreeMap<String, Privileges>>,
+    /// What it may have taken out of the server's own default privileges, for its delete to put back.
+    pub taken: Privileges,
     /// What a check for drift found added, for the repair to revoke.
     pub stray: Privileges,
     /// Whether the role is `PUBLIC`. `None` in a state from 0.1.0, where each spelling of that word was.

@@ -62,6 +62,8 @@ pub struct Access {
     pub object: String,
     /// What `ALL` means here.
     pub all: Privileges,
+    /// What the role has here before any `GRANT` or `REVOKE`.
+    pub built_in: Privileges,
     /// The role owns the object.
     pub is_owner: bool,
     pub entries: Vec<Entry>,
@@ -100,6 +102,12 @@ impl Target {
             }
         };
         format!("{object} IN {}", self.database)
+    }
+
+    /// Whether the two are one, though perhaps only one of them spells out the schema `public`.
+    pub fn is(&self, other: &Self) -> bool {
+        let spelt_out = |target: &Self| target.title().replacen("TABLE public.", "TABLE \"public\".", 1);
+        spelt_out(self) == spelt_out(other)
     }
 
     /// The privileges that it has in any version of the server.
@@ -197,6 +205,7 @@ impl Target {
         session.rows(&format!(
             "SELECT object, owner = {grantee} AS is_owner, \
              ARRAY(SELECT DISTINCT privilege_type FROM aclexplode(initial)) AS all, \
+             ARRAY(SELECT privilege_type FROM aclexplode(initial) WHERE grantee = {grantee}) AS built_in, \
              ARRAY(SELECT json_build_object('privilege', privilege_type || suffix, 'other_grantor', \
                      CASE WHEN grantor <> owner AND pg_get_userbyid(grantor) <> current_user \
                      AND (pg_has_role(owner, 'USAGE') OR NOT pg_has_role(grantor, 'USAGE')) \

@@ -27,19 +27,29 @@ pub struct Membership {
 pub struct Memberships(Vec<Membership>);
 
 impl Memberships {
+    /// What follows `FROM`, for those of the row of `pg_roles`.
+    pub fn rows(major: u32) -> String {
+        let filter = match major {
+            // The server itself, as role 10, makes a role the admin of each role that it creates.
+            GRANTS_HAVE_OPTIONS_SINCE.. => {
+                " AND NOT (grantor = 10 AND admin_option AND NOT inherit_option AND NOT set_option)"
+            }
+            _ => "",
+        };
+        format!("pg_auth_members WHERE member = pg_roles.oid{filter}")
+    }
+
     /// Selects those of the row of `pg_roles`.
     pub fn column(major: u32) -> String {
-        let (options, filter) = match major {
-            GRANTS_HAVE_OPTIONS_SINCE.. => (
-                ", 'grantor', pg_get_userbyid(grantor), 'inherited', inherit_option",
-                // The server itself, as role 10, makes a role the admin of each role that it creates.
-                " AND NOT (grantor = 10 AND admin_option AND NOT inherit_option AND NOT set_option)",
-            ),
-            _ => ("", ""),
+        let options = match major {
+            GRANTS_HAVE_OPTIONS_SINCE.. => {
+                ", 'grantor', pg_get_userbyid(grantor), 'inherited', inherit_option"
+            }
+            _ => "",
         };
         format!(
-            "ARRAY(SELECT json_build_object('group', pg_get_userbyid(roleid){options}) \
-             FROM pg_auth_members WHERE member = pg_roles.oid{filter}) AS memberships"
+            "ARRAY(SELECT json_build_object('group', pg_get_userbyid(roleid){options}) FROM {}) AS memberships",
+            Self::rows(major)
         )
     }
 

@@ -6,8 +6,7 @@ use std::collections::BTreeSet;
 use postgres_protocol::password::scram_sha_256;
 use sinter_sdk::prelude::*;
 
-use self::membership::Memberships;
-pub use self::membership::act_as;
+pub use self::membership::{Memberships, act_as};
 use self::settings::Settings;
 use crate::config::Config;
 use crate::named::{self, Named, named_resource};
@@ -206,3 +205,18 @@ impl Named for Role {
 }
 
 named_resource!(Role);
+
+impl Planning for Role {
+    fn plan(context: &Context<Self>, plan: Plan<Self>) -> Result<Proposal> {
+        if let (Some(new), Some(Existing { properties: old, unfinished: None, .. })) =
+            (plan.known()?, &plan.old)
+            && plan.changed() == ["/member_of"]
+            && old.member_of.is_some()
+            && new.member_of.is_some()
+            && old.groups() == new.groups()
+        {
+            return Ok(plan.keep());
+        }
+        named::propose(&context.config, &plan, ["/name"])
+    }
+}

@@ -1,5 +1,6 @@
 //! From a socket to a session that takes statements.
 
+use fallible_iterator::FallibleIterator;
 use postgres_protocol::authentication::md5_hash;
 use postgres_protocol::authentication::sasl::{ChannelBinding, SCRAM_SHA_256, ScramSha256};
 use postgres_protocol::message::backend::Message;
@@ -12,19 +13,15 @@ use super::refusal::Refusal;
 use super::transport::Transport;
 use crate::config::{Config, SslMode};
 
-const NO_SUCH_DATABASE: &str = "3D000";
-
 /// How one try ended, short of a failure that no other try could mend.
 enum Attempt {
     Ready(Session),
-    NoDatabase(Failure),
     /// Another try, with TLS if this had none or without if it had, may get in.
     TurnedAway(Failure),
     NoTls(Transport),
 }
 
-/// `Ok(Err(_))` if there is no such database.
-pub fn start(config: &Config, database: &str) -> Result<Result<Session>> {
+pub fn start(config: &Config, database: &str) -> Result<Session> {
     // No statement has been sent, so nothing is in doubt.
     negotiate(config, database).map_err(|failure| match failure.kind() {
         FailureKind::Interrupted => Failure::transient(failure.to_string()),
@@ -33,8 +30,8 @@ pub fn start(config: &Config, database: &str) -> Result<Result<Session>> {
 }
 
 /// As in libpq, `allow` and `prefer` each try the other way too.
-fn negotiate(config: &Config, database: &str) -> Result<Result<Session>> {
-    let mode = config.sslmode();
+fn negotiate(config: &Config, database: &str) -> Result<Session> {
+    let mode = config.sslmode()?;
     let with_tls = !matches!(mode, SslMode::Disable | SslMode::Allow);
     let last = match attempt(config, database, with_tls)? {
         Attempt::NoTls(plain) if mode == SslMode::Prefer => log_in(plain, config, database)?,
@@ -53,8 +50,7 @@ fn negotiate(config: &Config, database: &str) -> Result<Result<Session>> {
         first => first,
     };
     match last {
-        Attempt::Ready(session) => Ok(Ok(session)),
-        Attempt::NoDatabase(failure) => Ok(Err(failure)),
+        Attempt::Ready(session) => Ok(session),
         Attempt::TurnedAway(failure) => Err(failure),
         Attempt::NoTls(_) => {
             Err(Failure::permanent("the server does not offer TLS, which `sslmode` requires"))
@@ -77,7 +73,6 @@ fn attempt(config: &Config, database: &str, with_tls: bool) -> Result<Attempt> {
 
 fn refused(refusal: Refusal) -> Result<Attempt> {
     match refusal.code.as_str() {
-        NO_SUCH_DATABASE => Ok(Attempt::NoDatabase(refusal.into())),
         // The classes for authorization and, from a pooler, for connections.
         code if code.starts_with("28") || code.starts_with("08") => Ok(Attempt::TurnedAway(refusal.into())),
         _ => Err(refusal.into()),
@@ -102,7 +97,9 @@ fn log_in(transport: Transport, config: &Config, database: &str) -> Result<Attem
     let mut scram = None;
     loop {
         match session.receive()? {
-            Message::AuthenticationSasl(_) => {
+            Message::AuthenticationSasl(body)
+                if body.mechanisms().any(|name| Ok(name == SCRAM_SHA_256))? =>
+            {
                 let exchange = scram.insert(ScramSha256::new(password()?, ChannelBinding::unsupported()));
                 session.send(|buffer| {
                     frontend::sasl_initial_response(SCRAM_SHA_256, exchange.message(), buffer)

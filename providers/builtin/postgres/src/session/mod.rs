@@ -37,14 +37,20 @@ pub struct Session {
 impl Session {
     /// In `database`, or else in the configured one.
     pub fn open(config: &Config, database: Option<&Name>) -> Result<Self> {
-        login::start(config, database.map_or(&config.database, Name::as_str))?
+        login::start(config, database.map_or(&config.database, Name::as_str))
     }
 
     /// `None` if `database` is gone, and with it all that it held.
+    ///
+    /// Only the catalog can say so: a pooler refuses alike a database that is gone and one that it does not serve.
     pub fn open_if_exists(config: &Config, database: Option<&Name>) -> Result<Option<Self>> {
-        match login::start(config, database.map_or(&config.database, Name::as_str))? {
-            Err(_) if database.is_some() => Ok(None),
-            started => Ok(Some(started?)),
+        let is_gone = |name: &Name| {
+            let absent = format!("NOT EXISTS (SELECT FROM pg_database WHERE datname = {})", name.literal());
+            Self::open(config, None).and_then(|mut session| session.holds(&absent)).unwrap_or(false)
+        };
+        match Self::open(config, database) {
+            Err(_) if database.is_some_and(is_gone) => Ok(None),
+            opened => opened.map(Some),
         }
     }
 

@@ -7,7 +7,7 @@ use postgres_protocol::message::frontend;
 use sinter_sdk::net::{Check, Connection, Names, Tls};
 use sinter_sdk::{Failure, Result};
 
-use crate::config::{Config, SslMode};
+use crate::config::{Config, SYSTEM, SslMode};
 
 /// How much is asked of the host at once.
 const CHUNK: usize = 64 << 10;
@@ -38,22 +38,14 @@ impl Transport {
 
     /// Checks as much of the server's certificate as `sslmode` asks for.
     pub fn encrypt(&mut self, config: &Config) -> Result<()> {
-        let (check, authorities) = match (config.sslmode(), config.sslrootcert.as_deref()) {
+        let (check, authorities) = match (config.sslmode()?, config.sslrootcert.as_deref()) {
             (SslMode::Disable | SslMode::Allow | SslMode::Prefer | SslMode::Require, _) => {
                 (Check::Nothing, None)
             }
-            (_, None) => {
-                let message = r#"this `sslmode` needs `sslrootcert`; write sslrootcert = { file = "PATH" }"#;
-                return Err(Failure::permanent(message));
-            }
-            (SslMode::VerifyFull, Some("system")) => (Check::Full(Names::Libpq), None),
-            (SslMode::VerifyCa, Some("system")) => {
-                let message = "the system's authorities sign for anybody, so they need `sslmode` verify-full";
-                return Err(Failure::permanent(message));
-            }
-            (SslMode::VerifyFull, Some(pem)) => (Check::Full(Names::Libpq), Some(pem.into())),
-            (SslMode::VerifyCa, Some(pem)) => (Check::Chain, Some(pem.into())),
+            (SslMode::VerifyCa, pem) => (Check::Chain, pem),
+            (SslMode::VerifyFull, pem) => (Check::Full(Names::Libpq), pem.filter(|pem| *pem != SYSTEM)),
         };
+        let authorities = authorities.map(Into::into);
         let verifies = !matches!(check, Check::Nothing);
         let tls = Tls { check, authorities, protocols: vec!["postgresql".into()], ..Tls::default() };
         let failed = |failure: Failure| Failure::new(failure.kind(), format!("TLS: {failure}"));
