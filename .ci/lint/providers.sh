@@ -6,6 +6,9 @@ source providers/toolchain.sh
 export CARGO_TARGET_DIR=${SINTER_GUEST_TARGET:-$PWD/providers/target}
 
 cmp wit/0.1.0/provider.wit providers/sdk/rust/wit/provider.wit
+for package in data files net; do
+    diff -r "wit/$package-0.1.0" "providers/sdk/rust/wit/$package"
+done
 for folder in providers providers/componentize examples/providers/rust examples/providers/composite; do
     (cd "$folder" && cargo fmt --check)
 done

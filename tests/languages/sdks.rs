@@ -73,8 +73,12 @@ impl Probe {
 
         let post = |stack, url| self.up(stack, "Probe", json!({"mode": "post", "value": url}), "result");
         self.rest.inject(Match::new("POST", "/full"), Fault::Refuse(400, "quota exceeded".into()), 1);
-        post("refused", url("/full")).exits(1).says("answered 400").says("quota exceeded");
-        post("denied", json!(format!("http://127.0.0.1:{}/", free_port()))).exits(1).says("allow.http");
+        let reason = |finished: Finished| finished.exits(1).json()["reason"].to_string();
+        let refused = reason(post("refused", url("/full?signature=hush")));
+        assert!(refused.contains("/full answered 400") && refused.contains("quota exceeded"), "{refused}");
+        let denied =
+            reason(post("denied", json!(format!("http://127.0.0.1:{}/?signature=hush", free_port()))));
+        assert!(denied.contains("allow.http") && !denied.contains("hush"), "{denied}");
         self.project.delete("refused");
         self.project.delete("denied");
 
@@ -153,6 +157,7 @@ fn check_small_sdk(language: &str) -> Option<Probe> {
     let probe = Probe::build(language)?;
     probe.data_passes_unchanged();
     probe.answers_reach_the_host();
+    probe.a_read_that_compares_nothing_is_not_in_sync();
     Some(probe)
 }
 
@@ -160,7 +165,6 @@ fn check_full_sdk(language: &str) {
     let Some(probe) = check_small_sdk(language) else { return };
     probe.requests_fail_by_what_they_may_have_done();
     probe.a_write_stays_in_doubt_until_its_key_settles_it();
-    probe.a_read_that_compares_nothing_is_not_in_sync();
     probe.an_action_gets_its_arguments_and_the_private_state();
     probe.a_composite_is_previewed_converged_and_deleted();
     probe.each_call_has_its_own_randomness();
@@ -182,7 +186,6 @@ fn the_go_sdk_carries_data_answers_and_errors() {
     let Some(probe) = check_small_sdk("go") else { return };
     probe.requests_fail_by_what_they_may_have_done();
     probe.a_write_stays_in_doubt_until_its_key_settles_it();
-    probe.a_read_that_compares_nothing_is_not_in_sync();
 }
 
 #[test]

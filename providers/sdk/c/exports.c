@@ -163,6 +163,14 @@ bool exports_sinter_provider_reading_read(WIT(context) *context, compiled_string
     if (failed(answer, failure)) return false;
     found->is_some = answer.id != NULL;
     found->val = (WIT(existing)){.properties = value(answer.properties), .state = state_of(answer).val};
+    if (answer.unchecked && state) {
+        // Properties of which the whole is unknown.
+        found->val.properties = value("null");
+        found->val.properties.unknown.ptr = malloc(sizeof *found->val.properties.unknown.ptr);
+        found->val.properties.unknown.ptr[found->val.properties.unknown.len++] = string("");
+    } else if (answer.unchecked && !answer.properties) {
+        found->val.properties = value(call.properties);
+    }
     return true;
 }
 

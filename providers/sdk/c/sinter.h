@@ -47,6 +47,7 @@ typedef struct {
     const char *message;     // Why it failed, or a few words about what is pending.
     const char *checkpoint;  // Given to the next `check`.
     uint32_t retry_after_ms; // With 0 the host backs off by itself.
+    bool unchecked;          // From a read that could compare nothing: the object is not called in sync.
 } sinter_answer;
 
 typedef sinter_answer sinter_function(const sinter_call *call);

@@ -55,12 +55,11 @@ export class Response {
   ok(): this {
     const { request, status, body } = this;
     if (status >= 200 && status < 300) return this;
-    // A query may hold a signature.
-    const target = status < 400 ? this.headers.location?.split("?")[0] : undefined;
+    const target = status < 400 && this.headers.location ? `, to ${shown(this.headers.location)}` : "";
     // A long body is left out whole: the host could not recognise a secret that was cut in two.
     const explanation = body.length > 0 && body.length <= LONGEST_EXPLANATION ? `: ${this.text.trim()}` : "";
     const delay = this.headers["retry-after"] ?? "";
-    const message = `${request.method} ${request.url} answered ${status}${target ? `, to ${target}` : ""}${explanation}`;
+    const message = `${request.method} ${shown(request.url)} answered ${status}${target}${explanation}`;
     throw new HttpError(message, kindOf(this), status, /^\d+$/.test(delay) ? Number(delay) * 1000 : undefined);
   }
 
@@ -71,8 +70,8 @@ export class Response {
       return parse(text) as T;
     } catch {
       const labels = [headers["content-type"], headers["content-encoding"]].filter(Boolean).join(", ");
-      const message = `${request.method} ${request.url}: the answer is not JSON (${labels || "no content type"})`;
-      throw new HttpError(message, lost(request.method), status);
+      const fault = `the answer is not JSON (${labels || "no content type"})`;
+      throw new HttpError(`${request.method} ${shown(request.url)}: ${fault}`, lost(request.method), status);
     }
   }
 }
@@ -101,7 +100,17 @@ export function request(verb: string, url: string, options: Options = {}): Respo
     if (!(error instanceof HttpError)) throw error;
     const kind = error.kind === "interrupted" ? lost(method) : error.kind;
     connection.wrote ||= kind === "interrupted";
-    throw new HttpError(`${method} ${url}: ${error.message}`, kind);
+    throw new HttpError(`${method} ${shown(url)}: ${error.message}`, kind);
+  }
+}
+
+/** A query may hold a signature, and the host would not recognise a secret that is escaped. */
+function shown(url: string): string {
+  const address = url.replace(/\?.*/s, "");
+  try {
+    return decodeURIComponent(address);
+  } catch {
+    return address;
   }
 }
 

@@ -39,7 +39,7 @@ fn is_file(path: &str) -> Result<bool> {
     Ok(fs::metadata(path)?.is_some_and(|found| found.kind == Kind::File))
 }
 
-fn digest(content: &[u8]) -> String {
+pub fn digest(content: &[u8]) -> String {
     hex::encode(Sha256::digest(content))
 }
 

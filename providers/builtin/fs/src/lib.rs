@@ -1,5 +1,6 @@
 //! Files and directories in the folders that `allow.dirs` grants.
 
+mod content;
 mod directory;
 mod file;
 mod mode;
@@ -9,4 +10,5 @@ sinter_sdk::provider! {
     name: "fs",
     needs: { dirs: "the folders to keep files in, with write = true" },
     types: [file::File, directory::Directory],
+    data: [content::Content],
 }

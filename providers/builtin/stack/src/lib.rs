@@ -4,6 +4,7 @@ mod chain;
 mod group;
 mod members;
 mod nested;
+mod outputs;
 mod placeholder;
 mod stack;
 
@@ -11,4 +12,5 @@ sinter_sdk::provider! {
     name: "stack",
     needs: { child_stacks: "the providers that its child stacks use" },
     types: [stack::Stack, stack::HeatStack, group::Group, chain::Chain],
+    data: [outputs::Outputs],
 }

@@ -1,6 +1,7 @@
 //! Resources that make nothing real, for trying out templates and the engine.
 
 mod heat;
+mod look_up;
 mod none;
 mod resource;
 mod value;
@@ -8,4 +9,5 @@ mod value;
 sinter_sdk::provider! {
     name: "test",
     types: [value::Value, resource::TestResource, none::Placeholder, heat::HeatResource],
+    data: [look_up::Value],
 }

@@ -47,7 +47,8 @@ impl Issued {
 /// Of a chain, the first is the one that signs.
 pub fn first_of(chain: &str) -> Option<TbsCertificate> {
     let first = chain.split_inclusive("-----END CERTIFICATE-----").next()?;
-    Some(Certificate::from_pem(first.trim()).ok()?.tbs_certificate)
+    let first = &first[first.find("-----BEGIN CERTIFICATE-----")?..];
+    Some(Certificate::from_pem(first).ok()?.tbs_certificate)
 }
 
 pub struct Issuer {

@@ -5,9 +5,11 @@ package web
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	neturl "net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,7 +38,7 @@ func JSON(method, url string, header http.Header, in, out any) (int, error) {
 	}
 	request, err := http.NewRequest(method, url, &body)
 	if err != nil {
-		return 0, err
+		return 0, conceal(err)
 	}
 	request.Header.Set("Content-Type", "application/json")
 	for name, values := range header {
@@ -44,7 +46,7 @@ func JSON(method, url string, header http.Header, in, out any) (int, error) {
 	}
 	response, err := Client.Do(request)
 	if err != nil {
-		return 0, err
+		return 0, conceal(err)
 	}
 	if err = refusal(request, response); err != nil || out == nil {
 		return response.StatusCode, err
@@ -54,7 +56,7 @@ func JSON(method, url string, header http.Header, in, out any) (int, error) {
 	decoder.UseNumber()
 	if err = decoder.Decode(out); err != nil {
 		labels := slices.Concat(response.Header["Content-Type"], response.Header["Content-Encoding"])
-		err = fmt.Errorf("%s %s: the answer is not JSON of the expected form %v: %w%w", method, url, labels, err, lost(request))
+		err = fmt.Errorf("%s %s: the answer is not JSON of the expected form %v: %w%w", method, shown(url), labels, err, lost(request))
 	}
 	return response.StatusCode, err
 }
@@ -65,8 +67,7 @@ func refusal(request *http.Request, response *http.Response) error {
 		return nil
 	}
 	answer := strconv.Itoa(status)
-	// A query may hold a signature.
-	if target, _, _ := strings.Cut(response.Header.Get("Location"), "?"); target != "" && status < 400 {
+	if target := shown(response.Header.Get("Location")); target != "" && status < 400 {
 		answer += ", to " + target
 	}
 	seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 32)
@@ -76,7 +77,26 @@ func refusal(request *http.Request, response *http.Response) error {
 	if len(explanation) > longestExplanation {
 		explanation = nil
 	}
-	return fmt.Errorf("%s %s answered %s: %s%w%w", request.Method, request.URL, answer, explanation, kindOf(request, response), mark)
+	return fmt.Errorf("%s %s answered %s: %s%w%w", request.Method, shown(request.URL.String()), answer, explanation, kindOf(request, response), mark)
+}
+
+// shown gives a URL for a message. A query may hold a signature, and the host would not recognise a
+// secret that is escaped.
+func shown(url string) string {
+	address, _, _ := strings.Cut(url, "?")
+	if plain, err := neturl.PathUnescape(address); err == nil {
+		return plain
+	}
+	return address
+}
+
+// conceal rewords an error of net/http, which quotes the whole URL.
+func conceal(err error) error {
+	var failed *neturl.Error
+	if !errors.As(err, &failed) {
+		return err
+	}
+	return fmt.Errorf("%s %s: %w", strings.ToUpper(failed.Op), shown(failed.URL), failed.Err)
 }
 
 // kindOf gives what a status other than 2xx says of the request. Zero is permanent.

@@ -4,7 +4,7 @@ import json as json_text
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from .failures import Failure
 from .schema import dump
@@ -54,13 +54,12 @@ class Response:
         """Raises the failure that a status other than 2xx stands for."""
         if 200 <= self.status < 300:
             return self
-        # A query may hold a signature.
-        target = self.headers.get("location", "").partition("?")[0] if self.status < 400 else ""
+        target = _shown(self.headers.get("location", "")) if self.status < 400 else ""
         status = f"{self.status}, to {target}" if target else self.status
         # A long body is left out whole: the host could not recognise a secret that was cut in two.
         explanation = f": {self.text.strip()}" if 0 < len(self.body) <= _LONGEST_EXPLANATION else ""
         delay = self.headers.get("retry-after", "")
-        message = f"{self.method} {self.url} answered {status}{explanation}"
+        message = f"{self.method} {_shown(self.url)} answered {status}{explanation}"
         raise HttpError(message, _kind(self), self.status, int(delay) if delay.isdecimal() else None)
 
     def json(self) -> Any:
@@ -70,7 +69,7 @@ class Response:
         except json_text.JSONDecodeError:
             form = [self.headers.get(name) for name in ("content-type", "content-encoding")]
             labels = ", ".join(filter(None, form)) or "no content type"
-            message = f"{self.method} {self.url}: the answer is not JSON ({labels})"
+            message = f"{self.method} {_shown(self.url)}: the answer is not JSON ({labels})"
             raise _NotJsonError(message, _lost(self.method), self.status) from None
 
 
@@ -99,9 +98,14 @@ def request(
     except HttpError as error:
         kind = _lost(method) if error.kind == "interrupted" else error.kind
         wrote |= kind == "interrupted"
-        raise HttpError(f"{method} {url}: {error}", kind) from None
+        raise HttpError(f"{method} {_shown(url)}: {error}", kind) from None
     wrote |= method not in _READS and (response.status < 300 or _kind(response) == "interrupted")
     return response
+
+
+def _shown(url: str) -> str:
+    """A query may hold a signature, and the host would not recognise a secret that is escaped."""
+    return unquote(url.partition("?")[0])
 
 
 def _kind(response: Response) -> str:

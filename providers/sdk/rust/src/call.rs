@@ -21,15 +21,18 @@ pub struct Context<R: Resource> {
 
 impl<R: Resource> Context<R> {
     pub(crate) fn new(context: wit::Context, marks: Marks) -> Result<Self> {
-        let config = if context.config == "null" { "{}" } else { &context.config };
         Ok(Self {
-            config: parse(config, "config")?,
+            config: parse_config(&context.config)?,
             stack: context.stack,
             resource_name: context.resource_name,
             unique_name: context.unique_name,
             marks,
         })
     }
+}
+
+pub(crate) fn parse_config<T: DeserializeOwned>(config: &str) -> Result<T> {
+    parse(if config == "null" { "{}" } else { config }, "config")
 }
 
 /// One call of a create, update, delete or action. It dereferences to its [`Context`].

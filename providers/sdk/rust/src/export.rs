@@ -1,5 +1,7 @@
 //! Joins typed resources to the WIT exports. Only [`provider!`](crate::provider) uses this.
 
+pub mod look_ups;
+
 use std::marker::PhantomData;
 
 use crate::bindings::exports::sinter::provider::{actions, lifecycle, planning, reading, upgrades};
@@ -10,13 +12,26 @@ use crate::{
 };
 
 /// Exports a provider. Its version is the crate's, and each key of `needs` is a key of `allow` in sinter.toml.
+/// `needs` and `data`, which lists the [look-ups](crate::data), may be left out.
 ///
 /// ```text
-/// provider! { name: "dns", needs: { http: "to reach the API" }, types: [Zone, Record] }
+/// provider! { name: "dns", needs: { http: "to reach the API" }, types: [Zone, Record], data: [FindZone] }
 /// ```
 #[macro_export]
 macro_rules! provider {
-    (name: $name:literal, $(needs: { $($need:ident: $reason:literal),* $(,)? },)? types: [$($type:ty),+ $(,)?] $(,)?) => {
+    (@look_ups $first:ty, $exports:ident) => {
+        #[cfg(target_family = "wasm")]
+        $crate::export::look_ups::bindings::export_look_ups!(
+            $exports with_types_in $crate::export::look_ups::bindings
+        );
+    };
+    (
+        name: $name:literal,
+        $(needs: { $($need:ident: $reason:literal),* $(,)? },)?
+        types: [$($type:ty),* $(,)?]
+        $(, data: [$first:ty $(, $source:ty)* $(,)?])?
+        $(,)?
+    ) => {
         const _: () = {
             #[allow(unused_imports)]
             use $crate::export::Absent as _;
@@ -31,15 +46,20 @@ macro_rules! provider {
                     &[$($crate::export::Type::of::<$type>(
                         $crate::export::Probe::<$type>::PLAN,
                         $crate::export::Probe::<$type>::READ,
-                    )),+];
+                    )),*];
+                const DATA: &[$crate::export::look_ups::Source] = &[$(
+                    $crate::export::look_ups::Source::of::<$first>()
+                    $(, $crate::export::look_ups::Source::of::<$source>())*
+                )?];
             }
 
             type Exports = $crate::export::Exports<This>;
             #[cfg(target_family = "wasm")]
             $crate::bindings::export!(Exports with_types_in $crate::bindings);
+            $($crate::provider!(@look_ups $first, Exports);)?
             #[cfg(not(target_family = "wasm"))]
             let _: Option<Exports> = None;
-            let _ = <This as $crate::export::Provider>::TYPES;
+            let _ = (<This as $crate::export::Provider>::TYPES, <This as $crate::export::Provider>::DATA);
         };
     };
 }
@@ -49,6 +69,7 @@ pub trait Provider {
     const VERSION: &str;
     const NEEDS: &[(&str, &str)];
     const TYPES: &[Type];
+    const DATA: &[look_ups::Source];
 }
 
 type PlanFn = fn(
@@ -147,12 +168,11 @@ fn operate<R: Resource>(
 ) -> Result<wit::Progress> {
     let Marked { data: resource, marks } = Marked::<R>::decode(properties, "properties")?;
     let call = &Call::new(context, operation, marks)?;
-    let may_have_made_one = call.uncertain
-        && match &request {
-            Request::Create => true,
-            Request::Check(check) => check.verb == wit::Verb::Create && check.state.is_none(),
-            _ => false,
-        };
+    let is_nameless = match &request {
+        Request::Create => true,
+        Request::Check(check) => check.verb == wit::Verb::Create && check.state.is_none(),
+        _ => false,
+    };
     let progress = match request {
         Request::Create => resource.create(call),
         Request::Update(old) => resource.update(call, Existing::decode(old)?),
@@ -169,7 +189,9 @@ fn operate<R: Resource>(
                 .check(call, Check { verb, child: child.map(ChildOutcome::decode), state, old, checkpoint })
         }
     };
-    progress.map(Progress::encode).map_err(|failure| failure.after_lost_create(may_have_made_one))
+    progress.map(Progress::encode).map_err(|failure| {
+        failure.after_lost_create(is_nameless && call.uncertain).after_own_write(is_nameless)
+    })
 }
 
 fn plan<R: Planning>(
@@ -245,10 +267,12 @@ impl<P: Provider> lifecycle::Guest for Exports<P> {
             capability: capability.into(),
             reason: reason.into(),
         };
+        let of_types = P::TYPES.first().map(|of| of.config_schema);
+        let config_schema = of_types.or(P::DATA.first().map(|source| source.config_schema));
         lifecycle::Manifest {
             name: P::NAME.into(),
             version: P::VERSION.into(),
-            config_schema: to_text(&(P::TYPES[0].config_schema)()),
+            config_schema: config_schema.map_or_else(|| "{}".into(), |schema| to_text(&schema())),
             needs: P::NEEDS.iter().map(need).collect(),
             resource_types: P::TYPES.iter().map(|of| (of.describe)(of)).collect(),
         }

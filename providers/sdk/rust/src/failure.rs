@@ -13,17 +13,19 @@ pub struct Failure {
     wire: Box<wit::Failure>,
     /// It tells what became of one request, and nothing of an earlier one. The next may fare better.
     of_one_request: bool,
+    /// Before that request, the service had accepted a write of the same call.
+    follows_write: bool,
 }
 
 impl Failure {
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
         let message = message.into();
         let wire = wit::Failure { kind, message, property: None, state: None, retry_after_ms: None };
-        Self { wire: Box::new(wire), of_one_request: false }
+        Self { wire: Box::new(wire), of_one_request: false, follows_write: false }
     }
 
-    pub(crate) fn of_request(kind: FailureKind, message: String) -> Self {
-        Self { of_one_request: true, ..Self::new(kind, message) }
+    pub(crate) fn of_request(kind: FailureKind, message: String, follows_write: bool) -> Self {
+        Self { of_one_request: true, follows_write, ..Self::new(kind, message) }
     }
 
     /// Trying again will not help.
@@ -79,10 +81,23 @@ impl Failure {
         self
     }
 
-    /// Says that the provider has looked, and no earlier call has left an object. Without this, a refused
-    /// HTTP request in an `uncertain` create stays [in doubt](Self::in_doubt).
+    /// Says that the provider has looked, and nothing that it sent has left an object. Without this, a
+    /// refused HTTP request stays [in doubt](Self::in_doubt) in a create that is `uncertain`, or of which
+    /// the service has accepted another write.
     pub fn settled(mut self) -> Self {
-        self.of_one_request = false;
+        (self.of_one_request, self.follows_write) = (false, false);
+        self
+    }
+
+    /// What became of one request does not undo the write before it. `is_nameless` says that the call is
+    /// part of a create whose object the host does not know yet.
+    pub(crate) fn after_own_write(mut self, is_nameless: bool) -> Self {
+        self.wire.kind = match self.wire.kind {
+            kind if !self.follows_write => kind,
+            FailureKind::Transient => FailureKind::Interrupted,
+            FailureKind::Permanent if is_nameless && self.wire.state.is_none() => FailureKind::Undecidable,
+            kind => kind,
+        };
         self
     }
 
@@ -136,11 +151,22 @@ mod tests {
 
     #[test]
     fn a_refused_repeat_stays_in_doubt_until_the_provider_has_looked() {
-        let refused = || Failure::of_request(Permanent, "status 400".into());
+        let refused = || Failure::of_request(Permanent, "status 400".into(), false);
         assert_eq!(refused().after_lost_create(false).kind(), Permanent);
         assert_eq!(refused().after_lost_create(true).kind(), Interrupted);
         assert_eq!(refused().settled().after_lost_create(true).kind(), Permanent);
         assert_eq!(Failure::permanent("the name is taken").after_lost_create(true).kind(), Permanent);
         assert_eq!(Failure::permanent("no way to look").in_doubt(true).kind(), Undecidable);
+    }
+
+    #[test]
+    fn a_failed_request_does_not_take_back_the_write_before_it() {
+        let second = |kind| Failure::of_request(kind, "failed".into(), true);
+        assert_eq!(second(Transient).after_own_write(false).kind(), Interrupted);
+        assert_eq!(second(Permanent).after_own_write(true).kind(), Undecidable);
+        assert_eq!(second(Permanent).after_own_write(false).kind(), Permanent);
+        assert_eq!(second(Permanent).settled().after_own_write(true).kind(), Permanent);
+        let first = Failure::of_request(Transient, "failed".into(), false);
+        assert_eq!(first.after_own_write(true).kind(), Transient);
     }
 }

@@ -121,7 +121,13 @@ pub fn metadata(path: &str) -> io::Result<Option<Metadata>> {
     })
 }
 
+/// A symbolic link is followed. Only a regular file is read, as a pipe or a device may never end.
 pub fn read(path: &str) -> io::Result<Vec<u8>> {
+    match at(path, |place| place.folder.stat_at(PathFlags::SYMLINK_FOLLOW, &place.relative))?.type_ {
+        DescriptorType::RegularFile => {}
+        DescriptorType::Directory => return at(path, |_| Err(ErrorCode::IsDirectory)),
+        _ => return Err(io::Error::new(ErrorKind::InvalidInput, format!("{path}: is not a regular file"))),
+    }
     at(path, |place| {
         let file = place.open(OpenFlags::empty(), DescriptorFlags::READ)?;
         let mut content = Vec::new();

@@ -3,6 +3,8 @@
 mod link;
 mod response;
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use wasip2::http::outgoing_handler;
@@ -16,6 +18,9 @@ pub use response::Response;
 
 /// The largest response body that is read.
 pub const MAX_BODY: usize = 32 << 20;
+
+/// The service has accepted a write of this call, which has an instance to itself.
+static WROTE: AtomicBool = AtomicBool::new(false);
 
 const NOT_IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 const NOT_IN_URL: &AsciiSet = &CONTROLS
@@ -66,11 +71,21 @@ pub struct Request {
     url: String,
     headers: Vec<(String, Vec<u8>)>,
     body: Option<Vec<u8>>,
+    is_harmless: bool,
+    follows_write: bool,
 }
 
 impl Request {
     pub fn new(method: &str, url: impl Into<String>) -> Self {
-        Self { method: method.to_owned(), url: url.into(), headers: Vec::new(), body: None }
+        let (method, url) = (method.to_owned(), url.into());
+        Self { method, url, headers: Vec::new(), body: None, is_harmless: false, follows_write: false }
+    }
+
+    /// Says that the request changes nothing, whatever its method: a search, a log-in or a dry run. It then
+    /// fails as a read does, and leaves no later failure in doubt.
+    pub fn harmless(mut self) -> Self {
+        self.is_harmless = true;
+        self
     }
 
     pub fn header(mut self, name: &str, value: &str) -> Self {
@@ -96,6 +111,7 @@ impl Request {
 
     /// Any status is a response. A failure's kind says whether the request may have arrived.
     pub fn send(mut self) -> Result<Response> {
+        self.follows_write = WROTE.load(Relaxed);
         // Without this header a server may choose any coding, and nothing here decodes one.
         if !self.headers.iter().any(|(name, _)| name == "accept-encoding") {
             self = self.header("accept-encoding", "identity");
@@ -116,6 +132,7 @@ impl Request {
         let incoming = answer.get().and_then(Result::ok).expect("the answer is ready, and taken once");
         let incoming = incoming.map_err(|code| self.explain(code))?;
         let (status, headers) = (incoming.status(), incoming.headers().entries());
+        WROTE.fetch_or(self.writes() && (200..300).contains(&status), Relaxed);
         let body = self.receive(&incoming)?;
         Ok(Response { status, body, headers, request: self })
     }
@@ -164,7 +181,7 @@ impl Request {
     }
 
     fn writes(&self) -> bool {
-        !matches!(self.method.as_str(), "GET" | "HEAD" | "OPTIONS")
+        !self.is_harmless && !matches!(self.method.as_str(), "GET" | "HEAD" | "OPTIONS")
     }
 
     /// The kind of a failure after which the request may have been carried out.
@@ -198,7 +215,11 @@ impl Request {
     }
 
     fn failure(&self, kind: FailureKind, cause: &str) -> Failure {
-        Failure::of_request(kind, format!("{} {}: {cause}", self.method, shown(&self.url)))
+        Failure::of_request(
+            kind,
+            format!("{} {}: {cause}", self.method, shown(&self.url)),
+            self.follows_write,
+        )
     }
 }
 

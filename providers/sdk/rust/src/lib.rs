@@ -50,6 +50,7 @@ mod secret;
 mod state;
 mod stream;
 
+pub mod data;
 #[doc(hidden)]
 pub mod export;
 pub mod fs;

@@ -115,6 +115,12 @@ pub struct Marked<T> {
     pub marks: Marks,
 }
 
+impl<T> From<T> for Marked<T> {
+    fn from(data: T) -> Self {
+        Self { data, marks: Marks::default() }
+    }
+}
+
 impl<T: DeserializeOwned> Marked<T> {
     pub(crate) fn decode(mut value: wit::Value, what: &str) -> Result<Self> {
         Ok(Self { marks: Marks::take(&mut value), data: parse(&value.data, what)? })

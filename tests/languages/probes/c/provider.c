@@ -46,6 +46,10 @@ static sinter_answer update(const sinter_call *call) {
 
 static sinter_answer destroy(const sinter_call *call) { return (sinter_answer){.outcome = SINTER_DONE}; }
 
+static sinter_answer look(const sinter_call *call) {
+    return (sinter_answer){.id = call->id, .attributes = call->attributes, .unchecked = true};
+}
+
 static const sinter_type probe = {
     .name = "Probe",
     .repeatable_create = true,
@@ -53,6 +57,7 @@ static const sinter_type probe = {
     .update = update,
     .destroy = destroy,
     .check = check,
+    .read = look,
 };
 
 const sinter_provider sinter_this_provider = {.name = "probe", .version = "0.2.0", .types = {&probe}};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 
-use super::{Request, link, shown, split};
+use super::{Request, link, shown};
 use crate::{Failure, FailureKind, Result, time};
 
 /// How much of a response's body a failure quotes.
@@ -38,31 +38,20 @@ impl Response {
         self.header("location").and_then(|location| self.resolve(location))
     }
 
-    /// Makes a link in this response an absolute URL.
+    /// Makes a link in this response an absolute URL, with no fragment.
     pub fn resolve(&self, link: &str) -> Option<String> {
-        let (scheme, authority, path) = split(&self.request.url)?;
-        let path = path.split('?').next()?;
-        Some(match link.as_bytes() {
-            _ if split(link).is_some() => link.to_owned(),
-            [b'/', b'/', ..] => format!("{scheme}:{link}"),
-            [b'/', ..] => format!("{scheme}://{authority}{link}"),
-            [b'?', ..] => format!("{scheme}://{authority}{path}{link}"),
-            _ => format!(
-                "{scheme}://{authority}{}/{link}",
-                path.rsplit_once('/').map_or("", |(parent, _)| parent)
-            ),
-        })
+        link::resolve(&self.request.url, link)
     }
 
-    /// The `Retry-After` header, in either of its forms.
+    /// The `Retry-After` header, in either of its forms. `None` too if it asks for no pause, so that the host
+    /// backs off by itself.
     pub fn retry_after(&self) -> Option<Duration> {
         let text = self.header("retry-after")?.trim();
-        match text.parse() {
+        let pause = match text.parse() {
             Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-            Err(_) => {
-                Some(httpdate::parse_http_date(text).ok()?.duration_since(time::now()).unwrap_or_default())
-            }
-        }
+            Err(_) => httpdate::parse_http_date(text).ok()?.duration_since(time::now()).ok(),
+        };
+        pause.filter(|pause| !pause.is_zero())
     }
 
     /// Whether the status is 404 or 410.
@@ -150,6 +139,12 @@ mod tests {
         assert_eq!(kinds(429), [Transient, Transient]);
         assert_eq!(kinds(303), [Interrupted, Permanent]);
         assert_eq!(answer("POST", 403, &[("Retry-After", "1")], "").failure("").kind(), Transient);
+    }
+
+    #[test]
+    fn a_pause_of_nothing_is_left_to_the_host() {
+        let pause = |text| answer("GET", 202, &[("retry-after", text)], "").retry_after();
+        assert_eq!(["2", "0", "-1", "soon"].map(pause), [Some(Duration::from_secs(2)), None, None, None]);
     }
 
     #[test]
