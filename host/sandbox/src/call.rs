@@ -43,8 +43,13 @@ pub async fn run(
     let (reach, lane) = match call.method {
         Method::Upgrade { .. } => (Reach::Nothing, Lane::Preview),
         Method::Plan { .. } => (Reach::ReadOnly, Lane::Preview),
+        Method::LookUp { .. } => (Reach::ReadOnly, Lane::LookUp),
         Method::Read { .. } => (Reach::ReadOnly, Lane::Work),
-        _ => (Reach::Full, Lane::Work),
+        Method::Create { .. }
+        | Method::Update { .. }
+        | Method::Delete { .. }
+        | Method::Act { .. }
+        | Method::CheckComplete { .. } => (Reach::Full, Lane::Work),
     };
     let permit = provider.throttle.admit(lane).await;
     gate.await;
@@ -86,7 +91,10 @@ async fn invoke(
     secrets: &mut Secrets,
 ) -> Result<Answer, String> {
     let (table, component) = (&*provider.table, &loaded.component);
-    let resource_type = component.manifest.find(&call.resource_type)?;
+    let resource_type = match call.method {
+        Method::LookUp { .. } => component.manifest.find_look_up(&call.resource_type)?,
+        _ => component.manifest.find(&call.resource_type)?,
+    };
     let function = component
         .exports
         .serving(&call.method)
@@ -101,7 +109,7 @@ async fn invoke(
     secrets.extend(&settings);
     let routes =
         if visit.reach == Reach::Nothing { Vec::new() } else { provider.clients.routes(table, secrets)? };
-    if matches!(call.method, Method::Plan { .. })
+    if matches!(call.method, Method::Plan { .. } | Method::LookUp { .. })
         && let Some(warning) = provider.clients.unused_namespace(table, &routes)
     {
         // Nothing has been logged yet, so there is room.
@@ -123,9 +131,11 @@ async fn invoke(
     drop(store);
 
     let answer = match returned {
-        Ok(returned) => Decoder { resource_type, secrets }.answer(returned).unwrap_or_else(|fault| {
-            Answer::Lost(format!("provider `{}` gave a malformed answer: {fault}", table.name))
-        }),
+        Ok(returned) => {
+            Decoder { resource_type, asked: &call.method, secrets }.answer(returned).unwrap_or_else(|fault| {
+                Answer::Lost(format!("provider `{}` gave a malformed answer: {fault}", table.name))
+            })
+        }
         Err(error) if began => Answer::Lost(format!("provider `{}` {}", table.name, mishap(&error, visit))),
         Err(error) => return Err(format!("while starting, it {}", mishap(&error, visit))),
     };
@@ -166,7 +176,9 @@ pub fn mishap(error: &wasmtime::Error, visit: &Visit) -> String {
 fn trace(call: &Call, log: &Log) {
     let (provider, stack, resource) = (&*call.resource_type.provider, &*call.stack, &*call.resource_name);
     let message = log.message.replace('\n', "\\n");
-    match log.level {
+    // What a plan warns of comes out with its preview, once for all resources.
+    let is_previewed = matches!(call.method, Method::Plan { .. } | Method::LookUp { .. });
+    match if is_previewed && log.level == Level::Warn { Level::Info } else { log.level } {
         Level::Debug => tracing::debug!(target: "sinter::provider", provider, stack, resource, "{message}"),
         Level::Info => tracing::info!(target: "sinter::provider", provider, stack, resource, "{message}"),
         Level::Warn => tracing::warn!(target: "sinter::provider", provider, stack, resource, "{message}"),

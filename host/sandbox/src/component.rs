@@ -17,8 +17,9 @@ use crate::grants::Reach;
 use crate::guest::{Breach, Guest, Visit};
 use crate::machine::Machine;
 use crate::manifest::{Declared, DeclaredType, Manifest, Need};
+use crate::wire::bindings::exports::sinter::data::look_ups;
 use crate::wire::bindings::exports::sinter::provider::{actions, lifecycle, planning, reading, upgrades};
-use crate::wire::{Exports, PACKAGE, VERSION};
+use crate::wire::{Exports, LOOK_UPS, PACKAGE, VERSION};
 
 /// The most bytes in a component.
 pub const MAX_SIZE: u64 = 256 << 20;
@@ -196,8 +197,11 @@ async fn describe(
     let describing = async {
         let instance = linked.instantiate_async(&mut store).await.map_err(failed)?;
         macro_rules! bind {
-            ($interface:ident) => {{
-                let name = format!("{PACKAGE}/{}@{VERSION}", stringify!($interface));
+            ($interface:ident) => {
+                bind!($interface, format!("{PACKAGE}/{}@{VERSION}", stringify!($interface)))
+            };
+            ($interface:ident, $name:expr) => {{
+                let name: String = $name;
                 let exported = linked.component().get_export_index(None, name.as_str());
                 let bound =
                     exported.map(|_| $interface::GuestIndices::new(linked)?.load(&mut store, &instance));
@@ -209,6 +213,18 @@ async fn describe(
         let (lifecycle, actions) = (bind!(lifecycle).ok_or("is not a provider")?, bind!(actions));
         let (plans, reads, upgrades) =
             (bind!(planning).is_some(), bind!(reading).is_some(), bind!(upgrades).is_some());
+        let look_ups = match bind!(look_ups, LOOK_UPS.into()) {
+            Some(exported) => exported.call_supported(&mut store).await.map_err(failed)?,
+            None => Vec::new(),
+        };
+        let look_ups = look_ups.into_iter().map(|declared| DeclaredType {
+            name: declared.name,
+            description: declared.description,
+            properties: declared.properties_schema,
+            attributes: declared.attributes_schema,
+            ..DeclaredType::default()
+        });
+        let look_ups: Vec<DeclaredType> = look_ups.collect();
 
         let manifest = lifecycle.call_describe(&mut store).await.map_err(failed)?;
         let mut types = Vec::new();
@@ -231,7 +247,17 @@ async fn describe(
         let needs =
             manifest.needs.into_iter().map(|need| Need { capability: need.capability, reason: need.reason });
         let (name, version, config) = (manifest.name, manifest.version, manifest.config_schema);
-        Ok(Declared { name, version, config, needs: needs.collect(), types, plans, reads, upgrades })
+        Ok(Declared {
+            name,
+            version,
+            config,
+            needs: needs.collect(),
+            types,
+            look_ups,
+            plans,
+            reads,
+            upgrades,
+        })
     };
     tokio::time::timeout(table.limits.call, describing)
         .await

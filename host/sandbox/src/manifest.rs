@@ -12,6 +12,9 @@ use sinter_model::provider::{Build, ResourceType};
 use crate::schema::Schema;
 use crate::text::{printable, suggestion};
 
+const TYPE: &str = "type";
+const LOOK_UP: &str = "look-up";
+
 /// A manifest as the provider gave it, which is how it is cached.
 #[derive(Serialize, Deserialize)]
 pub struct Declared {
@@ -20,12 +23,13 @@ pub struct Declared {
     pub config: String,
     pub needs: Vec<Need>,
     pub types: Vec<DeclaredType>,
+    pub look_ups: Vec<DeclaredType>,
     pub plans: bool,
     pub reads: bool,
     pub upgrades: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct DeclaredType {
     pub name: String,
     pub description: String,
@@ -44,6 +48,8 @@ pub struct Manifest {
     pub config: Schema,
     pub needs: Vec<Need>,
     pub types: BTreeMap<String, TypeManifest>,
+    /// Each has only a description and schemas.
+    pub look_ups: BTreeMap<String, TypeManifest>,
     /// Whether it exports `planning`, `reading` and `upgrades`.
     pub plans: bool,
     pub reads: bool,
@@ -66,6 +72,13 @@ pub struct TypeManifest {
     pub actions: Vec<Arc<str>>,
 }
 
+impl TypeManifest {
+    /// `None` if the schema allows others than those that it lists.
+    pub(crate) fn attribute_names(&self) -> Option<Vec<Arc<str>>> {
+        self.attributes.closed_keys().map(|keys| keys.into_iter().map(Into::into).collect())
+    }
+}
+
 fn line(text: &str) -> String {
     printable(text).replace('\n', " ")
 }
@@ -76,39 +89,57 @@ fn invalid_schema(what: &str, fault: &str) -> String {
     ))
 }
 
+fn by_name(kind: &str, declared: &[DeclaredType]) -> Result<BTreeMap<String, TypeManifest>, String> {
+    let mut types = BTreeMap::new();
+    for declared in declared {
+        let name = &declared.name;
+        let is_name = |part: &str| {
+            !part.is_empty()
+                && part.chars().all(|letter| letter.is_alphanumeric() || matches!(letter, '_' | '-' | '.'))
+        };
+        if !name.split("::").all(is_name) {
+            return Err(format!(
+                "has an invalid manifest: the {kind} name {name:?} is not letters, digits, `_` and `-`"
+            ));
+        }
+        let schema = |what, text| {
+            Schema::parse(text).map_err(|fault| invalid_schema(&part_of(what, kind, name), &fault))
+        };
+        let described = TypeManifest {
+            description: printable(&declared.description),
+            properties: schema("properties", &declared.properties)?,
+            attributes: schema("attributes", &declared.attributes)?,
+            state_version: declared.state_version,
+            repeatable_create: declared.repeatable_create,
+            actions: declared.actions.iter().map(|action| line(action).into()).collect(),
+        };
+        if types.insert(name.clone(), described).is_some() {
+            return Err(format!("has an invalid manifest: it declares the {kind} `{name}` twice"));
+        }
+    }
+    Ok(types)
+}
+
+fn part_of(what: &str, kind: &str, name: &str) -> String {
+    match kind {
+        TYPE => format!("the {what} of `{name}`"),
+        _ => format!("the {what} of the {kind} `{name}`"),
+    }
+}
+
+fn unknown(kind: &str, wanted: &ResourceType, among: &BTreeMap<String, TypeManifest>) -> String {
+    let known: Vec<String> = among.keys().map(|name| format!("{}::{name}", wanted.provider)).collect();
+    let hint = match sinter_model::nearest(&wanted.name, among.keys().map(String::as_str)) {
+        Some(nearest) => format!("; did you mean `{}::{nearest}`?", wanted.provider),
+        None if known.is_empty() => format!("; provider `{}` has no {kind}s", wanted.provider),
+        None => suggestion("", known.iter().map(String::as_str)),
+    };
+    format!("unknown {kind} `{wanted}`{hint}")
+}
+
 impl Manifest {
     /// An error continues a sentence about the provider.
     pub(crate) fn new(declared: &Declared, build: Build) -> Result<Self, String> {
-        let mut types = BTreeMap::new();
-        for declared in &declared.types {
-            let name = &declared.name;
-            let is_name = |part: &str| {
-                !part.is_empty()
-                    && part
-                        .chars()
-                        .all(|letter| letter.is_alphanumeric() || matches!(letter, '_' | '-' | '.'))
-            };
-            if !name.split("::").all(is_name) {
-                return Err(format!(
-                    "has an invalid manifest: the type name {name:?} is not letters, digits, `_` and `-`"
-                ));
-            }
-            let schema = |what, text| {
-                Schema::parse(text)
-                    .map_err(|fault| invalid_schema(&format!("the {what} of `{name}`"), &fault))
-            };
-            let described = TypeManifest {
-                description: printable(&declared.description),
-                properties: schema("properties", &declared.properties)?,
-                attributes: schema("attributes", &declared.attributes)?,
-                state_version: declared.state_version,
-                repeatable_create: declared.repeatable_create,
-                actions: declared.actions.iter().map(|action| line(action).into()).collect(),
-            };
-            if types.insert(name.clone(), described).is_some() {
-                return Err(format!("has an invalid manifest: it declares the type `{name}` twice"));
-            }
-        }
         let needs = declared
             .needs
             .iter()
@@ -119,7 +150,8 @@ impl Manifest {
             build,
             config: Schema::parse(&declared.config).map_err(|fault| invalid_schema("its config", &fault))?,
             needs: needs.collect(),
-            types,
+            types: by_name(TYPE, &declared.types)?,
+            look_ups: by_name(LOOK_UP, &declared.look_ups)?,
             plans: declared.plans,
             reads: declared.reads,
             upgrades: declared.upgrades,
@@ -129,13 +161,11 @@ impl Manifest {
     /// Checks every schema against the JSON Schema specification.
     pub(crate) fn verify(&self) -> Result<(), String> {
         self.config.verify().map_err(|fault| invalid_schema("its config", &fault))?;
-        for (name, described) in &self.types {
-            for (what, schema) in
-                [("properties", &described.properties), ("attributes", &described.attributes)]
-            {
-                schema
-                    .verify()
-                    .map_err(|fault| invalid_schema(&format!("the {what} of `{name}`"), &fault))?;
+        for (kind, types) in [(TYPE, &self.types), (LOOK_UP, &self.look_ups)] {
+            for (name, TypeManifest { properties, attributes, .. }) in types {
+                for (what, schema) in [("properties", properties), ("attributes", attributes)] {
+                    schema.verify().map_err(|fault| invalid_schema(&part_of(what, kind, name), &fault))?;
+                }
             }
         }
         Ok(())
@@ -143,15 +173,15 @@ impl Manifest {
 
     /// The error suggests the nearest type.
     pub fn find(&self, wanted: &ResourceType) -> Result<&TypeManifest, String> {
-        self.types.get(&*wanted.name).ok_or_else(|| {
-            let known: Vec<String> =
-                self.types.keys().map(|name| format!("{}::{name}", wanted.provider)).collect();
-            let hint = match sinter_model::nearest(&wanted.name, self.types.keys().map(String::as_str)) {
-                Some(nearest) => format!("; did you mean `{}::{nearest}`?", wanted.provider),
-                None => suggestion("", known.iter().map(String::as_str)),
-            };
-            format!("unknown type `{wanted}`{hint}")
+        self.types.get(&*wanted.name).ok_or_else(|| match self.look_ups.contains_key(&*wanted.name) {
+            true => format!("`{wanted}` is a look-up, not a resource type; it belongs in `data`"),
+            false => unknown(TYPE, wanted, &self.types),
         })
+    }
+
+    /// The error suggests the nearest look-up.
+    pub fn find_look_up(&self, wanted: &ResourceType) -> Result<&TypeManifest, String> {
+        self.look_ups.get(&*wanted.name).ok_or_else(|| unknown(LOOK_UP, wanted, &self.look_ups))
     }
 
     pub(crate) fn asks_for(&self, capability: &str) -> bool {
@@ -177,7 +207,7 @@ impl Manifest {
             identity: properties.flagged("x-identity"),
             unordered: properties.flagged_throughout("x-unordered"),
             write_only: properties.flagged_throughout("writeOnly"),
-            attributes: attributes.closed_keys().map(|keys| keys.into_iter().map(Into::into).collect()),
+            attributes: described.attribute_names(),
             stable: stable.map(|(name, _)| name.into()).collect(),
             echoes: echoes.collect(),
             members: match attributes.json().get("x-members").and_then(Json::as_str) {

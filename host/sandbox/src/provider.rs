@@ -78,6 +78,11 @@ impl Loaded {
             .get_or_init(|| Arc::new(manifest.type_info(described, self.info.clone())));
         Ok(info.clone())
     }
+
+    pub fn look_up_info(&self, wanted: &ResourceType) -> Result<Arc<TypeInfo>, String> {
+        let attributes = self.component.manifest.find_look_up(wanted)?.attribute_names();
+        Ok(Arc::new(TypeInfo { attributes, ..TypeInfo::plain(self.info.clone()) }))
+    }
 }
 
 impl Provider {

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use bytes::Bytes;
 use futures::FutureExt;
-use sinter_model::catalog::{Catalog, PropertyError, TypeInfo};
+use sinter_model::catalog::{Catalog, PropertyError, TypeError, TypeInfo};
 use sinter_model::provider::{Answer, Build, Call, ResourceType};
 use sinter_model::{Answered, Code, Eventually, Providers, Value};
 
@@ -15,9 +15,11 @@ use crate::builtin;
 use crate::call::{self, Reply};
 use crate::component::Binary;
 use crate::config::Config;
+use crate::logs::Level;
 use crate::machine::Machine;
 use crate::manifest::Manifest;
 use crate::provider::{Loaded, Loading, Provider, Stage};
+use crate::schema::of_the_whole;
 use crate::text::{printable, suggestion};
 
 type Progress = Arc<dyn Fn(Loading) + Send + Sync>;
@@ -184,15 +186,14 @@ impl Shared {
         result
     }
 
-    fn serving(&self, resource_type: &ResourceType) -> Result<&Arc<Loaded>, String> {
-        let provider = self.provider(&resource_type.provider);
-        provider.map_err(|reason| format!("unknown type `{resource_type}`: {reason}"))?.serving()
+    fn serving(&self, resource_type: &ResourceType) -> Result<&Arc<Loaded>, TypeError> {
+        self.provider(&resource_type.provider).and_then(Provider::serving).map_err(TypeError::Provider)
     }
 }
 
 impl Catalog for Sandbox {
-    fn describe(&self, resource_type: &ResourceType) -> Result<Arc<TypeInfo>, String> {
-        self.0.serving(resource_type)?.type_info(resource_type)
+    fn describe(&self, resource_type: &ResourceType) -> Result<Arc<TypeInfo>, TypeError> {
+        self.0.serving(resource_type)?.type_info(resource_type).map_err(TypeError::NoSuchType)
     }
 
     fn check(
@@ -201,18 +202,27 @@ impl Catalog for Sandbox {
         properties: Value,
         coerce: bool,
     ) -> Result<Value, Vec<PropertyError>> {
-        match self.0.serving(resource_type).and_then(|loaded| loaded.component.manifest.find(resource_type)) {
-            Ok(described) => described.properties.check(properties, coerce),
-            Err(message) => Err(vec![PropertyError { pointer: String::new(), in_key: false, message }]),
-        }
+        let manifest = &self.0.serving(resource_type).map_err(of_the_whole)?.component.manifest;
+        manifest.find(resource_type).map_err(of_the_whole)?.properties.check(properties, coerce)
+    }
+
+    fn describe_look_up(&self, look_up: &ResourceType) -> Result<Arc<TypeInfo>, TypeError> {
+        self.0.serving(look_up)?.look_up_info(look_up).map_err(TypeError::NoSuchType)
+    }
+
+    fn check_look_up(&self, look_up: &ResourceType, properties: Value) -> Result<Value, Vec<PropertyError>> {
+        let manifest = &self.0.serving(look_up).map_err(of_the_whole)?.component.manifest;
+        manifest.find_look_up(look_up).map_err(of_the_whole)?.properties.check(properties, false)
     }
 }
 
 impl Providers for Sandbox {
     fn call<'a>(&'a self, call: Call, gate: Eventually<'a, ()>) -> Eventually<'a, Answered> {
         Box::pin(async move {
-            let Reply { answer, audit, .. } = self.call_when(call, gate).await;
-            Answered { answer, audit: audit.iter().map(ToString::to_string).collect() }
+            let Reply { answer, audit, logs } = self.call_when(call, gate).await;
+            let warnings = logs.into_iter().filter(|log| log.level == Level::Warn).map(|log| log.message);
+            let audit = audit.iter().map(ToString::to_string).collect();
+            Answered { answer, audit, warnings: warnings.collect() }
         })
     }
 
@@ -240,7 +250,7 @@ impl Providers for Sandbox {
     }
 
     fn supply(&self, code: Vec<u8>) {
-        let Binary { build, bytes } = Binary::new(code.into());
+        let Binary { build, bytes } = Binary::new(code);
         self.0.supplied.lock().unwrap_or_else(PoisonError::into_inner).insert(build, bytes);
     }
 }

@@ -1,16 +1,15 @@
 //! Makes a provider's text fit to show.
 
-use sinter_model::Secrets;
+use sinter_model::{Secrets, steers};
 
 /// The most bytes of a message, a note or a log line that are kept.
 const MAX_MESSAGE: usize = 8 * 1024;
 
 /// Drops control characters other than line breaks, and those that reorder text.
 pub fn printable(text: &str) -> String {
-    let reorders = |character| matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     text.chars()
         .map(|character| if character == '\t' { ' ' } else { character })
-        .filter(|&character| character == '\n' || !(character.is_control() || reorders(character)))
+        .filter(|&character| character == '\n' || !steers(character))
         .collect()
 }
 

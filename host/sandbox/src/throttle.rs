@@ -20,6 +20,8 @@ const UNGRANTED_INSTANCES: usize = 64;
 pub enum Lane {
     /// `plan` and `upgrade`.
     Preview,
+    /// Waits with the previews, and is always held to the rate, as it does ask a server.
+    LookUp,
     Work,
 }
 
@@ -58,9 +60,9 @@ impl Throttle {
 
     /// Waits until a call may start. It holds its place until the permit is dropped.
     pub async fn admit(&self, lane: Lane) -> SemaphorePermit<'_> {
-        let places = if lane == Lane::Preview { &self.preview } else { &self.work };
+        let places = if lane == Lane::Work { &self.work } else { &self.preview };
         let permit = places.acquire().await.expect("the semaphore is never closed");
-        let paced = lane == Lane::Work || self.plans_reach_out.load(Ordering::Relaxed);
+        let paced = lane != Lane::Preview || self.plans_reach_out.load(Ordering::Relaxed);
         if let Some(spacing) = self.spacing.filter(|_| paced) {
             tokio::time::sleep_until(self.book_start(Instant::now(), spacing)).await;
         }

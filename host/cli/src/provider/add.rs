@@ -117,6 +117,12 @@ fn describe(name: &str, source: &Source, manifest: &Manifest, config: &Config) {
         "types",
         &manifest.types.keys().map(|kind| format!("{name}::{kind}")).collect::<Vec<_>>().join(", "),
     );
+    if !manifest.look_ups.is_empty() {
+        line(
+            "data",
+            &manifest.look_ups.keys().map(|kind| format!("{name}::{kind}")).collect::<Vec<_>>().join(", "),
+        );
+    }
     if manifest.needs.is_empty() {
         line("asks for", "nothing");
     }

@@ -55,6 +55,14 @@ fn as_json(manifest: &Manifest) -> Json {
             "repeatable_create": described.repeatable_create,
         })
     });
+    let look_ups = manifest.look_ups.iter().map(|(name, described)| {
+        json!({
+            "name": name,
+            "description": described.description,
+            "properties": described.properties.json(),
+            "attributes": described.attributes.json(),
+        })
+    });
     json!({
         "name": manifest.name,
         "version": manifest.version,
@@ -62,6 +70,7 @@ fn as_json(manifest: &Manifest) -> Json {
         "needs": manifest.needs,
         "config": manifest.config.json(),
         "types": types.collect::<Vec<_>>(),
+        "look_ups": look_ups.collect::<Vec<_>>(),
     })
 }
 
@@ -84,14 +93,16 @@ impl Page {
             false => self.table(["Needs", "Why"], needs.collect()),
         }
         self.fields("Config", &manifest.config);
-        manifest
-            .types
-            .iter()
-            .for_each(|(name, described)| self.resource_type(&format!("{prefix}::{name}"), described));
+        for (name, described) in &manifest.types {
+            self.section(&format!("{prefix}::{name}"), described);
+        }
+        for (name, described) in &manifest.look_ups {
+            self.section(&format!("Look-up {prefix}::{name}"), described);
+        }
     }
 
-    fn resource_type(&mut self, name: &str, described: &TypeManifest) {
-        self.heading(2, name);
+    fn section(&mut self, title: &str, described: &TypeManifest) {
+        self.heading(2, title);
         self.paragraph(&described.description);
         if described.properties.json().get("x-replace") == Some(&Json::Bool(true)) {
             self.paragraph("Any change replaces it.");

@@ -15,6 +15,7 @@ struct Listed {
     version: Option<String>,
     digest: Option<String>,
     types: Vec<String>,
+    look_ups: Vec<String>,
     grants: Vec<Grant>,
     /// Why it cannot be loaded.
     error: Option<String>,
@@ -45,6 +46,7 @@ pub fn run(global: &Global) -> Result<Exit, Error> {
                 version: Some(manifest.version.clone()),
                 digest: Some(manifest.build.to_string()),
                 types: manifest.types.keys().map(|kind| format!("{name}::{kind}")).collect(),
+                look_ups: manifest.look_ups.keys().map(|kind| format!("{name}::{kind}")).collect(),
                 ..listed
             },
             Err(error) => Listed { error: Some(error), ..listed },
@@ -64,7 +66,7 @@ pub fn run(global: &Global) -> Result<Exit, Error> {
 }
 
 fn show(provider: &Listed) {
-    let Listed { name, source, version, types, grants, error, .. } = provider;
+    let Listed { name, source, version, types, look_ups, grants, error, .. } = provider;
     let version = version.as_deref().unwrap_or_default();
     terminal::print(
         format!("{}  {}  {}", style(name).bold(), plain(source), style(version).dim()).trim_end(),
@@ -73,6 +75,9 @@ fn show(provider: &Listed) {
     match error {
         Some(error) => line("error", error),
         None => line("types", &types.join(", ")),
+    }
+    if !look_ups.is_empty() {
+        line("data", &look_ups.join(", "));
     }
     grants.iter().for_each(|Grant { capability, target }| line("allow", &format!("{capability} {target}")));
 }

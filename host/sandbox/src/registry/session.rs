@@ -75,6 +75,12 @@ impl Session {
             (Login::Token(token), _) => {
                 bearer(token).ok_or("the `registrytoken` in Docker's config is damaged")?
             }
+            (Login::Password { .. } | Login::Identity(_), Some(challenge)) if challenge.exposes(registry) => {
+                let realm = printable(&challenge.realm);
+                return Err(format!(
+                    "its token service at {realm} has no TLS, so the login is not sent there"
+                ));
+            }
             (_, Some(challenge)) => {
                 let scope = format!("repository:{}:{actions}", reference.repository());
                 // The registry may serve the repository all the same.
@@ -128,6 +134,11 @@ async fn challenge(http: &reqwest::Client, origin: &str) -> Result<Option<Challe
 }
 
 impl Challenge {
+    /// Whether a login for a registry that has TLS would go out without it.
+    fn exposes(&self, registry: &str) -> bool {
+        !is_local(registry) && url::Url::parse(&self.realm).is_ok_and(|realm| realm.scheme() != "https")
+    }
+
     /// `None` if the login is refused. The error continues a sentence about the token service, and quotes
     /// nothing of its answer, which could repeat the login.
     async fn meet(
@@ -174,5 +185,19 @@ impl Challenge {
         let token =
             granted.and_then(|it: Granted| it.token.filter(|token| !token.is_empty()).or(it.access_token));
         token.as_deref().and_then(bearer).map(Some).ok_or_else(|| "gave no token".into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_registry_on_this_machine_may_ask_for_a_login_without_tls() {
+        let exposes =
+            |realm: &str, registry| Challenge { realm: realm.into(), service: None }.exposes(registry);
+        assert!(exposes("http://registry.test/token", "registry.test"));
+        assert!(!exposes("https://login.test/token", "registry.test"));
+        assert!(!exposes("http://127.0.0.1:5001/token", "127.0.0.1:5000"));
     }
 }

@@ -60,11 +60,7 @@ impl Finder<'_> {
             }
             Kind::Required { property } => {
                 let name = self.name(&pointer::child(pointer, property.as_str().unwrap_or_default()));
-                self.push(
-                    self.public_part(pointer).into(),
-                    false,
-                    format!("the required property {name} is missing"),
-                );
+                self.of_value(pointer, format!("the required property {name} is missing"));
             }
             Kind::AnyOf { context } | Kind::OneOfNotValid { context } => {
                 // Where just one alternative is for this type of value, its own errors say the most.
@@ -124,7 +120,11 @@ impl Finder<'_> {
     fn unknown_key(&mut self, parent: &str, key: &str, view: &View) {
         let pointer = pointer::child(parent, key);
         let message = format!("unknown property `{}`{}", dotted(&pointer), suggestion(key, view.keys()));
-        self.push(pointer, true, message);
+        // A misspelt key has no mark, though its value is as secret as that of the key that was meant.
+        let meant = sinter_model::nearest(key, view.keys());
+        let secret =
+            self.has_secret(&pointer) || meant.is_some_and(|key| view.property(key).flag("x-secret"));
+        self.push(PropertyError { pointer, in_key: true, secret, message });
     }
 
     fn mistyped(&mut self, pointer: &str, view: &View, found: &Value) {
@@ -179,21 +179,26 @@ impl Finder<'_> {
     }
 
     fn fault(&mut self, pointer: &str, complaint: String) {
-        // The word "secret" also tells whoever shows the error to leave out the source line.
         let subject = match self.public_part(pointer) {
             "" => "",
-            public if self.value.at(public).is_some_and(|found| found.has_secret()) => "the secret property ",
+            public if self.has_secret(public) => "the secret property ",
             _ => "the property ",
         };
-        self.push(
-            self.public_part(pointer).into(),
-            false,
-            format!("{subject}{} {complaint}", self.name(pointer)),
-        );
+        self.of_value(pointer, format!("{subject}{} {complaint}", self.name(pointer)));
     }
 
-    fn push(&mut self, pointer: String, in_key: bool, message: String) {
-        let fault = PropertyError { pointer, in_key, message: printable(&message).replace('\n', " ") };
+    fn has_secret(&self, pointer: &str) -> bool {
+        self.value.at(pointer).is_some_and(|found| found.has_secret())
+    }
+
+    fn of_value(&mut self, pointer: &str, message: String) {
+        let pointer = self.public_part(pointer);
+        let secret = self.has_secret(pointer);
+        self.push(PropertyError { pointer: pointer.into(), in_key: false, secret, message });
+    }
+
+    fn push(&mut self, mut fault: PropertyError) {
+        fault.message = printable(&fault.message).replace('\n', " ");
         if self.faults.len() < MAX_FAULTS && !self.faults.contains(&fault) {
             self.faults.push(fault);
         }

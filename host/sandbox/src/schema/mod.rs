@@ -166,8 +166,12 @@ impl Schema {
 }
 
 fn unusable(reason: &str) -> Vec<PropertyError> {
-    let message = format!("the provider's schema cannot be used on this: {}", printable(reason));
-    vec![PropertyError { pointer: String::new(), in_key: false, message }]
+    of_the_whole(format!("the provider's schema cannot be used on this: {}", printable(reason)))
+}
+
+/// A fault that lies in no one property.
+pub(crate) fn of_the_whole(reason: impl std::fmt::Display) -> Vec<PropertyError> {
+    vec![PropertyError { pointer: String::new(), in_key: false, secret: false, message: reason.to_string() }]
 }
 
 /// One property of an object.

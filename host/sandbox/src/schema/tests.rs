@@ -66,9 +66,22 @@ fn a_type_with_no_properties_names_the_one_that_it_was_given() {
         [PropertyError {
             pointer: "/extra".into(),
             in_key: true,
+            secret: false,
             message: "unknown property `extra`".into()
         }]
     );
+}
+
+#[test]
+fn a_fault_is_secret_if_its_value_is_or_was_meant_to_be() {
+    let schema = json!({"additionalProperties": false, "properties": {
+        "secret_name": {"type": "string"},
+        "password": {"type": "string", "x-secret": true},
+    }});
+    let schema = Schema::parse(&schema.to_string()).unwrap();
+    let is_secret = |json| schema.check(Value::from(&json), false).unwrap_err()[0].secret;
+    assert!(is_secret(json!({"password": 1})) && is_secret(json!({"pasword": "a"})));
+    assert!(!is_secret(json!({"secret_name": 1})));
 }
 
 #[test]

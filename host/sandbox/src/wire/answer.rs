@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use sinter_model::provider::{
-    Action, Answer, ChildStack, ChildWork, Existing, Failure, FailureKind, Opaque, Progress, Proposal, State,
-    Step, TemplateSource, Verb,
+    Action, Answer, ChildStack, ChildWork, Existing, Failure, FailureKind, Method, Opaque, Progress,
+    Proposal, State, Step, TemplateSource, Verb,
 };
 use sinter_model::{Secrets, Value};
 
@@ -17,6 +17,7 @@ const MAX_ID: usize = 8 * 1024;
 
 pub struct Decoder<'a> {
     pub resource_type: &'a TypeManifest,
+    pub asked: &'a Method,
     /// Those that the call was given. Those that the answer marks are added.
     pub secrets: &'a mut Secrets,
 }
@@ -36,8 +37,28 @@ impl Decoder<'_> {
                 Answer::Read(found.map(|found| self.existing(found)).transpose()?)
             }
             Returned::Upgraded(upgraded) => Answer::Upgraded(self.existing(upgraded)?),
+            Returned::Matches(matches) => self.only_match(&matches)?,
             Returned::Failure(failure) => Answer::Failure(self.failure(failure)?),
         })
+    }
+
+    fn only_match(&mut self, matches: &[wit::Value]) -> Result<Answer, String> {
+        let Method::LookUp { properties } = self.asked else { return Err("nothing was looked up".into()) };
+        let message = match matches {
+            [only] => {
+                let found = self.object("attributes", only, Some(&self.resource_type.attributes), false)?;
+                return Ok(Answer::Found(found));
+            }
+            [] => format!("nothing was found for {properties:?}"),
+            _ => format!("several objects were found for {properties:?}; a look-up must find just one"),
+        };
+        Ok(Answer::Failure(Failure {
+            kind: FailureKind::Permanent,
+            message: self.line(&message),
+            property: None,
+            state: None,
+            retry_after: None,
+        }))
     }
 
     fn object(

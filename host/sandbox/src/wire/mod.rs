@@ -10,8 +10,15 @@ pub use value::json_text;
 
 pub mod bindings {
     wasmtime::component::bindgen!({
-        path: "../../wit/0.1.0",
-        world: "full-provider",
+        path: ["../../wit/0.1.0", "../../wit/data-0.1.0"],
+        inline: "
+            package sinter:host;
+
+            world any-provider {
+                include sinter:provider/full-provider@0.1.0;
+                include sinter:data/exports@0.1.0;
+            }
+        ",
         imports: { default: trappable },
         exports: { default: async },
     });
@@ -19,6 +26,7 @@ pub mod bindings {
 
 pub const PACKAGE: &str = "sinter:provider";
 pub const VERSION: &str = "0.1.0";
+pub const LOOK_UPS: &str = "sinter:data/look-ups@0.1.0";
 
 /// The generated types, whichever interface they are from.
 mod wit {

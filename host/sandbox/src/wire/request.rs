@@ -7,7 +7,7 @@ use sinter_model::{Secrets, Value};
 use wasmtime::Store;
 use wasmtime::component::{Component, ComponentExportIndex, ComponentNamedList, Instance, Lift, Lower};
 
-use super::{PACKAGE, VERSION, value, wit};
+use super::{LOOK_UPS, PACKAGE, VERSION, value, wit};
 use crate::guest::Guest;
 
 /// The functions that a component exports. A call looks up only the one that it needs.
@@ -20,6 +20,7 @@ pub struct Exports {
     plan: Export,
     read: Export,
     upgrade: Export,
+    look_up: Export,
 }
 
 struct Export {
@@ -29,13 +30,12 @@ struct Export {
 
 impl Exports {
     pub fn of(component: &Component) -> Self {
-        let find = |interface, name| {
-            let instance =
-                component.get_export_index(None, format!("{PACKAGE}/{interface}@{VERSION}").as_str());
-            Export {
-                interface,
-                index: instance.and_then(|instance| component.get_export_index(Some(&instance), name)),
-            }
+        let within = |instance: &str, name: &str| {
+            component.get_export_index(Some(&component.get_export_index(None, instance)?), name)
+        };
+        let find = |interface: &'static str, name: &str| Export {
+            interface,
+            index: within(&format!("{PACKAGE}/{interface}@{VERSION}"), name),
         };
         Self {
             create: find("lifecycle", "create"),
@@ -46,6 +46,7 @@ impl Exports {
             plan: find("planning", "plan"),
             read: find("reading", "read"),
             upgrade: find("upgrades", "upgrade"),
+            look_up: Export { interface: "look-ups", index: within(LOOK_UPS, "look-up") },
         }
     }
 
@@ -60,6 +61,7 @@ impl Exports {
             Method::Plan { .. } => &self.plan,
             Method::Read { .. } => &self.read,
             Method::Upgrade { .. } => &self.upgrade,
+            Method::LookUp { .. } => &self.look_up,
         };
         export.index.as_ref().ok_or(export.interface)
     }
@@ -73,6 +75,7 @@ pub enum Returned {
     /// Of an object that has a state already, as in a drift check.
     ReadAgain(Option<wit::Existing>),
     Upgraded(wit::Existing),
+    Matches(Vec<wit::Value>),
     Failure(wit::Failure),
 }
 
@@ -154,6 +157,9 @@ impl Encoder<'_> {
             }
             Method::Upgrade { from_version, old } => {
                 function.call((context, *from_version, self.existing(old)), Returned::Upgraded).await
+            }
+            Method::LookUp { properties } => {
+                function.call((context, self.value(properties)), Returned::Matches).await
             }
         }
     }

@@ -5,7 +5,8 @@ mod honesty;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use sinter_engine::decision;
+use sinter_engine::plan::properties::reads_back;
+use sinter_engine::record::Identity;
 use sinter_model::catalog::{Catalog, PropertyError, TypeInfo};
 use sinter_model::provider::{
     Answer, ChildResult, Existing, Method, Proposal, ResourceType, State, Step, Verb,
@@ -40,7 +41,7 @@ impl<'a> Life<'a> {
         let driver = Driver {
             sandbox: &subject.sandbox,
             cut_off,
-            info: subject.sandbox.describe(&resource_type)?,
+            info: subject.sandbox.describe(&resource_type).map_err(|error| error.to_string())?,
             resource_type,
             child: ChildResult {
                 outputs: value(&sample.child.outputs),
@@ -269,8 +270,8 @@ impl<'a> Life<'a> {
         }
     }
 
-    fn identity(&self, properties: &Value) -> Option<decision::Identity> {
-        decision::identity(&self.driver.resource_type, &self.driver.info, properties)
+    fn identity(&self, properties: &Value) -> Option<Identity> {
+        Identity::of(&self.driver.resource_type, &self.driver.info, properties)
     }
 
     /// A provider with no grants reads only the state that it is given.
@@ -306,7 +307,7 @@ fn differ(left: Option<Value>, right: Option<Value>) -> bool {
 
 /// The first given property that is read differently. What was not given may be read as anything.
 fn disagreement(info: &TypeInfo, pointer: &str, given: &Value, read: &Value) -> Option<String> {
-    if decision::reads_back(info, pointer, given, read) {
+    if reads_back(info, pointer, given, read) {
         return None;
     }
     let (Value::Map(entries), Value::Map(_)) = (given.exposed(), read.exposed()) else {

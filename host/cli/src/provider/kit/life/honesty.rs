@@ -1,7 +1,7 @@
 //! Whether a provider claims only what its service has shown it: when it is refused, cut off, or told
 //! something stale.
 
-use sinter_engine::decision;
+use sinter_engine::plan::properties::forcing;
 use sinter_model::Value;
 use sinter_model::provider::{
     Answer, Attempt, Existing, Failure, FailureKind, Method, Progress, Proposal, State, Step, Verb,
@@ -72,7 +72,7 @@ impl Life<'_> {
         if !self.driver.info.plans {
             return Ok(Some(match old {
                 None => Step::Create,
-                Some(old) if decision::forcing(&self.driver.info, &old.properties, properties).is_empty() => {
+                Some(old) if forcing(&self.driver.info, &old.properties, properties).is_empty() => {
                     Step::Update
                 }
                 Some(_) => Step::ReplaceCreateFirst,
