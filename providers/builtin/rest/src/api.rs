@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use sinter_sdk::Marks;
 use sinter_sdk::http::{self, Request, Response};
 use sinter_sdk::prelude::*;
 use sinter_sdk::time::Span;
@@ -32,7 +33,9 @@ fn seconds<const N: u64>() -> Span {
 /// The API, as one resource's properties describe it.
 #[derive(Clone, Copy)]
 pub struct Api<'a> {
-    pub context: &'a Context<Rest>,
+    pub config: &'a Config,
+    /// Where the properties are secret.
+    pub marks: &'a Marks,
     pub rest: &'a Rest,
 }
 
@@ -47,23 +50,20 @@ pub struct Sighting {
 
 impl<'a> Api<'a> {
     pub fn new(context: &'a Context<Rest>, rest: &'a Rest) -> Self {
-        Self { context, rest }
+        Self { config: &context.config, marks: &context.marks, rest }
     }
 
     pub fn url(&self, path: &str, id: &str) -> Result<String> {
         if path.contains("{id}") && matches!(id, "" | "." | "..") {
             return Err(Failure::permanent(format!("{id:?} cannot be an object's id")));
         }
-        let base = self.context.config.base_url.trim_end_matches('/');
+        let base = self.config.base_url.trim_end_matches('/');
         Ok(format!("{base}{}", path.replace("{id}", &http::escape(id))))
     }
 
-    /// The path whose answers tell whether the object exists.
-    pub fn home(&self) -> String {
-        self.rest
-            .reading()
-            .or_else(|| self.rest.deleting())
-            .map_or_else(|| self.rest.own_path(), |it| it.path)
+    /// Where the object is looked for, for a message.
+    pub fn address(&self, id: &str) -> String {
+        split_path(&self.rest.home()).0.replace("{id}", id)
     }
 
     /// The id in the address of an object like this one.
@@ -96,14 +96,14 @@ impl<'a> Api<'a> {
     }
 
     pub fn fetch(&self, url: &str) -> Result<Response> {
-        self.ask(&self.rest.listing(), url)
+        send("GET", url, |request| request)
     }
 
     /// A request that only reads, as `endpoint` describes it, to `url`.
     pub fn ask(&self, endpoint: &Endpoint, url: &str) -> Result<Response> {
         send(endpoint.method, url, |request| match endpoint.body {
-            Some(body) => request.json(body),
-            None => request,
+            Some(body) => request.harmless().json(body),
+            None => request.harmless(),
         })
     }
 
@@ -122,7 +122,7 @@ impl<'a> Api<'a> {
         key: &str,
     ) -> Result<Response> {
         let url = self.url(&endpoint.path, id)?;
-        let key = self.context.config.idempotency_header.as_deref().map(|header| (header, key));
+        let key = self.config.idempotency_header.as_deref().map(|header| (header, key));
         let send_as = |media_type| {
             send(endpoint.method, &url, |request| {
                 let headers = key.into_iter().chain(precondition);
@@ -183,13 +183,21 @@ fn send(method: &str, url: &str, complete: impl Fn(Request) -> Request) -> Resul
     }
 }
 
-/// The JSON of an answer, or null for none or for plain text. Broken JSON is an error, and so is a web page,
-/// which comes from something that stands before the API.
+/// Whether an answer is a web page, which comes from something that stands before the API.
+pub fn is_page(response: &Response) -> bool {
+    first_character(response) == Some(b'<')
+}
+
+fn first_character(response: &Response) -> Option<u8> {
+    let body = response.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&response.body);
+    body.trim_ascii_start().first().copied()
+}
+
+/// The JSON of an answer, or null for none or for plain text. Broken JSON is an error, and so is a web page.
 pub fn document(response: &Response) -> Result<Json> {
-    let is_plain =
-        |text: &str| !text.trim_start_matches('\u{feff}').trim_start().starts_with(['{', '[', '<']);
+    let is_plain = !matches!(first_character(response), Some(b'{' | b'[' | b'<'));
     match response.parse() {
-        Err(_) if str::from_utf8(&response.body).is_ok_and(is_plain) => Ok(Json::Null),
+        Err(_) if is_plain && str::from_utf8(&response.body).is_ok() => Ok(Json::Null),
         parsed => parsed,
     }
 }

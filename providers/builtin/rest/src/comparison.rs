@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use sinter_sdk::prelude::*;
 
-use crate::document::{Place, is_mask, places, pointer, put, same};
+use crate::document::{Place, is_blank, is_mask, places, pointer, put, same};
 
 /// The values that the API shows in another form than they were written in, by JSON Pointer.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Spellings(BTreeMap<String, Spelling>);
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Spelling {
     written: Json,
     shown: Json,
@@ -23,37 +23,53 @@ pub struct Comparison<'a> {
     pub ordered: &'a [String],
 }
 
+/// What the object shows just after a write.
+#[derive(Default)]
+pub struct Lesson {
+    pub spellings: Spellings,
+    /// The places at which the write has had no effect. They stay drift.
+    pub untaken: Vec<String>,
+    /// Those that show what they did before, which may be how the API spells the new value too.
+    pub unmoved: Vec<String>,
+}
+
 impl Comparison<'_> {
-    /// Learns from the object as it is just after `body` was written over `before`. Also gives the places at
-    /// which the write has had no effect: those stay drift.
+    /// Learns from the object as it is just after `body` was written over `before`.
     pub fn learn(
         &self,
         before: Option<&Json>,
         mut known: Spellings,
         is_secret: impl Fn(&str) -> bool,
-    ) -> (Spellings, Vec<String>) {
-        let (mut spellings, mut untaken) = (BTreeMap::new(), Vec::new());
+    ) -> Lesson {
+        let mut lesson = Lesson::default();
         for Place { pointer, ours: written, theirs } in places(self.body, self.object) {
             let Some(shown) = theirs.filter(|shown| !self.matches(written, shown, &pointer)) else {
                 continue;
             };
-            let earlier = before.and_then(|before| before.pointer(&pointer));
-            let could_be = is_mask(shown) || is_secret(&pointer) || is_respelling(written, shown);
-            let spelling = Spelling { written: written.clone(), shown: narrowed(written, shown) };
-            let spelling = match earlier {
+            let (old, is_secret) = (known.0.remove(&pointer), is_secret(&pointer));
+            let new = Spelling { written: written.clone(), shown: narrowed(written, shown) };
+            let is_shown = |value: &Json| self.matches(value, shown, &pointer);
+            let spelling = match before.and_then(|before| before.pointer(&pointer)) {
                 _ if written.is_boolean() && shown.is_boolean() => None,
-                _ if is_mask(shown) => Some(spelling),
-                // The value was not changed, so a new form of it is somebody else's doing.
-                Some(earlier) if earlier == written => known.0.remove(&pointer),
-                Some(earlier) if !could_be && self.matches(earlier, shown, &pointer) => None,
-                _ => Some(spelling),
+                _ if is_mask(shown) || is_same_word(written, shown) => Some(new),
+                // The value was not changed, so a new form of it is somebody else's doing, or a new hash.
+                Some(earlier) if earlier == written => is_secret.then_some(new).or(old),
+                Some(earlier) if is_shown(earlier) && !is_secret && !is_conversion(written, shown) => None,
+                Some(earlier) => {
+                    let was_shown = old.is_some_and(|old| old.written == *earlier && is_shown(&old.shown));
+                    if !is_secret && !is_blank(shown) && (was_shown || is_shown(earlier)) {
+                        lesson.unmoved.push(pointer.clone());
+                    }
+                    Some(new)
+                }
+                None => Some(new),
             };
             match spelling {
-                Some(spelling) => _ = spellings.insert(pointer, spelling),
-                None => untaken.push(pointer),
+                Some(spelling) => _ = lesson.spellings.0.insert(pointer, spelling),
+                None => lesson.untaken.push(pointer),
             }
         }
-        (Spellings(spellings), untaken)
+        lesson
     }
 
     /// `body` with what has drifted, or `None` if the object shows none of it. What the API adds is no drift,
@@ -65,7 +81,7 @@ impl Comparison<'_> {
             let Some(found) = theirs.or_else(|| was_shown(&pointer).then_some(&Json::Null)) else { continue };
             let spelling = spellings.0.get(&pointer).filter(|spelling| spelling.written == *ours);
             if spelling.is_some_and(|spelling| self.matches(&spelling.shown, found, &pointer)) {
-                compared |= !is_mask(found);
+                compared |= !is_blank(found);
                 continue;
             }
             compared = true;
@@ -101,13 +117,24 @@ impl Comparison<'_> {
     }
 }
 
-/// Whether the two are plainly one value: `1h` and `3600` have different types, `#F00` and `f00` the same letters.
-fn is_respelling(written: &Json, shown: &Json) -> bool {
-    let letters = |text: &str| text.to_lowercase().replace(|it: char| !it.is_alphanumeric(), "");
-    match (written, shown) {
-        (Json::String(written), Json::String(shown)) => letters(written) == letters(shown),
-        _ => !shown.is_null() && std::mem::discriminant(written) != std::mem::discriminant(shown),
-    }
+/// Whether two texts differ only in case and in the signs at their ends, as `#F00` and `f00` do.
+fn is_same_word(written: &Json, shown: &Json) -> bool {
+    let word = |value: &Json| {
+        let word = value.as_str()?.trim_matches(|it: char| it.is_whitespace() || "#/.".contains(it));
+        Some(word.to_lowercase())
+    };
+    word(written).is_some_and(|written| Some(written) == word(shown))
+}
+
+/// Whether the two have different types, as `1h` and `3600` do.
+fn is_conversion(written: &Json, shown: &Json) -> bool {
+    !shown.is_null() && std::mem::discriminant(written) != std::mem::discriminant(shown)
+}
+
+/// Whether two views of an object differ in no field that both have.
+pub fn agree(one: &Json, other: &Json) -> bool {
+    let comparison = Comparison { body: one, object: other, ordered: &[] };
+    comparison.matches(one, other, "")
 }
 
 /// `shown` without the fields that the API has added, such as times, to the items of a list.
@@ -130,6 +157,10 @@ mod tests {
 
     fn of<'a>(body: &'a Json, object: &'a Json) -> Comparison<'a> {
         Comparison { body, object, ordered: &[] }
+    }
+
+    fn learn(before: Option<&Json>, body: &Json, object: &Json) -> Lesson {
+        of(body, object).learn(before, Spellings::default(), |_| false)
     }
 
     fn drifted(body: &Json, object: &Json, spellings: &Spellings) -> Option<Json> {
@@ -156,7 +187,7 @@ mod tests {
         let body = json!({"color": "#0F0", "ttl": "1h", "rules": [{"net": "10.0.0.1"}]});
         let mut object =
             json!({"color": "00ff00", "ttl": 3600, "rules": [{"net": "10.0.0.1/32", "hits": 0}]});
-        let (spellings, untaken) = of(&body, &object).learn(None, Spellings::default(), |_| false);
+        let Lesson { spellings, untaken, .. } = learn(None, &body, &object);
         assert!(untaken.is_empty());
         object["rules"][0]["hits"] = 9.into();
         assert_eq!(drifted(&body, &object, &spellings).unwrap(), body);
@@ -169,16 +200,25 @@ mod tests {
         let before = json!({"plan": "free", "zone": "a", "color": "ff0000"});
         let body = json!({"plan": "pro", "zone": "a", "color": "#FF0000", "private": true});
         let object = json!({"plan": "free", "zone": "b", "color": "ff0000", "private": false});
-        let (_, untaken) = of(&body, &object).learn(Some(&before), Spellings::default(), |_| false);
-        assert_eq!(untaken, ["/plan", "/zone", "/private"]);
+        assert_eq!(learn(Some(&before), &body, &object).untaken, ["/plan", "/zone", "/private"]);
+        let (wide, narrow) = (json!({"rule": "path app/*"}), json!({"rule": "path app"}));
+        assert_eq!(learn(Some(&wide), &narrow, &wide).untaken, ["/rule"]);
+    }
+
+    #[test]
+    fn a_new_value_that_is_shown_as_the_old_one_was_is_pointed_out() {
+        let (before, body, object) = (json!({"ttl": "1h"}), json!({"ttl": "2h"}), json!({"ttl": 3600}));
+        let known = learn(None, &before, &object).spellings;
+        assert_eq!(of(&body, &object).learn(Some(&before), known, |_| false).unmoved, ["/ttl"]);
     }
 
     #[test]
     fn masks_and_fields_that_are_left_out_compare_nothing() {
-        let (body, object) = (json!({"password": "p", "key": "k"}), json!({"password": "*****"}));
-        let (spellings, _) = of(&body, &object).learn(None, Spellings::default(), |_| false);
+        let body = json!({"password": "p", "pin": "1", "key": "k"});
+        let object = json!({"password": "*****", "pin": null});
+        let spellings = learn(None, &body, &object).spellings;
         assert_eq!(drifted(&body, &object, &spellings), None);
         let vanished = of(&body, &object).drifted(&spellings, |place| place == "/key");
-        assert_eq!(vanished.unwrap(), json!({"password": "p", "key": null}));
+        assert_eq!(vanished.unwrap(), json!({"password": "p", "pin": "1", "key": null}));
     }
 }

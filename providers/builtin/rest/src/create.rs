@@ -7,10 +7,10 @@ use sinter_sdk::http::Response;
 use sinter_sdk::prelude::*;
 use sinter_sdk::time::Deadline;
 
-use crate::api::{Api, document};
+use crate::api::{Api, document, is_page};
 use crate::job;
 use crate::listing::{self, Extent};
-use crate::properties::{Endpoint, Rest};
+use crate::properties::{Endpoint, Rest, split_path};
 use crate::record::{Address, Record};
 use crate::update::with_extras;
 use crate::watch::{self, Step};
@@ -37,6 +37,9 @@ pub struct History {
     tries: u32,
     /// The last of them.
     cause: Option<String>,
+    /// The API has said that it made the object, so the create is never sent again.
+    #[serde(default)]
+    is_made: bool,
 }
 
 pub fn begin(api: &Api, call: &Call<Rest>) -> Outcome<Rest> {
@@ -52,7 +55,7 @@ pub fn begin(api: &Api, call: &Call<Rest>) -> Outcome<Rest> {
     // What is there now is recorded before anything is sent, so that it is never mistaken for the new object.
     let (strangers, extent) = look_up(api).map_err(Failure::settled)?;
     if let Some(id) = own_id(api).filter(|_| !strangers.is_empty()) {
-        let url = api.url(&rest.own_path(), &id)?;
+        let url = api.url(&split_path(&rest.own_path()).0, &id)?;
         let message = format!("{url} already exists: delete it, or take it over with `sinter import`");
         return Err(Failure::permanent(message));
     }
@@ -66,7 +69,7 @@ fn endpoint<'a>(api: &Api<'a>) -> Result<Endpoint<'a>> {
 
 /// The id at which the object can be looked for before it is made.
 fn own_id(api: &Api) -> Option<String> {
-    api.rest.chosen_id().filter(|_| api.rest.reading().is_some())
+    api.rest.chosen_id().filter(|_| api.rest.is_readable())
 }
 
 fn is_idempotent(api: &Api, endpoint: &Endpoint) -> bool {
@@ -77,20 +80,26 @@ fn next(step: &Step, wait: Duration) -> Pending<Rest> {
     Pending::new(None).checkpoint(step).retry_after(wait)
 }
 
-/// The ids of the objects that could be this resource's, by its own id or by `find_by`.
+/// The ids of the objects that could be this resource's, by its own id or by `find_by`. One that has
+/// none gives the empty id.
 fn look_up(api: &Api) -> Result<(Vec<String>, Extent)> {
     if let Some(id) = own_id(api) {
         return Ok((api.read(&id)?.map(|_| id).into_iter().collect(), Extent::Whole));
     }
-    let found = listing::search(api)?;
-    Ok((found.objects.iter().filter_map(|object| api.id_of(object)).collect(), found.extent))
+    let found = listing::search(api, &api.rest.wanted()?)?;
+    Ok((found.objects.iter().map(|object| api.id_of(object).unwrap_or_default()).collect(), found.extent))
 }
 
 /// The id of the object that a request has made. `None` only if there is none.
 fn find_new(api: &Api, lookups: &Lookups) -> Result<Option<String>> {
     let (mut found, extent) = look_up(api).map_err(|failure| failure.in_doubt(true))?;
+    let (path, id_field) = (&api.rest.path, &api.rest.id_field);
+    if found.iter().any(String::is_empty) {
+        let message =
+            format!("an object in {path} matches `find_by`, but has no `{id_field}`: set `id_field`");
+        return Err(Failure::undecidable(message));
+    }
     found.retain(|id| !lookups.strangers.contains(id));
-    let path = &api.rest.path;
     match (&found[..], extent) {
         ([], Extent::Part) => Err(Failure::undecidable(listing::unfollowed(path))),
         ([], Extent::Missing) if lookups.history.has_list => {
@@ -118,8 +127,11 @@ pub fn search(api: &Api, lookups: Lookups, until: Deadline) -> Outcome<Rest> {
     if let Some(id) = find_new(api, &lookups)? {
         return Ok(watch::soon(api, Record::new(&id)));
     }
-    let History { tries, cause, .. } = &lookups.history;
+    let History { tries, cause, is_made, .. } = &lookups.history;
     match (until.remaining(), cause) {
+        (None, Some(cause)) if *is_made => {
+            Err(Failure::undecidable(format!("{cause}; a look-up does not find the object either")))
+        }
         (None, Some(cause)) if *tries >= MAX_TRIES => {
             Err(Failure::permanent(format!("{cause} (tried {tries} times)")))
         }
@@ -153,14 +165,16 @@ fn send(api: &Api, call: &Call<Rest>, lookups: Option<Lookups>) -> Outcome<Rest>
     let sent =
         api.write_if(must_be_new.then_some(("if-none-match", "*")), &endpoint, &id, Some(&body), &call.key);
     let (status, retry_after) = sent.as_ref().map_or((0, None), |it| (it.status, it.retry_after()));
+    let is_made = sent.as_ref().is_ok_and(says_made);
     let outcome = sent.and_then(|response| match response.status {
-        303 if response.location().is_some() => accepted(api, &endpoint, &response, lookups.as_ref()),
-        _ => accepted(api, &endpoint, &response.success()?, lookups.as_ref()),
+        303 if response.location().is_some() => accepted(api, &endpoint, &response),
+        _ => accepted(api, &endpoint, &response.success()?),
     });
     let Err(failure) = outcome else { return outcome };
     let has_key = call.config.idempotency_header.is_some();
     match (failure.kind(), lookups) {
-        (FailureKind::Interrupted, Some(mut lookups)) if !has_key => {
+        (FailureKind::Interrupted | FailureKind::Undecidable, Some(mut lookups)) if !has_key => {
+            lookups.history.is_made = is_made;
             lookups.history.tries += u32::from(retry_after.is_none());
             lookups.history.cause = Some(failure.to_string());
             let wait = retry_after.unwrap_or_default();
@@ -174,6 +188,14 @@ fn send(api: &Api, call: &Call<Rest>, lookups: Option<Lookups>) -> Outcome<Rest>
             refused_repeat(api, call, failure, status, lookups)
         }
         _ => Err(failure),
+    }
+}
+
+fn says_made(response: &Response) -> bool {
+    match response.status {
+        201 => true,
+        303 => response.location().is_some(),
+        status => (200..300).contains(&status) && !is_page(response),
     }
 }
 
@@ -203,7 +225,7 @@ fn refused_repeat(
     Err(if made_nothing { refusal.settled() } else { refusal.in_doubt(true) })
 }
 
-fn accepted(api: &Api, endpoint: &Endpoint, response: &Response, lookups: Option<&Lookups>) -> Outcome<Rest> {
+fn accepted(api: &Api, endpoint: &Endpoint, response: &Response) -> Outcome<Rest> {
     let linked = response.location().and_then(|url| api.id_in(&url));
     let job = job::location(api, response);
     let answer = match document(response) {
@@ -212,17 +234,17 @@ fn accepted(api: &Api, endpoint: &Endpoint, response: &Response, lookups: Option
         Err(failure) => return Err(failure),
     };
     if let Some(url) = job {
-        // An id that the job's address ends with is the job's own.
-        let stated = api.id_of(&answer).filter(|id| !url.trim_end_matches('/').ends_with(&format!("/{id}")));
+        let stated = api.id_of(&answer).filter(|id| !job::may_be_own(api, &url, id));
         let id = api.rest.chosen_id().or_else(|| job::object_id(api, &answer)).or(stated);
         return Ok(watch::job(api, url, id.map(|id| watch::promised(api, &id)), response));
     }
-    let stated = api.id_of(&answer).or_else(|| linked.clone()).filter(|_| !api.rest.always_exists());
-    let mut record = match (stated.or_else(|| api.rest.chosen_id()), lookups) {
-        (Some(id), _) => Record::new(&id),
-        (None, Some(lookups)) if let Ok(Some(id)) = find_new(api, lookups) => Record::new(&id),
-        (None, _) if response.body.is_empty() => return Err(nameless(api)),
-        (None, _) => return Err(response.parse::<Json>().err().unwrap_or_else(|| nameless(api))),
+    // An object that was made at its own address is there, whatever other id the API gives it.
+    let is_placed = endpoint.path == api.rest.home() && !api.rest.is_read_from_list();
+    let stated = api.id_of(&answer).filter(|_| !is_placed).or_else(|| linked.clone());
+    let mut record = match stated.filter(|_| !api.rest.always_exists()).or_else(|| api.rest.chosen_id()) {
+        Some(id) => Record::new(&id),
+        None if response.body.is_empty() => return Err(nameless(api)),
+        None => return Err(response.parse::<Json>().err().unwrap_or_else(|| nameless(api))),
     };
     if linked.as_ref() == Some(&record.id) {
         record.memory.address = Address::Assumed(api.rest.own_path());

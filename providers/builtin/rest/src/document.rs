@@ -79,12 +79,16 @@ pub fn places<'a>(ours: &'a Json, theirs: &'a Json) -> Vec<Place<'a>> {
 /// Puts a value at a JSON Pointer, or with `None` removes it, if the document has the place's parent.
 pub fn put(document: &mut Json, pointer: &str, value: Option<Json>) {
     let Some((parent, key)) = pointer.rsplit_once('/') else { return *document = value.unwrap_or_default() };
-    if let Some(Json::Object(fields)) = document.pointer_mut(parent) {
-        let key = key.replace("~1", "/").replace("~0", "~");
-        match value {
-            Some(value) => fields.insert(key, value),
-            None => fields.shift_remove(&key),
-        };
+    let key = key.replace("~1", "/").replace("~0", "~");
+    match (document.pointer_mut(parent), value) {
+        (Some(Json::Object(fields)), Some(value)) => _ = fields.insert(key, value),
+        (Some(Json::Object(fields)), None) => _ = fields.shift_remove(&key),
+        (Some(Json::Array(items)), Some(value)) => {
+            if let Some(item) = key.parse().ok().and_then(|index: usize| items.get_mut(index)) {
+                *item = value;
+            }
+        }
+        _ => {}
     }
 }
 

@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
-use sinter_sdk::http::Response;
+use sinter_sdk::http::{self, Response};
 use sinter_sdk::prelude::*;
 
 use crate::api::{Api, document};
 use crate::document::{field, text};
 
+/// Where a report has its status.
+const STATUS: &[&str] = &["status", "state", "phase", "status.state", "status.phase"];
 /// Statuses, in lower case and without separators. Any other means that the job goes on.
 const SUCCEEDED: &[&str] =
     &["complete", "completed", "done", "finished", "ok", "succeeded", "success", "successful"];
@@ -53,6 +55,17 @@ pub fn location(api: &Api, response: &Response) -> Option<String> {
     url.filter(|url| response.status == 202 && api.id_in(url).is_none())
 }
 
+/// Whether a job's address has this id, and not as that of an object of the collection.
+pub fn may_be_own(api: &Api, url: &str, id: &str) -> bool {
+    let (url, segment) = (format!("{}/", http::unescape(shown(url))), format!("/{id}/"));
+    url.contains(&segment) && !url.contains(&format!("{}{segment}", api.rest.collection()))
+}
+
+/// A job's address without its query, which may hold a signature.
+pub fn shown(url: &str) -> &str {
+    url.split('?').next().unwrap_or_default()
+}
+
 pub fn poll(api: &Api, url: &str) -> Result<Job> {
     let response = api.fetch(url)?;
     let linked = response.location().and_then(|url| api.id_in(&url));
@@ -65,7 +78,8 @@ pub fn poll(api: &Api, url: &str) -> Result<Job> {
     let response = response.success()?;
     let report = api.opened(document(&response)?);
     let id = linked.or_else(|| object_id(api, &report));
-    let status = ["status", "state"].iter().find_map(|name| report[name].as_str());
+    let status = STATUS.iter().find_map(|name| text(field(&report, name)?));
+    let status = status.as_deref();
     let word = status.map(|status| status.to_ascii_lowercase().replace(['_', '-', ' '], ""));
     let is_among = |words: &[&str]| word.as_deref().is_some_and(|word| words.contains(&word));
     let has_ended = match (&api.rest.job_done_when, report["done"].as_bool()) {
@@ -80,7 +94,7 @@ pub fn poll(api: &Api, url: &str) -> Result<Job> {
         let detail = error.or_else(|| ["message", "detail", "reason"].iter().find_map(said));
         let detail = detail.map(|detail| text(detail).unwrap_or_else(|| detail.to_string()));
         let detail = detail.as_deref().or(status).unwrap_or_default();
-        Job::Failed { reason: format!("the operation at {url} failed: {detail}"), id }
+        Job::Failed { reason: format!("the operation at {} failed: {detail}", shown(url)), id }
     } else if has_ended {
         Job::Ended { id, own_id: api.id_of(&report) }
     } else {

@@ -8,9 +8,15 @@ mod document;
 mod job;
 mod listing;
 mod properties;
+mod query;
 mod record;
 mod resource;
 mod update;
 mod watch;
 
-sinter_sdk::provider! { name: "rest", needs: { http: "the origin of `base_url`" }, types: [properties::Rest] }
+sinter_sdk::provider! {
+    name: "rest",
+    needs: { http: "the origin of `base_url`" },
+    types: [properties::Rest],
+    data: [query::Search],
+}

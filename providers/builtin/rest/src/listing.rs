@@ -1,9 +1,12 @@
 //! Finding objects in a list that may have many pages.
 
+use std::collections::BTreeSet;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use sinter_sdk::http::{self, Response};
 use sinter_sdk::prelude::*;
 
-use crate::api::{Api, document};
+use crate::api::Api;
 use crate::document::{field, same, text};
 use crate::properties::Endpoint;
 
@@ -36,6 +39,8 @@ const CURSORS: &[&str] = &[
     "nextToken",
     "meta.next_cursor",
 ];
+/// Fields that count the items of all pages.
+const TOTALS: &[&str] = &["total", "total_count", "totalCount", "meta.total", "result_info.total_count"];
 
 pub struct Matches {
     pub objects: Vec<Json>,
@@ -52,38 +57,41 @@ pub enum Extent {
     Missing,
 }
 
-/// The objects that have the values of the fields in `find_by`.
-pub fn search(api: &Api) -> Result<Matches> {
-    let (wanted, endpoint) = (api.rest.wanted()?, api.rest.listing());
-    let mut url = api.url(&endpoint.path, "")?;
-    for (name, value) in &wanted {
-        let value = text(value).unwrap_or_else(|| value.to_string());
-        url += &format!(
-            "{}{}={}",
-            if url.contains('?') { '&' } else { '?' },
-            http::escape(name),
-            http::escape(&value)
-        );
-    }
+/// The objects whose fields have these values.
+pub fn search(api: &Api, wanted: &[(&str, &Json)]) -> Result<Matches> {
+    let as_text = |value: &Json| text(value).unwrap_or_else(|| value.to_string());
+    let endpoint = api.rest.listing();
+    let url = api.url(&endpoint.path, &api.rest.chosen_id().unwrap_or_default())?;
+    let url = wanted.iter().fold(url, |url, (name, value)| with_parameter(&url, name, &as_text(value)));
     // An API may ignore the query, so its answer is filtered again.
     let matches = |object: &Json| {
-        wanted.iter().all(|(name, value)| field(object, name).is_some_and(|it| same(it, value)))
+        wanted.iter().all(|(name, value)| {
+            let found = field(object, name).unwrap_or(&Json::Null);
+            same(found, value) || text(found).is_some_and(|found| Some(found) == text(value))
+        })
     };
     collect(api, &endpoint, url, matches)
 }
 
-/// The object with this id, or `None` if the list certainly lacks it.
+/// The object with this id, or `None` if the list certainly lacks it. Some APIs list a name in another case
+/// than it was given in.
 pub fn find(api: &Api, endpoint: &Endpoint, id: &str) -> Result<Option<Json>> {
-    let has_id = |object: &Json| api.id_of(object).or_else(|| text(object)).is_some_and(|it| it == id);
-    let Matches { mut objects, extent } = collect(api, endpoint, api.url(&endpoint.path, id)?, has_id)?;
+    let id_of = |object: &Json| api.id_of(object).or_else(|| text(object));
+    let is_alike = |object: &Json| id_of(object).is_some_and(|it| it.eq_ignore_ascii_case(id));
+    let Matches { objects, extent } = collect(api, endpoint, api.url(&endpoint.path, id)?, is_alike)?;
     if objects.is_empty() && extent == Extent::Part {
         return Err(Failure::permanent(unfollowed(&endpoint.path)));
     }
-    Ok(objects.pop())
+    Ok(objects.into_iter().max_by_key(|object| id_of(object).as_deref() == Some(id)))
 }
 
 pub fn unfollowed(path: &str) -> String {
     format!("the list at {path} has more pages and no link to them: ask for larger pages in its query")
+}
+
+fn with_parameter(url: &str, name: &str, value: &str) -> String {
+    let separator = if url.contains('?') { '&' } else { '?' };
+    format!("{url}{separator}{}={}", http::escape(name), http::escape(value))
 }
 
 fn collect(
@@ -92,36 +100,56 @@ fn collect(
     mut url: String,
     matches: impl Fn(&Json) -> bool,
 ) -> Result<Matches> {
-    let (mut objects, mut seen) = (Vec::new(), 0);
+    let is_deleted = |object: &Json| api.rest.absent_when.as_ref().is_some_and(|it| it.holds_of_item(object));
+    // Pages may overlap, and an API that does not know `page` gives the first one again.
+    let (mut objects, mut seen) = (Vec::new(), BTreeSet::new());
     for number in 0..MAX_PAGES {
         let response = api.ask(endpoint, &url)?;
         if api.is_absent(&response) {
             return Ok(Matches { objects, extent: if number == 0 { Extent::Missing } else { Extent::Part } });
         }
         let response = response.success()?;
-        let page = document(&response)?;
+        let page = if response.status == 204 { Json::Null } else { response.parse()? };
         let content = api.opened(page.clone());
-        let listed = listed(api, &content).ok_or_else(|| response.failure("expected a list of objects"))?;
-        objects.extend(listed.iter().filter(|object| matches(object)).cloned());
-        seen += listed.len();
-        match next_page(&response, &page) {
-            Some(next) => url = next,
-            None if goes_on(&response, &page, seen) => return Ok(Matches { objects, extent: Extent::Part }),
-            None => return Ok(Matches { objects, extent: Extent::Whole }),
+        let itself = api.id_of(&content).map(|_| &content);
+        let items = listed(api, &content).or(itself.map(|_| &[][..]));
+        let items = items.ok_or_else(|| response.failure("expected a list of objects"))?;
+        let count = seen.len();
+        for object in items {
+            if seen.insert(fingerprint(object)) && matches(object) && !is_deleted(object) {
+                objects.push(object.clone());
+            }
         }
+        // A query may give the one object in place of a list.
+        if let Some(object) = itself.filter(|object| matches(object) && !is_deleted(object)) {
+            return Ok(Matches { objects: vec![object.clone()], extent: Extent::Whole });
+        }
+        let is_short = total(&response, &page).is_some_and(|total| total > seen.len());
+        url = match next_page(&response, &page) {
+            Some(next) => next,
+            None if is_short && seen.len() > count => numbered_page(&url),
+            None if is_short || has_cursor(&page) => return Ok(Matches { objects, extent: Extent::Part }),
+            None => return Ok(Matches { objects, extent: Extent::Whole }),
+        };
     }
     Err(Failure::permanent(format!("the list at {} has more than {MAX_PAGES} pages", endpoint.path)))
 }
 
-/// The objects in a bare list, in an envelope, or the one that a query gave.
+fn fingerprint(object: &Json) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(object.to_string())
+}
+
+/// The items of a bare list, or of one in an envelope, beside which there may be an empty list of errors.
 fn listed<'p>(api: &Api, page: &'p Json) -> Option<&'p [Json]> {
     let collection = api.rest.collection();
-    let names = [collection.rsplit('/').next().unwrap_or_default(), "items", "data", "results", "value"];
+    let last = collection.rsplit('/').next().unwrap_or_default();
+    let names = [last, "items", "data", "results", "result", "value"];
     let usual = || names.iter().find_map(|name| page[name].as_array());
+    let longest = || page.as_object()?.values().filter_map(Json::as_array).max_by_key(|items| items.len());
     match page {
-        Json::Array(objects) => Some(objects),
-        _ if api.id_of(page).is_some() => Some(std::slice::from_ref(page)),
-        _ => usual().or_else(|| page.as_object()?.values().find_map(Json::as_array)).map(Vec::as_slice),
+        Json::Null => Some(&[]),
+        Json::Array(items) => Some(items),
+        _ => usual().or_else(|| longest().filter(|_| api.id_of(page).is_none())).map(Vec::as_slice),
     }
 }
 
@@ -131,9 +159,34 @@ fn next_page(response: &Response, page: &Json) -> Option<String> {
     response.link("next").or_else(|| response.resolve(in_body()?))
 }
 
-fn goes_on(response: &Response, page: &Json, seen: usize) -> bool {
+/// The address with the next number as its `page`.
+fn numbered_page(url: &str) -> String {
+    let (address, query) = url.split_once('?').unwrap_or((url, ""));
+    let (pages, others): (Vec<_>, Vec<_>) =
+        query.split('&').filter(|it| !it.is_empty()).partition(|it| it.starts_with("page="));
+    let number = pages.last().and_then(|it| it["page=".len()..].parse::<u64>().ok()).unwrap_or(1);
+    let others: String = others.iter().flat_map(|it| [*it, "&"]).collect();
+    format!("{address}?{others}page={}", number.saturating_add(1))
+}
+
+/// How many items the whole list has.
+fn total(response: &Response, page: &Json) -> Option<usize> {
+    let in_body = || TOTALS.iter().find_map(|name| text(field(page, name)?));
+    response.header("x-total-count").map(str::to_owned).or_else(in_body)?.parse().ok()
+}
+
+fn has_cursor(page: &Json) -> bool {
     let is_set = |value: &Json| value == true || text(value).is_some_and(|it| !matches!(&*it, "" | "0"));
-    let total = response.header("x-total-count").and_then(|total| total.parse::<usize>().ok());
-    total.is_some_and(|total| total > seen)
-        || LINKS.iter().chain(CURSORS).any(|name| field(page, name).is_some_and(is_set))
+    LINKS.iter().chain(CURSORS).any(|name| field(page, name).is_some_and(is_set))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_next_page_keeps_the_rest_of_the_query() {
+        assert_eq!(numbered_page("/things"), "/things?page=2");
+        assert_eq!(numbered_page("/things?page=2&per_page=9"), "/things?per_page=9&page=3");
+    }
 }

@@ -115,6 +115,11 @@ impl Absence {
         let wanted = self.equals.as_ref().unwrap_or(&Json::Null);
         has_status && self.field.as_ref().is_none_or(|name| answer.is_some_and(|it| has(it, name, wanted)))
     }
+
+    /// Whether an item of a list says of itself that it is deleted.
+    pub fn holds_of_item(&self, item: &Json) -> bool {
+        self.field.as_ref().is_some_and(|name| field(item, name).is_some()) && self.holds(200, Some(item))
+    }
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -197,7 +202,7 @@ pub fn split_path(path: &str) -> (String, &str) {
 
 impl Rest {
     /// An object that always exists, and is given no id, lives at `path` itself.
-    fn is_singleton(&self) -> bool {
+    pub fn is_singleton(&self) -> bool {
         self.always_exists() && self.given_id().is_none()
     }
 
@@ -233,8 +238,18 @@ impl Rest {
         self.object_path.as_deref().map_or_else(|| self.usual_path(), rooted)
     }
 
+    /// The path whose answers tell whether the object exists.
+    pub fn home(&self) -> String {
+        self.reading().or_else(|| self.deleting()).map_or_else(|| self.own_path(), |it| it.path)
+    }
+
     pub fn listing(&self) -> Endpoint<'_> {
-        Route::USUAL.or("GET", self.collection_path())
+        let stated = self.reading().filter(|_| self.is_read_from_list());
+        stated.unwrap_or_else(|| Route::USUAL.or("GET", self.collection_path()))
+    }
+
+    pub fn is_readable(&self) -> bool {
+        self.reading().is_some()
     }
 
     fn collection_path(&self) -> String {
@@ -299,7 +314,7 @@ impl Rest {
             let message = format!("{} needs an id: give `id`, or put it in `body`", create.method);
             return fault(&message, if self.create.is_some() { "/create" } else { "/create_method" });
         }
-        if self.reading().is_none() && self.ready_when.is_some() {
+        if !self.is_readable() && self.ready_when.is_some() {
             return fault("an object with `read: false` cannot be waited for", "/ready_when");
         }
         // Without the id, a request meant for one object would go to all that the collection holds.

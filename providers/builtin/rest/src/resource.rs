@@ -6,7 +6,7 @@ use crate::api::{Api, Config};
 use crate::create::{self, Lookups};
 use crate::document::pointer;
 use crate::properties::{Attributes, Rest, id_field, split_path};
-use crate::record::{Record, secret_places};
+use crate::record::{Memory, Record, secret_places};
 use crate::watch::{self, Step};
 use crate::{delete, update};
 
@@ -26,7 +26,7 @@ impl Resource for Rest {
 
     fn delete(self, call: &Call<Self>, state: State<Self>) -> Outcome<Self> {
         let api = &Api::new(call, &self);
-        delete::send(api, call, Record::of(api, state)?)
+        delete::begin(api, call, Record::of(api, state)?)
     }
 
     fn check(self, call: &Call<Self>, mut check: Check<Self>) -> Outcome<Self> {
@@ -45,7 +45,7 @@ impl Resource for Rest {
             }
             Step::Confirm { until } => watch::confirm(api, record()?, until, before.as_ref()),
             Step::Ready => watch::until_ready(api, record()?, before.as_ref()),
-            Step::Delete => delete::send(api, call, record()?),
+            Step::Delete => delete::begin(api, call, record()?),
             Step::Gone => delete::until_gone(api, record()?),
         }
     }
@@ -63,23 +63,46 @@ impl Planning for Rest {
         if plan.get("update") == Some(false) {
             immutable.push("/body".into());
         }
-        // Slashes at its ends do not make it another collection.
-        let (path, old_path) =
-            (plan.get::<String>("path"), plan.old.as_ref().map(|old| &old.properties.path));
-        let stays = path.as_ref().zip(old_path).is_some_and(|(new, old)| split_path(new) == split_path(old));
+
+        // An id of the client's choice is the object's name: another is another object, and the same is taken.
+        let (rest, old) = (plan.partial()?, plan.old.as_ref());
+        let chosen = rest.as_ref().and_then(Rest::chosen_id);
+        let is_same = chosen.is_some() && old.is_some_and(|old| old.state.reference == chosen);
+        let both = rest.as_ref().zip(old.map(|old| &old.properties));
+        // Neither slashes at the ends of `path` nor another way to make it give the same name another object.
+        let path = plan.get::<String>("path");
+        let stays =
+            path.zip(old).is_some_and(|(new, old)| split_path(&new) == split_path(&old.properties.path))
+                || (is_same && both.is_some_and(|(new, old)| new.own_path() == old.own_path()));
         if !stays {
             immutable.push("/path".into());
         }
-
-        // An id of the client's choice is the object's name: another is another object, and the same is taken.
-        let rest = plan.partial()?;
-        let chosen = rest.as_ref().and_then(Rest::chosen_id);
-        let is_same = chosen.is_some() && plan.old.as_ref().is_some_and(|old| old.state.reference == chosen);
-        let was_chosen = plan.old.as_ref().is_some_and(|old| old.properties.chosen_id().is_some());
+        let was_chosen = old.is_some_and(|old| old.properties.chosen_id().is_some());
         if !is_same && (chosen.is_some() || (was_chosen && !context.marks.is_known(""))) {
             immutable.extend(["/id".into(), in_body(&plan.get("id_field").unwrap_or_else(id_field))]);
         }
-        Ok(plan.propose(immutable).delete_first(is_same && stays))
+
+        let proposal = plan.propose(immutable).delete_first(is_same && stays);
+        let Some((new, old)) = rest.as_ref().zip(old) else { return Ok(proposal) };
+        let before = &old.properties;
+        if let Some(because) = proposal.because.first() {
+            let is_in_the_way = proposal.change == Change::ReplaceDeleteFirst
+                && before.deleting().is_none()
+                && !before.always_exists()
+                && new.is_readable();
+            if is_in_the_way && context.marks.is_known("") {
+                let message =
+                    "this change needs a new object, and with `delete: false` the old one keeps the id";
+                return Err(Failure::permanent(message).at(because));
+            }
+        } else if old.unfinished.is_some()
+            && (new.home(), &new.envelope) != (before.home(), &before.envelope)
+            && !Memory::of(&Api::new(context, before), &old.state)?.has_answered(before)
+        {
+            // The operation failed for want of the right address. A replacement would use the wrong one again.
+            return Ok(Proposal::new(Change::Update));
+        }
+        Ok(proposal)
     }
 }
 
@@ -90,10 +113,13 @@ impl Reading for Rest {
         let is_recorded = lookup.state.is_some();
         let mut record = match lookup.state {
             Some(state) => Record::of(api, state)?,
-            None => Record::new(api.bare(&lookup.id)),
+            None => {
+                let only = rest.chosen_id().filter(|_| rest.is_singleton());
+                Record::new(only.as_deref().unwrap_or(api.bare(&lookup.id)))
+            }
         };
         let mut body = None;
-        if rest.reading().is_some() {
+        if rest.is_readable() {
             let Some(seen) = api.read(&record.id)? else {
                 return if is_recorded { record.confirm_gone(api).map(|()| None) } else { Ok(None) };
             };

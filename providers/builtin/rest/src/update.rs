@@ -1,8 +1,10 @@
 //! Changing an object in place.
 
+use sinter_sdk::FailureKind;
 use sinter_sdk::prelude::*;
 
 use crate::api::{Api, document};
+use crate::comparison::agree;
 use crate::document::{merge_patch, overlay};
 use crate::properties::{Endpoint, Rest};
 use crate::record::Record;
@@ -10,7 +12,11 @@ use crate::{job, watch};
 
 pub fn begin(api: &Api, call: &Call<Rest>, old: Existing<Rest>) -> Outcome<Rest> {
     let before = &old.properties;
-    let mut record = Record::of(&Api::new(call, before), old.state)?;
+    let former = &Api::new(call, before);
+    let mut record = Record::of(former, old.state)?;
+    if api.rest.home() != before.home() && api.rest.is_readable() {
+        check_new_address(api, former, &record)?;
+    }
     let differs = |endpoint: &Endpoint| {
         before.body != api.rest.body || before.updating().is_some_and(|it| it.body != endpoint.body)
     };
@@ -23,7 +29,7 @@ pub fn begin(api: &Api, call: &Call<Rest>, old: Existing<Rest>) -> Outcome<Rest>
     };
     let response = api.write(&endpoint, &record.id, Some(&with_extras(body, &endpoint)), &call.key)?;
     // That may be about the route, or about something that the body names. Only a read tells.
-    if response.status >= 400 && api.is_absent(&response) && api.rest.reading().is_some() {
+    if response.status >= 400 && api.is_absent(&response) && api.rest.is_readable() {
         return match api.read(&record.id)? {
             None => Err(gone(api, &record)?),
             Some(_) => {
@@ -35,13 +41,33 @@ pub fn begin(api: &Api, call: &Call<Rest>, old: Existing<Rest>) -> Outcome<Rest>
         };
     }
     let response = response.success()?;
-    record.forget_echoes(&before.body);
+    record.forget_echoes(api, &before.body);
     if let Some(url) = job::location(api, &response) {
         return Ok(watch::job(api, url, Some(record), &response));
     }
     let answer = api.opened(document(&response)?);
     record.wrote(api, &endpoint.path, &answer);
     watch::answered(api, record, &answer, &response)
+}
+
+/// Nothing is written to a new address, and later deleted there, unless the same object is found at it.
+fn check_new_address(api: &Api, former: &Api, record: &Record) -> Result<()> {
+    let there = match former.read(&record.id) {
+        Err(failure) if failure.kind() != FailureKind::Permanent => return Err(failure),
+        there => there,
+    };
+    match (api.read(&record.id)?, there) {
+        (None, Ok(None)) if record.has_answered(former) => Err(gone(former, record)?),
+        (None, _) => Err(gone(api, record)?),
+        (Some(here), Ok(Some(there))) if !agree(&here.object, &there.object) => {
+            let (here, there) = (api.address(&record.id), former.address(&record.id));
+            Err(Failure::permanent(format!(
+                "{here} shows another object than {there}: make a new one with `--replace`, or take that one \
+                 over with `sinter resolve --forget` and `sinter import`"
+            )))
+        }
+        (Some(_), _) => Ok(()),
+    }
 }
 
 /// `body`, with the fields that only this request sends.
@@ -52,8 +78,8 @@ pub fn with_extras(mut body: Json, endpoint: &Endpoint) -> Json {
 
 /// Only the description of the API has changed, so there is nothing to write.
 fn reread(api: &Api, record: Record) -> Outcome<Rest> {
-    if api.rest.reading().is_none() {
-        return Ok(record.state(api).done());
+    if !api.rest.is_readable() {
+        return Ok(record.finish(api, &Json::Null, None));
     }
     match api.read(&record.id)? {
         Some(seen) => watch::found(api, record, seen, None),

@@ -43,7 +43,7 @@ pub enum Step {
 }
 
 pub fn grace(api: &Api) -> Deadline {
-    Deadline::after(api.context.config.not_found_grace.0)
+    Deadline::after(api.config.not_found_grace.0)
 }
 
 /// Records an object that a write has left, and reads it in the next call.
@@ -63,13 +63,13 @@ pub fn job(api: &Api, url: String, record: Option<Record>, response: &Response) 
 pub fn answered(api: &Api, record: Record, answer: &Json, response: &Response) -> Outcome<Rest> {
     let is_busy = response.status == 202;
     let is_finished = !is_busy && answer.is_object() && is_ready(api, &record, answer)?;
-    if api.rest.reading().is_none() {
+    if !api.rest.is_readable() {
         return Ok(record.finish(api, &Json::Null, None));
     }
     if is_busy || (answer.is_object() && !is_finished) {
         return Ok(not_ready(api, &record, answer, response.retry_after()));
     }
-    let until = Deadline::after(CONFIRMATION.min(api.context.config.not_found_grace.0));
+    let until = Deadline::after(CONFIRMATION.min(api.config.not_found_grace.0));
     let step = if is_finished { Step::Confirm { until } } else { Step::Ready };
     let wait = response.retry_after().unwrap_or_default();
     Ok(record.state(api).pending().checkpoint(&step).retry_after(wait).into())
@@ -116,12 +116,11 @@ pub fn confirm(api: &Api, record: Record, until: Deadline, before: Option<&Json>
         Err(failure) => failure,
     };
     log::warn(format!("{} was written, but cannot be read back: {cause}", record.name(api)));
-    let answer = record.response.clone();
-    Ok(record.finish(api, &answer, None))
+    Ok(record.finish_unread(api, before))
 }
 
 pub fn until_ready(api: &Api, record: Record, before: Option<&Json>) -> Outcome<Rest> {
-    if api.rest.reading().is_none() {
+    if !api.rest.is_readable() {
         return Ok(record.finish(api, &Json::Null, None));
     }
     match (api.read(&record.id)?, record.memory.grace.and_then(Deadline::remaining)) {
@@ -134,11 +133,11 @@ pub fn until_ready(api: &Api, record: Record, before: Option<&Json>) -> Outcome<
 }
 
 fn not_found(api: &Api, record: &Record) -> Failure {
-    let advice = match record.memory.address {
-        Address::Answered(_) => "",
-        _ => ": if it lives elsewhere, say where with `object_path`",
+    let advice = match record.has_answered(api) {
+        true => "",
+        false => ": say where it lives with `object_path`, or set `read` to `false`",
     };
-    Failure::permanent(format!("{} is not found{advice}", api.home().replace("{id}", &record.id)))
+    Failure::permanent(format!("{} is not found{advice}", api.address(&record.id)))
 }
 
 pub fn until_job_ends(
@@ -167,28 +166,34 @@ pub fn until_job_ends(
                 failure
             });
         }
-        // An id that the job's address ends with may be the job's own.
+        // Somebody else's object may have the same number as the job.
         Job::Ended { id: None, own_id: Some(own) }
             if !is_known
-                && url.ends_with(&format!("/{own}"))
-                && api.read(&own).map_err(in_doubt)?.is_none() =>
+                && job::may_be_own(api, &url, &own)
+                && !is_as_sent(api, &own).map_err(in_doubt)? =>
         {
             None
         }
         Job::Ended { id, own_id } => known(id.or(own_id)),
         Job::NotFound => known(None),
     };
-    let record =
-        record.ok_or_else(|| Failure::undecidable(format!("{url} does not say which object was created")))?;
+    let nameless = || format!("{} does not say which object was created", job::shown(&url));
+    let record = record.ok_or_else(|| Failure::undecidable(nameless()))?;
     match verb {
         Verb::Delete => delete::until_gone(api, record),
         _ => Ok(soon(api, record)),
     }
 }
 
+fn is_as_sent(api: &Api, id: &str) -> Result<bool> {
+    let shows_body =
+        |seen: Sighting| Record::new(id).drifted(api, &seen.object).as_ref() == Some(&api.rest.body);
+    Ok(api.read(id)?.is_some_and(shows_body))
+}
+
 /// An object that a job has named. If the job fails, it may never come to answer.
 pub fn promised(api: &Api, id: &str) -> Record {
     let mut record = Record::new(id);
-    record.memory.address = Address::Assumed(api.home());
+    record.memory.address = Address::Assumed(api.rest.home());
     record
 }
