@@ -1,6 +1,7 @@
 //! `sinter schema`: a JSON Schema of templates, for completion in editors.
 
 use serde_json::{Map, Value as Json, json};
+use sinter_sandbox::TypeManifest;
 use sinter_template::grammar;
 
 use super::subject;
@@ -12,32 +13,45 @@ const COMPUTED: &str = "#/definitions/computed";
 
 pub fn run(global: &Global) -> Result<Exit, Error> {
     let sandbox = subject::sandbox(global.load_config()?);
-    let mut types = Vec::new();
+    let (mut types, mut look_ups) = (Vec::new(), Vec::new());
     for (provider, _) in sandbox.config().sources() {
         let (manifest, _) = sandbox.inspect(provider).map_err(Error::rejected)?;
-        types.extend(manifest.types.iter().map(|(name, described)| Type {
-            name: format!("{provider}::{name}"),
-            description: described.description.clone(),
-            properties: described.properties.json().clone(),
-        }));
+        for (all, declared, prefix) in
+            [(&mut types, &manifest.types, "type"), (&mut look_ups, &manifest.look_ups, "lookUp")]
+        {
+            for (name, TypeManifest { description, properties, .. }) in declared {
+                all.push(Type {
+                    name: format!("{provider}::{name}"),
+                    definition: format!("{prefix}{}", all.len()),
+                    description: description.clone(),
+                    properties: properties.json().clone(),
+                });
+            }
+        }
     }
-    terminal::print_json(&template(&types));
+    terminal::print_json(&template(&types, &look_ups));
     Ok(Exit::Complete)
 }
 
 struct Type {
     name: String,
+    /// The key of its properties in the schema's `definitions`.
+    definition: String,
     description: String,
     properties: Json,
 }
 
 /// Draft 7 is the newest that editors support in full.
-fn template(types: &[Type]) -> Json {
+fn template(types: &[Type], look_ups: &[Type]) -> Json {
     let named = |item: Json| json!({"type": ["object", "null"], "additionalProperties": item});
-    let parameter = record(grammar::PARAMETER_KEYS, json!({"type": {"enum": grammar::PARAMETER_TYPES}}));
+    let composed = json!({"type": "string", "pattern": r"^(list|set|map|object)\("});
+    let parameter_type = json!({"anyOf": [{"enum": grammar::PARAMETER_TYPES}, composed]});
+    let parameter = record(grammar::PARAMETER_KEYS, json!({"type": parameter_type}));
     let sections = json!({
         "parameters": named(parameter),
+        "locals": named(json!({})),
         "resources": named(resource(types)),
+        "data": named(typed(look_ups, &["type", "properties"], None, json!({}))),
         "outputs": named(record(grammar::OUTPUT_KEYS, json!({}))),
         "moved": named(json!({"type": "string"})),
     });
@@ -48,9 +62,8 @@ fn template(types: &[Type]) -> Json {
     schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
     schema["title"] = "A sinter template".into();
     schema["definitions"] = json!({"computed": {"anyOf": [{"type": "string", "pattern": r"\$\{"}, call]}});
-    for (index, Type { properties, .. }) in types.iter().enumerate() {
-        schema["definitions"][format!("type{index}")] =
-            loosen(properties, &format!("#/definitions/type{index}"));
+    for Type { definition, properties, .. } in types.iter().chain(look_ups) {
+        schema["definitions"][definition] = loosen(properties, &format!("#/definitions/{definition}"));
     }
     schema
 }
@@ -63,25 +76,34 @@ fn record(keys: &[&str], known: Json) -> Json {
 }
 
 fn resource(types: &[Type]) -> Json {
-    let mut names: Vec<Json> =
-        types.iter().map(|kind| json!({"const": kind.name, "description": kind.description})).collect();
-    names.push(json!({"type": "string", "pattern": r"^OS::|\.(yaml|yml|json)$"}));
     let known = json!({
-        "type": {"anyOf": names},
         "depends_on": {"type": ["string", "array"], "items": {"type": "string"}},
-        "protect": {"type": "boolean"},
+        "protect": or_computed(json!({"type": "boolean"})),
         "ignore_changes": {"type": "array", "items": {"type": "string"}},
     });
-    let by_type = types.iter().enumerate().map(|(index, kind)| {
-        let mut then = json!({"properties": {"properties": or_computed(json!({"$ref": format!("#/definitions/type{index}")}))}});
+    let of_heat = json!({"type": "string", "pattern": r"^OS::|\.(yaml|yml|json)$"});
+    typed(types, grammar::RESOURCE_KEYS, Some(of_heat), known)
+}
+
+/// A [`record`] whose `type`, one of `types` or an `other`, decides what its `properties` are.
+fn typed(types: &[Type], keys: &[&str], other: Option<Json>, mut known: Json) -> Json {
+    let names = types.iter().map(|kind| json!({"const": kind.name, "description": kind.description}));
+    let names: Vec<Json> = names.chain(other).collect();
+    if names.is_empty() {
+        return false.into();
+    }
+    known["type"] = json!({"anyOf": names});
+    let by_type = types.iter().map(|kind| {
+        let properties = or_computed(json!({"$ref": format!("#/definitions/{}", kind.definition)}));
+        let mut then = json!({"properties": {"properties": properties}});
         if kind.properties["required"].as_array().is_some_and(|required| !required.is_empty()) {
             then["required"] = json!(["properties"]);
         }
         json!({"if": {"required": ["type"], "properties": {"type": {"const": kind.name}}}, "then": then})
     });
-    let mut resource = record(grammar::RESOURCE_KEYS, known);
-    (resource["required"], resource["allOf"]) = (json!(["type"]), by_type.collect());
-    resource
+    let mut entry = record(keys, known);
+    (entry["required"], entry["allOf"]) = (json!(["type"]), by_type.collect());
+    entry
 }
 
 fn or_computed(schema: Json) -> Json {
