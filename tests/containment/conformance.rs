@@ -77,6 +77,18 @@ fn a_claim_that_the_service_did_not_back_is_a_warning_and_fails_a_strict_test() 
 }
 
 #[test]
+fn a_read_that_compares_nothing_passes_the_kit_and_is_unchecked_in_a_drift_check() {
+    let Some(project) = flawed("unchecked") else { return };
+    let held = project.json("provider test --strict")["samples"][0]["held"].take();
+    assert!(!held.as_array().unwrap().contains(&json!("read-looks")), "{held}");
+
+    let note = json!({"type": "misfit::Note", "properties": {"text": "a"}});
+    project.write("stack.json", json!({"resources": {"note": note}}).to_string()).up("s", "stack.json");
+    let drift = project.json("drift s");
+    assert_eq!((&drift["unchecked"], &drift["in_sync"]), (&json!(1), &json!(0)), "{drift}");
+}
+
+#[test]
 fn a_trap_and_an_operation_without_end_break_the_lifecycle() {
     let Some(project) = flawed("none") else { return };
     project.write(

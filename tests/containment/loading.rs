@@ -73,8 +73,12 @@ fn processes_that_start_together_share_one_compilation_and_mend_a_damaged_one() 
     let compiled: Vec<_> =
         entries.filter(|path| path.extension().is_some_and(|extension| extension == "cwasm")).collect();
     assert_eq!(compiled.len(), 1);
-    fs::write(&compiled[0], "damaged").unwrap();
-    project.run("provider inspect misfit").succeeds().says("compiling provider misfit");
+    let mut zeroed = fs::read(&compiled[0]).unwrap();
+    zeroed[0x4000..0x8000].fill(0);
+    for damaged in [zeroed, b"cut short".to_vec()] {
+        fs::write(&compiled[0], damaged).unwrap();
+        project.run("provider inspect misfit").succeeds().says("compiling provider misfit");
+    }
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod http;
 mod kubeconfig;
 mod limits;
 mod loading;
+mod look_ups;
 mod misfit;
 #[path = "../platform/servers.rs"]
 #[expect(dead_code, reason = "only its API server is used here")]

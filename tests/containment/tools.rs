@@ -30,8 +30,13 @@ fn inspect_shows_types_properties_and_needs_in_three_forms() {
         .says("allow.dirs")
         .never_says("\u{1b}");
     let markdown = project.run("provider inspect ./misfit.wasm --markdown").succeeds();
-    markdown.says("## misfit::Note").says("| `text` | string | required | What the note says \\| or asks. |");
-    assert_eq!(project.json("provider inspect misfit")["needs"][0]["capability"], "dirs");
+    markdown
+        .says("## Look-up misfit::Deed")
+        .says("## misfit::Note")
+        .says("| `text` | string | required | What the note says \\| or asks. |");
+    let described = project.json("provider inspect misfit");
+    assert_eq!(described["needs"][0]["capability"], "dirs");
+    assert_eq!(described["look_ups"][0]["properties"]["required"], json!(["do"]));
     project.run("provider inspect rest").succeeds().says("base_url");
     project.run("provider inspect misfti").exits(2).says("did you mean `misfit`?");
 }
@@ -85,4 +90,11 @@ fn the_schema_of_templates_knows_the_configured_types_and_lets_functions_stand_a
     assert!(!accepts("random::Password", json!({"length": "long"})));
     assert!(!accepts("misfit::Note", json!({"txet": "plain"})));
     assert!(!accepts("misfit::Nose", json!({})));
+
+    let looks_up = |kind, properties| {
+        validator.is_valid(&json!({"data": {"a": {"type": kind, "properties": properties}}}))
+    };
+    assert!(looks_up("test::Value", json!({"value": 1, "matches": "${params.count}"})));
+    assert!(!accepts("test::Value", json!({"value": 1, "matches": 1})));
+    assert!(!looks_up("stack::Outputs", json!({})) && !looks_up("misfit::Note", json!({"text": "plain"})));
 }

@@ -8,8 +8,20 @@ mod world;
 
 use serde_json::{Value as Json, json};
 
-wit_bindgen::generate!({ path: "../../wit/0.1.0", world: "full-provider" });
+wit_bindgen::generate!({
+    path: ["../../wit/0.1.0", "../../wit/data-0.1.0"],
+    inline: "
+        package sinter:misfit;
 
+        world misfit {
+            include sinter:provider/full-provider@0.1.0;
+            include sinter:data/exports@0.1.0;
+        }
+    ",
+    generate_all,
+});
+
+use exports::sinter::data::look_ups::{self, LookUpType};
 use exports::sinter::provider::lifecycle::{Check, Manifest, Need, ResourceType};
 use exports::sinter::provider::planning::{Change, Proposal};
 use exports::sinter::provider::{actions, lifecycle, planning, reading, upgrades};
@@ -151,6 +163,25 @@ impl reading::Guest for Misfit {
         _: Option<State>,
     ) -> Result<Option<Existing>, Failure> {
         note::read(&context, &id, given)
+    }
+}
+
+/// `Deed` is a look-up too, which finds what came of it.
+impl look_ups::Guest for Misfit {
+    fn supported() -> Vec<LookUpType> {
+        let ResourceType { name, description, properties_schema, attributes_schema, .. } = deed::describe();
+        vec![LookUpType { name, description, properties_schema, attributes_schema }]
+    }
+
+    fn look_up(context: Context, properties: Value) -> Result<Vec<Value>, Failure> {
+        let wanted = parse(&properties.data);
+        Ok(vec![match wanted["do"].as_str() {
+            Some("answer") => {
+                Value { data: wanted["text"].as_str().unwrap_or_default().into(), ..properties }
+            }
+            Some("answer-unknown") => proposal(Change::Keep).attributes,
+            _ => value(&json!({"result": deed::commit(&context, &wanted)?, "token": "minted-here"})),
+        }])
     }
 }
 

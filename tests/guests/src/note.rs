@@ -34,7 +34,7 @@ pub fn has_flaw(context: &Context, rule: &str) -> bool {
 
 fn ask_service(context: &Context) -> Result<(), Failure> {
     let Some(port) = parse(&context.config)["port"].as_u64() else { return Ok(()) };
-    world::fetch("GET", &format!("http://127.0.0.1:{port}/"), &Json::Null).map(drop).map_err(failure)
+    world::fetch("GET", &format!("http://127.0.0.1:{port}/"), &Json::Null, "").map(drop).map_err(failure)
 }
 
 /// The service takes no empty note.
@@ -112,6 +112,10 @@ pub fn read(context: &Context, id: &str, given: Value) -> Result<Option<Existing
     ask_service(context)?;
     let token = (!has_flaw(context, "secret-kept")).then_some(TOKEN);
     let state = state(id, &json!({"length": text.len(), "token": token}));
-    let properties = if has_flaw(context, "read-looks") { given } else { value(&json!({"text": text})) };
+    let properties = match parse(&context.config)["flaw"].as_str() {
+        Some("read-looks") => given,
+        Some("unchecked") => Value { unknown: vec![String::new()], ..value(&Json::Null) },
+        _ => value(&json!({"text": text})),
+    };
     Ok(Some(Existing { properties, state, unfinished: None }))
 }
