@@ -6,6 +6,7 @@ mod client;
 mod crowd;
 mod hosting;
 mod openapi;
+mod outputs;
 mod page;
 mod programs;
 mod routes;

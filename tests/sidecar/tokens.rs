@@ -6,7 +6,7 @@ use sinter_harness::{Project, Server, http_client, project};
 
 use crate::client::{Exchange, Watch, body, converge, each, values};
 
-fn serve() -> (Project, Server) {
+pub fn serve() -> (Project, Server) {
     let project = project!();
     project.write(
         "tokens.toml",

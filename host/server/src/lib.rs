@@ -6,6 +6,7 @@ mod access;
 mod admission;
 mod connection;
 mod extract;
+mod failure;
 mod listener;
 mod observe;
 mod openapi;
@@ -18,14 +19,14 @@ mod unparsed;
 
 use std::sync::Arc;
 
-use axum::http::{HeaderValue, Method, StatusCode, Uri, header};
+use axum::Router;
+use axum::http::{Method, Uri};
 use axum::middleware::from_fn_with_state;
-use axum::response::{IntoResponse, Response};
-use axum::{Json, Router};
-use sinter_runtime::api::{Problem, ProblemKind};
+use sinter_runtime::api::ProblemKind;
 use sinter_runtime::service::Service;
 
 use admission::Admission;
+use failure::{Failure, PROBLEM_JSON};
 use observe::Metrics;
 
 pub use connection::accept;
@@ -64,35 +65,4 @@ fn mount(api: Arc<Api>) -> Router {
 
 async fn wrong_method(method: Method, uri: Uri) -> Failure {
     Failure(ProblemKind::WrongMethod.because(format!("{} does not take {method}", uri.path())))
-}
-
-/// A problem as a response.
-pub(crate) struct Failure(Problem);
-
-const PROBLEM_JSON: &str = "application/problem+json";
-
-impl From<Problem> for Failure {
-    fn from(problem: Problem) -> Self {
-        Self(problem)
-    }
-}
-
-impl IntoResponse for Failure {
-    fn into_response(self) -> Response {
-        let Self(problem) = self;
-        let status = StatusCode::from_u16(problem.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        let advice = match problem.kind {
-            ProblemKind::Unauthorized => Some((header::WWW_AUTHENTICATE, "Bearer")),
-            ProblemKind::Overloaded | ProblemKind::Unavailable => Some((header::RETRY_AFTER, "1")),
-            ProblemKind::TooSlow | ProblemKind::TooLarge => Some((header::CONNECTION, "close")),
-            ProblemKind::Internal => {
-                tracing::error!(detail = problem.detail, "a request failed");
-                None
-            }
-            _ => None,
-        };
-        let mut response = (status, [(header::CONTENT_TYPE, PROBLEM_JSON)], Json(problem)).into_response();
-        response.headers_mut().extend(advice.map(|(name, value)| (name, HeaderValue::from_static(value))));
-        response
-    }
 }
