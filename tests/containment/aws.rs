@@ -57,6 +57,7 @@ fn moto_takes_what_the_host_signs_and_nothing_else() {
     let port = free_port().to_string();
     let origin = format!("http://127.0.0.1:{port}");
     let project = project.env("HTTP_PROXY", outside.origin()).env("HTTPS_PROXY", outside.origin());
+    let project = project.env("AWS_EC2_METADATA_SERVICE_ENDPOINT", outside.origin());
     let project = project.env("AWS_ENDPOINT_URL", &origin);
     let _moto = Running::start(project.program(moto).args(["-H", "127.0.0.1", "-p", &port]));
     wait_until("moto has started", || http_client().get(format!("{origin}/moto-api/")).send().is_ok());
@@ -82,6 +83,11 @@ fn moto_takes_what_the_host_signs_and_nothing_else() {
     {
         iam(action, name);
     }
+    http_client()
+        .put(format!("{origin}/bucket"))
+        .header("authorization", dummy_signature("s3"))
+        .send()
+        .unwrap();
     let key = iam("CreateAccessKey", user);
     let (id, secret) = (element(&key, "AccessKeyId"), element(&key, "SecretAccessKey"));
     http_client()
@@ -105,10 +111,13 @@ fn moto_takes_what_the_host_signs_and_nothing_else() {
     // The scope comes from the provider's own signature, and S3 has rules of its own.
     misfit::configure(&project, &auth(&written(secret)));
     answer(&project, presigned(call("CreateUser&UserName=made"), "iam"), 200);
-    answer(&project, presigned(fetch("PUT", format!("{origin}/bucket")), "s3"), 200);
-    let mut upload = fetch("PUT", format!("{origin}/bucket/folder/key.txt"));
+    let object = format!("{origin}/bucket/day=1/a%20key.txt");
+    let mut upload = fetch("PUT", object.clone());
     upload["body"] = json!("some text");
     answer(&project, presigned(upload, "s3"), 200);
+    assert_eq!(answer(&project, presigned(fetch("GET", object.clone()), "s3"), 200), "some text");
+    misfit::configure(&project, &grant(&origin, ""));
+    answer(&project, fetch("GET", object), 403);
 
     // The usual chain ends with no keys, and then finds those of the environment.
     misfit::configure(&project, &auth("service = \"iam\", region = \"us-east-1\""));

@@ -1,11 +1,13 @@
 //! A grant's `auth`: the host obtains a credential, renews it, and shows it to nobody.
 
+mod logins;
+
 use std::sync::{Arc, Mutex};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Map, Value, json};
-use sinter_harness::{Project, Running, free_port, http_client, require, wait_until};
+use sinter_harness::{Project, wait_until};
 
 use crate::misfit::{self, done, fails, fetch, grant};
 use crate::servers::Echo;
@@ -226,7 +228,7 @@ fn under_no_scheme_does_a_provider_a_log_or_an_event_show_a_credential() {
         let template = json!({
             "resources": {
                 "dump": deed(json!({"do": "dump", "reversed": true})),
-                "fetch": deed(json!({"do": "fetch", "url": server.origin(), "reversed": true})),
+                "fetch": deed(json!({"do": "fetch", "url": format!("{}/bytes", server.origin()), "reversed": true})),
             },
             "outputs": {"seen": {"value": "${dump.result}${fetch.result}"}},
         });
@@ -246,38 +248,34 @@ fn under_no_scheme_does_a_provider_a_log_or_an_event_show_a_credential() {
 }
 
 #[test]
-fn etcd_takes_the_login() {
-    let (Some(etcd), Some(project)) = (require("etcd"), misfit::project("")) else { return };
-    let [origin, peer] = [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port()));
-    let line = format!(
-        "--data-dir etcd --unsafe-no-fsync --bcrypt-cost 4 --listen-client-urls {origin} --advertise-client-urls {origin} \
-         --listen-peer-urls {peer} --initial-advertise-peer-urls {peer} --initial-cluster default={peer}"
-    );
-    let _etcd = Running::start(project.program(etcd).args(line.split_whitespace()));
-    let post = |path: &str, body: Value| {
-        let response = http_client().post(format!("{origin}/v3/{path}")).json(&body).send();
-        response.is_ok_and(|response| response.status().is_success())
-    };
-    wait_until("etcd has started", || post("auth/user/add", json!({"name": "root", "password": SECRET})));
-    assert!(post("auth/role/add", json!({"name": "root"})));
-    assert!(
-        post("auth/user/grant", json!({"user": "root", "role": "root"})) && post("auth/enable", json!({}))
-    );
+fn a_redirect_takes_neither_a_token_nor_what_it_is_obtained_with_to_another_origin() {
+    let (api, other) = (Api::start(usize::MAX, json!(3600)), Echo::start());
+    let (origin, detour) = (api.server.origin(), format!("/to/{}/", other.origin()));
+    let keys = OAUTH2.replace("/token", &format!("{}/to/{origin}/token", other.origin()));
+    let Some(project) = api.project(&keys) else { return };
+    fails(&project, fetch("GET", origin.clone()), &["status 307"]);
+    assert_eq!(api.counts().0, 0);
 
-    let mut put = fetch("POST", format!("{origin}/v3/kv/put"));
-    put["body"] = json!({"key": STANDARD.encode("a"), "value": STANDARD.encode("b")}).to_string().into();
-    misfit::configure(&project, &grant(&origin, ""));
-    assert_eq!(done(&project, put.clone())["status"], 400);
-    let login = r#"url = "/v3/auth/authenticate", body = { name = "root", password = { env = "SECRET" } }, token = "/token""#;
-    misfit::configure(
-        &project,
-        &grant(&origin, &format!("auth = {{ login = {{ {login} }}, prefix = \"\" }}")),
+    let grants =
+        format!(r#"allow.http = [{{ origin = "{origin}", {OAUTH2} }}, {{ origin = "{}" }}]"#, other.origin());
+    misfit::configure(&project, &grants);
+    done(&project, fetch("GET", format!("{origin}{detour}")));
+    assert!(
+        matches!(&other.heads()[..], [_, head] if !head.contains("authorization")),
+        "{:?}",
+        other.heads()
     );
-    let project = project.env("SECRET", SECRET);
-    assert_eq!(done(&project, put.clone())["status"], 200);
-    fails(
-        &project.env("SECRET", "hush-wrong"),
-        put,
-        &["/v3/auth/authenticate: status 400", "authentication failed"],
-    );
+}
+
+#[test]
+fn an_answer_that_is_compressed_unasked_is_withheld() {
+    let server = Echo::start();
+    let keys = r#"auth.command = ["echo", "hush-from-command"]"#;
+    let Some(project) = misfit::project(&grant(&server.origin(), keys)) else { return };
+    let mut deed = fetch("GET", format!("{}/gzip", server.origin()));
+    deed["headers"] = json!({"accept-encoding": "gzip", "te": "gzip"});
+    fails(&project, deed.clone(), &["with status 200, is withheld", "sinter.toml:3"]);
+    assert!(!server.heads()[0].contains(": gzip"), "{:?}", server.heads());
+    deed["method"] = "HEAD".into();
+    assert_eq!(done(&project, deed)["status"], 200);
 }

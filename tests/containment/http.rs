@@ -128,16 +128,33 @@ fn a_name_is_checked_again_on_the_address_that_it_resolves_to() {
 #[test]
 fn a_plan_posts_only_what_a_rule_calls_reading() {
     let server = Echo::start();
-    let rule = r#"reads = [{ form = "Action", values = ["Describe*"] }]"#;
+    let rule = r#"reads = [
+        { form = "Action", values = ["Describe*"] },
+        { header = "X-Target", values = ["*.List*"] },
+        { query = "op", values = ["stat"] },
+    ]"#;
     let Some(project) = misfit::project(&grant(&server.origin(), rule)) else { return };
     fails_in_plan(&project, post_form(server.origin(), "Action=DeleteDisk"), &["`Action` to `reads`"]);
     fails_in_plan(&project, fetch("GET", format!("{}/?Action=DeleteDisk", server.origin())), &["`reads`"]);
+    let targeted = |target: &str| {
+        let mut deed = fetch("POST", server.origin());
+        deed["headers"] = json!({"x-target": target});
+        deed
+    };
+    let queried = |query: &str| fetch("POST", format!("{}/?{query}", server.origin()));
+    fails_in_plan(&project, targeted("Disks.Delete"), &["`x-target` to `reads`"]);
+    fails_in_plan(&project, queried("op=remove"), &["`op` to `reads`"]);
+    fails_in_plan(&project, queried("op=stat&_method=DELETE"), &["may only read"]);
     assert!(server.heads().is_empty());
-    let mut deed = post_form(server.origin(), "Action=DescribeDisks");
-    deed["during"] = "plan".into();
-    misfit::plot(&project, deed);
-    project.json("preview s -t stack.json");
-    assert!(server.heads()[0].starts_with("POST"));
+    for mut deed in
+        [post_form(server.origin(), "Action=DescribeDisks"), targeted("Disks.ListAll"), queried("op=stat")]
+    {
+        let before = server.heads().len();
+        deed["during"] = "plan".into();
+        misfit::plot(&project, deed);
+        project.json("preview s -t stack.json");
+        assert!(server.heads()[before].starts_with("POST"));
+    }
 }
 
 #[test]

@@ -127,6 +127,20 @@ fn the_servers_name_the_proxy_and_a_plug_ins_certificate_are_used() {
 }
 
 #[test]
+fn neither_a_plug_ins_token_nor_a_password_leaves_the_machine_in_clear() {
+    let Some(project) = misfit::project(GRANT) else { return };
+    let proxy = Echo::start();
+    let cluster = json!({"server": "http://cluster.test", "proxy-url": proxy.origin()});
+    let plug_in = exec(&project, json!({"token": "correct-horse"}));
+    for user in [json!({"exec": plug_in}), json!({"username": "me", "password": "correct-horse"})] {
+        project.write("kube/config", single(cluster.clone(), user));
+        done(&project, request("GET", "/"));
+    }
+    let heads = proxy.heads();
+    assert!(heads.len() == 2 && !heads.concat().contains("authorization"), "{heads:?}");
+}
+
+#[test]
 fn an_api_server_takes_exec_impersonation_and_dry_runs() {
     let Some(project) = misfit::project(GRANT) else { return };
     let Some(servers) = Servers::start(&["kubernetes"]) else { return };

@@ -14,7 +14,8 @@ use sinter_harness::{Project, require};
 /// Given a request's head and body, gives a status and a body, or leaves the request to be echoed.
 type Script = dyn FnMut(&str, &str) -> Option<(u16, String)> + Send;
 
-/// Answers each request with its own head, and `/to/URL` with a redirect to URL.
+/// Answers each request with its own head, and `/to/URL` with a redirect to URL. At `/bytes` each byte is a
+/// chunk, and at `/gzip` the answer claims to be compressed.
 pub struct Echo {
     pub port: u16,
     heads: Arc<Mutex<Vec<String>>>,
@@ -111,12 +112,17 @@ fn answer(mut stream: impl Read + Write, heads: &Mutex<Vec<String>>, script: &mu
     let (status, body) = match (script(&head, &sent), path.strip_prefix("/to/")) {
         (Some((status, body)), _) => (format!("{status} Scripted"), body),
         (None, Some(url)) => (format!("307 Temporary Redirect\r\nLocation: {url}"), head.clone()),
+        (None, None) if path == "/gzip" => ("200 OK\r\nContent-Encoding: gzip".into(), head.clone()),
         (None, None) => ("200 OK".into(), head.clone()),
     };
-    let (seen, length) = (lines.join("; "), body.len());
-    let response = format!(
-        "HTTP/1.1 {status}\r\nX-Seen: {seen}\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n{body}"
-    );
+    let framed = if path == "/bytes" {
+        let chunks: Vec<_> = body.chars().map(|letter| format!("1\r\n{letter}\r\n")).collect();
+        format!("Transfer-Encoding: chunked\r\n\r\n{}0\r\n\r\n", chunks.concat())
+    } else {
+        format!("Content-Length: {}\r\n\r\n{body}", body.len())
+    };
+    let response =
+        format!("HTTP/1.1 {status}\r\nX-Seen: {}\r\nConnection: close\r\n{framed}", lines.join("; "));
     heads.lock().unwrap().push(head);
     let _ = stream.write_all(response.as_bytes()).and_then(|()| stream.flush());
 }

@@ -248,7 +248,9 @@ mod tests {
 
     #[test]
     fn a_name_does_not_lead_to_this_machine_or_its_link_unless_the_grant_says_so() {
-        for address in ["127.0.0.1", "::1", "::ffff:127.0.0.1", "0.0.0.0", "169.254.7.7", "fe80::1"] {
+        for address in
+            ["127.0.0.1", "::1", "::ffff:127.0.0.1", "0.0.0.0", "169.254.7.7", "fe80::1", "fd00:ec2::7"]
+        {
             assert!(!permits("api.test", None, address), "{address}");
         }
         assert!(permits("api.test", None, "10.1.2.3") && permits("localhost", None, "127.0.0.1"));

@@ -58,8 +58,9 @@ pub enum Fault {
     Unreachable,
     Untrusted,
     Handshake,
-    /// The only one after which the request may have been carried out.
+    /// After this one and the next, the request may have been carried out.
     Broken,
+    Compressed,
 }
 
 /// `routes` has one for each of the visit's grants.
@@ -88,11 +89,23 @@ impl Exchange<'_> {
         let request = self.route.address(request);
         let Some(keeper) = &self.route.keeper else { return self.attempt(request, None).await };
         let first = self.credential(keeper).await?;
-        let response = self.attempt(request.clone(), Some(&first)).await?;
+        let is_head = request.method == Method::HEAD;
+        let mut response = self.attempt(request.clone(), Some(&first)).await?;
         if response.status() == StatusCode::UNAUTHORIZED && keeper.give_up(&first) {
             drop(response);
             let second = self.credential(keeper).await?;
-            return self.attempt(request, Some(&second)).await;
+            response = self.attempt(request, Some(&second)).await?;
+        }
+        let bodiless =
+            is_head || matches!(response.status(), StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED);
+        if !bodiless && scrub::is_compressed(response.headers()) {
+            let reason = format!(
+                "the answer, with status {}, is withheld: the server compressed it unasked, so the host cannot \
+                 tell whether it holds the credential of {}",
+                response.status().as_u16(),
+                self.route.place
+            );
+            return Err(self.complain(reason, Fault::Compressed));
         }
         Ok(response)
     }

@@ -90,5 +90,6 @@ fn code(fault: Fault) -> Error {
         Fault::Untrusted => Error::TlsCertificateError,
         Fault::Handshake => Error::TlsProtocolError,
         Fault::Broken => Error::ConnectionTerminated,
+        Fault::Compressed => Error::HttpResponseContentCoding(None),
     }
 }

@@ -37,10 +37,11 @@ pub fn choose(table: &Table, reach: Reach, request: &Outgoing) -> Result<usize, 
 }
 
 fn methods(request: &Outgoing) -> Result<Vec<Method>, String> {
-    let overrides = METHOD_OVERRIDES.iter().flat_map(|name| request.headers.get_all(*name));
+    let overrides = METHOD_OVERRIDES.iter().flat_map(|name| reads::possible_headers(request, name));
     let overrides = overrides.map(|value| Method::from_bytes(&value.as_bytes().to_ascii_uppercase()));
     std::iter::once(Ok(request.method.clone()))
         .chain(overrides)
+        .chain(reads::tunnelled_methods(request).map(Ok))
         .collect::<Result<_, _>>()
         .map_err(|_| "a header that overrides the method names none".into())
 }
@@ -62,10 +63,10 @@ fn objection(grant: &HttpGrant, reach: Reach, request: &Outgoing, methods: &[Met
         match reads::judge(grant, method, request) {
             Verdict::Reads => None,
             Verdict::WritesByValue(name) => Some(format!(
-                "`plan` and `read` may only read; to allow it, add this request's `{name}` to `reads` in"
+                "`plan`, `read` and look-ups may only read; to allow it, add this request's `{name}` to `reads` in"
             )),
             Verdict::WritesByMethod => Some(format!(
-                "`plan` and `read` may only read; to allow it, add a rule to `reads`, or `read_methods = [\"{method}\"]`, to"
+                "`plan`, `read` and look-ups may only read; to allow it, add a rule to `reads`, or `read_methods = [\"{method}\"]`, to"
             )),
         }
     })
@@ -170,6 +171,11 @@ mod tests {
             denial.contains("read_methods = [\"POST\"]") && denial.ends_with("sinter.toml:5"),
             "{denial}"
         );
+        for (method, url) in
+            [("GET", "https://a.test/?_method=delete"), ("POST", "http://b.test:8080/query _method=PUT")]
+        {
+            assert!(verdict(Reach::ReadOnly, method, url).is_err(), "{url}");
+        }
         assert!(verdict(Reach::Nothing, "GET", "https://a.test/").is_err());
         assert!(verdict(Reach::Full, "trace", "https://a.test/v1").is_err());
     }

@@ -13,13 +13,16 @@ fn choose(url: &Url, environment: impl Fn(&str) -> Option<String>) -> Option<Str
         return None;
     }
     let variable = |name: &str| {
-        environment(&name.to_uppercase()).or_else(|| environment(name)).filter(|value| !value.is_empty())
+        [name.to_uppercase().as_str(), name]
+            .into_iter()
+            .filter_map(&environment)
+            .find(|value| !value.is_empty())
     };
     let proxy = variable(&format!("{}_proxy", url.scheme())).or_else(|| variable("all_proxy"))?;
     (!is_exempt(url, &variable("no_proxy").unwrap_or_default())).then_some(proxy)
 }
 
-fn is_loopback(url: &Url) -> bool {
+pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => is_localhost(name),
         Some(Host::Ipv4(address)) => address.is_loopback(),
@@ -51,8 +54,13 @@ mod tests {
     use super::*;
 
     fn proxy(url: &str, no_proxy: &str) -> Option<String> {
-        let variables =
-            [("https_proxy", "secure"), ("HTTP_PROXY", ""), ("ALL_PROXY", "any"), ("NO_PROXY", no_proxy)];
+        let variables = [
+            ("https_proxy", "secure"),
+            ("HTTPS_PROXY", ""),
+            ("HTTP_PROXY", ""),
+            ("ALL_PROXY", "any"),
+            ("NO_PROXY", no_proxy),
+        ];
         choose(&url.parse().unwrap(), |wanted| {
             variables.iter().find(|(name, _)| *name == wanted).map(|(_, value)| value.to_string())
         })

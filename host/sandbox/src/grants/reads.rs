@@ -7,6 +7,7 @@ use percent_encoding::percent_decode_str;
 use url::form_urlencoded;
 
 use super::exchange::Outgoing;
+use super::scrub::is_compressed;
 use crate::config::{HttpGrant, Part, ReadRule};
 
 /// A server that stops parsing a long query would not come to the parameter that makes a request harmless.
@@ -27,13 +28,21 @@ pub fn judge<'a>(grant: &'a HttpGrant, method: &Method, request: &Outgoing) -> V
             other.name == rule.name && (other.part == Part::Header) == (rule.part == Part::Header)
         };
         let listed = |value: &str| grant.reads.iter().filter(alike).any(|rule| lists(rule, value));
-        if !possible_values(rule, request).all(|value| listed(&value)) {
+        let mut values: Box<dyn Iterator<Item = Cow<'_, str>>> = match rule.part {
+            Part::Header => Box::new(possible_headers(request, &rule.name)),
+            Part::Query | Part::Form => Box::new(possible_parameters(request, &rule.name)),
+        };
+        if !values.all(|value| listed(&value)) {
             return Verdict::WritesByValue(&rule.name);
         }
     }
     let by_rule = |rule: &ReadRule| {
-        let values = certain_values(rule, request);
-        rule.methods.contains(method) && !values.is_empty() && values.iter().all(|value| lists(rule, value))
+        let values = certain_values(request, rule.part, &rule.name);
+        let is_clear = rule.part == Part::Header || !may_hide_parameters(request);
+        rule.methods.contains(method)
+            && is_clear
+            && !values.is_empty()
+            && values.iter().all(|value| lists(rule, value))
     };
     let reads = matches!(*method, Method::GET | Method::HEAD)
         || grant.read_methods.contains(method)
@@ -42,30 +51,47 @@ pub fn judge<'a>(grant: &'a HttpGrant, method: &Method, request: &Outgoing) -> V
     if reads { Verdict::Reads } else { Verdict::WritesByMethod }
 }
 
-/// Every value that some server would take for the rule's. Many merge the query with the form, ignore the
+/// Every value that some server would take for this header's. CGI and its heirs read `_` as `-`.
+pub fn possible_headers<'a>(request: &'a Outgoing, wanted: &str) -> impl Iterator<Item = Cow<'a, str>> {
+    let wanted = wanted.replace('_', "-");
+    let found = request.headers.iter().filter(move |(name, _)| name.as_str().replace('_', "-") == wanted);
+    found.map(|(_, value)| String::from_utf8_lossy(value.as_bytes()))
+}
+
+/// Every value that some server would take for this parameter's. Many merge the query with the form, ignore the
 /// case of a name or the type of a body, or split at `;`.
-fn possible_values<'a>(
-    rule: &'a ReadRule,
-    request: &'a Outgoing,
-) -> Box<dyn Iterator<Item = Cow<'a, str>> + 'a> {
-    if rule.part == Part::Header {
-        return Box::new(certain_values(rule, request).into_iter());
-    }
+fn possible_parameters<'a>(request: &'a Outgoing, wanted: &str) -> impl Iterator<Item = Cow<'a, str>> {
     let texts = [request.url.query().unwrap_or_default().as_bytes(), &request.body];
     let pairs =
         texts.into_iter().flat_map(|text| text.split(|&byte| byte == b';')).flat_map(form_urlencoded::parse);
-    Box::new(pairs.filter(|(name, _)| name.trim().eq_ignore_ascii_case(&rule.name)).map(|(_, value)| value))
+    pairs.filter(move |(name, _)| name.trim().eq_ignore_ascii_case(wanted)).map(|(_, value)| value)
+}
+
+/// The methods that a `_method` parameter names, on which Rails, Laravel and WordPress act.
+pub fn tunnelled_methods(request: &Outgoing) -> impl Iterator<Item = Method> {
+    let body: &[u8] = if is_form(request) { &request.body } else { &[] };
+    let texts = [request.url.query().unwrap_or_default().as_bytes(), body];
+    let values: Vec<_> = texts.into_iter().flat_map(|text| named(text, "_method")).collect();
+    let writing = [Method::POST, Method::PUT, Method::PATCH, Method::DELETE].into_iter();
+    writing
+        .filter(move |method| values.iter().any(|value| value.trim().eq_ignore_ascii_case(method.as_str())))
+}
+
+/// Whether a server could find parameters in the body that [`possible_parameters`] does not.
+fn may_hide_parameters(request: &Outgoing) -> bool {
+    let mut types = possible_headers(request, "content-type");
+    is_compressed(&request.headers) || types.any(|it| it.to_ascii_lowercase().contains("multipart/"))
 }
 
 /// The values that stand exactly where the rule says.
-fn certain_values<'a>(rule: &ReadRule, request: &'a Outgoing) -> Vec<Cow<'a, str>> {
-    match rule.part {
+fn certain_values<'a>(request: &'a Outgoing, part: Part, name: &str) -> Vec<Cow<'a, str>> {
+    match part {
         Part::Header => {
-            let values = request.headers.get_all(&rule.name).iter();
+            let values = request.headers.get_all(name).iter();
             values.map(|value| String::from_utf8_lossy(value.as_bytes())).collect()
         }
-        Part::Query => query_values(request, &rule.name),
-        Part::Form if is_form(request) => named(&request.body, &rule.name),
+        Part::Query => query_values(request, name),
+        Part::Form if is_form(request) => named(&request.body, name),
         Part::Form => Vec::new(),
     }
 }
@@ -84,7 +110,6 @@ fn is_form(request: &Outgoing) -> bool {
     let [only] = types[..] else { return false };
     let essence = only.to_str().unwrap_or_default().split(';').next().unwrap_or_default().trim();
     essence.eq_ignore_ascii_case("application/x-www-form-urlencoded")
-        && !request.headers.contains_key(header::CONTENT_ENCODING)
 }
 
 fn lists(rule: &ReadRule, value: &str) -> bool {
@@ -155,6 +180,7 @@ mod tests {
             assert!(!reads(grant, "POST /", &[target(value)]), "{value}");
         }
         assert!(!reads(grant, "POST /", &[target("Db.GetItem"), target("Db.PutItem")]));
+        assert!(!reads(grant, "POST /", &[target("Db.GetItem"), ("x_target", "Db.PutItem")]));
     }
 
     #[test]
@@ -181,6 +207,9 @@ mod tests {
             r#"origin = "https://a.test", reads = [{ query = "check", values = ["1"], methods = ["PUT"] }]"#;
         assert!(reads(grant, "PUT /a?check=1", &[]));
         assert!(!reads(grant, "PUT /a?check=0", &[]) && !reads(grant, "POST /a?check=1", &[]));
+        for header in [("content-type", "Multipart/form-data; boundary=a"), ("content-encoding", "gzip")] {
+            assert!(!reads(grant, "PUT /a?check=1 a", &[header]), "{header:?}");
+        }
     }
 
     #[test]

@@ -2,8 +2,9 @@
 
 use std::net::IpAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 use sinter_model::{Secrets, Value};
 use url::Url;
@@ -14,9 +15,6 @@ use super::exchange::Outgoing;
 use super::kubeconfig::{Cluster, User};
 use super::scrub::MIN_SCRUBBED;
 use crate::config::{self, Credential, HttpGrant, Placement, Table};
-
-/// For so long a warning is not given again, so that a preview does not repeat it for each resource.
-const WARNING_STANDS: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Route {
@@ -38,12 +36,8 @@ pub struct Route {
 #[derive(Default)]
 pub struct Clients(Mutex<Kept>);
 
-#[derive(Default)]
-struct Kept {
-    /// For each grant, in their order.
-    grants: Vec<(Arc<Pool>, Option<Arc<Keeper>>)>,
-    warned: Option<Instant>,
-}
+/// For each grant, in their order.
+type Kept = Vec<(Arc<Pool>, Option<Arc<Keeper>>)>;
 
 impl Clients {
     fn kept(&self) -> MutexGuard<'_, Kept> {
@@ -58,7 +52,7 @@ impl Clients {
             let source =
                 route.look_up(grant, secrets).map_err(|reason| format!("{reason}, for {}", grant.place))?;
 
-            let grants = &mut self.kept().grants;
+            let mut grants = self.kept();
             if grants.len() == index {
                 let guard = Guard { addresses: grant.addresses.clone(), place: grant.place.clone() };
                 grants.push((Arc::new(Pool::guarded(guard)), None));
@@ -80,14 +74,9 @@ impl Clients {
         let namespace =
             routes.iter().find_map(|route| route.namespace.as_ref().filter(|name| *name != "default"))?;
         let built_in = matches!(&table.source, config::Source::Builtin(name) if name == "kubernetes");
-        let warned = &mut self.kept().warned;
-        if !built_in
-            || table.settings.has("namespace")
-            || warned.is_some_and(|at| at.elapsed() < WARNING_STANDS)
-        {
+        if !built_in || table.settings.has("namespace") {
             return None;
         }
-        *warned = Some(Instant::now());
         Some(format!(
             "the kubeconfig's context has the namespace `{namespace}`, but objects that name none go to `default`; \
              to choose, add `config.namespace = \"{namespace}\"` or `\"default\"` to {}",
@@ -107,8 +96,11 @@ impl Route {
             self.headers.extend(impersonation);
             match user {
                 User::None => {}
-                User::Header { scheme, secret } => {
-                    self.add(header::AUTHORIZATION, scheme, &secret, secrets)?
+                User::Token(token) => self.add(header::AUTHORIZATION, "Bearer ", &token, secrets)?,
+                User::Basic { name, password } => {
+                    let encoded = STANDARD.encode(format!("{name}:{password}"));
+                    self.add(header::AUTHORIZATION, "Basic ", &encoded, secrets)?;
+                    self.secrets.push(password);
                 }
                 User::Plugin(plugin) => source = Some(Source::Plugin(plugin)),
             }
@@ -170,15 +162,19 @@ impl Route {
         // An echoed credential could not be found in a compressed answer.
         if self.keeper.is_some() || !self.secrets.is_empty() {
             headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+            headers.remove(header::TE);
         }
         headers.extend(self.headers.clone());
         request
     }
 }
 
+/// Counts the range that AWS's metadata services have in IPv6.
 pub fn is_link_local(address: IpAddr) -> bool {
     match address {
         IpAddr::V4(address) => address.is_link_local(),
-        IpAddr::V6(address) => address.is_unicast_link_local(),
+        IpAddr::V6(address) => {
+            address.is_unicast_link_local() || matches!(address.segments(), [0xfd00, 0xec2, ..])
+        }
     }
 }

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::Response;
+use http::{HeaderValue, Response, header};
 use http_body_util::{BodyExt, Limited};
 use serde_json::Value as Json;
 use sinter_model::{Secrets, Value};
 
 use crate::grants::client::{Endpoint, Pool, explain};
 use crate::grants::exchange::Outgoing;
-use crate::grants::scrub::spellings;
+use crate::grants::scrub;
 use crate::text::{causes, presentable_line, size};
 
 /// The most that a server or a program may answer.
@@ -42,16 +42,18 @@ impl Issuer {
     }
 
     /// The body of a 2xx response.
-    pub async fn ask(mut self, request: Outgoing) -> Result<Vec<u8>, String> {
+    pub async fn ask(mut self, mut request: Outgoing) -> Result<Vec<u8>, String> {
+        request.headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         let target = request.target();
-        let authorization = request.headers.get(http::header::AUTHORIZATION);
+        let authorization = request.headers.get(header::AUTHORIZATION);
         self.secrets
             .extend(authorization.and_then(|value| Some(value.to_str().ok()?.split_once(' ')?.1.into())));
         let response = self.send(request, TIMEOUT).await.map_err(|cause| format!("{target}: {cause}"))?;
+        let body = response.body().strip_prefix("\u{feff}".as_bytes()).unwrap_or(response.body());
         if response.status().is_success() {
-            return Ok(response.into_body());
+            return Ok(body.into());
         }
-        Err(format!("{target}: status {}{}", response.status().as_u16(), self.complaint(response.body())))
+        Err(format!("{target}: status {}{}", response.status().as_u16(), self.complaint(body)))
     }
 
     /// Only the fields in which APIs explain an error are repeated.
@@ -68,11 +70,11 @@ impl Issuer {
     pub fn redact(&self, text: &str) -> String {
         let mut secrets = Secrets::default();
         for secret in &self.secrets {
-            let in_a_form = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
-            for spelling in spellings(secret).into_iter().chain([in_a_form]) {
+            let in_a_form: String = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
+            for spelling in [secret, &in_a_form] {
                 secrets.extend(&Value::from(spelling.as_str()).into_secret());
             }
         }
-        presentable_line(text, &secrets)
+        scrub::text(&presentable_line(text, &secrets), &self.secrets)
     }
 }

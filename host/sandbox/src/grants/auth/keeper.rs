@@ -20,6 +20,8 @@ const FAILURE_STANDS: Duration = Duration::from_secs(1);
 const TRIAL: Duration = Duration::from_secs(5);
 /// The life of a credential that has expired when it comes, as it seems to if a clock is wrong.
 const GRACE: Duration = Duration::from_secs(1);
+/// How many secrets a response is searched for. One that was replaced is often still good.
+const SECRETS_KEPT: usize = 16;
 
 type Outcome = Result<Arc<Issued>, String>;
 
@@ -47,7 +49,7 @@ enum Renewal {
 
 pub struct Issued {
     proof: Proof,
-    /// Its own, and those of the one before, which may still be good.
+    /// Its own, and then those of the ones before.
     secrets: Vec<String>,
     /// By the wall clock, which goes on while a machine sleeps.
     life: Option<Life>,
@@ -160,9 +162,11 @@ impl State {
             obtained.inspect_err(|cause| self.renewal = Renewal::Failed(Instant::now(), cause.clone()))?;
         self.refresh_token = refresh_token.or(self.refresh_token.take());
         let mut secrets = proof.secrets();
-        secrets.extend(
-            self.latest.iter().flat_map(|before| before.proof.secrets()).chain(self.refresh_token.clone()),
-        );
+        for secret in self.refresh_token.iter().chain(self.latest.iter().flat_map(|before| &before.secrets)) {
+            if secrets.len() < SECRETS_KEPT && !secrets.contains(secret) {
+                secrets.push(secret.clone());
+            }
+        }
         let issued = Arc::new(Issued {
             proof,
             secrets,
@@ -213,6 +217,9 @@ mod tests {
         let keeper = keeper("echo", true, false);
         assert_eq!(token(&keeper).await, "old");
         settled(&keeper).await;
+        assert_eq!(keeper.current().await.unwrap().secrets(), ["new", "old"]);
+        // A program that gives the same token again does not push out the one before.
+        assert!(keeper.give_up(&keeper.current().await.unwrap()));
         assert_eq!(keeper.current().await.unwrap().secrets(), ["new", "old"]);
     }
 

@@ -1,4 +1,7 @@
 //! Kubeconfig files as they are written, found and merged by kubectl's rules.
+//!
+//! The `kube` crate fails on a listed file that is missing, and runs `exec` only inside its own client, with no
+//! time limit and with the plug-in's output in its errors. What is left of it would not repay `k8s-openapi`.
 
 use std::collections::BTreeMap;
 use std::env;

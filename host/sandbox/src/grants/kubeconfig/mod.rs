@@ -14,6 +14,7 @@ use url::Url;
 
 use super::auth::{Command, Plugin};
 use super::client::{Endpoint, Way};
+use super::proxy;
 use crate::config::{Credential, Kubeconfig, web_url};
 use file::{Exec, Merged, Text};
 
@@ -33,7 +34,8 @@ pub struct Cluster {
 /// How the user is known, other than by a client certificate in the file.
 pub enum User {
     None,
-    Header { scheme: &'static str, secret: String },
+    Token(String),
+    Basic { name: String, password: String },
     Plugin(Plugin),
 }
 
@@ -67,6 +69,8 @@ impl Cluster {
         let certificate =
             pem("client-certificate", &user.client_certificate_data, &user.client_certificate, folder)?;
         let key = pem("client-key", &user.client_key_data, &user.client_key, folder)?.unwrap_or_default();
+        let proxy = cluster.proxy_url.get().map(String::from).or_else(|| proxy::from_environment(&server));
+        let stays_private = server.scheme() == "https" || (proxy::is_loopback(&server) && proxy.is_none());
         let endpoint = Endpoint {
             ca_bundle: ca_bundle.map(Into::into),
             identity: certificate.map(|certificate| format!("{certificate}\n{key}").into()),
@@ -76,15 +80,17 @@ impl Cluster {
                 Check::Full(Names::Strict)
             },
             server_name: cluster.tls_server_name.get().map(String::from),
-            way: cluster.proxy_url.get().map_or(Way::Usual, |url| Way::Proxy(proxy_as_in_go(url))),
+            way: proxy.map_or(Way::Direct, |url| Way::Proxy(proxy_as_in_go(&url))),
         };
-        let token = contents(&user.token_file, folder)?.or_else(|| user.token.get().map(String::from));
+        let token: Option<String> = match (contents(&user.token_file, folder), user.token.get()) {
+            (Ok(None) | Err(_), Some(token)) => Some(token.into()),
+            (in_file, _) => in_file?,
+        };
         let known_by = match (token, user.username.get(), &user.exec) {
-            (Some(token), _, _) => User::Header { scheme: "Bearer ", secret: token.trim().into() },
-            (None, Some(name), _) => User::Header {
-                scheme: "Basic ",
-                secret: STANDARD.encode(format!("{name}:{}", user.password.0)),
-            },
+            (Some(token), _, _) => User::Token(token.trim().into()),
+            // As kubectl, which gives no credential to a server without TLS.
+            _ if !stays_private => User::None,
+            (None, Some(name), _) => User::Basic { name: name.into(), password: user.password.0.clone() },
             (None, None, Some(exec)) if endpoint.identity.is_none() => {
                 User::Plugin(plugin(exec, folder, &server, cluster, &endpoint)?)
             }

@@ -3,7 +3,6 @@
 mod sign;
 
 use std::fmt;
-use std::net::Ipv6Addr;
 use std::time::{Duration, SystemTime};
 
 use aws_config::Region;
@@ -31,6 +30,7 @@ use super::{ASSUMED_LIFE, Issuer, Obtained, Proof};
 use crate::config::Aws;
 use crate::grants::client::Way;
 use crate::grants::exchange::Outgoing;
+use crate::grants::route::is_link_local;
 use crate::text::causes;
 pub use sign::Signer;
 
@@ -116,8 +116,8 @@ impl Connector {
 /// A proxy would reach its own, and bring back another machine's keys.
 fn is_metadata_service(host: Host<&str>) -> bool {
     match host {
-        Host::Ipv4(address) => address.is_link_local(),
-        Host::Ipv6(address) => matches!(Ipv6Addr::segments(&address), [0xfd00, 0xec2, ..]),
+        Host::Ipv4(address) => is_link_local(address.into()),
+        Host::Ipv6(address) => is_link_local(address.into()),
         Host::Domain(_) => false,
     }
 }

@@ -9,6 +9,7 @@ use aws_sigv4::http_request::{
 };
 use aws_sigv4::sign::v4::SigningParams;
 use http::{HeaderName, header};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 use tracing::Dispatch;
 
 use crate::grants::auth::sensitive;
@@ -18,6 +19,7 @@ use crate::text::causes;
 /// What services with no region in their name, such as IAM, are signed for.
 pub const GLOBAL_REGION: &str = "us-east-1";
 
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 const CONTENT_HASH: &str = "x-amz-content-sha256";
 /// The headers and the query parameters of a signature.
 const SIGNATURE_PARTS: [&str; 8] = [
@@ -75,6 +77,7 @@ impl Signer {
         if is_s3 {
             settings.percent_encoding_mode = PercentEncodingMode::Single;
             settings.uri_path_normalization_mode = UriPathNormalizationMode::Disabled;
+            request.url.set_path(&canonical(request.url.path()));
         }
         if is_s3 || claimed_hash.is_some() {
             settings.payload_checksum_kind = PayloadChecksumKind::XAmzSha256;
@@ -159,6 +162,14 @@ fn named_scope(host: &str) -> Option<Scope> {
     Some(Scope { region: region.into(), service: service.trim_end_matches("-fips").into() })
 }
 
+/// S3 decodes a path and encodes it again before it checks, and the library signs it as it stands.
+fn canonical(path: &str) -> String {
+    let encode = |segment: &str| {
+        percent_encode(&percent_decode_str(segment).collect::<Vec<_>>(), RESERVED).to_string()
+    };
+    path.split('/').map(encode).collect::<Vec<_>>().join("/")
+}
+
 fn remove_signature(request: &mut Outgoing) {
     for name in SIGNATURE_PARTS {
         request.headers.remove(name);
@@ -200,6 +211,13 @@ mod tests {
             assert_eq!(named_scope(host), Some(Scope { region: region.into(), service: service.into() }));
         }
         assert!(signed("https://a.test/", &[]).err().unwrap().contains("add `service`"));
+    }
+
+    #[test]
+    fn the_key_of_an_object_is_sent_and_signed_in_its_one_spelling() {
+        let path = |host| signed(&format!("https://{host}/day=1//a:b%7e%c3%a9"), &[]).unwrap().url;
+        assert_eq!(path("b.s3.amazonaws.com").path(), "/day%3D1//a%3Ab~%C3%A9");
+        assert_eq!(path("lambda.eu-west-1.amazonaws.com").path(), "/day=1//a:b%7e%c3%a9");
     }
 
     #[test]
