@@ -20,6 +20,8 @@ pub const KEPT_REQUESTS: u64 = 100;
 pub const KEPT_EVENTS: u64 = 100_000;
 /// Failures that one report lists. The events have them all.
 pub const MAX_FAULTS: usize = 20;
+/// The steps of expressions after which a tree lets other trees have their turn.
+pub(crate) const STEPS_PER_COMMIT: usize = 200_000;
 
 /// The pause after the `failures`th failed call in a row.
 pub(crate) fn retry_pause(failures: u32) -> Duration {

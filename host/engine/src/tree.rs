@@ -97,6 +97,7 @@ impl Tree {
     /// All that has happened since the last flush. If the commit fails, the tree must be dropped and loaded
     /// again, and the effects forgotten.
     pub fn flush(&mut self) -> (Option<Commit>, Vec<Effect>) {
+        self.notebook.steps.set(0);
         (self.owners.flush(), std::mem::take(&mut self.effects))
     }
 

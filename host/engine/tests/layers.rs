@@ -70,7 +70,8 @@ fn no_two_modules_import_each_other_however_indirectly() {
         imports.contains(&("exec::drive", "exec::converge")) && imports.contains(&("record", "record::row"))
     );
     let mut graph = DiGraph::<_, ()>::new();
-    let nodes: BTreeMap<_, _> = modules.keys().map(|name| (name.as_str(), graph.add_node(name))).collect();
+    let nodes: BTreeMap<_, _> =
+        modules.keys().map(|name| (name.as_str(), graph.add_node(name.as_str()))).collect();
     graph.extend_with_edges(imports.iter().map(|(from, to)| (nodes[from], nodes[to], ())));
     let cycles = kosaraju_scc(&graph).into_iter().filter(|component| component.len() > 1);
     let cycles: Vec<Vec<_>> = cycles.map(|cycle| cycle.iter().map(|node| graph[*node]).collect()).collect();

@@ -24,6 +24,9 @@ pub const EVALUATION_WEIGHT: usize = 2 * VALUE_WEIGHT;
 /// The steps that loops may take on the way to one value: one for each part of an expression in each turn.
 pub const EVALUATION_STEPS: usize = 2_000_000;
 
+/// The steps after which no further output of a stack is evaluated.
+pub const OUTPUT_STEPS: usize = 4 * EVALUATION_STEPS;
+
 /// How deep evaluation nests, through lists, maps, expressions, locals and text templates.
 pub const EVALUATION_DEPTH: usize = 256;
 

@@ -20,8 +20,8 @@ mod syntax;
 
 pub use bundle::{Bundle, File, INLINE, Instance, Source};
 pub use eval::{
-    ArgumentFault, Blueprint, Definition, Examination, Part, Resolved, Sample, Scope, Unresolved,
-    function_names,
+    ArgumentFault, Blueprint, Decision, Decisions, Definition, Examination, Part, Resolved, Sample, Scope,
+    Unresolved, function_names,
 };
 pub use frontend::{gather, grammar};
 pub use library::Library;

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use sinter_model::{Diagnostic, Diagnostics, limits};
 
 use crate::frontend::{self, Environment, Naming};
-use crate::ir::Template;
+use crate::ir::{Template, Type};
 use crate::syntax::Document;
 use crate::{Bundle, File, INLINE, Source, path};
 
@@ -54,6 +54,17 @@ impl Library {
         let templates = parsed.filter_map(|parsed| parsed.get()?.as_ref().ok());
         let all = templates.flat_map(|template| template.warnings.iter().cloned());
         all.take(limits::DIAGNOSTICS).collect::<Vec<_>>().into()
+    }
+
+    /// The root template's parameters that take text with commas. A client drops the line break with which a
+    /// file for one of them ends.
+    pub fn list_parameters(&self) -> Vec<Arc<str>> {
+        let Ok(template) = self.source(&Source::Root, false).0 else { return Vec::new() };
+        let lists = template
+            .parameters
+            .iter()
+            .filter(|(_, it)| it.kind == Some(Type::List) || it.data_type.is_some());
+        lists.map(|(name, _)| name.clone()).collect()
     }
 
     /// A stack's template, and the folder at which its relative names start.

@@ -97,7 +97,7 @@ fn up(
         replace.iter().map(|path| guard::replaceable(turn.inventory, path)).collect();
     let replaced = replaced.map_err(|why| match why {
         Irreplaceable::NoSuchResource(path) => Refusal::NoSuchResource(path),
-        Irreplaceable::External(_) => Refusal::Invalid(why.to_string()),
+        Irreplaceable::External(_) | Irreplaceable::LookUp(_) => Refusal::Invalid(why.to_string()),
     })?;
     let receipt = run::start(turn, RequestKind::Up, options);
     run::bring_to_life(turn);

@@ -31,12 +31,7 @@ pub fn converge(turn: &mut Turn, node: &NodeRef, name: &Arc<str>) -> Flow<()> {
     }
     let wanted = match turn.notebook.get(node).and_then(|notes| notes.wanted.clone()) {
         Some(wanted) => wanted,
-        None => Arc::new(wanted::evaluate(
-            turn,
-            node.stack,
-            name,
-            &turn.inventory.scope(node.stack, turn.catalog),
-        )?),
+        None => Arc::new(wanted::evaluate(turn, node.stack, name)?),
     };
     let flow = take_step(turn, node, &wanted);
     // A node that ends at once, as most that are kept do, needs no notes. One may have ended its own traversal.
@@ -210,15 +205,18 @@ fn look_up(
     known: Option<VersionId>,
     state: State,
 ) -> Flow<()> {
-    let (version, change) = match known {
-        Some(version) => (version, Change::Kept),
-        None => (new_version(turn, node, wanted, None)?, Change::Created),
-    };
     let Wanted { resource, requires } = wanted;
-    let external_id = resource.external_id.clone().unwrap_or_default();
+    let has_type = |id: &VersionId| {
+        turn.inventory.version(*id).is_some_and(|it| it.resource_type == resource.resource_type)
+    };
+    let change = if known.is_some() || resource.looks_up { Change::Kept } else { Change::Created };
+    let version = match known.filter(has_type) {
+        Some(version) => version,
+        None => new_version(turn, node, wanted, known)?,
+    };
     turn.inventory.record_external(
         version,
-        &external_id,
+        resource.external_id.as_ref(),
         (resource.properties.clone(), state),
         requires,
         resource.policy,

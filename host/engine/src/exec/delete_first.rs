@@ -9,9 +9,9 @@ use sinter_model::provider::Verb;
 use sinter_template::{Resolved, Scope};
 
 use crate::exec::ending::{Ending, end_operation};
-use crate::exec::notebook::{Decision, Query};
+use crate::exec::notebook::{Decision, Notes, Query};
 use crate::exec::turn::{Flow, Halt, Turn};
-use crate::exec::{disposal, node, operation, query, wanted};
+use crate::exec::{disposal, gate, node, operation, query, wanted};
 use crate::plan::decide::{Facts, Reading, Step};
 use crate::plan::delete_first::{self, Outlook};
 use crate::plan::guard::Blocked;
@@ -243,12 +243,27 @@ fn fate_in_stack(turn: &Turn, resource: &Resource, version: VersionId) -> Fate {
 /// Decides ahead of a resource's own node whether this version can no longer do. What has not converged yet
 /// is taken to stay as it is, unless `node` already expects its replacement.
 fn look_ahead(turn: &mut Turn, node: &NodeRef, stack: StackId, name: &Arc<str>, id: VersionId) -> Flow<bool> {
-    let evaluated = turn.notebook.get(node).and_then(|notes| {
-        let (inventory, successors) = (&*turn.inventory, &notes.lookahead.successors);
-        let scope =
-            Expectation { inventory, stack, present: inventory.scope(stack, turn.catalog), successors };
-        wanted::evaluate(turn, stack, name, &scope).ok()
-    });
+    let is_gated =
+        turn.traversals.blueprint(stack).is_some_and(|blueprint| gate::is_undecided(blueprint, name));
+    let unforeseen =
+        turn.notebook.get(node).filter(|notes| is_gated && !notes.lookahead.blueprints.contains_key(&stack));
+    if let Some(notes) = unforeseen {
+        let ahead = gate::decide_ahead(turn, stack, &notes.lookahead.successors);
+        turn.notebook.of(node).lookahead.blueprints.insert(stack, ahead);
+    }
+    let Some(Notes { lookahead, .. }) = turn.notebook.get(node) else { return Ok(false) };
+    let ahead = lookahead.blueprints.get(&stack).and_then(Option::as_ref).filter(|_| is_gated);
+    // What a gate may yet keep, stays.
+    let blueprint = ahead.or(turn.traversals.blueprint(stack)).filter(|it| !gate::is_undecided(it, name));
+    let Some(blueprint) = blueprint else { return Ok(false) };
+    if is_gated && !blueprint.wants(name) {
+        return Ok(true);
+    }
+    let evaluated = {
+        let (inventory, successors) = (&*turn.inventory, &lookahead.successors);
+        let scope = Expectation { inventory, stack, present: wanted::scope(turn, stack), successors };
+        wanted::evaluate_in(turn, stack, blueprint, name, &scope).ok()
+    };
     let (Some(wanted), Some(row)) = (evaluated, turn.inventory.resource(id.resource)) else {
         return Ok(false);
     };

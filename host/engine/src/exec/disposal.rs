@@ -68,7 +68,13 @@ fn release(turn: &mut Turn, node: &NodeRef, id: VersionId) -> Flow<()> {
     if let Some(locked) = locked {
         return Err(operation::wait_for_lock(turn, locked, node));
     }
-    emit_for(turn, id.resource, EventKind::Noted("dropped the record, and left the object as it is".into()));
+    if turn.inventory.version(id).is_some_and(|version| !version.looked_up) {
+        emit_for(
+            turn,
+            id.resource,
+            EventKind::Noted("dropped the record, and left the object as it is".into()),
+        );
+    }
     life::forget_version(turn, id, Some(Detail::Retained));
     Ok(())
 }

@@ -8,9 +8,10 @@ use crate::exec::effect::Input;
 use crate::exec::ending::{Ending, end_operation};
 use crate::exec::turn::{Cause, Halt, Turn, broken};
 use crate::exec::{
-    action, cleanup, converge, delete_first, expansion, node, operation, phase, program, progress, query,
-    run, traversal,
+    action, cleanup, converge, delete_first, expansion, gate, node, operation, phase, program, progress,
+    query, run, traversal,
 };
+use crate::limits;
 use crate::record::event::EventKind;
 use crate::record::node::{Node, NodeRef};
 use crate::state::calls::{Caller, Outstanding, Waiter};
@@ -59,6 +60,7 @@ fn tick(turn: &mut Turn) {
             Timer::Call(resource) => operation::queue_call(turn, resource),
             Timer::Deadline(resource) => operation::time_out(turn, resource),
             Timer::Query(node) => query::end_pause(turn, node),
+            Timer::Continue => {}
             Timer::Run => run::time_out(turn),
             Timer::Silence => program::went_silent(turn),
         }
@@ -66,7 +68,11 @@ fn tick(turn: &mut Turn) {
 }
 
 pub fn settle(turn: &mut Turn) {
-    while step(turn) {}
+    let is_tired = |turn: &Turn| turn.notebook.steps.get() > limits::STEPS_PER_COMMIT;
+    while !is_tired(turn) && step(turn) {}
+    if is_tired(turn) {
+        return turn.timers.set(Timer::Continue, turn.now);
+    }
     run::report_if_quiet(turn);
     if is_stuck(turn) {
         run::give_up(turn, broken("the traversal waits for something that cannot happen"));
@@ -89,6 +95,8 @@ fn step(turn: &mut Turn) -> bool {
         }
     } else if let Some(node) = turn.traversals.next_woken() {
         advance(turn, &node);
+    } else if let Some((stack, decisions)) = turn.traversals.take_outgrown() {
+        traversal::expand(turn, stack, decisions);
     } else {
         return delete_first::release_stalled(turn);
     }
@@ -109,6 +117,7 @@ fn advance(turn: &mut Turn, node: &NodeRef) {
             Node::Converge(name) => converge::converge(turn, node, name),
             Node::CleanUp(version) => cleanup::clean_up(turn, node, *version),
             Node::Act(version) => action::act(turn, node, *version),
+            Node::Gate(name) => gate::decide(turn, node.stack, name),
             Node::Barrier(_) => Ok(()),
         };
         match flow {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sinter_model::id::{CallId, StackId, TraversalId};
 use sinter_model::provider::{Answer, Call};
 use sinter_model::{Diagnostics, Value};
-use sinter_template::{Blueprint, Instance, Library};
+use sinter_template::{Blueprint, Decisions, Instance, Library};
 
 use crate::record::scope::ProviderScope;
 use crate::state::graph::Graph;
@@ -39,6 +39,7 @@ pub struct Expansion {
     pub(crate) library: Arc<Library>,
     pub(crate) instance: Instance,
     pub(crate) scope: ProviderScope,
+    pub(crate) decisions: Decisions,
     /// What the plan made of the stack at this path.
     pub(crate) planned: Option<Arc<(Instance, Blueprint)>>,
 }
@@ -53,10 +54,10 @@ pub struct Expanded {
 
 impl Expansion {
     pub fn run(self) -> Input {
-        let Self { stack, traversal, library, instance, scope, planned } = self;
+        let Self { stack, traversal, library, instance, scope, decisions, planned } = self;
         let reused = planned.and_then(|planned| reuse(planned, &instance));
         let is_reused = reused.is_some();
-        let blueprint = reused.map_or_else(|| library.expand(&instance), Ok);
+        let blueprint = reused.map_or_else(|| library.expand_with(&instance, decisions), Ok);
         let definitions = blueprint.iter().flat_map(|blueprint| blueprint.resources.values());
         let mut providers = BTreeSet::new();
         providers.extend(definitions.filter_map(|definition| Some(scope.resolve(definition).ok()?.provider)));

@@ -1,11 +1,13 @@
 //! Takes a blueprint that was expanded off the writer, makes the records ready for it, and starts its walk.
 
+use std::collections::BTreeMap;
+
 use sinter_model::id::StackId;
 use sinter_template::Blueprint;
 
 use crate::exec::effect::Expanded;
-use crate::exec::traversal;
-use crate::exec::turn::Turn;
+use crate::exec::turn::{Cause, Turn};
+use crate::exec::{life, node, traversal};
 use crate::limits;
 use crate::plan::guard;
 use crate::record::event::EventKind;
@@ -18,10 +20,20 @@ pub fn expanded(turn: &mut Turn, Expanded { stack, traversal, result, .. }: Expa
     if !turn.traversals.is_current(stack, traversal) || !turn.traversals.is_expanding(stack) {
         return;
     }
+    let is_first = turn.traversals.blueprint(stack).is_none();
+    let prepare = if is_first { take_on } else { take_on_again };
     let result = result.map_err(|faults| faults.to_string());
-    match result.and_then(|expanded| take_on(turn, stack, &expanded.0).map(|()| *expanded)) {
+    match result.and_then(|expanded| prepare(turn, stack, &expanded.0).map(|()| *expanded)) {
         Ok((blueprint, graph)) => turn.traversals.start_walk(stack, Some(blueprint), graph),
-        Err(reason) => turn.traversals.refuse_walk(stack, Fault::new("", reason)),
+        Err(reason) if is_first => turn.traversals.refuse_walk(stack, Fault::new("", reason)),
+        // Branches that do not wait for these gates finish.
+        Err(reason) => {
+            for gate in turn.traversals.withdraw_decisions(stack) {
+                turn.journal
+                    .emit(node::path(turn.inventory, &gate), EventKind::Failed { reason: reason.clone() });
+                node::fail(turn, &gate, &Cause::Reason(reason.clone()));
+            }
+        }
     }
 }
 
@@ -53,9 +65,30 @@ fn take_on(turn: &mut Turn, stack: StackId, blueprint: &Blueprint) -> Result<(),
             turn.run.record_moves(made.into_iter().map(|made| made.record).collect());
         }
     }
-    traversal::mark_wanted(turn, stack, |name| blueprint.resources.contains_key(name));
-    turn.journal.emit(turn.inventory.stack_path(stack), EventKind::Planned(blueprint.resources.len() as u64));
+    traversal::mark_wanted(turn, stack, |name| blueprint.wants(name));
+    turn.journal.emit(turn.inventory.stack_path(stack), EventKind::Planned(certain(blueprint)));
     check_moves(turn, stack, blueprint)
+}
+
+/// Gates have been decided. What they have left out is unwanted from here on, and nothing becomes wanted.
+fn take_on_again(turn: &mut Turn, stack: StackId, blueprint: &Blueprint) -> Result<(), String> {
+    check_size(turn, stack, blueprint.resources.len())?;
+    let was_wanted = turn.inventory.resources_of(stack).filter(|row| row.wanted);
+    let (stay, go): (BTreeMap<_, _>, _) =
+        was_wanted.map(|row| (row.name.clone(), row.id)).partition(|(name, _)| blueprint.wants(name));
+    if !go.is_empty() {
+        traversal::mark_wanted(turn, stack, |name| stay.contains_key(name));
+        go.into_values().for_each(|resource| life::wake_waiters(turn, resource));
+    }
+    turn.notebook.forget_graphs();
+    let more = certain(blueprint).saturating_sub(turn.traversals.blueprint(stack).map_or(0, certain));
+    turn.journal.emit(turn.inventory.stack_path(stack), EventKind::Planned(more));
+    Ok(())
+}
+
+/// How many resources are sure to be visited.
+fn certain(blueprint: &Blueprint) -> u64 {
+    blueprint.resources.values().filter(|definition| !definition.tentative).count() as u64
 }
 
 /// Refuses to go on if a resource that could not be moved would be deleted instead. For one in a child stack,

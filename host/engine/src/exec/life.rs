@@ -26,7 +26,7 @@ pub fn note_switch(turn: &mut Turn, id: ResourceId, needed: Change, detail: Opti
 pub fn note_deleted(turn: &mut Turn, id: VersionId, detail: Option<Detail>) {
     let is_last =
         turn.inventory.resource(id.resource).is_some_and(|row| row.current.is_none_or(|it| it == id));
-    if is_last && turn.inventory.has_object(id) {
+    if is_last && turn.inventory.version(id).is_some_and(|it| it.state.is_some() && !it.looked_up) {
         note_change(turn, id.resource, Change::Deleted, detail);
     }
 }

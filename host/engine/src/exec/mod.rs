@@ -21,6 +21,7 @@ mod traversal;
 mod child;
 mod disposal;
 mod expansion;
+mod gate;
 mod run;
 
 mod action;

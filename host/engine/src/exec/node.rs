@@ -19,14 +19,14 @@ fn resource(inventory: &Inventory, node: &NodeRef) -> Option<ResourceId> {
     match &node.node {
         Node::Converge(name) => inventory.named(node.stack, name).map(|resource| resource.id),
         Node::CleanUp(version) | Node::Act(version) => Some(version.resource),
-        Node::Barrier(_) => None,
+        Node::Barrier(_) | Node::Gate(_) => None,
     }
 }
 
 /// The path of a node's resource.
 pub fn path(inventory: &Inventory, node: &NodeRef) -> Arc<str> {
     match &node.node {
-        Node::Converge(name) => inventory.path_in(node.stack, name),
+        Node::Converge(name) | Node::Gate(name) => inventory.path_in(node.stack, name),
         _ => resource(inventory, node).map(|id| inventory.path(id)).unwrap_or_default(),
     }
 }
@@ -73,6 +73,7 @@ pub fn fail(turn: &mut Turn, node: &NodeRef, cause: &Cause) {
         Node::Converge(name) => {
             (Some(turn.inventory.ensure_resource(turn.journal, node.stack, name)), name.clone())
         }
+        Node::Gate(name) => (None, name.clone()),
         _ => {
             let resource = resource(turn.inventory, node);
             (resource, resource.map(|id| turn.inventory.path_from(node.stack, id)).unwrap_or_default())

@@ -1,10 +1,11 @@
 //! What working nodes have found out. Losing it in a restart costs only the finding out.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use sinter_model::id::{ResourceId, StackId, VersionId};
-use sinter_template::Resolved;
+use sinter_template::{Blueprint, Resolved};
 
 use crate::plan::resolve::ResolvedResource;
 use crate::record::node::{Node, NodeRef};
@@ -12,6 +13,8 @@ use crate::record::node::{Node, NodeRef};
 #[derive(Default)]
 pub(crate) struct Notebook {
     notes: BTreeMap<NodeRef, Box<Notes>>,
+    /// What expressions have taken since the last commit.
+    pub steps: Cell<usize>,
     /// What this request's deletes leave alone for the sake of imports, once one has asked.
     pub spared: Option<BTreeSet<VersionId>>,
     /// For each clean-up whose order is in doubt, how many deletes it began with.
@@ -72,6 +75,8 @@ pub(crate) struct Lookahead {
     pub replaced: BTreeMap<VersionId, bool>,
     pub going: BTreeSet<VersionId>,
     pub downstream: Option<BTreeSet<Node>>,
+    /// What each stack's gates are sure to come to, if any is sure.
+    pub blueprints: BTreeMap<StackId, Option<Blueprint>>,
     /// Nothing else can move, so waiting for another node's decision is no use.
     pub impatient: bool,
 }
@@ -92,6 +97,13 @@ impl Notebook {
 
     pub fn queries(&self) -> impl Iterator<Item = (&NodeRef, &Query)> {
         self.notes.iter().map(|(node, notes)| (node, &notes.query))
+    }
+
+    /// A stack has been expanded again.
+    pub fn forget_graphs(&mut self) {
+        for Notes { lookahead, .. } in self.notes.values_mut().map(Box::as_mut) {
+            (lookahead.downstream, lookahead.blueprints) = Default::default();
+        }
     }
 
     pub fn close(&mut self, node: &NodeRef) {

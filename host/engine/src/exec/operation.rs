@@ -361,7 +361,7 @@ fn child_outcome(inventory: &Inventory, version: &Version, end: &ChildEnd) -> Ch
                 version.child.and_then(|child| inventory.stack(child)).map(|row| row.outputs.values.clone());
             let members = version.child.into_iter().flat_map(|child| inventory.resources_of(child));
             let resources = members.filter(|member| member.wanted).filter_map(|member| {
-                let state = member.current_version()?.state.as_ref()?;
+                let state = member.current_version().filter(|it| !it.looked_up)?.state.as_ref()?;
                 let entry =
                     [("reference", state.reference_value()), ("attributes", state.attributes.clone())];
                 Some((member.name.clone(), Value::map(entry)))

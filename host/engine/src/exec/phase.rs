@@ -5,7 +5,7 @@ use sinter_model::id::StackId;
 use sinter_template::Blueprint;
 
 use crate::exec::turn::Turn;
-use crate::exec::{child, expansion, life, operation, run, traversal};
+use crate::exec::{child, expansion, life, operation, run, traversal, wanted};
 use crate::record::report::{Fault, Outputs};
 use crate::record::traversal::{Milestone, Phase, Program, Work};
 
@@ -43,7 +43,7 @@ pub fn end(turn: &mut Turn, stack: StackId, blueprint: Option<Blueprint>, mut fa
 
 fn record_outputs(turn: &mut Turn, stack: StackId, blueprint: &Blueprint) {
     let (mut values, mut errors) = (Vec::new(), Vec::new());
-    for (name, result) in blueprint.outputs(&turn.inventory.scope(stack, turn.catalog)) {
+    for (name, result) in blueprint.outputs(&wanted::scope(turn, stack)) {
         match result {
             Ok(value) => values.push((name, value)),
             Err(error) => errors.push((name, error.to_string())),

@@ -1,4 +1,4 @@
-//! Calls that change nothing: `plan`, `read` and `upgrade`. They take no lock and leave no row.
+//! Calls that change nothing: `plan`, `read`, `look-up` and `upgrade`. They take no lock and leave no row.
 
 use sinter_model::catalog::TypeInfo;
 use sinter_model::id::{StackId, VersionId};
@@ -52,6 +52,14 @@ pub fn decide(
                 };
                 facts.reading =
                     Some(found.map_or(Reading::Missing, |existing| Reading::Found(existing.state)));
+            }
+            Err(Need::LookUp) => {
+                let (subject, properties) = (new_subject(turn, stack, wanted), wanted.properties.clone());
+                let Answer::Found(attributes) = ask(turn, node, subject, Question::LookUp { properties })?
+                else {
+                    return Err(misfit());
+                };
+                facts.reading = Some(Reading::looked_up(attributes));
             }
             Err(Need::Upgrade(version)) => upgrade(turn, node, version, &wanted.info)?,
             Err(Need::Settle(version)) => return Err(settle_create(turn, node, version)),

@@ -11,6 +11,7 @@ use crate::exec::notebook::Query;
 use crate::exec::traversal::{RESUME, SUSPEND};
 use crate::exec::turn::Turn;
 use crate::exec::{node, operation, traversal};
+use crate::plan::resolve;
 use crate::record::event::{EventKind, Life};
 use crate::record::report::{Fault, Outcome, Outputs, Report, RequestKind};
 use crate::record::run::{DesiredState, Options, Receipt, Stage};
@@ -197,6 +198,8 @@ pub fn report_if_quiet(turn: &mut Turn) {
     }
     let parked = turn.inventory.versions().filter_map(|version| version.parked.as_ref());
     turn.journal.need_only(parked.map(|parked| parked.operation.build).collect::<BTreeSet<_>>());
+    let reads = turn.inventory.versions().filter_map(|version| resolve::stack_read_by(turn.catalog, version));
+    turn.journal.set_reads(reads.collect::<BTreeSet<_>>());
     publish_end(turn, Report { outputs: outputs(turn), ..report }, outcome);
 }
 

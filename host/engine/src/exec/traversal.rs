@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sinter_model::Diagnostics;
 use sinter_model::id::{StackId, TraversalId, VersionId};
 use sinter_model::provider::Action;
-use sinter_template::{Blueprint, Bundle, File, Library};
+use sinter_template::{Blueprint, Bundle, Decisions, File, Library};
 
 use crate::exec::effect::{Effect, Expansion};
 use crate::exec::notebook::Notebook;
@@ -49,17 +49,9 @@ pub fn drop_all(turn: &mut Turn) {
 
 /// Builds the graph of the traversal's phase, or asks for it. Serves both a start and a restart.
 pub fn enter_phase(turn: &mut Turn, stack: StackId) {
-    let Some(Traversal { id, work, phase, .. }) = turn.traversals.get(stack).cloned() else { return };
+    let Some(Traversal { work, phase, .. }) = turn.traversals.get(stack).cloned() else { return };
     match (phase, work) {
-        (Phase::Working, Work::Converge { instance, scope, .. }) => {
-            let library = turn.run.latest_desired().map(|desired| desired.library.clone());
-            // A program's child stacks have no files.
-            let library = library.unwrap_or_else(|| Arc::new(Library::new(program_bundle("{}"))));
-            let planned = turn.cache.take_blueprint(&turn.inventory.stack_path(stack));
-            let expansion = Expansion { stack, traversal: id, library, instance: *instance, scope, planned };
-            turn.effects.push(Effect::Expand(Box::new(expansion)));
-            turn.traversals.await_blueprint(stack);
-        }
+        (Phase::Working, Work::Converge { .. }) => expand(turn, stack, Decisions::new()),
         (Phase::Working, Work::Program(program)) => match replay(turn, &program) {
             Ok(blueprint) => {
                 if matches!(program, Program::Open { .. }) {
@@ -82,6 +74,24 @@ pub fn enter_phase(turn: &mut Turn, stack: StackId) {
         }
         (Phase::CleaningUp | Phase::Worked(_), _) => {}
     }
+}
+
+/// Asks for the stack's blueprint, with these of its gates decided.
+pub fn expand(turn: &mut Turn, stack: StackId, decisions: Decisions) {
+    let Some(Traversal { id, work: Work::Converge { instance, scope, .. }, .. }) =
+        turn.traversals.get(stack).cloned()
+    else {
+        return;
+    };
+    let library = turn.run.latest_desired().map(|desired| desired.library.clone());
+    // A program's child stacks have no files.
+    let library = library.unwrap_or_else(|| Arc::new(Library::new(program_bundle("{}"))));
+    let planned =
+        turn.cache.take_blueprint(&turn.inventory.stack_path(stack)).filter(|_| decisions.is_empty());
+    let expansion =
+        Expansion { stack, traversal: id, library, instance: *instance, scope, decisions, planned };
+    turn.effects.push(Effect::Expand(Box::new(expansion)));
+    turn.traversals.await_blueprint(stack);
 }
 
 /// Records which of the stack's resources stay, and calls off what is being done for the others.

@@ -1,22 +1,62 @@
 //! Evaluates a resource of a stack that is being walked.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use sinter_model::Diagnostics;
 use sinter_model::catalog::Catalog;
 use sinter_model::id::StackId;
-use sinter_template::{Blueprint, Scope};
+use sinter_template::{Blueprint, Resolved, Scope};
 
 use crate::exec::notebook::Wanted;
 use crate::exec::turn::{Turn, broken};
 use crate::plan::resolve::{self, Flaw, Typed};
 use crate::record::scope::ProviderScope;
 
-pub fn evaluate(turn: &Turn, stack: StackId, name: &Arc<str>, scope: &dyn Scope) -> Result<Wanted, String> {
-    let found = turn.traversals.blueprint(stack).and_then(|it| Some((it, it.resources.get_full(name)?)));
-    let (blueprint, (index, _, definition)) = found.ok_or_else(|| broken("a node has no definition"))?;
+/// What the stack's expressions see. It counts their steps.
+pub fn scope<'a>(turn: &'a Turn, stack: StackId) -> impl Scope + 'a {
+    Metered { scope: turn.inventory.scope(stack, turn.catalog), steps: &turn.notebook.steps }
+}
+
+struct Metered<'a, S> {
+    scope: S,
+    steps: &'a Cell<usize>,
+}
+
+impl<S: Scope> Scope for Metered<'_, S> {
+    fn resource(&self, path: &[&str]) -> Option<Resolved> {
+        self.scope.resource(path)
+    }
+
+    fn failed_output(&self, path: &[&str], name: &str) -> Option<String> {
+        self.scope.failed_output(path, name)
+    }
+
+    fn spend(&self, steps: usize) {
+        self.steps.update(|spent| spent + steps);
+    }
+}
+
+pub fn evaluate(turn: &Turn, stack: StackId, name: &Arc<str>) -> Result<Wanted, String> {
+    let blueprint = turn.traversals.blueprint(stack).ok_or_else(|| broken("a node has no blueprint"))?;
+    evaluate_in(turn, stack, blueprint, name, &scope(turn, stack))
+}
+
+pub fn evaluate_in(
+    turn: &Turn,
+    stack: StackId,
+    blueprint: &Blueprint,
+    name: &Arc<str>,
+    scope: &dyn Scope,
+) -> Result<Wanted, String> {
+    let (index, _, definition) =
+        blueprint.resources.get_full(name).ok_or_else(|| broken("a node has no definition"))?;
     let resource_type = turn.traversals.scope(stack).resolve(definition)?;
-    let info = turn.catalog.describe(&resource_type).map_err(|error| error.to_string())?;
+    let info = match definition.looks_up() {
+        true => resolve::describe_look_up(turn.catalog, turn.traversals.scope(stack), &resource_type),
+        false => turn.catalog.describe(&resource_type),
+    };
+    let info = info.map_err(|error| error.to_string())?;
     if stack == StackId::ROOT && turn.traversals.program().is_some() {
         check_attributes(turn.catalog, blueprint, Some(index)).map_err(|faults| faults.to_string())?;
     }

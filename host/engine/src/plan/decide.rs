@@ -32,6 +32,12 @@ pub(crate) enum Reading {
     NotYet,
 }
 
+impl Reading {
+    pub fn looked_up(attributes: Value) -> Self {
+        Self::Found(bare_state(Arc::default(), attributes))
+    }
+}
+
 /// What the caller must get from the provider before it asks again.
 pub(crate) enum Need {
     Plan {
@@ -39,6 +45,7 @@ pub(crate) enum Need {
         properties: Value,
     },
     Read,
+    LookUp,
     /// The version, in the form that the configured build understands.
     Upgrade(VersionId),
     /// Whether this undecided create made an object.
@@ -59,7 +66,7 @@ pub(crate) enum Step {
     /// Carries on the operation that is parked on this version.
     Resume(VersionId),
     Create(Creation),
-    /// Records the object of an `external_id`, in the version that stands for it if there is one.
+    /// Records the object of an `external_id` or a look-up, in the version that stands for it if there is one.
     Read {
         version: Option<VersionId>,
         state: Option<State>,
@@ -121,6 +128,8 @@ pub(crate) fn decide(
 ) -> Result<Step, Need> {
     if wanted.external_id.is_some() {
         return read(wanted, existing, facts);
+    } else if wanted.looks_up {
+        return look_up(existing, facts);
     }
     let Some(row) = existing else { return create(wanted, None, facts, false, Vec::new()) };
     let settled =
@@ -264,6 +273,16 @@ fn read(wanted: &ResolvedResource, existing: Option<&Resource>, facts: &Facts) -
     Ok(Step::Read { version, state })
 }
 
+/// A look-up has one version, whatever it finds.
+fn look_up(existing: Option<&Resource>, facts: &Facts) -> Result<Step, Need> {
+    let state = match facts.reading.as_ref().ok_or(Need::LookUp)? {
+        Reading::Found(state) => Some(state.clone()),
+        Reading::Missing | Reading::NotYet => None,
+    };
+    let version = existing.and_then(|row| row.versions.iter().find(|version| version.looked_up));
+    Ok(Step::Read { version: version.map(|version| version.id), state })
+}
+
 /// The state of an object that no provider has given one.
 pub(crate) fn bare_state(id: Arc<str>, attributes: Value) -> State {
     State { id, reference: None, secret_id: false, attributes, private: Opaque::default() }
@@ -283,6 +302,7 @@ pub(crate) fn is_served_by(wanted: &ResolvedResource, operation: &Operation, row
     };
     matches!(operation.verb, Verb::Create | Verb::Update)
         && wanted.external_id.is_none()
+        && !wanted.looks_up
         && version.resource_type == wanted.resource_type
         && !version.force_replace
         && row.may_switch_to(version.id)

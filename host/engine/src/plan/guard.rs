@@ -168,12 +168,15 @@ pub(crate) enum Irreplaceable {
     NoSuchResource(Arc<str>),
     #[error("{0} has an external_id, so sinter cannot replace it")]
     External(Arc<str>),
+    #[error("{0} is a look-up, so there is nothing to replace")]
+    LookUp(Arc<str>),
 }
 
 pub(crate) fn replaceable(inventory: &Inventory, path: &Arc<str>) -> Result<ResourceId, Irreplaceable> {
     let row =
         inventory.find(StackId::ROOT, path).ok_or_else(|| Irreplaceable::NoSuchResource(path.clone()))?;
     match row.current_version() {
+        Some(Version { looked_up: true, .. }) => Err(Irreplaceable::LookUp(path.clone())),
         Some(Version { external: Some(_), .. }) => Err(Irreplaceable::External(path.clone())),
         _ => Ok(row.id),
     }

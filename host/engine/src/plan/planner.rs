@@ -89,7 +89,9 @@ fn force_replacement(walk: &Walk, path: &Arc<str>) {
     let mut inventory = walk.inventory.borrow_mut();
     match guard::replaceable(&inventory, path) {
         Ok(resource) => inventory.force_replacement(resource),
-        Err(why @ Irreplaceable::External(_)) => walk.refuse(Diagnostic::new(why.to_string())),
+        Err(why @ (Irreplaceable::External(_) | Irreplaceable::LookUp(_))) => {
+            walk.refuse(Diagnostic::new(why.to_string()))
+        }
         Err(why @ Irreplaceable::NoSuchResource(_)) => {
             let paths: Vec<_> = inventory.resources().map(|row| inventory.path(row.id)).collect();
             walk.refuse(Diagnostic::new(why.to_string()).suggesting(path, paths.iter().map(|path| &**path)));

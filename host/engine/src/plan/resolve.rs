@@ -4,7 +4,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use sinter_model::catalog::{Catalog, PropertyError, TypeInfo};
+use sinter_model::catalog::{Catalog, ChildGrant, PropertyError, TypeError, TypeInfo};
 use sinter_model::provider::{ChildStack, ResourceType, TemplateSource};
 use sinter_model::{Diagnostic, Members, Value};
 use sinter_template::{Blueprint, Definition, Instance, Scope, Source};
@@ -25,6 +25,7 @@ pub(crate) struct ResolvedResource {
     pub policy: Policy,
     pub delete_first: bool,
     pub external_id: Option<Arc<str>>,
+    pub looks_up: bool,
     pub nesting: Option<Nesting>,
 }
 
@@ -83,13 +84,13 @@ impl Typed<'_> {
                     errors.into_iter().flatten().find(|it| it.in_key).map(|it| Flaw::Ignored(index, it)),
                 );
             }
-            properties =
-                catalog.check(&resource_type, properties, definition.coerce).unwrap_or_else(|errors| {
-                    flaws.extend(errors.into_iter().map(Flaw::Property));
-                    Value::Unknown
-                });
+            properties = check(catalog, definition, &resource_type, properties).unwrap_or_else(|errors| {
+                flaws.extend(errors.into_iter().map(Flaw::Property));
+                Value::Unknown
+            });
         }
-        let facade = info.may_nest().then(|| blueprint.facade(name, scope)).transpose();
+        let facade =
+            (info.may_nest() && !definition.looks_up()).then(|| blueprint.facade(name, scope)).transpose();
         let facade = facade.map_err(|fault| flaws.push(Flaw::Expression(fault))).ok().flatten();
         if !flaws.is_empty() {
             return Err(flaws);
@@ -107,6 +108,7 @@ impl Typed<'_> {
             },
             delete_first: definition.delete_first,
             external_id: definition.external_id.clone(),
+            looks_up: definition.looks_up(),
             nesting: facade.map(|facade| Nesting { base: definition.base.clone(), facade }),
         })
     }
@@ -121,6 +123,45 @@ impl ResolvedResource {
     pub fn identity(&self, properties: &Value) -> Option<Identity> {
         Identity::of(&self.resource_type, &self.info, properties)
     }
+}
+
+/// Checks properties against the schema of their type or look-up.
+pub(crate) fn check(
+    catalog: &dyn Catalog,
+    definition: &Definition,
+    of: &ResourceType,
+    properties: Value,
+) -> Result<Value, Vec<PropertyError>> {
+    match definition.looks_up() {
+        true => catalog.check_look_up(of, properties),
+        false => catalog.check(of, properties, definition.coerce),
+    }
+}
+
+/// The provider that acts for whoever uses it looks up other stacks, with that user's rights.
+fn reads_stacks(look_up: &TypeInfo) -> bool {
+    look_up.provider.child_stacks == ChildGrant::Inherited
+}
+
+/// The look-up, if a stack with this scope may make it.
+pub(crate) fn describe_look_up(
+    catalog: &dyn Catalog,
+    scope: &ProviderScope,
+    look_up: &ResourceType,
+) -> Result<Arc<TypeInfo>, TypeError> {
+    match catalog.describe_look_up(look_up)? {
+        info if reads_stacks(&info) && scope.is_isolated() => {
+            Err(TypeError::Provider("a provider's child stack may not read other stacks".into()))
+        }
+        info => Ok(info),
+    }
+}
+
+/// The root stack whose outputs the version holds.
+pub(crate) fn stack_read_by(catalog: &dyn Catalog, version: &Version) -> Option<Arc<str>> {
+    let reads = version.looked_up
+        && catalog.describe_look_up(&version.resource_type).is_ok_and(|it| reads_stacks(&it));
+    if let Value::String(name) = reads.then(|| version.properties.get("stack"))?? { Some(name) } else { None }
 }
 
 pub(crate) fn may_reach_members(info: &TypeInfo, attribute: &str) -> bool {

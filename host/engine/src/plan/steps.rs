@@ -40,6 +40,9 @@ pub struct PlannedStep {
     pub delete_first: bool,
     /// It may have a child stack, of which nothing is known before the run.
     pub hides_child: bool,
+    /// Only the run can tell whether it is there or, of a look-up, what it finds. If it exists, it may be
+    /// replaced or deleted. The members that a `for_each` may get have one step, at `NAME/*`.
+    pub tentative: bool,
     /// What else a person should know.
     pub notes: Vec<String>,
     /// What is recorded at its path.
@@ -60,6 +63,7 @@ impl PlannedStep {
             differences,
             delete_first,
             hides_child,
+            tentative: false,
             notes,
             resource,
         }
@@ -72,8 +76,10 @@ impl PlannedStep {
         }
     }
 
+    /// Whether it does, or may.
     pub fn destroys(&self) -> bool {
         matches!(self.change, Change::Deleted | Change::Replaced)
+            || (self.tentative && self.change == Change::Updated)
     }
 }
 

@@ -230,6 +230,9 @@ structs! {
         formerly: Vec<VersionId>, child: Option<StackId>, identity: Option<Identity>, aliases: Vec<Identity>,
         policy: Policy, ignored: Vec<Text>, external: Option<Text>, force_replace: bool,
         parked: Option<Box<Parked>>,
+    } => Self {
+        id, resource_type, manifest_name, state_version, unique_name, properties, state, unfinished, requires,
+        formerly, child, identity, aliases, policy, ignored, external, force_replace, parked, looked_up: false,
     };
     Policy { retain: bool, protect: bool, timeout: Option<Duration> };
 

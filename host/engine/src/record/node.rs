@@ -16,6 +16,8 @@ pub(crate) enum Node {
     /// Deletes the version, which may be of any stack below the traversal's own.
     CleanUp(VersionId),
     Act(VersionId),
+    /// Decides the `for_each` or `condition` of this name, and gives way to what that comes to.
+    Gate(Arc<str>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,6 +54,10 @@ impl Key for NodeRef {
                 bytes.push(1);
                 name.write(bytes);
             }
+            Node::Gate(name) => {
+                bytes.push(4);
+                name.write(bytes);
+            }
         }
     }
 
@@ -67,6 +73,7 @@ impl Key for NodeRef {
             1 => Node::Converge(Key::read(rest)?),
             2 => Node::CleanUp(version()?),
             3 => Node::Act(version()?),
+            4 => Node::Gate(Key::read(rest)?),
             _ => return None,
         };
         Some(Self { stack: StackId::read(stack)?, node })
@@ -74,6 +81,6 @@ impl Key for NodeRef {
 }
 
 tagged!(enum Node {
-    0: Barrier(1: serial), 1: Converge(1: name), 2: CleanUp(1: version), 3: Act(1: version),
+    0: Barrier(1: serial), 1: Converge(1: name), 2: CleanUp(1: version), 3: Act(1: version), 4: Gate(1: name),
 });
 tagged!(struct NodeRef { 1: stack, 2: node });

@@ -69,6 +69,8 @@ pub struct Version {
     pub ignored: Vec<Arc<str>>,
     /// The `external_id` by which it was read. Such an object is never changed or deleted.
     pub external: Option<Arc<str>>,
+    /// It holds what an entry of `data` has found. It is external too, and stands for no object of the tree's.
+    pub looked_up: bool,
     /// The current request has asked for its replacement.
     pub force_replace: bool,
     pub(crate) parked: Option<Box<Parked>>,
@@ -149,5 +151,5 @@ tagged!(struct Resource {
 tagged!(struct Version {
     1: id, 2: resource_type, 3: manifest_name, 4: state_version, 5: unique_name, 6: properties, 7: state,
     8: unfinished, 9: requires, 10: formerly, 11: child, 12: identity, 13: aliases, 14: policy, 15: ignored,
-    16: external, 17: force_replace, 18: parked,
+    16: external, 17: force_replace, 18: parked, 19: looked_up,
 });

@@ -33,6 +33,7 @@ pub(crate) enum Question {
     Plan { old: Option<Existing>, properties: Value },
     Read { id: Arc<str>, properties: Value },
     Upgrade { from_version: u32, old: Existing },
+    LookUp { properties: Value },
 }
 
 impl From<Question> for Method {
@@ -41,6 +42,7 @@ impl From<Question> for Method {
             Question::Plan { old, properties } => Self::Plan { old, properties, child: None },
             Question::Read { id, properties } => Self::Read { id, properties, state: None },
             Question::Upgrade { from_version, old } => Self::Upgrade { from_version, old },
+            Question::LookUp { properties } => Self::LookUp { properties },
         }
     }
 }

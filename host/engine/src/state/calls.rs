@@ -121,6 +121,7 @@ impl Calls {
         self.lanes.entry(resource_type.provider.clone()).or_insert_with(|| Lane {
             limit: catalog
                 .describe(resource_type)
+                .or_else(|_| catalog.describe_look_up(resource_type))
                 .map_or(UNKNOWN_LIMIT, |info| info.provider.parallel.max(1)),
             busy: 0,
             queue: VecDeque::new(),

@@ -27,8 +27,12 @@ pub(crate) struct Graph {
 impl Graph {
     pub fn of_blueprint(blueprint: &Blueprint) -> Self {
         let mut graph = Self::default();
-        for name in blueprint.resources.keys() {
-            graph.add(Node::Converge(name.clone()));
+        for (name, definition) in &blueprint.resources {
+            graph.add(if definition.is_gate {
+                Node::Gate(name.clone())
+            } else {
+                Node::Converge(name.clone())
+            });
         }
         for (successor, definition) in blueprint.resources.values().enumerate() {
             for predecessor in

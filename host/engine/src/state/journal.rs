@@ -99,6 +99,10 @@ impl Journal {
         self.head.suspended = suspended;
     }
 
+    pub fn set_reads(&mut self, stacks: impl IntoIterator<Item = Arc<str>>) {
+        self.head.reads = stacks.into_iter().collect();
+    }
+
     /// Has the store keep a component that an operation needs.
     pub fn need_build(&mut self, build: Build) {
         if !self.head.builds.contains(&build) {

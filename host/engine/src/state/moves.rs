@@ -31,10 +31,28 @@ pub(crate) fn apply(
             made.push(Made { resource, record: Move { from, to, name: Some(name) } });
         }
     }
-    if !made.is_empty() {
+    let mut has_moved = !made.is_empty();
+    for name in blueprint.loops() {
+        has_moved |= take_in_members(inventory, journal, stack, name);
+    }
+    if has_moved {
         lift_dependencies(inventory);
     }
     made
+}
+
+/// What was moved to `NAME/KEY` before that was known for a member of a loop waits in a placeholder at `NAME`.
+/// It takes its place at the same path. False if nothing waits.
+fn take_in_members(inventory: &mut Inventory, journal: &mut Journal, stack: StackId, name: &str) -> bool {
+    let versions = inventory.named(stack, name).into_iter().flat_map(|row| &row.versions);
+    let children = versions.filter(|version| version.is_placeholder()).filter_map(|version| version.child);
+    let waiting = children.flat_map(|child| inventory.resources_of(child));
+    let mut members: Vec<_> = waiting.map(|row| (row.id, format!("{name}/{}", row.name))).collect();
+    members.retain(|(_, member)| inventory.named(stack, member).is_none());
+    for (id, member) in &members {
+        inventory.relocate(journal, *id, stack, member, member);
+    }
+    !members.is_empty()
 }
 
 pub(crate) fn undo(inventory: &mut Inventory, journal: &mut Journal, moves: &[Move]) {

@@ -15,6 +15,8 @@ pub(crate) enum Timer {
     Query(NodeRef),
     /// The program has been silent for too long.
     Silence,
+    /// The tree has given way to others, with work left to do.
+    Continue,
     // The deadlines come last, for `Timers::awaits_work`.
     Deadline(ResourceId),
     Run,

@@ -4,10 +4,11 @@
 //! answers match nothing.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
 
 use sinter_model::commit::Write;
 use sinter_model::id::{StackId, TraversalId};
-use sinter_template::Blueprint;
+use sinter_template::{Blueprint, Decision, Decisions};
 
 use crate::limits;
 use crate::record::RecordError;
@@ -38,6 +39,8 @@ struct Live {
     spent: VecDeque<StackId>,
     /// Stacks that wait for their blueprint.
     expanding: BTreeSet<StackId>,
+    /// Stacks whose gates have made decisions that no expansion has been asked for.
+    outgrown: BTreeSet<StackId>,
     /// Resources in the blueprints that this request has expanded, by stack and in all.
     sizes: BTreeMap<StackId, usize>,
     total_size: usize,
@@ -47,6 +50,8 @@ struct Walk {
     blueprint: Option<Blueprint>,
     sync: SyncPoints,
     faults: Vec<Fault>,
+    /// Those that its blueprint does not have yet.
+    decisions: BTreeMap<Arc<str>, Decision>,
 }
 
 impl Traversals {
@@ -178,11 +183,41 @@ impl Traversals {
         self.live.spent.push_back(StackId::ROOT);
     }
 
-    /// Triggers the leaves of the phase's graph.
+    pub fn open_gate(&mut self, stack: StackId, gate: &Arc<str>, decision: Decision) {
+        if let Some(walk) = self.live.walks.get_mut(&stack) {
+            walk.decisions.insert(gate.clone(), decision);
+            self.live.outgrown.insert(stack);
+        }
+    }
+
+    /// A stack that is to be expanded again, with all that has been decided of it.
+    pub fn take_outgrown(&mut self) -> Option<(StackId, Decisions)> {
+        let stack = self.live.outgrown.pop_first()?;
+        let walk = self.live.walks.get(&stack)?;
+        let mut decisions = walk.blueprint.as_ref()?.decisions().clone();
+        decisions.extend(walk.decisions.clone());
+        Some((stack, decisions))
+    }
+
+    /// The stack could not be expanded again, and its walk goes on as it is. Gives the gates that had asked for
+    /// that, and wakes those that have waited meanwhile.
+    pub fn withdraw_decisions(&mut self, stack: StackId) -> Vec<NodeRef> {
+        self.live.expanding.remove(&stack);
+        let node = |gate: &Arc<str>| NodeRef { stack, node: Node::Gate(gate.clone()) };
+        let gates: Vec<_> = self.blueprint(stack).into_iter().flat_map(Blueprint::gates).map(node).collect();
+        gates.into_iter().for_each(|gate| self.wake(gate));
+        let decisions = self.live.walks.get_mut(&stack).map(|walk| std::mem::take(&mut walk.decisions));
+        decisions.iter().flat_map(BTreeMap::keys).map(node).collect()
+    }
+
+    /// Triggers the leaves of the phase's graph. If that takes the place of another, nodes that have arrived
+    /// pass that on again, as after a restart.
     pub fn start_walk(&mut self, stack: StackId, blueprint: Option<Blueprint>, graph: Graph) {
         let (sync, leaves) = SyncPoints::new(graph);
         self.live.expanding.remove(&stack);
-        self.live.walks.insert(stack, Walk { blueprint, sync, faults: Vec::new() });
+        self.live
+            .walks
+            .insert(stack, Walk { blueprint, sync, faults: Vec::new(), decisions: BTreeMap::new() });
         self.live.woken.extend(leaves.into_iter().map(|node| NodeRef { stack, node }));
         self.live.spent.push_back(stack);
     }
@@ -190,9 +225,15 @@ impl Traversals {
     /// The phase fails before any node has started.
     pub fn refuse_walk(&mut self, stack: StackId, fault: Fault) {
         self.live.expanding.remove(&stack);
-        self.live
-            .walks
-            .insert(stack, Walk { blueprint: None, sync: SyncPoints::default(), faults: vec![fault] });
+        self.live.walks.insert(
+            stack,
+            Walk {
+                blueprint: None,
+                sync: SyncPoints::default(),
+                faults: vec![fault],
+                decisions: BTreeMap::new(),
+            },
+        );
         self.live.spent.push_back(stack);
     }
 
@@ -286,6 +327,7 @@ impl Traversals {
     fn drop_walk(&mut self, stack: StackId) -> Option<Walk> {
         self.arrivals.remove_range(NodeRef::all_of(stack));
         self.live.expanding.remove(&stack);
+        self.live.outgrown.remove(&stack);
         self.live.walks.remove(&stack)
     }
 

@@ -87,11 +87,7 @@ impl Binder<'_> {
             Source::Inline { .. } if semantics.coerces => Origin::Written,
             _ => Origin::Passed,
         };
-        let is_list = parameter.kind == Some(Type::List) || parameter.data_type.is_some();
         let given = match self.instance.parameters.get(name) {
-            Some(given) if self.is_root() && is_list && *given.exposed() != Value::Null => {
-                Some(without_last_line_break(given))
-            }
             Some(given) if *given.exposed() != Value::Null => Some(given),
             Some(_) if origin == Origin::Written => None,
             Some(_) if semantics.coerces => parameter.kind.map(Type::empty),
@@ -151,11 +147,4 @@ impl Binder<'_> {
     fn or_unknown(&mut self, accepted: Result<Value, Diagnostic>) -> Value {
         accepted.map_err(|fault| self.faults.push(fault)).unwrap_or(Value::Unknown)
     }
-}
-
-/// A list that is read from a file comes with one.
-fn without_last_line_break(given: Value) -> Value {
-    let Value::String(text) = given.exposed() else { return given };
-    let text = text.trim_end_matches(['\r', '\n']).into();
-    if given.has_secret() { given.secrets().seal(text) } else { text }
 }

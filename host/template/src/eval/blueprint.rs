@@ -4,20 +4,20 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
-use sinter_model::{Diagnostic, Diagnostics, Map, Value};
+use sinter_model::{Diagnostic, DiagnosticKind, Diagnostics, Map, Value, limits};
 
 use super::evaluator::Evaluator;
-use super::members::Loop;
+use super::members::{Keys, Loop};
 use super::references::{Holder, Reference};
 use crate::frontend::{Registry, Site};
 use crate::ir::{Expression, Implicit, Output, Target, Template, spelling};
 use crate::syntax::Document;
-use crate::{Definition, Instance, Library, Scope};
+use crate::{Decisions, Definition, Instance, Library, Scope};
 
 #[derive(Clone)]
 pub struct Blueprint {
     /// In the template's order, without those whose condition is false. They form no cycle.
-    /// A member of a `for_each` is named `NAME/KEY`.
+    /// A member of a `for_each` is named `NAME/KEY`. Look-ups are among them.
     pub resources: IndexMap<Arc<str>, Definition>,
     /// Old paths and new ones.
     pub moved: Vec<(Arc<str>, Arc<str>)>,
@@ -30,6 +30,7 @@ pub struct Blueprint {
     pub(crate) facade: Value,
     /// The resources that have `for_each`.
     pub(crate) loops: IndexMap<Arc<str>, Loop>,
+    pub(crate) decisions: Decisions,
     /// For each local, its value if it depends on no resource.
     pub(crate) locals: Vec<Option<Value>>,
     pub(crate) local_references: Vec<Box<[Reference]>>,
@@ -72,6 +73,7 @@ impl Blueprint {
             parameters,
             facade: instance.facade.clone(),
             loops: IndexMap::new(),
+            decisions: Decisions::new(),
             locals: vec![None; template.locals.len()],
             local_references: vec![Box::default(); template.locals.len()],
             conditions: vec![ConditionState::Unread; template.conditions.len()],
@@ -107,15 +109,32 @@ impl Blueprint {
 
     /// One whose condition is false is null.
     pub fn outputs(&self, scope: &dyn Scope) -> Vec<(Arc<str>, Result<Value, Diagnostic>)> {
-        let evaluate = |output: &Output| {
+        let mut steps = 0;
+        let mut evaluate = |output: &Output| {
+            if steps > limits::OUTPUT_STEPS {
+                let message = format!(
+                    "the outputs together take more steps than the limit of {}",
+                    limits::OUTPUT_STEPS
+                );
+                return Err(output
+                    .document
+                    .error(output.value.at, message)
+                    .of_kind(DiagnosticKind::TooLarge));
+            }
             let evaluator = Evaluator::new(self, &output.document, scope);
-            match output.condition.as_ref().map_or(Ok(Some(true)), |condition| evaluator.holds(condition))? {
+            let holds =
+                output.condition.as_ref().map_or(Ok(Some(true)), |condition| evaluator.holds(condition));
+            let value = holds.and_then(|holds| match holds {
                 Some(true) => evaluator.bounded(&output.value),
                 Some(false) => Ok(Value::Null),
                 None => Ok(Value::Unknown),
-            }
+            });
+            steps += evaluator.cost();
+            value
         };
-        self.outputs.iter().map(|output| (output.name.clone(), evaluate(output))).collect()
+        let outputs = self.outputs.iter().map(|output| (output.name.clone(), evaluate(output))).collect();
+        scope.spend(steps);
+        outputs
     }
 
     /// What expansion would give with this id for the stack. `None` if expansion has read the id.
@@ -147,10 +166,6 @@ impl Blueprint {
     /// Whether an output that names no output of a child spoils only itself.
     pub fn tolerates_absent_outputs(&self) -> bool {
         self.template.semantics.lazy_outputs
-    }
-
-    pub fn is_hot(&self) -> bool {
-        self.tolerates_absent_outputs()
     }
 
     pub fn library(&self) -> &Library {
@@ -228,8 +243,10 @@ impl Blueprint {
     ) -> Result<Value, Diagnostic> {
         let Some(section) = section else { return Ok(Value::empty_map()) };
         let document = &definition.declaration.document;
-        let value =
-            Evaluator::new(self, document, scope).for_member(definition.each.as_ref()).bounded(section)?;
+        let evaluator = Evaluator::new(self, document, scope).for_member(definition.each.as_ref());
+        let value = evaluator.bounded(section);
+        scope.spend(evaluator.cost());
+        let value = value?;
         match value.exposed() {
             Value::Null => Ok(Value::empty_map()),
             Value::Map(entries) if matches!(value, Value::Secret(..)) => {
@@ -252,9 +269,15 @@ impl Blueprint {
         self.declares(name) || self.loop_of(name).is_some()
     }
 
+    /// `name` may be that of a loop, or of a member.
+    pub(crate) fn is_look_up(&self, name: &str) -> bool {
+        let declared = name.split_once('/').map_or(name, |(declared, _)| declared);
+        self.template.resources.get(declared).is_some_and(|it| it.looks_up)
+    }
+
     pub(crate) fn is_left_out(&self, name: &str) -> bool {
         match self.loop_of(name) {
-            Some(members) => members.left_out.contains(name),
+            Some(members) => members.keys == Keys::Unread || members.left_out.contains(name),
             None => {
                 self.declares(name) && !self.resources.contains_key(name) && !self.loops.contains_key(name)
             }
@@ -264,7 +287,7 @@ impl Blueprint {
     pub(crate) fn unknown_resource(&self, name: &str) -> Diagnostic {
         if self.is_left_out(name) {
             return Diagnostic::new(format!("resource `{name}` is left out by its condition"))
-                .with_hint("refer to it inside an `if` on the same condition");
+                .with_hint("refer to it inside an `if` on the same condition, or inside `try(…)`");
         }
         let fault = Diagnostic::new(format!("unknown resource `{name}`"));
         self.nearest_resource(name)

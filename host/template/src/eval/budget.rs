@@ -15,7 +15,13 @@ pub(crate) struct Budget {
     steps: Cell<usize>,
     depth: Cell<usize>,
     tally: Cell<Tally>,
-    pub regexes: RefCell<HashMap<String, Rc<Regex>>>,
+    pub regexes: RefCell<HashMap<String, Rc<Searcher>>>,
+}
+
+pub(crate) struct Searcher {
+    pub regex: Regex,
+    /// The most that it costs to go through one byte, as a weight.
+    pub cost: usize,
 }
 
 /// Counts that only grow. Two of them tell what the evaluation between them has depended on, even

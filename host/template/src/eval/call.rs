@@ -5,10 +5,9 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use regex::Regex;
 use sinter_model::{Diagnostic, MASK, Map, Secrets, Value, limits, weight::Excess};
 
-use super::budget::{Budget, Tally};
+use super::budget::{Budget, Searcher, Tally};
 use crate::ir::{Semantics, spelling};
 
 /// Why a function gives no value.
@@ -100,8 +99,8 @@ impl<'a> Call<'a> {
     pub fn cached_regex(
         &self,
         pattern: &str,
-        compile: impl FnOnce() -> Outcome<Regex>,
-    ) -> Outcome<Rc<Regex>> {
+        compile: impl FnOnce() -> Outcome<Searcher>,
+    ) -> Outcome<Rc<Searcher>> {
         let mut known = self.budget.regexes.borrow_mut();
         if !known.contains_key(pattern) {
             known.insert(pattern.to_owned(), Rc::new(compile()?));

@@ -1,6 +1,7 @@
 //! Reads the operands of operators and functions, converted as HCL converts them: between text and
 //! numbers or booleans, and in no other way.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use num_bigint::BigInt;
@@ -106,6 +107,11 @@ impl Call<'_> {
         Ok(entries)
     }
 
+    /// What two values share if `==` holds.
+    pub fn exact_identity(&self, value: &Value) -> Outcome<String> {
+        Ok(spelling::exact_identity(self.read(value)?))
+    }
+
     pub fn is_null(&self, value: &Value) -> Outcome<bool> {
         Ok(matches!(self.open(value)?, Value::Null))
     }
@@ -143,7 +149,7 @@ impl Call<'_> {
         if let Some(other) = kinds.find(|kind| *kind != first) {
             return Err(format!("the items must have one type, and there are {first} and {other}").into());
         }
-        let (mut items, mut fields) = (Vec::new(), std::collections::BTreeMap::<_, Vec<_>>::new());
+        let (count, mut items, mut fields) = (values.len(), Vec::new(), BTreeMap::<_, Vec<_>>::new());
         for value in values {
             match value {
                 Value::List(own) => items.push(Arc::make_mut(own)),
@@ -160,7 +166,12 @@ impl Call<'_> {
         for (index, item) in items.into_iter().flat_map(|own| own.iter_mut().enumerate()) {
             places[length.map_or(0, |_| index)].push(item);
         }
-        places.into_iter().chain(fields.into_values()).try_for_each(|group| self.unify_in_place(group))
+        // Likewise maps with the same keys are objects.
+        match fields.values().all(|field| field.len() == count) {
+            true => places.extend(fields.into_values()),
+            false => places.push(fields.into_values().flatten().collect()),
+        }
+        places.into_iter().try_for_each(|group| self.unify_in_place(group))
     }
 }
 

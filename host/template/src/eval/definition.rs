@@ -30,15 +30,19 @@ pub struct Definition {
     pub ignore_changes: Vec<Arc<str>>,
     pub external_id: Option<Arc<str>>,
     pub timeout: Option<Duration>,
-    /// Its condition or `for_each` waits on a parameter that is not known yet. Only a preview meets this.
+    /// Its condition or `for_each` is not known yet. Unless it is a gate, only a preview meets this.
     pub tentative: bool,
-    /// For a member of a `for_each`, the map of its `key` and `value`.
+    /// It is tentative until [`crate::Blueprint::decide`] can tell, from its dependencies.
+    pub is_gate: bool,
+    /// For a member of a `for_each`, the map of its `key` and `value`. For a stand-in, unknown.
     pub(crate) each: Option<Value>,
     /// The file that is its type.
     pub(crate) file: Option<Arc<str>>,
     pub(crate) traits: &'static Traits,
     pub(crate) declaration: Arc<Declaration>,
     pub(crate) references: Box<[Reference]>,
+    /// How many of the first references it waits for. A stand-in only checks those of its members.
+    pub(crate) awaited: usize,
 }
 
 /// Which part of a resource an error is about.
@@ -88,16 +92,24 @@ impl Definition {
             external_id: None,
             timeout: None,
             tentative: false,
+            is_gate: false,
             each: None,
             file,
             traits,
             declaration,
             references: Box::default(),
+            awaited: 0,
         }
     }
 
-    pub fn is(&self, provider: &str, type_name: &str) -> bool {
-        &*self.provider == provider && &*self.type_name == type_name
+    /// It finds an object by its properties, and manages none.
+    pub fn looks_up(&self) -> bool {
+        self.declaration.looks_up
+    }
+
+    /// It stands for all the members of a `for_each` whose keys are not known.
+    pub fn is_stand_in(&self) -> bool {
+        self.each == Some(Value::Unknown)
     }
 
     /// False only in an examination that has reported the type.

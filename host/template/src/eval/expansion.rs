@@ -3,17 +3,21 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use sinter_model::{Diagnostic, DiagnosticKind, Diagnostics, Value, limits};
 
 use super::binding::{self, ArgumentFault};
 use super::evaluator::decide_conditions;
-use super::members::{self, Loop};
+use super::members::{self, Keys, Loop};
 use super::references::{Holder, Reference, ReferenceFinder};
 use crate::frontend::Environment;
 use crate::ir::order::{self, describe_cycle};
-use crate::ir::{Declaration, Expression, Requirement, Target, Template};
+use crate::ir::{Declaration, Expression, Requirement, Target, Template, Traits};
 use crate::syntax::Document;
-use crate::{Blueprint, Definition, Instance, Library, Part, Source};
+use crate::{Blueprint, Decision, Decisions, Definition, Instance, Library, Part, Source, Unresolved};
+
+/// What it costs to admit a resource once more, in steps.
+const READMISSION: usize = 32;
 
 /// A blueprint in which whatever is at fault is unknown, and the faults.
 #[derive(Debug)]
@@ -26,7 +30,12 @@ pub struct Examination {
 impl Library {
     /// Binds a template's parameters, decides its conditions and orders its resources.
     pub fn expand(&self, instance: &Instance) -> Result<Blueprint, Diagnostics> {
-        let Examination { blueprint, mut faults, arguments } = self.examine(instance)?;
+        self.expand_with(instance, Decisions::new())
+    }
+
+    /// As [`Library::expand`], with some of its gates decided.
+    pub fn expand_with(&self, instance: &Instance, decisions: Decisions) -> Result<Blueprint, Diagnostics> {
+        let Examination { blueprint, mut faults, arguments } = self.examine_with(instance, decisions)?;
         faults.extend(arguments.into_iter().map(|argument| argument.fault));
         faults.into_result(blueprint)
     }
@@ -34,13 +43,21 @@ impl Library {
     /// As [`Library::expand`], but gives what it can of a faulty template, so that further faults can
     /// be found in the same go.
     pub fn examine(&self, instance: &Instance) -> Result<Examination, Diagnostics> {
+        self.examine_with(instance, Decisions::new())
+    }
+
+    pub fn examine_with(
+        &self,
+        instance: &Instance,
+        decisions: Decisions,
+    ) -> Result<Examination, Diagnostics> {
         let (template, base) = self.source(&instance.source, instance.isolated);
         let mut faults = match instance.source {
             Source::Root => self.environment().faults.clone(),
             _ => Diagnostics::default(),
         };
         match template {
-            Ok(template) => Ok(expand(self, template, base, instance, faults)),
+            Ok(template) => Ok(expand(self, template, base, instance, decisions, faults)),
             Err(fatal) => {
                 faults.extend(fatal);
                 Err(faults)
@@ -54,6 +71,7 @@ fn expand(
     template: Arc<Template>,
     base: Arc<str>,
     instance: &Instance,
+    decisions: Decisions,
     mut faults: Diagnostics,
 ) -> Examination {
     faults.extend(template.faults.iter().cloned());
@@ -62,6 +80,7 @@ fn expand(
     let (parameters, mut arguments) = binding::bind(&template, instance, environment, &mut faults);
 
     let mut blueprint = Blueprint::new(library.clone(), template.clone(), base, instance, parameters);
+    blueprint.decisions = decisions;
     decide_conditions(&mut blueprint, &mut faults);
     let mut expansion = Expansion::new(&template, faults);
     if let Err(excess) = expansion.run(&mut blueprint, &mut arguments) {
@@ -108,33 +127,65 @@ impl Expansion {
             })?;
         }
         self.check_requirements(blueprint, arguments)?;
-        let locals = || {
-            template.local_order.iter().filter_map(|index| Some((*index, template.locals.get_index(*index)?)))
-        };
-        for (index, (name, local)) in locals().filter(|(_, (_, local))| !local.is_late) {
+        for (index, name, local) in template.locals_in_order().filter(|(_, _, local)| !local.is_late) {
             let value =
                 self.find(blueprint, &template.document, Holder::Local(name.clone()), None, |it| {
                     it.early(&local.value, "it")
                 })?;
             blueprint.locals[index] = Some(value.unwrap_or(Value::Unknown));
         }
-        blueprint.resources.reserve_exact(template.resources.len());
+        self.lay_out(blueprint)?;
+        while self.faults.is_empty() && self.decide_unaided(blueprint)? {
+            self.spend(READMISSION * blueprint.resources.len())?;
+            self.lay_out(blueprint)?;
+        }
+        blueprint.sort(&mut self.faults);
+        self.connect_outputs(blueprint)
+    }
+
+    /// Finds the resources and their dependencies, as far as the gates are decided.
+    fn lay_out(&mut self, blueprint: &mut Blueprint) -> Progress {
+        let template = blueprint.template.clone();
+        blueprint.loops.clear();
+        blueprint.resources = IndexMap::with_capacity(template.resources.len());
         for (name, declaration) in &template.resources {
             match declaration.option("for_each") {
                 Some(collection) => self.admit_members(blueprint, name, declaration, collection)?,
                 None => _ = self.admit(blueprint, name.clone(), declaration, None)?,
             }
         }
-        for (index, (name, local)) in locals().filter(|(_, (_, local))| local.is_late) {
+        for (index, name, local) in template.locals_in_order().filter(|(_, _, local)| local.is_late) {
             blueprint.local_references[index] =
                 self.find(blueprint, &template.document, Holder::Local(name.clone()), None, |finder| {
                     finder.visit_local(&local.value);
                     finder.references.as_slice().into()
                 })?;
         }
-        (0..blueprint.resources.len()).try_for_each(|index| self.connect(blueprint, index))?;
-        blueprint.sort(&mut self.faults);
-        self.connect_outputs(blueprint)
+        (0..blueprint.loops.len()).try_for_each(|index| self.connect_loop(blueprint, index))?;
+        (0..blueprint.resources.len()).try_for_each(|index| self.connect(blueprint, index))
+    }
+
+    /// Decides the gates that turn out to need no resource's values, such as one that takes the keys of
+    /// another loop. False if there are none. A gate that is at fault says so when its turn comes.
+    fn decide_unaided(&mut self, blueprint: &mut Blueprint) -> Progress<bool> {
+        let mut decisions = Vec::new();
+        for gate in blueprint.gates() {
+            let (value, cost) = blueprint.evaluate_gate(gate, &Unresolved);
+            self.spend(cost)?;
+            let value = value.ok().flatten().filter(|value| !value.has_unknown());
+            decisions.extend(value.map(|value| (gate.clone(), Decision { value, has_inputs: false })));
+        }
+        let has_any = !decisions.is_empty();
+        blueprint.decisions.extend(decisions);
+        Ok(has_any)
+    }
+
+    fn spend(&mut self, steps: usize) -> Progress {
+        self.steps_left = self.steps_left.checked_sub(steps).ok_or_else(|| {
+            let limit = limits::EXPANSION_STEPS;
+            Diagnostic::new(format!("the template takes more steps to expand than the limit of {limit}"))
+        })?;
+        Ok(())
     }
 
     /// Has a finder do some work, and counts that.
@@ -149,11 +200,8 @@ impl Expansion {
         let mut finder =
             ReferenceFinder::new(blueprint, document, &holder, &mut self.faults).for_member(each);
         let found = work(&mut finder);
-        self.steps_left = self.steps_left.checked_sub(finder.cost()).ok_or_else(|| {
-            let limit = limits::EXPANSION_STEPS;
-            Diagnostic::new(format!("the template takes more steps to expand than the limit of {limit}"))
-                .about(&holder)
-        })?;
+        let cost = finder.cost();
+        self.spend(cost).map_err(|excess| excess.about(&holder))?;
         Ok(found)
     }
 
@@ -190,14 +238,26 @@ impl Expansion {
         declaration: &Arc<Declaration>,
         collection: &Expression,
     ) -> Progress {
-        let entries =
-            self.find(blueprint, &declaration.document, Holder::Resource(name.clone()), None, |finder| {
-                let entries = members::entries(&finder.early(collection, "`for_each`")?);
-                entries.map_err(|fault| finder.fault(collection.at, || fault)).ok()?
-            })?;
-        let (first, has_keys, mut left_out) = (blueprint.resources.len(), entries.is_some(), HashSet::new());
-        if !has_keys && self.admit(blueprint, name.clone(), declaration, Some(Value::Unknown))? {
-            blueprint.resources[first].tentative = true;
+        let (document, holder) = (&declaration.document, || Holder::Resource(name.clone()));
+        let condition = declaration.option("condition").filter(|_| !declaration.has_late_condition);
+        let rules_out = |finder: &mut ReferenceFinder| condition.is_some_and(|it| finder.rules_out(it));
+        let is_off = self.find(blueprint, document, holder(), Some(&Value::Unknown), rules_out)?;
+        let entries = self.find(blueprint, document, holder(), None, |finder| {
+            let value = match declaration.has_late_loop {
+                _ if is_off => return None,
+                true => blueprint.decisions.get(name)?.value.clone(),
+                false => finder.early(collection, "`for_each`")?,
+            };
+            members::entries(&value).map_err(|fault| finder.fault(collection.at, || fault)).ok()?
+        })?;
+        let keys = match entries {
+            Some(_) => Keys::Known,
+            None if is_off => Keys::Unread,
+            None => Keys::Unknown,
+        };
+        let (first, mut left_out) = (blueprint.resources.len(), HashSet::new());
+        if keys == Keys::Unknown {
+            self.admit(blueprint, name.clone(), declaration, Some(Value::Unknown))?;
         }
         for (key, value) in entries.into_iter().flatten() {
             let member = members::member_name(name, &key);
@@ -206,9 +266,8 @@ impl Expansion {
                 left_out.insert(member);
             }
         }
-        blueprint
-            .loops
-            .insert(name.clone(), Loop { places: first..blueprint.resources.len(), has_keys, left_out });
+        let places = first..blueprint.resources.len();
+        blueprint.loops.insert(name.clone(), Loop { places, keys, left_out, inputs: Box::default() });
         Ok(())
     }
 
@@ -228,14 +287,18 @@ impl Expansion {
         }
         let known =
             declaration.type_name.as_ref().and_then(|(written, _)| self.targets.get(written)).cloned();
-        let is_new = known.is_none();
+        let (is_new, is_stand_in) = (known.is_none(), each == Some(Value::Unknown));
         let (holds, target) = self.find(
             blueprint,
             &declaration.document,
             Holder::Resource(name.clone()),
             each.as_ref(),
             |finder| {
-                let holds = finder.holds(declaration.option("condition"));
+                let holds = match declaration.has_late_condition {
+                    true => blueprint.decisions.get(&name).map(|it| it.value == Value::Bool(true)),
+                    false => finder.holds(declaration.option("condition")),
+                };
+                let holds = holds.filter(|_| !is_stand_in);
                 let resolve = || {
                     let (written, at) = declaration.type_name.as_ref().filter(|_| holds != Some(false))?;
                     blueprint
@@ -252,27 +315,78 @@ impl Expansion {
             );
         }
         if holds != Some(false) {
+            let target =
+                if declaration.looks_up { self.look_up_target(&name, declaration, target) } else { target };
+            let waits = if is_stand_in { declaration.has_late_loop } else { declaration.has_late_condition };
+            let (tentative, is_gate) = (holds.is_none(), holds.is_none() && waits);
             let definition = Definition::new(
                 declaration.clone(),
                 target,
                 &blueprint.base,
                 blueprint.template.semantics.coerces,
             );
-            blueprint.resources.insert(name, Definition { tentative: holds.is_none(), each, ..definition });
+            blueprint.resources.insert(name, Definition { tentative, is_gate, each, ..definition });
         }
         Ok(holds != Some(false))
+    }
+
+    /// What the language knows of a resource type does not hold for a look-up of the same name.
+    fn look_up_target(
+        &mut self,
+        name: &Arc<str>,
+        declaration: &Declaration,
+        target: Option<Target>,
+    ) -> Option<Target> {
+        let (target, (_, at)) = target.zip(declaration.type_name.as_ref())?;
+        if target.file.is_some() {
+            let fault =
+                declaration.document.error(*at, "the type of a look-up must be a provider's, not a file");
+            self.faults.push(fault.about(Holder::Resource(name.clone())));
+            return None;
+        }
+        Some(Target { traits: &Traits::ORDINARY, ..target })
+    }
+
+    /// Finds what a loop's `for_each` waits for, once all resources have been admitted.
+    fn connect_loop(&mut self, blueprint: &mut Blueprint, index: usize) -> Progress {
+        let Some((name, members)) = blueprint.loops.get_index(index) else { return Ok(()) };
+        let declaration = &blueprint.template.resources[name];
+        let waits = declaration.has_late_loop && members.keys != Keys::Unread && blueprint.has_inputs(name);
+        let Some(collection) = declaration.option("for_each").filter(|_| waits) else { return Ok(()) };
+        blueprint.loops[index].inputs =
+            self.find(blueprint, &declaration.document, Holder::Resource(name.clone()), None, |finder| {
+                finder.visit(collection);
+                finder.references.as_slice().into()
+            })?;
+        Ok(())
     }
 
     /// Finds the options and dependencies of a resource, once all have been admitted.
     pub fn connect(&mut self, blueprint: &mut Blueprint, index: usize) -> Progress {
         let Some((name, admitted)) = blueprint.resources.get_index(index) else { return Ok(()) };
         let (declaration, mut definition) = (&admitted.declaration, admitted.clone());
+        let of = blueprint.loop_of(name).or_else(|| blueprint.loops.get(name));
+        let inputs = of.map_or(&[][..], |it| &it.inputs);
         let references = self.find(
             blueprint,
             &declaration.document,
             Holder::Resource(name.clone()),
             admitted.each.as_ref(),
             |finder| {
+                finder.references.extend_from_slice(inputs);
+                if let Some(((followed, at), (_, key))) =
+                    declaration.follows.as_ref().zip(name.split_once('/'))
+                {
+                    finder.refer(&members::member_name(followed, key), None, *at);
+                }
+                if admitted.is_stand_in() {
+                    finder.doubt();
+                }
+                let waits = declaration.has_late_condition && blueprint.has_inputs(name);
+                declaration.option("condition").filter(|_| waits).into_iter().for_each(|it| finder.visit(it));
+                if admitted.tentative && (admitted.is_gate || admitted.each.is_some()) {
+                    finder.doubt();
+                }
                 definition.read_options(finder);
                 finder.visit(&declaration.properties);
                 ["metadata", "update_policy"]
@@ -288,7 +402,9 @@ impl Expansion {
                 Box::<[Reference]>::from(finder.references.as_slice())
             },
         )?;
-        let mut indices: Vec<_> = references.iter().map(|reference| reference.index).collect();
+        definition.awaited = if admitted.is_stand_in() { inputs.len() } else { references.len() };
+        let mut indices: Vec<_> =
+            references[..definition.awaited].iter().map(|reference| reference.index).collect();
         indices.sort_unstable();
         indices.dedup();
         definition.dependencies =
@@ -301,7 +417,15 @@ impl Expansion {
     pub fn connect_outputs(&mut self, blueprint: &mut Blueprint) -> Progress {
         let references = blueprint.outputs.iter().map(|output| {
             self.find(blueprint, &output.document, Holder::Output(output.name.clone()), None, |finder| {
-                if finder.holds(output.condition.as_ref()) == Some(true) {
+                let is_read = match output.condition.as_ref().filter(|_| output.has_late_condition) {
+                    Some(condition) => {
+                        finder.visit(condition);
+                        finder.doubt();
+                        !finder.rules_out(condition)
+                    }
+                    None => finder.holds(output.condition.as_ref()) == Some(true),
+                };
+                if is_read {
                     finder.visit(&output.value);
                 }
                 finder.references.as_slice().into()
@@ -313,11 +437,16 @@ impl Expansion {
 }
 
 impl Blueprint {
+    /// Whether the gate of this name waits, or has waited, for what it refers to.
+    fn has_inputs(&self, gate: &str) -> bool {
+        self.decisions.get(gate).is_none_or(|decision| decision.has_inputs)
+    }
+
     fn sort(&mut self, faults: &mut Diagnostics) {
         let mut edges = Vec::new();
         for (index, definition) in self.resources.values().enumerate() {
-            edges
-                .extend(definition.references.iter().map(|reference| (index as u32, reference.index as u32)));
+            let awaited = &definition.references[..definition.awaited];
+            edges.extend(awaited.iter().map(|reference| (index as u32, reference.index as u32)));
         }
         let order = order::order(self.resources.len(), &edges);
         for cycle in &order.cycles {

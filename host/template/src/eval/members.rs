@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use sinter_model::{Diagnostic, Value, limits};
 
+use super::references::Reference;
 use crate::Blueprint;
 use crate::ir::{Semantics, spelling};
 
@@ -13,10 +14,20 @@ use crate::ir::{Semantics, spelling};
 pub(crate) struct Loop {
     /// Its places in the blueprint's resources. Without keys, one tentative entry stands for all.
     pub places: Range<usize>,
-    /// False while they wait on a parameter that a preview does not know.
-    pub has_keys: bool,
+    pub keys: Keys,
     /// The names of the members whose condition is false.
     pub left_out: HashSet<Arc<str>>,
+    /// What its `for_each` waits for, and so each member does.
+    pub inputs: Box<[Reference]>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Keys {
+    Known,
+    /// They wait on a resource, or on a parameter that a preview does not know.
+    Unknown,
+    /// The condition is false whatever they are, so `for_each` is not read.
+    Unread,
 }
 
 pub(crate) fn member_name(resource: &str, key: &str) -> Arc<str> {
@@ -74,10 +85,20 @@ pub(crate) fn entries(value: &Value) -> Result<Option<Vec<(Arc<str>, Value)>>, D
 }
 
 impl Blueprint {
-    /// Whether a resource of this name, which is not among `resources`, may be there in the run: its
-    /// `for_each` waits on a parameter that a preview does not know.
+    /// Whether a resource of this name, which is not among `resources`, may yet be: the keys of its
+    /// `for_each` are not known.
     pub fn may_yet_have(&self, name: &str) -> bool {
-        self.loop_of(name).is_some_and(|members| !members.has_keys)
+        self.loop_of(name).is_some_and(|members| members.keys == Keys::Unknown)
+    }
+
+    /// Whether a resource of this name must not be removed.
+    pub fn wants(&self, name: &str) -> bool {
+        self.resources.get(name).map_or_else(|| self.may_yet_have(name), |it| !it.is_stand_in())
+    }
+
+    /// The names of the entries that have `for_each`.
+    pub fn loops(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.loops.keys()
     }
 
     pub(crate) fn loop_of(&self, member: &str) -> Option<&Loop> {

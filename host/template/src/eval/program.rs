@@ -30,7 +30,7 @@ impl Blueprint {
         let name: Arc<str> = name.into();
         let (declaration, faults) =
             program::declaration(&name, &|name| self.resources.contains_key(name), json)?;
-        if declaration.option("for_each").is_some() {
+        if declaration.option("for_each").is_some() || declaration.has_late_condition {
             return Err(faults);
         }
         let mut expansion = Expansion::new(&self.template, faults);

@@ -8,7 +8,7 @@ use sinter_model::{Diagnostic, Diagnostics, Value};
 
 use super::evaluator::{Binding, Branch, Evaluator, ID};
 use super::functions::{self, Body};
-use super::members::{Loop, member_name};
+use super::members::{Keys, Loop, member_name};
 use crate::ir::{Expression, For, Form, FunctionCall, Intrinsic, Operator, spelling};
 use crate::syntax::{Document, Position};
 use crate::{Blueprint, Unresolved};
@@ -51,6 +51,8 @@ pub(crate) struct ReferenceFinder<'a> {
     reported: usize,
     visits: usize,
     usage: Use,
+    /// A fault that its loop's other members have too is said once.
+    is_member: bool,
     /// The locals and whole loops that are among `references` already.
     seen: HashSet<(Option<usize>, usize, Option<Arc<str>>)>,
     pub references: Vec<Reference>,
@@ -74,13 +76,14 @@ impl<'a> ReferenceFinder<'a> {
             reported,
             visits,
             usage: Use::Certain,
+            is_member: false,
             seen,
             references,
         }
     }
 
     pub fn for_member(self, each: Option<&Value>) -> Self {
-        Self { evaluator: self.evaluator.for_member(each), ..self }
+        Self { evaluator: self.evaluator.for_member(each), is_member: each.is_some(), ..self }
     }
 
     /// The work that it has done, in steps.
@@ -131,6 +134,16 @@ impl<'a> ReferenceFinder<'a> {
         self.visit_as(Use::Possible, value);
         let mut seen = HashSet::new();
         self.references.retain(|it| seen.insert((it.index, it.attribute.clone())));
+    }
+
+    /// What is visited from here on may turn out not to be read.
+    pub fn doubt(&mut self) {
+        self.usage = self.usage.max(Use::Possible);
+    }
+
+    /// Whether the condition is false, whatever is not known. Its faults are left to be found later.
+    pub fn rules_out(&self, condition: &Expression) -> bool {
+        self.evaluator.holds(condition) == Ok(Some(false))
     }
 
     fn visit_as(&mut self, usage: Use, expression: &Expression) {
@@ -220,7 +233,7 @@ impl<'a> ReferenceFinder<'a> {
     /// To a resource, or to every member of a loop.
     pub fn refer(&mut self, name: &str, attribute: Option<Arc<str>>, at: Position) {
         let blueprint = self.blueprint;
-        let unknown_loop = || blueprint.loop_of(name).filter(|it| !it.has_keys);
+        let unknown_loop = || blueprint.loop_of(name).filter(|it| it.keys == Keys::Unknown);
         match (blueprint.resources.get_index_of(name), blueprint.loops.get(name).or_else(unknown_loop)) {
             (None, None) if self.usage != Use::Certain && blueprint.may_declare(name) => {}
             (None, None) => self.fault(at, || blueprint.unknown_resource(name)),
@@ -245,7 +258,14 @@ impl<'a> ReferenceFinder<'a> {
 
     fn report(&mut self, fault: impl FnOnce() -> Diagnostic) {
         self.reported += 1;
-        self.faults.push_with(|| fault().about(self.holder));
+        if self.faults.is_full() {
+            return;
+        }
+        let fault = fault();
+        let is_same = |said: &Diagnostic| said.gist() == fault.gist() && said.place() == fault.place();
+        if !(self.is_member && self.faults.iter().any(is_same)) {
+            self.faults.push(fault.about(self.holder));
+        }
     }
 
     fn check(&mut self, function: Intrinsic, argument: &Expression) {
@@ -268,6 +288,11 @@ impl<'a> ReferenceFinder<'a> {
                     if function == Intrinsic::Ref
                         && blueprint.parameters.contains_key(&name)
                         && !blueprint.declares(&name) => {}
+                Some(name) if blueprint.is_look_up(&name) => {
+                    self.fault(first.at, || {
+                        Diagnostic::new(format!("`{name}` is a look-up, which has only attributes"))
+                    });
+                }
                 Some(name) => self.refer(&name, None, first.at),
                 None => {}
             },
@@ -305,12 +330,11 @@ impl<'a> ReferenceFinder<'a> {
             keys = rest;
         }
         let attribute = keys.first().and_then(|attribute| self.name(attribute));
-        if attribute.as_deref() == Some(ID)
-            && let Some(part) = keys.get(1)
-        {
+        let is_id = attribute.as_deref() == Some(ID) && !blueprint.is_look_up(&name);
+        if let Some(part) = keys.get(1).filter(|_| is_id) {
             self.fault(part.at, || Diagnostic::new("an `id` has no parts"));
         }
-        self.refer(&name, attribute.filter(|it| &**it != ID), at);
+        self.refer(&name, attribute.filter(|_| !is_id), at);
     }
 
     fn check_file(&mut self, name: &Expression) {

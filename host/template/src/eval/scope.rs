@@ -16,6 +16,9 @@ pub trait Scope {
     fn failed_output(&self, _path: &[&str], _name: &str) -> Option<String> {
         None
     }
+
+    /// Hears how many steps an evaluation in this scope has taken.
+    fn spend(&self, _steps: usize) {}
 }
 
 /// A scope in which nothing is known of any resource.

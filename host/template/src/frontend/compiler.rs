@@ -26,6 +26,11 @@ impl Compiler<'_> {
     }
 
     pub fn condition(self, node: &Node) -> Expression {
+        Self { names: Names { early: Some("a condition"), ..self.names }, ..self }.late_condition(node)
+    }
+
+    /// One that may wait for resources.
+    pub fn late_condition(self, node: &Node) -> Expression {
         Self { in_condition: true, ..self }.compile(node)
     }
 
@@ -52,9 +57,7 @@ impl Compiler<'_> {
         if self.dialect.is_hot() || !text.contains("${") {
             return Expression::literal(at, Value::String(text));
         }
-        let names =
-            Names { early: self.in_condition.then_some("a condition").or(self.names.early), ..self.names };
-        Text { document: self.document, names, at, style, text: &text }
+        Text { document: self.document, names: self.names, at, style, text: &text }
             .parse()
             .unwrap_or_else(|fault| invalid(at, fault))
     }
@@ -79,9 +82,6 @@ impl Compiler<'_> {
             }
             Intrinsic::GetParam | Intrinsic::Contains => Ok(Some(function)),
             _ if self.in_condition => refuse("cannot be used in a condition".to_owned()),
-            _ if let Some(what) = self.names.early.filter(|_| function.reads_resource()) => {
-                refuse(format!("cannot be used in {what}"))
-            }
             _ => Ok(Some(function)),
         }
     }
@@ -89,7 +89,7 @@ impl Compiler<'_> {
     fn call(self, function: Intrinsic, entry: &Entry) -> Result<Form, Diagnostic> {
         let argument = match (&entry.value.shape, function) {
             (Shape::List(items), Intrinsic::If) => {
-                let item = |(index, item)| Self { in_condition: index == 0, ..self }.compile(item);
+                let item = |(index, item)| if index == 0 { self.condition(item) } else { self.compile(item) };
                 Expression {
                     at: entry.value.at,
                     form: Form::List(items.iter().enumerate().map(item).collect()),

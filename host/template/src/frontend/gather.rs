@@ -13,7 +13,7 @@ use sinter_model::{Diagnostic, Diagnostics, Value, limits};
 
 use super::Environment;
 use super::native::interpolation::Text;
-use super::native::names::{LOCALS, Names};
+use super::native::names::{DATA, LOCALS, Names};
 use crate::ir::{EACH, Expression, Form, Intrinsic, Semantics, spelling};
 use crate::syntax::{self, Document, Node, Position, Shape, Style};
 use crate::{Bundle, File, path};
@@ -183,7 +183,8 @@ impl Gatherer {
         for parameter in root.get("parameters").map_or(&[][..], Node::entries) {
             parameter.value.get("default").inspect(|default| self.supply(&parameter.key, default));
         }
-        for resource in root.get("resources").map_or(&[][..], Node::entries) {
+        for resource in ["resources", DATA].into_iter().filter_map(|it| root.get(it)).flat_map(Node::entries)
+        {
             self.scan_resource(&resource.value, base, depth);
         }
     }

@@ -5,6 +5,7 @@ use crate::ir::{Intrinsic, TYPES};
 
 pub const SECTIONS: &[&str] = &sections::SECTIONS;
 pub const RESOURCE_KEYS: &[&str] = &resource::KEYS;
+pub const LOOK_UP_KEYS: &[&str] = &resource::LOOK_UP_KEYS;
 pub const PARAMETER_KEYS: &[&str] = &parameter::KEYS;
 pub const OUTPUT_KEYS: &[&str] = &sections::OUTPUT_KEYS;
 pub const PARAMETER_TYPES: &[&str] = &{

@@ -13,8 +13,11 @@ pub(super) fn warn(document: &Document, dialect: Dialect, root: &Node, warnings:
         }
     };
     let bodies = |section| root.get(section).map_or(&[][..], Node::entries).iter().map(|entry| &entry.value);
-    let parts =
-        bodies("resources").chain(bodies("outputs")).flat_map(Node::entries).map(|entry| &entry.value);
+    let parts = ["resources", "data", "outputs"]
+        .into_iter()
+        .flat_map(bodies)
+        .flat_map(Node::entries)
+        .map(|entry| &entry.value);
     for value in parts.chain(bodies("locals")) {
         value.walk(&mut |node| match &node.shape {
             Shape::Map(entries) if let [only] = &**entries => warn(only.at, near_function(only, dialect)),

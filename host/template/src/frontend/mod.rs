@@ -47,11 +47,14 @@ impl Dialect {
         }
     }
 
-    /// Of keys whose last is not in HOT, and of which some before it came with Newton, those that are there.
-    fn known<'k>(self, keys: &'k [&'k str], with_newton: usize) -> &'k [&'k str] {
-        &keys[..keys.len()
-            - usize::from(self.is_hot())
-            - if self.since(hot::NEWTON) { 0 } else { with_newton }]
+    /// Of keys that end with some that came with Newton and then some that are not in HOT, those that are there.
+    fn known<'k>(self, keys: &'k [&'k str], with_newton: usize, native: usize) -> &'k [&'k str] {
+        let lacking = match self {
+            Self::Native => 0,
+            Self::Hot(_) if self.since(hot::NEWTON) => native,
+            Self::Hot(_) => native + with_newton,
+        };
+        &keys[..keys.len() - lacking]
     }
 
     fn semantics(self) -> Semantics {

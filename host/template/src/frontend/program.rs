@@ -28,7 +28,14 @@ pub(crate) fn declaration(
         if let Some(node) = entry.value.get("for_each") {
             reader.fault(node.at, "a program has no `for_each`: register each resource in a loop of its own");
         }
-        Arc::new(resource::read(reader, &entry))
+        let declaration = resource::read(reader, &entry);
+        if let Some(condition) = declaration.option("condition").filter(|_| declaration.has_late_condition) {
+            reader.fault(
+                condition.at,
+                "a program's condition cannot refer to a resource: decide in the program",
+            );
+        }
+        Arc::new(declaration)
     })
 }
 

@@ -1,7 +1,7 @@
 //! The sections of a template.
 
 use std::cell::LazyCell;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -10,7 +10,7 @@ use sinter_model::{Diagnostic, DiagnosticKind, Diagnostics, Value, limits};
 use super::hot::{self, NEWTON, VERSION_KEY};
 use super::native::interpolation::is_name_character;
 use super::native::locals;
-use super::native::names::{self, LOCALS, Names, PARAMS};
+use super::native::names::{self, DATA, LOCALS, Names, PARAMS};
 use super::reader::Reader;
 use super::{Dialect, mistakes, parameter, resource};
 use crate::ir::{Expression, Output, Template, spelling};
@@ -18,8 +18,8 @@ use crate::syntax::{self, Document, Entry, Node, Position, Shape};
 
 pub const OUTPUT_KEYS: [&str; 3] = ["value", "description", "condition"];
 
-/// The last is not in HOT, and the one before it came with Newton.
-pub const SECTIONS: [&str; 9] = [
+/// The last two are not in HOT, and the one before them came with Newton.
+pub const SECTIONS: [&str; 10] = [
     VERSION_KEY,
     "description",
     "parameters",
@@ -29,6 +29,7 @@ pub const SECTIONS: [&str; 9] = [
     "moved",
     "conditions",
     LOCALS,
+    DATA,
 ];
 
 /// Which names resources and parameters may have.
@@ -75,12 +76,22 @@ pub(crate) fn parse(document: Document, naming: Naming) -> Result<Template, Diag
     }?;
     conceal_hidden_defaults(&document, &root);
 
-    let declared = LazyCell::new(|| {
-        HashSet::<&str>::from_iter(
-            root.get("resources").iter().flat_map(|it| it.entries()).map(|it| &*it.key),
-        )
-    });
-    let names = Names { is_resource: &|name| declared.contains(name), ..Names::NONE };
+    let bodies = |section| {
+        let entries = root.get(section).map_or(&[][..], Node::entries);
+        entries.iter().map(|entry| (&*entry.key, &entry.value))
+    };
+    let declared = LazyCell::new(|| HashMap::<&str, &Node>::from_iter(bodies("resources")));
+    let look_ups = BTreeMap::from_iter(bodies(DATA));
+    let is_loop = |name: &str| {
+        let body = name.split_once('.').map_or_else(|| declared.get(name), |(_, name)| look_ups.get(name));
+        body.is_some_and(|body| body.get("for_each").is_some())
+    };
+    let names = Names {
+        is_resource: &|name| declared.contains_key(name),
+        is_loop: &is_loop,
+        look_ups: root.get(DATA).map(|_| &look_ups),
+        ..Names::NONE
+    };
     let late;
     let mut reader = Reader { document: &document, names, dialect: Dialect::Native, faults: &mut faults };
     reader.dialect = hot::version(&mut reader, &root).map_or(Dialect::Native, Dialect::Hot);
@@ -88,7 +99,7 @@ pub(crate) fn parse(document: Document, naming: Naming) -> Result<Template, Diag
     let shares_names = reader.dialect.is_hot() && naming == Naming::Strict;
     let is_written = naming == Naming::Strict;
     let naming = if reader.dialect.is_hot() { Naming::Free } else { naming };
-    reader.keys(&root, "the template", reader.dialect.known(&SECTIONS, 1));
+    reader.keys(&root, "the template", reader.dialect.known(&SECTIONS, 1, 2));
 
     let mut template = empty(document.clone(), reader.dialect);
     if reader.dialect.is_hot() {
@@ -104,13 +115,16 @@ pub(crate) fn parse(document: Document, naming: Naming) -> Result<Template, Diag
     if is_written {
         mistakes::warn(&document, reader.dialect, &root, &mut template.warnings);
     }
-    if let Some(section) = root.get(LOCALS).filter(|_| !reader.dialect.is_hot()) {
-        if declared.contains(LOCALS) {
-            reader.fault(
-                section.at,
-                "this section needs the word `locals`, which is the name of a resource here",
-            );
+    let is_native = !reader.dialect.is_hot();
+    let own_section = |word| root.get(word).filter(|_| is_native);
+    for word in [LOCALS, DATA] {
+        if let Some(section) = own_section(word).filter(|_| declared.contains_key(word)) {
+            let message =
+                format!("this section needs the word `{word}`, which is the name of a resource here");
+            reader.fault(section.at, message);
         }
+    }
+    if let Some(section) = own_section(LOCALS) {
         let entries = reader.map(Some(section), "`locals`");
         entries.iter().for_each(|entry| check_name(&mut reader, entry, "local", Naming::Strict));
         locals::read(&mut reader, entries, &mut template);
@@ -124,6 +138,14 @@ pub(crate) fn parse(document: Document, naming: Naming) -> Result<Template, Diag
     check_parameter_groups(&template, &mut reader, root.get("parameter_groups"));
     for entry in reader.map(root.get("conditions"), "`conditions`") {
         template.conditions.insert(entry.key.clone(), reader.compiler().condition(&entry.value));
+    }
+    for entry in reader.map(own_section(DATA), "`data`") {
+        check_name(&mut reader, entry, "look-up", Naming::Strict);
+        let (name, declaration) = resource::read_look_up(&mut reader, entry);
+        if declared.contains_key(&*name) {
+            reader.fault(entry.at, format!("`{name}` is the name of a look-up and of a resource"));
+        }
+        template.resources.insert(name, Arc::new(declaration));
     }
     let resources = reader.map(root.get("resources"), "`resources`");
     if let Some(extra) = resources.get(limits::RESOURCES) {
@@ -176,6 +198,8 @@ fn moves(template: &Template, reader: &mut Reader, section: Option<&Node>) -> Ve
         };
         if !is_path(old) || !is_path(new) {
             reader.fault(*at, "`moved` takes paths such as `db` or `tenant/db`");
+        } else if template.resources.get(first).is_some_and(|it| it.looks_up) {
+            reader.fault(value.at, format!("`{first}` is a look-up, to which nothing can be moved"));
         } else if old == new {
             reader.fault(*at, format!("`{old}` is moved to itself"));
         } else if !targets.insert(new) {
@@ -238,13 +262,16 @@ pub(super) fn outputs(reader: &mut Reader, section: Option<&Node>) -> Arc<[Outpu
             });
         }
         let compiler = reader.compiler();
+        let condition =
+            body.get("condition").filter(|it| !it.is_null()).map(|it| compiler.late_condition(it));
         Output {
             name: name.clone(),
             document: reader.document.clone(),
             value: body
                 .get("value")
                 .map_or(Expression::literal(*at, Value::Unknown), |it| compiler.compile(it)),
-            condition: body.get("condition").filter(|it| !it.is_null()).map(|it| compiler.condition(it)),
+            has_late_condition: condition.as_ref().is_some_and(|it| compiler.names.is_late(it)),
+            condition,
         }
     };
     entries.iter().map(output).collect()

@@ -49,9 +49,20 @@ pub(crate) fn spell(exact: &Exact) -> Number {
     Number::verbatim(format!("{sign}{}", text.trim_end_matches('0').trim_end_matches('.')).into())
 }
 
-/// The number as [`spell`] gives it, if it is not too long for that.
-pub(crate) fn normal(number: &Number) -> Number {
-    parse(number.as_str()).map_or_else(|| number.clone(), |exact| spell(&exact))
+/// One spelling for each value: its digits without zeros at either end, and a power of ten. It takes linear time.
+pub(crate) fn normal(number: &Number) -> String {
+    let (mantissa, exponent) = number.as_str().split_once(['e', 'E']).unwrap_or((number.as_str(), "0"));
+    let Ok(exponent) = exponent.parse::<i32>() else { return number.to_string() };
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let (sign, all) = (if whole.starts_with('-') { "-" } else { "" }, [whole, fraction].concat());
+    let all = all.trim_start_matches(['-', '0']);
+    match all.trim_end_matches('0') {
+        "" => "0".to_owned(),
+        digits => {
+            let zeros = (all.len() - digits.len()) as i64;
+            format!("{sign}{digits}e{}", i64::from(exponent) + zeros - fraction.len() as i64)
+        }
+    }
 }
 
 /// The power of ten of the first digit.

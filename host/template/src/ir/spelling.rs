@@ -3,9 +3,9 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
-use sinter_model::{MASK, Value};
+use sinter_model::{MASK, Number, Value};
 
-use super::Semantics;
+use super::{Semantics, decimal};
 
 /// How much of a value an error shows.
 const QUOTED_CHARACTERS: usize = 60;
@@ -121,21 +121,29 @@ fn write_string(out: &mut String, text: &str, notation: Notation) {
     out.push(quote);
 }
 
-/// Text that two values share exactly if they are equal. In Python, `true` equals `1`.
+/// Text that two values share exactly if they are equal, with fractions as floats. In Python, `true` equals `1`.
 pub(crate) fn identity(value: &Value, semantics: Semantics) -> String {
+    identity_by(value, semantics, |number| match number.as_whole() {
+        Some(whole) => whole.to_string(),
+        None if number.is_integer() => number.to_string(),
+        None => number.clone().into_python().to_string(),
+    })
+}
+
+/// As [`identity`], with every digit of a fraction.
+pub(crate) fn exact_identity(value: &Value) -> String {
+    identity_by(value, Semantics::PLAIN, decimal::normal)
+}
+
+fn identity_by(value: &Value, semantics: Semantics, spell_number: fn(&Number) -> String) -> String {
+    let of = |part| identity_by(part, semantics, spell_number);
     match value.exposed() {
         Value::Bool(flag) if semantics.python => u8::from(*flag).to_string(),
-        Value::Number(number) => match number.as_whole() {
-            Some(whole) => whole.to_string(),
-            None if number.is_integer() => number.to_string(),
-            None => number.clone().into_python().to_string(),
-        },
-        Value::List(items) => {
-            format!("[{}]", items.iter().map(|item| identity(item, semantics)).collect::<Vec<_>>().join(","))
-        }
+        Value::Number(number) => spell_number(number),
+        Value::List(items) => format!("[{}]", items.iter().map(of).collect::<Vec<_>>().join(",")),
         Value::Map(entries) => {
-            let entry = |(key, entry)| format!("{key:?}:{}", identity(entry, semantics));
-            let mut entries: Vec<_> = entries.iter().map(entry).collect();
+            let mut entries: Vec<_> =
+                entries.iter().map(|(key, entry)| format!("{key:?}:{}", of(entry))).collect();
             entries.sort();
             format!("{{{}}}", entries.join(","))
         }

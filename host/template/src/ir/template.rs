@@ -40,6 +40,8 @@ pub(crate) struct Output {
     pub document: Arc<Document>,
     pub value: Expression,
     pub condition: Option<Expression>,
+    /// The condition refers to a resource.
+    pub has_late_condition: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -63,9 +65,23 @@ pub(crate) struct Declaration {
     pub ignore_changes: Box<[Named]>,
     /// The other keys that are given. Most resources have none.
     pub options: Box<[(Arc<str>, Expression)]>,
+    /// It finds an object by its properties, and manages none.
+    pub looks_up: bool,
+    /// Its `for_each` refers to a resource.
+    pub has_late_loop: bool,
+    pub has_late_condition: bool,
+    /// The loop that its `for_each` goes through. Each member comes after that of the same key.
+    pub follows: Option<Named>,
 }
 
 impl Template {
+    /// Each with its place and name, after those that it uses.
+    pub fn locals_in_order(&self) -> impl Iterator<Item = (usize, &Arc<str>, &Local)> {
+        self.local_order
+            .iter()
+            .filter_map(|&index| self.locals.get_index(index).map(|it| (index, it.0, it.1)))
+    }
+
     pub fn unknown_parameter(&self, name: &str) -> Diagnostic {
         Diagnostic::new(format!("unknown parameter `{name}`"))
             .suggesting(name, self.parameters.keys().map(|it| &**it))

@@ -75,7 +75,7 @@ fn a_file_that_stands_in_for_a_type_may_use_that_type() {
     let source = Source::File { name: "wrapper.yaml".into(), base: "".into() };
     let blueprint =
         stack.library().expand(&Instance { source, path: vec!["pool".into()], ..stack.instance() }).unwrap();
-    assert!(blueprint.resources["inner"].is("test", "Value") && blueprint.resources["other"].is("u", "U"));
+    assert_eq!(["inner", "other"].map(|name| type_of(&blueprint.resources[name])), ["test::Value", "u::U"]);
 }
 
 #[test]
@@ -110,5 +110,9 @@ fn an_isolated_stack_sees_no_files_registry_or_defaults() {
         "cannot read the file `key.txt`",
     );
     assert_says(&expand("parameters: {p: {type: number}}").unwrap_err().to_string(), "`p` has no value");
-    assert!(expand("resources: {a: {type: t::T}}").unwrap().resources["a"].is("t", "T"));
+    assert_eq!(type_of(&expand("resources: {a: {type: t::T}}").unwrap().resources["a"]), "t::T");
+}
+
+fn type_of(definition: &sinter_template::Definition) -> String {
+    format!("{}::{}", definition.provider, definition.type_name)
 }

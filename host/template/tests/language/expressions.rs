@@ -32,7 +32,7 @@ fn a_path_comes_before_an_expression() {
 #[test]
 fn text_around_an_expression_is_only_text() {
     assert_eq!(native(r#"'%{ if x } \n ${"}"} ${{a = 1}.a}} $${1}'"#), json!(r"%{ if x } \n } 1} ${1}"));
-    assert_eq!(native("|\n      ${join(\"\", [ # not the end: }\n        \"a\",\n      ])}"), json!("a"));
+    assert_eq!(native("|-\n      ${join(\"\", [ # not the end: }\n        \"a\",\n      ])}"), json!("a"));
     assert_eq!(
         native("|-\n      ${<<-END\n        a}\n          ${1 + 1}\n        END\n      }"),
         json!("a}\n  2\n")
@@ -159,6 +159,7 @@ fn work_and_size_have_limits_that_try_does_not_lift() {
         ("setproduct(range(1000), range(1000), range(1000))", "size limit"),
         ("format(\"%999999999999s\", 1)", "size limit"),
         ("indent(999999999999, \"\\n\")", "size limit"),
+        ("regex(\"[ab]*a[ab]{1000}c\", format(\"%1000000s\", 1))", "size limit"),
         ("templatefile(\"again\", {})", "nests deeper than the limit"),
     ] {
         let stack =
@@ -176,6 +177,26 @@ fn work_and_size_have_limits_that_try_does_not_lift() {
     ] {
         assert_says(&computing("", &expression).complaint(), said);
     }
+}
+
+#[test]
+fn the_outputs_have_a_limit_together() {
+    let costly = r#"{value: '${can(format("%60000000z", 1))}'}"#;
+    let outputs: String = (0..12).map(|index| format!("  o{index}: {costly}\n")).collect();
+    assert_says(
+        &Stack::new(&format!("outputs:\n{outputs}")).complaint(),
+        "the outputs together take more steps",
+    );
+}
+
+#[test]
+fn a_stored_list_keeps_its_line_break_and_a_client_learns_which_to_trim() {
+    let parameters = "parameters: {a: {type: comma_delimited_list}, b: {type: string, default: ''}}\n";
+    let stack = computing(parameters, "params.a").given("a", "x\n");
+    assert_eq!(
+        (stack.it().revealed(), stack.library().list_parameters()),
+        (json!(["x\n"]), vec!["a".into()])
+    );
 }
 
 #[test]

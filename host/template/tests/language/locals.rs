@@ -46,8 +46,8 @@ fn a_cycle_is_shown() {
 
 #[test]
 fn what_is_needed_early_cannot_use_a_local_that_waits_for_a_resource() {
-    for key in ["condition", "for_each", "protect"] {
-        let template = format!("{STACK}  late: {{type: t::T, {key}: '${{try(locals.url, true)}}'}}");
+    for option in ["properties: {x: {if: ['${can(locals.url)}', 1, 2]}}", "protect: '${can(locals.url)}'"] {
+        let template = format!("{STACK}  late: {{type: t::T, {option}}}");
         assert_says(&Stack::new(&template).faults().concat(), "a resource");
     }
 }

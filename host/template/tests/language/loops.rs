@@ -76,9 +76,7 @@ fn keys_are_distinct_names_that_are_known_and_not_secret() {
         ("null", "must be a map or a list, not null"),
         ("['${params.pw}']", "a secret key"),
         ("'${{(params.pw) = 1}}'", "a secret key"),
-        ("'${try(db.list, [])}'", "`for_each` cannot refer to a resource"),
-        ("{get_attr: [db, list]}", "cannot be used in `for_each`"),
-        ("'${each.key}'", "unknown name `each`"),
+        ("'${each.key}'", "a resource with `for_each` has"),
     ] {
         let template = format!(
             "parameters: {{pw: {{type: string, hidden: true}}}}\nresources:\n  db: {{type: t::T}}\n  a: {{type: t::T, for_each: {collection}}}"
@@ -107,13 +105,30 @@ fn while_the_keys_are_unknown_one_tentative_entry_stands_for_the_members() {
 #[test]
 fn the_example_makes_a_deployment_for_each_service() {
     let blueprint = Stack::new(include_str!("../../../../examples/services/stack.yaml")).expand().unwrap();
-    let replicas = |name| blueprint.properties(name, &Unresolved).unwrap().at("/manifest/spec/replicas").unwrap().revealed();
+    let replicas = |name| {
+        blueprint.properties(name, &Unresolved).unwrap().at("/manifest/spec/replicas").unwrap().revealed()
+    };
     assert_eq!(["deployment/web", "deployment/cache"].map(replicas), [json!(2), json!(1)]);
 }
 
 #[test]
+fn a_loop_whose_condition_is_false_for_every_key_does_not_read_its_collection() {
+    let template = "parameters: {sites: {type: json, default: {}}}\nresources:
+  a: {type: t::T, for_each: '${params.sites.blue}', condition: '${can(params.sites.blue)}'}
+  b: {type: t::T, depends_on: a/x}\n";
+    assert_eq!(computing(template, "[a, try(a.x.id, 0)]").it().revealed(), json!([{}, 0]));
+}
+
+#[test]
+fn a_slip_that_every_member_has_is_said_once() {
+    let template =
+        "resources: {a: {type: t::T, for_each: '${range(500)}', properties: {x: '${params.absent}'}}}";
+    assert_eq!(Stack::new(template).faults().len(), 1);
+}
+
+#[test]
 fn loops_that_multiply_are_stopped() {
-    let template = "resources:\n  a: {type: t::T, for_each: '${range(1000)}', condition: '${can(format(\"%30000000z\", 1))}'}";
+    let template = "resources:\n  a: {type: t::T, for_each: '${range(1000)}', condition: '${can(format(\"%30000000z\", each.key))}'}";
     assert_says(&Stack::new(template).complaint(), "more steps to expand than the limit");
 }
 

@@ -45,7 +45,7 @@ fn case(written: &str, chosen: u32, around: [usize; 2]) -> Option<Case> {
     let (mut taken, mut seen) = (Vec::new(), 0);
     let inner = TOKEN.replace_all(written, |token: &Captures| {
         let is_literal = token[0].parse::<u8>().is_ok_and(|it| it.to_string() == token[0])
-            || (token[0].starts_with('"') && !token[0].contains(['$', '%']));
+            || (token[0].starts_with('"') && !token[0].contains(['$', '%']) && !token[0].contains("\\U"));
         seen += u32::from(is_literal);
         if !is_literal || chosen.rotate_right(seen) & 1 == 0 {
             return token[0].to_owned();

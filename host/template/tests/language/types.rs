@@ -60,11 +60,6 @@ fn a_rule_may_use_other_parameters() {
     assert_eq!(stack("many").faults().len(), 1);
 }
 
-#[test]
-fn a_list_from_a_file_loses_the_last_line_break() {
-    assert_eq!(typed("comma_delimited_list", "", "a,b\r\n").it().revealed(), json!(["a", "b"]));
-}
-
 fn matching(pattern: &str, text: &str) -> Result<(), String> {
     typed("string", &format!("constraints: [{{allowed_pattern: '{pattern}'}}]"), text)
         .expand()

@@ -14,7 +14,7 @@ HERE = Path(__file__).parent
 
 def ask(expressions: list[str]) -> list[str]:
     """Each value as JSON, or "" for an error."""
-    items = "".join(f"    try(nonsensitive(sensitive(jsonencode([{it}]))), \"[]\"),\n" for it in expressions)
+    items = "".join(f'    try(nonsensitive(sensitive(jsonencode([{it}]))), "[]"),\n' for it in expressions)
     with tempfile.TemporaryDirectory() as folder:
         shutil.copy(HERE / "greeting.tftpl", folder)
         Path(folder, "main.tf").write_text(f"locals {{\n  answers = [\n{items}  ]\n}}\n")

@@ -11,7 +11,7 @@ use futures::{FutureExt, StreamExt};
 use sinter_model::id::StackId;
 use sinter_model::provider::ChildStack;
 use sinter_model::{Diagnostic, Diagnostics, Value};
-use sinter_template::{Blueprint, Examination, Part};
+use sinter_template::{Blueprint, Decision, Decisions, Examination, Part};
 
 use crate::plan::decide::{Facts, Step};
 use crate::plan::steps::PlannedStep;
@@ -20,7 +20,7 @@ use crate::plan::walk::frame::{Frame, Site};
 use crate::plan::walk::level::{Foreseen, Level};
 use crate::plan::walk::questions::Case;
 use crate::plan::walk::schedule::Schedule;
-use crate::plan::walk::{projection, removal, resource, validation};
+use crate::plan::walk::{projection, removal, resource, tentative, validation};
 use crate::plan::{guard, predict, resolve};
 use crate::record::report::Change;
 use crate::state::moves;
@@ -31,19 +31,36 @@ const EXTRA_AT_ONCE: usize = 256;
 /// `None` if nothing can be made of the stack's template.
 pub(crate) fn stack<'a>(walk: &'a Walk, mut frame: Frame<'a>) -> LocalBoxFuture<'a, Option<Level>> {
     Box::pin(async move {
-        let blueprint = expand(walk, &mut frame)?;
+        if let Some(fault) = frame.endlessness() {
+            return walk.halt(&frame, fault);
+        }
+        let mut blueprint = expand(walk, &mut frame, Decisions::new(), 0)?;
         if let Some(stack) = frame.stored {
             take_on(walk, &frame, stack, &blueprint);
         }
-        let typed = blueprint.resources.values().filter(|definition| definition.has_type());
-        walk.load(typed.filter_map(|it| frame.scope.resolve(it).ok()).map(|it| it.provider)).await;
-
-        let names = blueprint.resources.keys().map(|name| (name.clone(), None));
-        let level = RefCell::new(Level { resources: names.collect(), ..Level::default() });
-        resources_in_order(walk, &frame, &blueprint, &level).await;
+        // The run decides each gate for itself, so it starts from the first blueprint.
+        let (mut level, mut first) = (RefCell::<Level>::default(), None);
+        loop {
+            let typed = blueprint.resources.values().filter(|definition| definition.has_type());
+            walk.load(typed.filter_map(|it| frame.scope.resolve(it).ok()).map(|it| it.provider)).await;
+            let mut walked = std::mem::take(&mut level.get_mut().resources);
+            let names = blueprint.resources.keys();
+            level.get_mut().resources =
+                names.map(|name| (name.clone(), walked.swap_remove(name).flatten())).collect();
+            let mut decisions = resources_in_order(walk, &frame, &blueprint, &level).await;
+            if walk.is_halted() {
+                return None;
+            } else if decisions.is_empty() {
+                break;
+            }
+            decisions.extend(blueprint.decisions().clone());
+            let next = expand(walk, &mut frame, decisions, blueprint.resources.len())?;
+            first.get_or_insert(std::mem::replace(&mut blueprint, next));
+        }
         let mut level = level.into_inner();
-        if walk.is_halted() {
-            return None;
+        // A stand-in has not waited for what its members would refer to.
+        for (index, _) in blueprint.resources.values().enumerate().filter(|(_, it)| it.is_stand_in()) {
+            validation::check_attributes(walk, &frame, &blueprint, Some(index), &level);
         }
         evaluate_outputs(walk, &frame, &blueprint, &mut level);
         level.deleted =
@@ -51,7 +68,7 @@ pub(crate) fn stack<'a>(walk: &'a Walk, mut frame: Frame<'a>) -> LocalBoxFuture<
         // Equal secrets may differ in what they were joined from, so a child with any is expanded anew.
         let parameters = &frame.instance.parameters;
         if !(frame.trial || parameters.has_unknown() || (frame.parent.is_some() && parameters.has_secret())) {
-            walk.cache.borrow_mut().keep_blueprint(frame.path, frame.instance, blueprint);
+            walk.cache.borrow_mut().keep_blueprint(frame.path, frame.instance, first.unwrap_or(blueprint));
         }
         Some(level)
     })
@@ -67,16 +84,14 @@ pub(crate) fn evaluate_outputs(walk: &Walk, frame: &Frame, blueprint: &Blueprint
     }
 }
 
-fn expand(walk: &Walk, frame: &mut Frame) -> Option<Blueprint> {
-    if let Some(fault) = frame.endlessness() {
-        return walk.halt(frame, fault);
-    }
+/// `counted` of its resources have been counted before.
+fn expand(walk: &Walk, frame: &mut Frame, decisions: Decisions, counted: usize) -> Option<Blueprint> {
     let report = |faults: Diagnostics| faults.into_iter().for_each(|fault| walk.fault_in(frame, fault));
     let Examination { blueprint, faults, arguments } =
-        frame.library.examine(&frame.instance).map_err(report).ok()?;
+        frame.library.examine_with(&frame.instance, decisions).map_err(report).ok()?;
     report(faults);
     arguments.into_iter().for_each(|fault| walk.findings.borrow_mut().argument(frame, fault));
-    walk.count(frame, blueprint.resources.len())?;
+    walk.count(frame, blueprint.resources.len().saturating_sub(counted))?;
     Some(blueprint)
 }
 
@@ -95,10 +110,21 @@ fn take_on(walk: &Walk, frame: &Frame, stack: StackId, blueprint: &Blueprint) {
     }
 }
 
-async fn resources_in_order(walk: &Walk, frame: &Frame<'_>, blueprint: &Blueprint, level: &RefCell<Level>) {
+/// Walks what has not been walked. It stops at each gate that can be decided, and gives those decisions.
+async fn resources_in_order(
+    walk: &Walk,
+    frame: &Frame<'_>,
+    blueprint: &Blueprint,
+    level: &RefCell<Level>,
+) -> Decisions {
     let nests = |index: &usize| {
-        let resource_type = frame.scope.resolve(&blueprint.resources[*index]);
-        resource_type.is_ok_and(|it| walk.describe(&it).is_ok_and(|info| info.may_nest()))
+        let definition = &blueprint.resources[*index];
+        let is_due = !definition.looks_up() && level.borrow().resources[*index].is_none();
+        is_due
+            && frame
+                .scope
+                .resolve(definition)
+                .is_ok_and(|it| walk.describe(&it).is_ok_and(|info| info.may_nest()))
     };
     let parents: Vec<_> = (0..blueprint.resources.len()).filter(nests).collect();
     let peers = projection::peers(blueprint, &parents);
@@ -107,13 +133,24 @@ async fn resources_in_order(walk: &Walk, frame: &Frame<'_>, blueprint: &Blueprin
     let mut alone = parents.len() > 1;
 
     let mut under_way = FuturesUnordered::new();
-    let mut borrowed = 0;
+    let (mut borrowed, mut decisions) = (0, Decisions::new());
     loop {
         while !walk.is_halted() && (under_way.is_empty() || (!alone && walk.extra.get() < EXTRA_AT_ONCE)) {
             let Some(index) = schedule.ready.pop_front() else { break };
             let Some(site) = frame.site(blueprint, index, peers.get(&index).copied().unwrap_or(1)) else {
                 continue;
             };
+            match pass_gate(walk, &site, &level.borrow()) {
+                Passage::Plan => {}
+                Passage::Skip => {
+                    schedule.done(index);
+                    continue;
+                }
+                Passage::Decided(decision) => {
+                    decisions.insert(site.name.clone(), decision);
+                    continue;
+                }
+            }
             let mut planning = Box::pin(plan_resource(walk, site, level));
             // Most resources need no call, and are done at the first poll.
             match std::future::poll_fn(|context| Poll::Ready(planning.poll_unpin(context))).await {
@@ -137,6 +174,30 @@ async fn resources_in_order(walk: &Walk, frame: &Frame<'_>, blueprint: &Blueprin
         level.borrow_mut().resources[index] = found;
         schedule.done(index);
     }
+    decisions
+}
+
+enum Passage {
+    Plan,
+    /// It has been walked, or its fault has been reported.
+    Skip,
+    /// What depends on it waits for the next blueprint.
+    Decided(Decision),
+}
+
+fn pass_gate(walk: &Walk, site: &Site, level: &Level) -> Passage {
+    if level.resources[site.index].is_some() {
+        return Passage::Skip;
+    } else if !site.definition.is_gate {
+        return Passage::Plan;
+    }
+    match site.blueprint.decide(site.name, level) {
+        Ok(decision) => decision.map_or(Passage::Plan, Passage::Decided),
+        Err(fault) => {
+            walk.fault_in(site.frame, fault);
+            Passage::Skip
+        }
+    }
 }
 
 /// `None` if not even its type is known.
@@ -150,11 +211,11 @@ pub(crate) async fn plan_resource(walk: &Walk, site: Site<'_>, level: &RefCell<L
     if let Some(from) = planned.resource.and_then(|id| walk.fates.borrow().moved_from.get(&id).cloned()) {
         planned.note(format!("moved from `{from}`"));
     }
-    planned.hides_child = info.may_nest() && site.definition.external_id.is_none();
-    let mut found = Foreseen::vague(planned, info.clone());
+    let looks_up = site.definition.looks_up();
+    planned.hides_child = info.may_nest() && site.definition.external_id.is_none() && !looks_up;
+    let mut found = Foreseen::vague(planned, info.clone(), looks_up);
     if site.definition.tentative {
-        found.step.change = if found.step.resource.is_some() { Change::Updated } else { Change::Created };
-        found.step.note("its condition is known only later");
+        tentative::describe(walk, &site, &level.borrow(), &mut found);
         return Some(found);
     }
     let provisional_name = if info.plans || info.reads { walk.provisional_name() } else { Arc::default() };
@@ -162,7 +223,9 @@ pub(crate) async fn plan_resource(walk: &Walk, site: Site<'_>, level: &RefCell<L
         return Some(found);
     };
     found.step.properties = wanted.properties.clone();
-    let site = Site { concealed: wanted.properties.has_secret(), ..site };
+    let awaits_change = site.frame.parent.is_some_and(|parent| parent.awaits_change)
+        || !site.definition.dependencies.iter().all(|name| level.borrow().is_settled(name));
+    let site = Site { concealed: wanted.properties.has_secret(), awaits_change, ..site };
     let case = Case { walk, site, wanted, resource: found.step.resource, provisional_name };
 
     if found.step.hides_child {

@@ -14,7 +14,7 @@ const SHOWN_NAMES: usize = 4;
 #[derive(Default)]
 pub(crate) struct Findings {
     faults: Diagnostics,
-    /// What is wrong with a file is wrong in each stack that is made from it, and is said once.
+    /// What is wrong with a file is wrong in each stack that is made from it and each member of a loop, and is said once.
     said: HashSet<(Option<String>, String)>,
     count: usize,
 }
@@ -74,7 +74,7 @@ impl Findings {
     fn record(&mut self, frame: &Frame, fault: Diagnostic) {
         self.count += 1;
         let generated = matches!(frame.instance.source, Source::Inline { .. });
-        let gist = if generated { fault.gist() } else { &fault.message };
+        let gist = if generated || fault.line > 0 { fault.gist() } else { &fault.message };
         if !self.faults.is_full() && self.said.insert((fault.place(), gist.to_owned())) {
             self.faults.push(match shorten(&frame.path) {
                 path if path.is_empty() => fault,

@@ -35,6 +35,8 @@ pub(crate) struct Site<'a> {
     pub peers: u64,
     /// Its line may hold a secret.
     pub concealed: bool,
+    /// What it depends on, or what a resource that holds it does, is about to change.
+    pub awaits_change: bool,
 }
 
 impl<'a> Frame<'a> {
@@ -84,7 +86,16 @@ impl<'a> Frame<'a> {
 
     pub fn site(&'a self, blueprint: &'a Blueprint, index: usize, peers: u64) -> Option<Site<'a>> {
         let (name, definition) = blueprint.resources.get_index(index)?;
-        Some(Site { frame: self, blueprint, index, name, definition, peers, concealed: false })
+        Some(Site {
+            frame: self,
+            blueprint,
+            index,
+            name,
+            definition,
+            peers,
+            concealed: false,
+            awaits_change: false,
+        })
     }
 }
 

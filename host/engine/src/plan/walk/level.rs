@@ -23,19 +23,28 @@ pub(crate) struct Level {
 pub(crate) struct Foreseen {
     pub step: PlannedStep,
     pub info: Arc<TypeInfo>,
+    pub looks_up: bool,
     pub resolved: Resolved,
     /// It may get attributes that `resolved` does not list.
     pub partial: bool,
     /// Its child stack, if the walk could descend into it.
     pub child: Option<Box<Level>>,
-    /// What goes with the child stack of an object that is replaced.
+    /// What goes with the child stack of an object that is replaced, or the members that a stand-in has so far.
     pub outgoing: Vec<PlannedStep>,
 }
 
 impl Foreseen {
     /// Nothing is known of it but its type.
-    pub fn vague(step: PlannedStep, info: Arc<TypeInfo>) -> Self {
-        Self { step, info, resolved: Resolved::UNKNOWN, partial: true, child: None, outgoing: Vec::new() }
+    pub fn vague(step: PlannedStep, info: Arc<TypeInfo>, looks_up: bool) -> Self {
+        Self {
+            step,
+            info,
+            looks_up,
+            resolved: Resolved::UNKNOWN,
+            partial: true,
+            child: None,
+            outgoing: Vec::new(),
+        }
     }
 
     /// The attributes that it has, if `attribute` is certainly not one of them.
@@ -69,6 +78,12 @@ impl Level {
         self.deleted.is_empty() && self.resources.values().all(is_kept)
     }
 
+    /// Whether the run finds the resource as the walk has.
+    pub fn is_settled(&self, name: &str) -> bool {
+        let found = self.resources.get(name).and_then(Option::as_ref);
+        found.is_some_and(|it| it.step.change == Change::Kept && !it.step.tentative)
+    }
+
     pub fn output_values(&self) -> Value {
         Value::map(self.outputs.iter().filter_map(|(name, value)| Some((name.clone(), value.clone().ok()?))))
     }
@@ -82,7 +97,12 @@ impl Level {
                 if found.as_ref().is_some_and(|it| it.partial) { Value::Unknown } else { attributes };
             Value::map([("reference", reference), ("attributes", attributes)])
         };
-        let resources = self.resources.iter().map(|(name, found)| (name.clone(), describe(found)));
+        let is_look_up = |found: &Option<Foreseen>| found.as_ref().is_some_and(|it| it.looks_up);
+        let resources = self
+            .resources
+            .iter()
+            .filter(|(_, found)| !is_look_up(found))
+            .map(|(name, found)| (name.clone(), describe(found)));
         ChildResult { outputs: self.output_values(), resources: Value::map(resources) }
     }
 
@@ -106,7 +126,14 @@ impl Scope for Level {
         // Only a stack that has been walked can be said to lack a member.
         let (name, parents) = path.split_last()?;
         let siblings = self.find(parents).and_then(|parent| parent.child.as_ref());
-        siblings.is_none_or(|level| level.resources.contains_key(*name)).then_some(Resolved::UNKNOWN)
+        let declared = name.split_once('/').map_or(*name, |(declared, _)| declared);
+        let may_have =
+            |level: &Self| level.resources.contains_key(*name) || level.resources.contains_key(declared);
+        siblings.map(Box::as_ref).is_none_or(may_have).then_some(Resolved::UNKNOWN)
+    }
+
+    fn failed_output(&self, path: &[&str], name: &str) -> Option<String> {
+        Level::failed_output(self.find(path)?.child.as_ref()?, name).map(Diagnostic::to_string)
     }
 
     fn is_partial(&self, path: &[&str]) -> bool {

@@ -12,4 +12,5 @@ mod projection;
 mod questions;
 mod resource;
 mod schedule;
+mod tentative;
 mod validation;

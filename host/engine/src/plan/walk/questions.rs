@@ -1,5 +1,5 @@
-//! Gets from providers what `decide` needs. Only a permanent failure of `plan` rejects a request: anything
-//! else may go better in the run, which retries.
+//! Gets from providers what `decide` needs. Only a permanent failure of `plan` or of a look-up rejects a
+//! request: anything else may go better in the run, which retries.
 
 use std::sync::Arc;
 
@@ -61,6 +61,7 @@ impl Case<'_> {
                 facts.proposals.push((old, proposal));
             }
             Need::Read => facts.reading = Some(self.read(planned).await),
+            Need::LookUp => facts.reading = Some(self.look_up(planned).await?),
             Need::Upgrade(id) => self.upgrade(id, planned).await,
             Need::Settle(_) => unreachable!("nothing is settled ahead of a run"),
         }
@@ -137,6 +138,34 @@ impl Case<'_> {
             other => {
                 note_failure(planned, "read it", other);
                 Reading::NotYet
+            }
+        }
+    }
+
+    /// The run takes this answer, so that it works with the values that the plan has shown.
+    async fn look_up(&self, planned: &mut PlannedStep) -> Result<Reading, Refused> {
+        let properties = self.wanted.properties.clone();
+        if properties.has_unknown() || self.site.awaits_change || self.site.frame.trial {
+            return Ok(Reading::NotYet);
+        }
+        let question = Question::LookUp { properties };
+        match self.ask(None, question.clone().into()).await {
+            Answer::Found(attributes) => {
+                self.walk.cache.borrow_mut().remember(
+                    self.subject(None),
+                    question,
+                    Answer::Found(attributes.clone()),
+                );
+                Ok(Reading::looked_up(attributes))
+            }
+            Answer::Failure(failure) if failure.kind == FailureKind::Permanent => {
+                let part = failure.property.as_deref().map_or(Part::Name, Part::Value);
+                self.walk.fault(&self.site, part, Diagnostic::new(failure.message));
+                Err(Refused)
+            }
+            other => {
+                note_failure(planned, "look it up", other);
+                Ok(Reading::NotYet)
             }
         }
     }

@@ -23,7 +23,7 @@ pub(crate) const LIFT_PROTECTION: &str =
 
 /// The steps for the stack's resources that the blueprint does not have. With no blueprint, that is all.
 pub(crate) fn unwanted(walk: &Walk, stack: StackId, blueprint: Option<&Blueprint>) -> Vec<PlannedStep> {
-    deletions(walk, stack, blueprint, |name| blueprint.is_none_or(|it| !it.resources.contains_key(name)))
+    deletions(walk, stack, blueprint, |name| blueprint.is_none_or(|it| !it.wants(name)))
 }
 
 /// A resource that stays leaves this version behind. Gives the steps for what is in its child stack.
@@ -67,7 +67,7 @@ fn deletions(
 /// `None` if the record stands for no object.
 fn deletion(row: &Resource, path: Arc<str>) -> Option<PlannedStep> {
     let mut versions = row.current_version().into_iter().chain(row.versions.iter().rev());
-    let version = versions.find(|version| !version.is_placeholder())?;
+    let version = versions.find(|version| !version.is_placeholder() && !version.looked_up)?;
     let mut step = PlannedStep::new(path, row.name.clone(), version.resource_type.clone(), Change::Deleted);
     step.resource = Some(row.id);
     if version.outlives_its_record() {
@@ -131,7 +131,10 @@ pub(crate) fn mark_delete_first(walk: &Walk, steps: &mut [PlannedStep]) -> BTree
     let mut paths: BTreeSet<_> = first.iter().map(|id| inventory.path(id.resource)).collect();
     // The members that it turns out to have may be named as the old ones are.
     paths.extend(
-        steps.iter().filter(|step| step.hides_child && step.destroys()).map(|step| step.path.clone()),
+        steps
+            .iter()
+            .filter(|step| step.hides_child && step.destroys() && !step.tentative)
+            .map(|step| step.path.clone()),
     );
 
     for step in steps.iter_mut().filter(|step| step.change != Change::Deleted && !first.is_empty()) {

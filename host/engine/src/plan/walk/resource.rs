@@ -48,6 +48,7 @@ pub(crate) fn describe(
     planned.change = match (step, chosen) {
         (Step::Blocked(blocked), _) => return refuse(case, blocked, current),
         _ if replaced.is_some() => Change::Replaced,
+        _ if wanted.looks_up => Change::Kept,
         (_, None) => Change::Created,
         (Step::Keep { .. } | Step::Read { .. }, _) => Change::Kept,
         (_, Some(version)) if version.unfinished == Some(Verb::Create) => Change::Created,
@@ -65,10 +66,13 @@ pub(crate) fn describe(
         if planned.change != Change::Kept {
             planned.note("it is external: it is read, and never changed or deleted");
         }
-        if !wanted.info.reads {
+        if !wanted.info.reads && !wanted.looks_up {
             planned.note("its provider cannot read, so nothing is known of it but its id");
         }
-        if let Some(state) = state.as_ref().or(chosen.and_then(|version| version.state.as_ref())) {
+        planned.tentative = wanted.looks_up && state.is_none();
+        if planned.tentative {
+            planned.note("what it finds is known only later");
+        } else if let Some(state) = state.as_ref().or(chosen.and_then(|version| version.state.as_ref())) {
             (found.resolved, found.partial) = (predict::unchanged(wanted, state, &properties), false);
         }
     } else {

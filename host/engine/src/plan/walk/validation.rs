@@ -7,7 +7,7 @@ use sinter_model::provider::ResourceType;
 use sinter_model::{Diagnostic, Diagnostics};
 use sinter_template::{Blueprint, Part, Unresolved};
 
-use crate::plan::resolve::{Flaw, ResolvedResource, Typed};
+use crate::plan::resolve::{self, Flaw, ResolvedResource, Typed};
 use crate::plan::walk::context::Walk;
 use crate::plan::walk::frame::{Frame, Site};
 use crate::plan::walk::level::Level;
@@ -39,8 +39,12 @@ pub(crate) fn check_attributes(
 
 pub(crate) fn type_of(walk: &Walk, site: &Site) -> Option<(ResourceType, Arc<TypeInfo>)> {
     let definition = Some(site.definition).filter(|definition| definition.has_type())?;
+    let describe = |resource_type: &ResourceType| match definition.looks_up() {
+        true => resolve::describe_look_up(walk.advisor.catalog(), &site.frame.scope, resource_type),
+        false => walk.describe(resource_type),
+    };
     let found =
-        site.frame.scope.resolve(definition).and_then(|resource_type| match walk.describe(&resource_type) {
+        site.frame.scope.resolve(definition).and_then(|resource_type| match describe(&resource_type) {
             Ok(info) => Ok((resource_type, info)),
             Err(TypeError::NoSuchType(reason)) => Err(reason),
             Err(TypeError::Provider(reason)) => {

@@ -38,7 +38,12 @@ enum Mark {
 
 fn marks(version: &Version) -> impl Iterator<Item = Mark> {
     let identities = version.identity.iter().chain(&version.aliases).copied().map(Mark::Identity);
-    version.state.iter().map(|state| Mark::Id(state.id.clone())).chain(identities)
+    version
+        .state
+        .iter()
+        .filter(|_| !version.looked_up)
+        .map(|state| Mark::Id(state.id.clone()))
+        .chain(identities)
 }
 
 impl Inventory {
@@ -75,6 +80,17 @@ impl Inventory {
 
     pub fn named(&self, stack: StackId, name: &str) -> Option<&Resource> {
         self.resource(*self.names.get(&stack)?.get(name)?)
+    }
+
+    /// The resources of `stack` whose names start with `prefix`.
+    pub(crate) fn named_from<'a>(
+        &'a self,
+        stack: StackId,
+        prefix: &'a str,
+    ) -> impl Iterator<Item = &'a Resource> {
+        let names =
+            self.names.get(&stack).into_iter().flat_map(move |names| names.range(Arc::<str>::from(prefix)..));
+        names.take_while(move |(name, _)| name.starts_with(prefix)).filter_map(|(_, id)| self.resource(*id))
     }
 
     /// The resource at a path such as `pool/0`, which starts in `stack`.
@@ -275,13 +291,23 @@ struct StackScope<'a> {
     stack: StackId,
 }
 
-impl Scope for StackScope<'_> {
-    fn resource(&self, path: &[&str]) -> Option<Resolved> {
+impl StackScope<'_> {
+    fn version(&self, path: &[&str]) -> Option<&Version> {
         let current =
             |stack, name| self.inventory.named(stack, name).filter(|found| found.wanted)?.current_version();
         let (first, rest) = path.split_first()?;
-        let version =
-            rest.iter().try_fold(current(self.stack, first)?, |parent, name| current(parent.child?, name))?;
+        rest.iter().try_fold(current(self.stack, first)?, |parent, name| current(parent.child?, name))
+    }
+}
+
+impl Scope for StackScope<'_> {
+    fn failed_output(&self, path: &[&str], name: &str) -> Option<String> {
+        let errors = &self.inventory.stack(self.version(path)?.child?)?.outputs.errors;
+        errors.iter().find(|(own, _)| &**own == name).map(|(_, reason)| reason.clone())
+    }
+
+    fn resource(&self, path: &[&str]) -> Option<Resolved> {
+        let version = self.version(path)?;
         let state = version.state.as_ref()?;
         let members = match version.child {
             Some(_) => {

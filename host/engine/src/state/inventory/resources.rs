@@ -237,6 +237,7 @@ impl Inventory {
             policy: Policy::default(),
             ignored: Vec::new(),
             external: None,
+            looked_up: false,
             force_replace: false,
             parked: None,
         });

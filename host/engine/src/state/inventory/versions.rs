@@ -104,18 +104,19 @@ impl Inventory {
         });
     }
 
-    /// Records an object that something else manages, as it was read.
+    /// Records an object that something else manages, as it was read or, with no id, looked up.
     pub(crate) fn record_external(
         &mut self,
         id: VersionId,
-        external_id: &Arc<str>,
+        external_id: Option<&Arc<str>>,
         (properties, state): (Value, State),
         requires: &[VersionId],
         policy: Policy,
     ) {
         self.edit(id, |version| {
             (version.properties, version.state) = (properties, Some(state));
-            version.external = Some(external_id.clone());
+            (version.external, version.looked_up) =
+                (Some(external_id.cloned().unwrap_or_default()), external_id.is_none());
             (version.unfinished, version.parked, version.policy) = (None, None, policy);
             identify(version, None);
             depend_on(version, requires);

@@ -61,15 +61,18 @@ impl Evaluator<'_> {
     /// The first value, or the last fault. What has met an unknown may go either way in the run.
     fn first_success(&self, call: &Call, attempts: &[Expression]) -> Outcome<Result<Value, Diagnostic>> {
         let mut outcome = Ok(Value::Null);
-        for attempt in attempts {
+        for (index, attempt) in attempts.iter().enumerate() {
             let before = self.budget.tally();
             outcome = self.value(attempt);
             match &outcome {
                 Err(fault) if fault.is_about_size() => return Err(fault.clone().into()),
                 _ if self.budget.tally().unknowns > before.unknowns => return Err(Halt::Unknown),
-                Ok(_) => break,
-                // That it failed says something of what it read.
-                Err(_) => call.inherit_mark(before),
+                // Whether the next is tried says something of what this one read.
+                _ if index + 1 < attempts.len() => call.inherit_mark(before),
+                _ => {}
+            }
+            if outcome.is_ok() {
+                break;
             }
         }
         Ok(outcome)

@@ -42,7 +42,7 @@ impl Evaluator<'_> {
                 let (left, right) = (self.value(left)?, self.value(right)?);
                 // Whatever a list or map holds, it is not null.
                 let same = match (call.is_null(&left)?, call.is_null(&right)?) {
-                    (false, false) => call.identity(&left)? == call.identity(&right)?,
+                    (false, false) => call.exact_identity(&left)? == call.exact_identity(&right)?,
                     (left, right) => left == right,
                 };
                 Ok(Value::Bool(same == equal))

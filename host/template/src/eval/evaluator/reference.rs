@@ -3,10 +3,10 @@
 use sinter_model::{Diagnostic, Map, Members, Value, limits};
 
 use super::Evaluator;
-use crate::Resolved;
 use crate::eval::call::{Call, Halt, Outcome, position};
 use crate::eval::members::{Loop, member_name};
 use crate::ir::{Intrinsic, spelling};
+use crate::{Definition, Resolved};
 
 /// In `${…}`, what stands for a resource's reference.
 pub(crate) const ID: &str = "id";
@@ -91,8 +91,11 @@ impl Evaluator<'_> {
         }
     }
 
-    /// `${NAME.KEY…}`. With no keys, the map of its attributes and its `id`.
+    /// `${NAME.KEY…}`. With no keys, the map of its attributes and its `id`. A look-up has only attributes.
     pub(super) fn member_of_stack(&self, call: &Call, name: &str, keys: &[Value]) -> Outcome {
+        if self.blueprint.resources.get(name).is_some_and(Definition::looks_up) {
+            return self.attribute(call, &[name], keys, Absent::Error);
+        }
         let Some((first, rest)) = keys.split_first() else {
             let mut whole = Map::clone(
                 &*call.map(&self.attribute(call, &[name], &[], Absent::Error)?, "the attributes")?,

@@ -104,9 +104,9 @@ fn compact(call: &Call, args: &[Value]) -> Outcome {
 }
 
 fn position(call: &Call, args: &[Value]) -> Outcome<Option<usize>> {
-    let (items, wanted) = (call.items(&args[0])?, call.identity(&args[1])?);
+    let (items, wanted) = (call.items(&args[0])?, call.exact_identity(&args[1])?);
     for (index, item) in items.iter().enumerate() {
-        if call.identity(item)? == wanted {
+        if call.exact_identity(item)? == wanted {
             return Ok(Some(index));
         }
     }
@@ -114,13 +114,13 @@ fn position(call: &Call, args: &[Value]) -> Outcome<Option<usize>> {
 }
 
 pub(super) fn identities(call: &Call, items: &[Value]) -> Outcome<HashSet<String>> {
-    items.iter().map(|item| call.identity(item)).collect()
+    items.iter().map(|item| call.exact_identity(item)).collect()
 }
 
 pub(super) fn distinct(call: &Call, items: Vec<Value>) -> Outcome<Vec<Value>> {
     let (mut seen, mut kept) = (HashSet::new(), Vec::new());
     for item in items {
-        if seen.insert(call.identity(&item)?) {
+        if seen.insert(call.exact_identity(&item)?) {
             kept.push(item);
         }
     }
@@ -147,7 +147,7 @@ fn look_up(call: &Call, args: &[Value]) -> Outcome {
 }
 
 fn match_keys(call: &Call, args: &[Value]) -> Outcome {
-    let (values, keys) = (call.items(&args[0])?, call.items(&args[1])?);
+    let (values, keys) = (call.unify(call.items(&args[0])?)?, call.items(&args[1])?);
     if values.len() != keys.len() {
         return Err("there must be as many keys as values".into());
     }
@@ -155,8 +155,8 @@ fn match_keys(call: &Call, args: &[Value]) -> Outcome {
     let (keys, wanted) = all.split_at(keys.len());
     let (wanted, mut kept) = (identities(call, wanted)?, Vec::new());
     for (key, value) in keys.iter().zip(values) {
-        if wanted.contains(&call.identity(key)?) {
-            kept.push(value.clone());
+        if wanted.contains(&call.exact_identity(key)?) {
+            kept.push(value);
         }
     }
     Ok(Value::list(kept))

@@ -54,10 +54,11 @@ const SEQUENCES: [(&str, &str); 24] = [
 ];
 
 /// In nanoseconds.
-const UNITS: [(&str, i64); 7] = [
+const UNITS: [(&str, i64); 8] = [
     ("ns", 1),
     ("us", 1_000),
     ("µs", 1_000),
+    ("\u{3bc}s", 1_000),
     ("ms", 1_000_000),
     ("s", 1_000_000_000),
     ("m", 60_000_000_000),
@@ -66,7 +67,8 @@ const UNITS: [(&str, i64); 7] = [
 
 fn timestamp(call: &Call, value: &Value) -> Outcome<DateTime<FixedOffset>> {
     let text = call.string(value)?;
-    let time = DateTime::parse_from_rfc3339(&text).ok().filter(|_| !text.contains([' ', 't', 'z']));
+    let time = DateTime::parse_from_rfc3339(&text).ok();
+    let time = time.filter(|it| !text.contains([' ', 't', 'z']) && it.timestamp_subsec_millis() < 1000);
     Ok(time
         .ok_or_else(|| format!("{} is not a timestamp such as `2030-01-31T12:00:00Z`", call.quote(&text)))?)
 }

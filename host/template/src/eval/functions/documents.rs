@@ -54,7 +54,10 @@ pub(super) fn json(call: &Call, value: &Value) -> Outcome<String> {
 }
 
 fn csv(call: &Call, args: &[Value]) -> Outcome {
-    let text = source(call, &args[0])?;
+    let text = source(call, &args[0])?.replace("\r\n", "\n");
+    if text.matches('"').count() % 2 == 1 {
+        return Err(invalid(call, "CSV", "a `\"` is never closed"));
+    }
     let mut records =
         csv::ReaderBuilder::new().has_headers(false).from_reader(text.as_bytes()).into_records();
     let header =

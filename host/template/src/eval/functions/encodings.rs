@@ -1,7 +1,7 @@
 //! The functions that encode, decode and hash text.
 
 use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use base64::engine::general_purpose::{GeneralPurpose, PAD, STANDARD};
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use miniz_oxide::inflate::TINFLStatus;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
@@ -15,6 +15,10 @@ use crate::eval::call::{Call, Outcome};
 
 const IN_QUERY: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'_').remove(b'.').remove(b'-').remove(b'~').remove(b' ');
+
+/// As Go's, it does not mind what the unused bits at the end are.
+const DECODER: GeneralPurpose =
+    GeneralPurpose::new(&base64::alphabet::STANDARD, PAD.with_decode_allow_trailing_bits(true));
 
 /// Deflate, with no name, time or system.
 const GZIP_HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
@@ -54,7 +58,7 @@ fn digest<D: Digest>(call: &Call, text: &Value) -> Outcome<Vec<u8>> {
 }
 
 fn bytes(call: &Call, base64: &Value) -> Outcome<Vec<u8>> {
-    Ok(STANDARD
+    Ok(DECODER
         .decode(call.string(base64)?.replace(['\r', '\n'], ""))
         .map_err(|_| "the text is not Base64")?)
 }
@@ -105,13 +109,15 @@ fn gzip_body(packed: &[u8]) -> Option<&[u8]> {
 enum Charset {
     /// Each character up to this one is a byte. The web's standard takes these names for Windows-1252.
     Direct(u8),
+    /// UTF-16 with a byte-order mark, and else big-endian.
+    Marked,
     Other(&'static Encoding),
 }
 
 fn charset(call: &Call, name: &Value) -> Outcome<Charset> {
     let name = call.string(name)?.to_lowercase();
-    // Without its byte order, UTF-16 needs a mark.
-    match Encoding::for_label_no_replacement(name.as_bytes()).filter(|_| name != "utf-16") {
+    match Encoding::for_label_no_replacement(name.as_bytes()) {
+        Some(_) if name == "utf-16" => Ok(Charset::Marked),
         Some(found) if found == WINDOWS_1252 && !name.contains("1252") => {
             Ok(Charset::Direct(if name.contains("ascii") { 0x7f } else { 0xff }))
         }
@@ -127,6 +133,9 @@ fn encode(call: &Call, args: &[Value]) -> Outcome {
     let bytes: Option<Vec<u8>> = match charset(call, &args[1])? {
         Charset::Direct(last) => {
             text.chars().map(|it| u8::try_from(it).ok().filter(|byte| *byte <= last)).collect()
+        }
+        Charset::Marked => {
+            Some([0xfeff].into_iter().chain(text.encode_utf16()).flat_map(u16::to_be_bytes).collect())
         }
         Charset::Other(it) if it == UTF_16LE => {
             Some(text.encode_utf16().flat_map(u16::to_le_bytes).collect())
@@ -147,6 +156,10 @@ fn decode(call: &Call, args: &[Value]) -> Outcome {
     let text: Option<String> = match charset(call, &args[1])? {
         Charset::Direct(last) => {
             bytes.iter().map(|byte| (*byte <= last).then_some(char::from(*byte))).collect()
+        }
+        Charset::Marked => {
+            let (text, _, is_lossy) = UTF_16BE.decode(&bytes);
+            (!is_lossy).then(|| text.into_owned())
         }
         Charset::Other(it) => it.decode_without_bom_handling_and_without_replacement(&bytes).map(Into::into),
     };

@@ -102,7 +102,7 @@ impl<'a> Verb<'a> {
                 format!("{}{}", if exact.is_negative() { "-" } else { "" }, shortest(&exact, None))
             }
             ('v', _) => json(call, value)?,
-            ('t', _) => call.boolean(value)?.to_string(),
+            ('t', _) => return Ok(call.boolean(value)?.to_string()),
             ('s' | 'q', _) => {
                 let text = call.string(value)?;
                 let text: String = text

@@ -8,6 +8,7 @@ mod format;
 mod networks;
 mod numbers;
 mod patterns;
+mod re2;
 mod sets;
 mod text;
 mod yaml;

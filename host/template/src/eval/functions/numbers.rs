@@ -17,7 +17,7 @@ pub(super) const ROWS: &[Row] = &[
     ("abs", 1..=1, |call, args| Ok(number(&call.number(&args[0])?.abs()))),
     ("ceil", 1..=1, |call, args| Ok(number(&call.number(&args[0])?.ceil()))),
     ("floor", 1..=1, |call, args| Ok(number(&call.number(&args[0])?.floor()))),
-    ("signum", 1..=1, |call, args| Ok(number(&call.number(&args[0])?.signum()))),
+    ("signum", 1..=1, |call, args| Ok(number(&call.whole(&args[0])?.signum().into()))),
     ("max", 1..=MANY, |call, args| reduce(call, args, Exact::max)),
     ("min", 1..=MANY, |call, args| reduce(call, args, Exact::min)),
     ("sum", 1..=1, |call, args| reduce(call, call.items(&args[0])?, |sum, next| sum + next)),
@@ -82,7 +82,9 @@ fn range(call: &Call, args: &[Value]) -> Outcome {
         Some(step) => call.number(step)?,
         None => Exact::from_integer(if end < start { -1 } else { 1 }.into()),
     };
-    if step.is_zero() || ((&end - &start) / &step).is_negative() {
+    if start == end {
+        return Ok(Value::list([]));
+    } else if step.is_zero() || ((&end - &start) / &step).is_negative() {
         return Err("the step must lead from the start toward the end".into());
     }
     let count = ((&end - &start) / &step).ceil().to_usize().filter(|count| *count <= LONGEST_RANGE);

@@ -1,13 +1,22 @@
 //! The functions that take a regular expression, in the syntax of RE2.
 
+use std::rc::Rc;
+
 use regex::{Captures, Regex, RegexBuilder};
 use sinter_model::{Diagnostic, Value, limits};
 
-use super::Row;
+use super::{Row, re2};
+use crate::eval::budget::Searcher;
 use crate::eval::call::{Call, Outcome};
 
 /// The size of a compiled pattern.
 const COMPILED_BYTES: usize = limits::MIB;
+
+/// The size that a pattern is first tried in. A search may take each byte through all of what is compiled.
+const FIRST_BYTES: usize = 1 << 10;
+
+/// How many bytes of a compiled pattern cost a weight of one, for each byte that is searched.
+const BYTES_PER_WEIGHT: usize = 128;
 
 /// What compiling a pattern costs, as a weight.
 const COMPILING: usize = 256 << 10;
@@ -16,70 +25,57 @@ pub(super) const ROWS: &[Row] = &[
     ("regex", 2..=2, |call, args| {
         let (regex, text) = (with_groups(call, &args[0])?, call.string(&args[1])?);
         let found = matches(call, &regex, &text).next().ok_or("the pattern does not match the text")??;
-        groups(call, &regex, &found)
+        groups(call, &regex.regex, &found)
     }),
     ("regexall", 2..=2, |call, args| {
         let (regex, text) = (with_groups(call, &args[0])?, call.string(&args[1])?);
-        call.collect(matches(call, &regex, &text).map(|found| groups(call, &regex, &found?)))
+        call.collect(matches(call, &regex, &text).map(|found| groups(call, &regex.regex, &found?)))
     }),
     ("replace", 3..=3, replace),
 ];
 
-fn compile(call: &Call, pattern: &str) -> Outcome<std::rc::Rc<Regex>> {
+fn compile(call: &Call, pattern: &str) -> Outcome<Rc<Searcher>> {
     call.cached_regex(pattern, || {
         call.spend(COMPILING + pattern.len() * 256)?;
-        RegexBuilder::new(&with_ascii_classes(pattern)).size_limit(COMPILED_BYTES).build().map_err(|error| {
-            let fault = Diagnostic::new(format!("{} is not a valid pattern", call.quote(pattern)));
-            // The lines before the last draw the pattern.
-            let reason = error.to_string();
-            match reason.lines().last().filter(|_| !call.has_read_secret()) {
-                Some(reason) => fault.with_hint(reason.trim_start_matches("error: ")).into(),
-                None => fault.into(),
+        let (mut builder, mut bytes) = (RegexBuilder::new(&re2::translate(pattern)), FIRST_BYTES);
+        let error = loop {
+            match builder.size_limit(bytes).build() {
+                Ok(regex) => return Ok(Searcher { regex, cost: bytes / BYTES_PER_WEIGHT }),
+                Err(regex::Error::CompiledTooBig(_)) if bytes < COMPILED_BYTES => bytes *= 4,
+                Err(error) => break error.to_string(),
             }
+            call.spend(bytes)?;
+        };
+        let fault = Diagnostic::new(format!("{} is not a valid pattern", call.quote(pattern)));
+        // The lines before the last draw the pattern.
+        Err(match error.lines().last().filter(|_| !call.has_read_secret()) {
+            Some(reason) => fault.with_hint(reason.trim_start_matches("error: ")).into(),
+            None => fault.into(),
         })
     })
 }
 
-/// In RE2 the classes with a backslash hold only ASCII.
-fn with_ascii_classes(pattern: &str) -> String {
-    let (mut letters, mut translated) = (pattern.chars(), String::new());
-    while let Some(letter) = letters.next() {
-        match (letter == '\\').then(|| letters.next()).flatten() {
-            Some('d') => translated.push_str("[0-9]"),
-            Some('D') => translated.push_str("[^0-9]"),
-            Some('w') => translated.push_str("[0-9A-Za-z_]"),
-            Some('W') => translated.push_str("[^0-9A-Za-z_]"),
-            Some('s') => translated.push_str(r"[\t\n\f\r ]"),
-            Some('S') => translated.push_str(r"[^\t\n\f\r ]"),
-            Some('b') => translated.push_str(r"(?-u:\b)"),
-            Some(bracket @ ('<' | '>')) => translated.push(bracket),
-            Some(other) => translated.extend([letter, other]),
-            None => translated.push(letter),
-        }
-    }
-    translated
-}
-
-fn with_groups(call: &Call, pattern: &Value) -> Outcome<std::rc::Rc<Regex>> {
-    let regex = compile(call, &call.string(pattern)?)?;
-    let named = regex.capture_names().flatten().count();
-    if named > 0 && named + 1 < regex.captures_len() {
+fn with_groups(call: &Call, pattern: &Value) -> Outcome<Rc<Searcher>> {
+    let searcher = compile(call, &call.string(pattern)?)?;
+    let named = searcher.regex.capture_names().flatten().count();
+    if named > 0 && named + 1 < searcher.regex.captures_len() {
         return Err("the pattern must name all of its groups, or none".into());
     }
-    Ok(regex)
+    Ok(searcher)
 }
 
 /// Each search may go through all the text that is left, so each is paid for.
 fn matches<'t>(
     call: &'t Call,
-    regex: &'t Regex,
+    searcher: &'t Searcher,
     text: &'t str,
 ) -> impl Iterator<Item = Outcome<Captures<'t>>> {
     let (mut found, mut cost) =
-        (regex.captures_iter(text), text.len().saturating_mul(1 + regex.as_str().len() / 16));
+        (searcher.regex.captures_iter(text), text.len().saturating_mul(searcher.cost));
     std::iter::from_fn(move || {
         let next = call.spend(cost).map(|()| found.next()).transpose()?;
-        cost = limits::ITEM_WEIGHT + next.as_ref().map_or(0, |it| text.len() - it.get_match().end()) / 256;
+        let left = next.as_ref().map_or(0, |it| text.len() - it.get_match().end());
+        cost = limits::ITEM_WEIGHT + left.saturating_mul(searcher.cost) / 256;
         Some(next)
     })
 }

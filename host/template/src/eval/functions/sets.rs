@@ -56,7 +56,7 @@ fn narrow(call: &Call, args: &[Value], held: bool) -> Outcome {
     for other in lists {
         let other = identities(call, &other)?;
         for item in std::mem::take(&mut kept) {
-            if other.contains(&call.identity(&item)?) == held {
+            if other.contains(&call.exact_identity(&item)?) == held {
                 kept.push(item);
             }
         }

@@ -82,7 +82,9 @@ fn substring(call: &Call, args: &[Value]) -> Outcome {
     let (text, offset, length) = (call.string(&args[0])?, call.integer(&args[1])?, call.integer(&args[2])?);
     call.spend(text.len())?;
     let start = if offset < 0 { (text.graphemes(true).count() as i64 + offset).max(0) } else { offset };
-    let letters = text.graphemes(true).skip(start as usize).take(length.try_into().unwrap_or(usize::MAX));
+    // After an offset from the end, OpenTofu takes a length of zero for all that is left.
+    let length = usize::try_from(length).ok().filter(|length| *length > 0 || offset >= 0);
+    let letters = text.graphemes(true).skip(start as usize).take(length.unwrap_or(usize::MAX));
     call.made(String::from_iter(letters))
 }
 

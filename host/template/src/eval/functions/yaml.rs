@@ -12,6 +12,9 @@ use crate::syntax::{self, Document, Node, Shape, Style, Yaml};
 /// Quoted text is folded at the first space after this column.
 const WIDTH: usize = 80;
 
+/// A longer key stands after a `?`, on a line of its own.
+const SIMPLE_KEY_BYTES: usize = 128;
+
 pub(super) const ROWS: &[Row] = &[("yamlencode", 1..=1, encode), ("yamldecode", 1..=1, decode)];
 
 fn decode(call: &Call, args: &[Value]) -> Outcome {
@@ -88,6 +91,13 @@ impl Writer<'_> {
                 entries.iter().enumerate().try_for_each(|(index, (key, entry))| {
                     if index > 0 {
                         self.line(indent)?;
+                    }
+                    if key.len() > SIMPLE_KEY_BYTES || key.contains('\n') {
+                        self.text.push_str("? ");
+                        self.string(key, indent + 2)?;
+                        self.line(indent)?;
+                        self.text.push_str(": ");
+                        return self.value(entry, indent + 2);
                     }
                     self.quoted(key, None)?;
                     self.text.push(':');

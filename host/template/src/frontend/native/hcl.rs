@@ -43,8 +43,9 @@ pub(super) fn parse_to_brace(text: &str) -> Result<Option<(Hcl, usize)>, SyntaxE
     let (end, reason) = parse_enclosed(window, "").err().unwrap_or_else(|| (window.len(), String::new()));
     match &window[end..] {
         rest if rest.starts_with('}') => Ok(Some((parse_whole(&text[..end])?, end))),
-        "" if window.len() < text.len() => Err(too_long()),
+        rest if !rest.contains('}') && window.len() < text.len() => Err(too_long()),
         rest if !rest.contains('}') => Ok(None),
+        rest if rest.trim_start().starts_with(['+', '-', '*', '/', '%', '<', '>']) => Err((end, reason)),
         // It would ask for the parenthesis that nobody wrote.
         _ if parse_whole(&text[..end]).is_ok() => Err((end, "expected an operator or `}`".to_owned())),
         _ => Err((end, reason)),
@@ -88,7 +89,7 @@ pub(crate) fn text_template(document: &Document) -> Result<Expression, Diagnosti
         document.error(locate(fault.location().offset()), format!("invalid template: {}", fault.message()))
     })?;
     let mut lowering = Lowering { document, locate: &locate, names: None, variables: Vec::new(), depth: 0 };
-    lowering.quoted(template.iter().collect(), Position::START)
+    lowering.quoted(template.iter().collect(), Reach::Line, Position::START)
 }
 
 pub(super) struct Lowering<'a> {
@@ -133,8 +134,8 @@ impl Lowering<'_> {
             Hcl::Object(entries) => Form::Map(
                 entries.iter().map(|(key, value)| self.entry(key, value.expr())).collect::<Lowered<_>>()?,
             ),
-            Hcl::StringTemplate(template) => return self.quoted(template.iter().collect(), at),
-            Hcl::HeredocTemplate(heredoc) => return self.quoted(heredoc.template.iter().collect(), at),
+            Hcl::StringTemplate(template) => return self.quoted(template.iter().collect(), Reach::All, at),
+            Hcl::HeredocTemplate(it) => return self.quoted(it.template.iter().collect(), Reach::Line, at),
             Hcl::Parenthesis(inner) => return self.lower(inner.inner()),
             Hcl::Variable(name) => return self.reference(name.as_str(), at, Vec::new()),
             Hcl::Traversal(traversal) => return self.traversal(traversal, at),
@@ -155,6 +156,7 @@ impl Lowering<'_> {
         let value = self.lower(value)?;
         let key = match key {
             ObjectKey::Ident(name) => Expression::literal(value.at, name.as_str().into()),
+            ObjectKey::Expression(Hcl::Null(_)) => Expression::literal(value.at, "null".into()),
             ObjectKey::Expression(key) => self.lower(key)?,
         };
         Ok((key, value))
@@ -274,26 +276,34 @@ impl Lowering<'_> {
     }
 
     /// One that is just an interpolation keeps that value's type.
-    fn quoted(&mut self, elements: Vec<&Element>, at: Position) -> Lowered {
+    fn quoted(&mut self, elements: Vec<&Element>, reach: Reach, at: Position) -> Lowered {
         match elements[..] {
             [Element::Interpolation(only)] => self.lower(&only.expr),
-            _ => self.text(elements, (Strip::None, Strip::None), at),
+            _ => self.text(elements, (Strip::None, Strip::None), reach, at),
         }
     }
 
     /// `around` has the `~` of the directives before and after the elements.
-    fn text(&mut self, elements: Vec<&Element>, around: (Strip, Strip), at: Position) -> Lowered {
+    fn text(
+        &mut self,
+        elements: Vec<&Element>,
+        around: (Strip, Strip),
+        reach: Reach,
+        at: Position,
+    ) -> Lowered {
         let mut pieces = Vec::new();
         for (index, element) in elements.iter().enumerate() {
             pieces.push(match element {
                 Element::Interpolation(it) => self.lower(&it.expr)?,
-                Element::Directive(directive) => self.directive(directive, self.at(element.span()))?,
+                Element::Directive(directive) => self.directive(directive, reach, self.at(element.span()))?,
                 Element::Literal(text) => {
                     let before = index.checked_sub(1).map_or(around.0, |it| strips(elements[it]).1);
                     let after = elements.get(index + 1).map_or(around.1, |it| strips(it).0);
                     Expression::literal(
                         at,
-                        stripped(text.as_str(), before.strip_end(), after.strip_start()).as_str().into(),
+                        stripped(text.as_str(), reach, before.strip_end(), after.strip_start())
+                            .as_str()
+                            .into(),
                     )
                 }
             });
@@ -301,7 +311,7 @@ impl Lowering<'_> {
         Ok(Expression { at, form: Form::Template(pieces.into()) })
     }
 
-    fn directive(&mut self, directive: &Directive, at: Position) -> Lowered {
+    fn directive(&mut self, directive: &Directive, reach: Reach, at: Position) -> Lowered {
         let form = match directive {
             Directive::If(it) => {
                 let (start, end) = (&it.if_expr, it.endif_expr.strip);
@@ -309,8 +319,8 @@ impl Lowering<'_> {
                 let other = it.else_expr.iter().flat_map(|other| other.template.iter()).collect();
                 Form::Conditional(Box::new([
                     self.lower(&start.cond_expr)?,
-                    self.text(start.template.iter().collect(), (start.strip, middle), at)?,
-                    self.text(other, (middle, end), at)?,
+                    self.text(start.template.iter().collect(), (start.strip, middle), reach, at)?,
+                    self.text(other, (middle, end), reach, at)?,
                 ]))
             }
             Directive::For(it) => {
@@ -320,8 +330,12 @@ impl Lowering<'_> {
                     start.value_var.as_str(),
                     &start.collection_expr,
                 )?;
-                lowered.item =
-                    self.text(start.template.iter().collect(), (start.strip, it.endfor_expr.strip), at)?;
+                lowered.item = self.text(
+                    start.template.iter().collect(),
+                    (start.strip, it.endfor_expr.strip),
+                    reach,
+                    at,
+                )?;
                 let arguments =
                     [Expression::literal(at, "".into()), Expression { at, form: self.leave(lowered) }].into();
                 Form::Call(Box::new(FunctionCall { name: "join".into(), arguments, spreads_last: false }))
@@ -343,9 +357,20 @@ fn strips(element: &Element) -> (Strip, Strip) {
     }
 }
 
-/// A `~` takes the white space of one line, with its line break.
-fn stripped(text: &str, at_start: bool, at_end: bool) -> String {
-    let mut lines: Vec<_> = text.split_inclusive('\n').collect();
+/// How much white space a `~` takes.
+#[derive(Clone, Copy)]
+enum Reach {
+    /// That of one line, with its line break.
+    Line,
+    /// In quotes, where a line break is only an escape.
+    All,
+}
+
+fn stripped(text: &str, reach: Reach, at_start: bool, at_end: bool) -> String {
+    let mut lines = match reach {
+        Reach::Line => text.split_inclusive('\n').collect(),
+        Reach::All => vec![text],
+    };
     if let Some(first) = lines.first_mut().filter(|_| at_start) {
         *first = first.trim_start();
     }

@@ -1,0 +1,85 @@
+//! The gate node: decides a `for_each` or `condition` once the resources that it refers to have converged.
+//!
+//! The stack is then expanded again, and the new graph has what the gate came to in its place. No decision is
+//! stored: after a restart the gate finds the same versions, and decides the same.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use sinter_model::id::{ResourceId, StackId};
+use sinter_template::{Blueprint, Resolved, Scope};
+
+use crate::exec::turn::{Flow, Halt, Turn, broken};
+use crate::exec::wanted;
+use crate::record::node::NodeRef;
+use crate::record::traversal::{Arrival, Work};
+
+/// It ends only by failing. While an expansion is under way, it waits for the graph that comes of that.
+pub fn decide(turn: &mut Turn, stack: StackId, name: &Arc<str>) -> Flow<()> {
+    if !turn.traversals.is_expanding(stack) {
+        let blueprint = turn.traversals.blueprint(stack).ok_or_else(|| broken("a gate has no blueprint"))?;
+        let decision =
+            blueprint.decide(name, &wanted::scope(turn, stack)).map_err(|fault| fault.to_string())?;
+        let decision = decision.ok_or_else(|| broken("a gate does not know what it has waited for"))?;
+        turn.traversals.open_gate(stack, name, decision);
+    }
+    Err(Halt::Wait)
+}
+
+/// Whether a gate has yet to say if there is such a resource.
+pub fn is_undecided(blueprint: &Blueprint, name: &str) -> bool {
+    blueprint
+        .resources
+        .get(name)
+        .map_or_else(|| blueprint.may_yet_have(name), |definition| definition.tentative)
+}
+
+/// The stack with those gates decided that need only what has converged, and these successors. `None` if there
+/// are none.
+pub fn decide_ahead(
+    turn: &Turn,
+    stack: StackId,
+    successors: &BTreeMap<ResourceId, Resolved>,
+) -> Option<Blueprint> {
+    let Work::Converge { instance, .. } = turn.traversals.work(stack)? else { return None };
+    let (scope, mut ahead) = (Certainty { turn, stack, successors }, None);
+    loop {
+        let blueprint = ahead.as_ref().or(turn.traversals.blueprint(stack))?;
+        let mut decisions = blueprint.decisions().clone();
+        decisions.extend(
+            blueprint.gates().filter_map(|gate| Some((gate.clone(), blueprint.decide(gate, &scope).ok()??))),
+        );
+        if decisions.len() == blueprint.decisions().len() {
+            return ahead;
+        }
+        ahead = Some(blueprint.library().expand_with(instance, decisions).ok()?);
+    }
+}
+
+/// What is sure of a stack's resources. An object is deleted on the strength of it, so it holds no guess.
+struct Certainty<'a, 'b> {
+    turn: &'a Turn<'b>,
+    stack: StackId,
+    successors: &'a BTreeMap<ResourceId, Resolved>,
+}
+
+impl Certainty<'_, '_> {
+    fn has_converged(&self, name: &str) -> bool {
+        self.turn.traversals.arrival(&NodeRef::converge(self.stack, &name.into())) == Some(&Arrival::Done)
+    }
+}
+
+impl Scope for Certainty<'_, '_> {
+    fn resource(&self, path: &[&str]) -> Option<Resolved> {
+        let name = path.first()?;
+        if self.has_converged(name) {
+            return wanted::scope(self.turn, self.stack).resource(path);
+        }
+        let row = self.turn.inventory.named(self.stack, name).filter(|_| path.len() == 1);
+        Some(row.and_then(|row| self.successors.get(&row.id)).cloned().unwrap_or(Resolved::UNKNOWN))
+    }
+
+    fn is_partial(&self, path: &[&str]) -> bool {
+        path.first().is_none_or(|name| !self.has_converged(name))
+    }
+}
