@@ -52,6 +52,11 @@ impl Site {
         self.server.write(to, &fs::read(self.folder.join(from)).unwrap());
     }
 
+    fn join(&self, parts: &[&str], name: &str) {
+        let parts = parts.iter().flat_map(|part| fs::read(self.folder.join(part)).unwrap());
+        self.server.write(name, &Vec::from_iter(parts));
+    }
+
     fn serve(&self, certificate: &str, rules: &str) {
         self.copy(&format!("{certificate}.pem"), "data/server.crt");
         self.copy(&format!("{certificate}.key"), "data/server.key");
@@ -91,7 +96,7 @@ fn certificates_are_trusted_where_psql_trusts_them() {
     );
     site.server.write("number", b"01\n");
     let authority = "ca -config ca.conf -cert authority.pem -keyfile authority.key";
-    site.openssl(&format!("{authority} -gencrl -crldays 1 -out empty.crl"));
+    site.openssl(&format!("{authority} -gencrl -crl_lastupdate 20200101000000Z -crldays 1 -out empty.crl"));
     site.openssl(&format!("{authority} -revoke localhost.pem"));
     site.openssl(&format!("{authority} -gencrl -crldays 1 -out revoked.crl"));
 
@@ -124,10 +129,50 @@ fn certificates_are_trusted_where_psql_trusts_them() {
         site.agree(url, query, fault);
     }
 
+    // An older list comes first in the file.
+    site.join(&["empty.crl", "revoked.crl"], "both.crl");
+    site.agree(
+        &by_name,
+        "sslmode=verify-full&sslrootcert=~/authority.pem&sslcrl=~/both.crl",
+        Some("revoked"),
+    );
+
+    // The same authority, with limits.
+    for (limit, fault) in [
+        ("extendedKeyUsage=serverAuth", None),
+        ("extendedKeyUsage=clientAuth", Some("not meant for a server")),
+        ("keyUsage=digitalSignature", Some("no authority")),
+        ("certificatePolicies=critical,1.2.3.4", None),
+        ("1.2.3.4=critical,ASN1:NULL", Some("critical extension")),
+    ] {
+        let serial = "7f".repeat(24);
+        site.openssl(&format!(
+            "req -x509 -key authority.key -subj /CN=authority -set_serial 0x{serial} -addext {limit} -out limited.pem"
+        ));
+        site.agree(&by_name, "sslmode=verify-full&sslrootcert=~/limited.pem", fault);
+    }
+
+    // A link that is revoked is not saved by being among the trusted.
+    site.server.write("link.conf", b"basicConstraints = critical,CA:TRUE\n");
+    site.certify("link", Some("authority"), "-extfile link.conf");
+    site.certify("localhost", Some("link"), "");
+    site.serve("localhost", rules);
+    site.join(&["link.pem", "authority.pem"], "chain.pem");
+    site.openssl("ca -config ca.conf -cert link.pem -keyfile link.key -gencrl -crldays 1 -out link.crl");
+    site.openssl(&format!("{authority} -revoke link.pem"));
+    site.openssl(&format!("{authority} -gencrl -crldays 1 -out revoked.crl"));
+    for (list, fault) in [("empty.crl", None), ("revoked.crl", Some("revoked"))] {
+        site.join(&["link.crl", list], "both.crl");
+        site.agree(&by_name, "sslmode=verify-full&sslrootcert=~/chain.pem&sslcrl=~/both.crl", fault);
+    }
+
     let pinned = "sslmode=verify-full&sslrootcert=~/localhost.pem";
     site.certify("localhost", None, "");
     site.serve("localhost", rules);
     site.agree(&by_name, pinned, None);
+    site.certify("client", None, "-addext nsCertType=client");
+    site.serve("client", rules);
+    site.agree(&by_name, "sslmode=verify-ca&sslrootcert=~/client.pem", Some("not meant for a server"));
     site.openssl("x509 -in localhost.pem -signkey localhost.key -days -1 -out expired.pem");
     site.copy("expired.pem", "localhost.pem");
     site.serve("localhost", rules);

@@ -7,6 +7,8 @@ use rustls::CertificateError;
 use rustls::pki_types::UnixTime;
 use x509_cert::der::DateTime;
 
+use crate::chain::WRONG_PURPOSE;
+
 /// A fault in the settings. The caller says where they came from. No message holds any part of a key.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -73,10 +75,26 @@ fn describe(fault: &CertificateError) -> String {
         NotValidForNameContext { expected, presented } => {
             format!("is not valid for {}, only for {}", expected.to_str(), presented.join(", "))
         }
-        InvalidPurpose => "is not meant for a server".into(),
+        InvalidPurpose => "or its authority's is not meant for a server".into(),
+        BadEncoding => "or its authority's cannot be read".into(),
         Revoked => "or its authority's is revoked".into(),
         UnknownRevocationStatus => "or its authority's is not covered by a revocation list".into(),
-        Other(reason) => format!("is not valid: {reason}"),
+        ExpiredRevocationListContext { next_update, .. } => {
+            format!("is covered by a revocation list that expired at {}", date(*next_update))
+        }
+        Other(reason) => match reason.0.downcast_ref::<webpki::Error>() {
+            Some(webpki::Error::EndEntityUsedAsCa) => "is signed by one that is no authority".into(),
+            Some(webpki::Error::NameConstraintViolation) => {
+                "has a name that its authority may not sign".into()
+            }
+            Some(webpki::Error::PathLenConstraintViolated) => {
+                "has a longer chain than its authority allows".into()
+            }
+            Some(webpki::Error::UnsupportedCriticalExtension) => {
+                "or its authority's has a critical extension that is not understood".into()
+            }
+            _ => format!("is not valid: {reason}"),
+        },
         other => format!("is not valid: {other}"),
     }
 }
@@ -99,6 +117,7 @@ pub(crate) fn refusal(error: webpki::Error) -> CertificateError {
         }
         InvalidSignatureForPublicKey => CertificateError::BadSignature,
         RequiredEkuNotFoundContext(_) => CertificateError::InvalidPurpose,
+        other if other == WRONG_PURPOSE => CertificateError::InvalidPurpose,
         UnknownIssuer => CertificateError::UnknownIssuer,
         UnknownRevocationStatus => CertificateError::UnknownRevocationStatus,
         other => CertificateError::Other(rustls::OtherError(std::sync::Arc::new(other))),

@@ -4,35 +4,30 @@
 //! name. It is therefore shown a copy without those traits, while the issuer's signature is checked on the
 //! original. So every certificate has its chain built by webpki, and a common name is held to name constraints.
 
-use std::net::IpAddr;
-
 use rustls::pki_types::{
-    AlgorithmIdentifier, CertificateDer, InvalidSignature, ServerName, SignatureVerificationAlgorithm,
+    AlgorithmIdentifier, CertificateDer, InvalidSignature, SignatureVerificationAlgorithm,
 };
-use x509_cert::der::asn1::{Ia5String, OctetString};
+use x509_cert::Version;
+use x509_cert::der::asn1::OctetString;
 use x509_cert::der::oid::AssociatedOid;
-use x509_cert::der::{self, AnyRef, Decode, Encode, Reader, SliceReader};
+use x509_cert::der::{self, Encode};
 use x509_cert::ext::Extension;
 use x509_cert::ext::pkix::name::GeneralName;
 use x509_cert::ext::pkix::{BasicConstraints, SubjectAltName};
-use x509_cert::{Certificate, Version};
 
+use crate::certificate::Certificate;
 use crate::names::alternatives;
 
-/// A copy of `certificate` that is X.509 v3, is no authority, and has `name` among its alternative names.
+/// A copy of `certificate` that is X.509 v3, is no authority, and has `more` among its alternative names.
 pub(crate) fn restate(
     certificate: &Certificate,
-    name: Option<&ServerName<'_>>,
+    more: Vec<GeneralName>,
 ) -> der::Result<CertificateDer<'static>> {
     let mut copy = certificate.clone();
     let mut extensions = copy.tbs_certificate.extensions.take().unwrap_or_default();
     extensions.retain(|extension| extension.extn_id != BasicConstraints::OID);
-    if let Some(name) = name {
-        let mut names = alternatives(&certificate.tbs_certificate)?;
-        names.push(match name {
-            ServerName::IpAddress(address) => IpAddr::from(*address).into(),
-            host => GeneralName::DnsName(Ia5String::new(host.to_str().as_ref())?),
-        });
+    if !more.is_empty() {
+        let names = [alternatives(&certificate.tbs_certificate)?, more].concat();
         let extn_value = OctetString::new(SubjectAltName(names).to_der()?)?;
         extensions.retain(|extension| extension.extn_id != SubjectAltName::OID);
         extensions.push(Extension { extn_id: SubjectAltName::OID, critical: false, extn_value });
@@ -40,11 +35,6 @@ pub(crate) fn restate(
     copy.tbs_certificate.version = Version::V3;
     copy.tbs_certificate.extensions = Some(extensions).filter(|extensions| !extensions.is_empty());
     Ok(copy.to_der()?.into())
-}
-
-/// The part of a certificate that its issuer signs.
-pub(crate) fn signed_part(certificate: &[u8]) -> der::Result<&[u8]> {
-    SliceReader::new(AnyRef::from_der(certificate)?.value())?.tlv_bytes()
 }
 
 /// An algorithm that, asked about the signed part of the copy, checks that of the original.

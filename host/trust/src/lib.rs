@@ -10,6 +10,7 @@
 //! # assert!(config.is_ok());
 //! ```
 
+mod certificate;
 mod chain;
 mod error;
 mod leaf;
@@ -60,7 +61,7 @@ pub struct Tls {
     pub check: Check,
     /// The system's are trusted without it.
     pub authorities: Option<Authorities>,
-    /// With it, each certificate of the chain needs a list from its issuer, and must not be on it.
+    /// With it, the chain must end in a root, and each link needs a list from its issuer and must not be on it.
     pub revocations: Option<Revocations>,
     /// The name that the certificate must have, in place of the one that is connected to.
     pub server_name: Option<String>,

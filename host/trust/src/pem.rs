@@ -1,6 +1,8 @@
 //! Certificates, keys and revocation lists, read from PEM. Text between the sections is ignored.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{
@@ -8,6 +10,8 @@ use rustls::pki_types::{
 };
 use rustls::sign::CertifiedKey;
 use webpki::{CertRevocationList, OwnedCertRevocationList};
+use x509_cert::crl::CertificateList;
+use x509_cert::der::Decode;
 
 use crate::Error;
 
@@ -48,7 +52,12 @@ pub struct Revocations(pub(crate) Arc<[CertRevocationList<'static>]>);
 impl Revocations {
     pub fn from_pem(pem: &[u8]) -> Result<Self, Error> {
         const KIND: &str = "revocation list";
-        let lists = sections::<CertificateRevocationListDer>(pem, KIND)?;
+        let mut lists = sections::<CertificateRevocationListDer>(pem, KIND)?;
+        // Webpki asks only an issuer's first list, and a file may have had newer ones added to its end.
+        lists.sort_by_cached_key(|list| {
+            let issued = CertificateList::from_der(list).map(|list| list.tbs_cert_list.this_update);
+            Reverse(issued.map_or(Duration::MAX, |issued| issued.to_unix_duration()))
+        });
         let lists = lists.iter().map(|list| OwnedCertRevocationList::from_der(list).map(Into::into));
         lists.collect::<Result<_, _>>().map(Self).map_err(|_| Error::Damaged(KIND))
     }

@@ -240,7 +240,10 @@ fn a_common_name_is_held_to_the_names_that_its_authority_may_sign() {
     let root = Holder::new("root").authority().with(constraints);
     let issue = |name| verdict(CURL, &root, &Holder::new(name).issued_by(&root), name);
     issue("db.inner.test").unwrap();
-    refused(issue("db.outer.test"), "NameConstraintViolation");
+    refused(issue("db.outer.test"), "may not sign");
+    for (check, name) in [(Check::Chain, "db.outer.test"), (LIBPQ, "10.0.0.7")] {
+        refused(verdict(check, &root, &Holder::new(name).issued_by(&root), name), "the server's certificate");
+    }
 }
 
 #[test]
@@ -252,13 +255,51 @@ fn only_an_authority_that_may_sign_vouches_for_a_server() {
     let server = Holder::new("server").with(BasicConstraints { ca: false, path_len_constraint: None });
     let no_signer = Holder::new("middle").authority().with(KeyUsage(KeyUsages::DigitalSignature.into()));
     for issuer in [server, no_signer] {
-        refused(below(&issuer, &issuer), "EndEntityUsedAsCa");
-        refused(below(&root, &issuer.issued_by(&root)), "EndEntityUsedAsCa");
+        refused(below(&issuer, &issuer), "no authority");
+        refused(below(&root, &issuer.issued_by(&root)), "no authority");
     }
     below(&root, &Holder::new("version 1").issued_by(&root)).unwrap_err();
     let last = Holder::new("last").with(BasicConstraints { ca: true, path_len_constraint: Some(0) });
     below(&last, &last).unwrap();
-    refused(below(&last, &Holder::new("middle").authority().issued_by(&last)), "PathLenConstraintViolated");
+    refused(below(&last, &Holder::new("middle").authority().issued_by(&last)), "longer chain");
+}
+
+#[test]
+fn a_limit_that_cannot_be_read_is_not_taken_for_absent() {
+    let damaged = |holder: Holder| {
+        let mut holder = holder.with(KeyUsage(KeyUsages::CRLSign.into()));
+        let usage = holder.contents.extensions.as_mut().unwrap().last_mut().unwrap();
+        usage.extn_value = OctetString::new(*b"junk").unwrap();
+        holder
+    };
+    let root = Holder::new("root").authority();
+    let middle = damaged(Holder::new("middle").authority()).issued_by(&root);
+    let leaf = || Holder::new("db.test");
+    refused(verdict(CURL, &root, &damaged(leaf()).issued_by(&root), "db.test"), "cannot be read");
+    refused(verdict(CURL, &damaged(root.clone()), &leaf().issued_by(&root), "db.test"), "cannot be read");
+    verdict(CURL, &root, &leaf().issued_by(&middle), "db.test").unwrap_err();
+}
+
+#[test]
+fn an_authority_from_before_1970_is_trusted_and_still_expires() {
+    let root = Holder::new("root").authority();
+    let server = Holder::new("db.test").issued_by(&root).server();
+    let backdated = |root: Holder| {
+        let (mut der, start) = (root.der(), root.contents.validity.not_before.to_der().unwrap());
+        let offset = der.windows(start.len()).position(|bytes| bytes == start).unwrap();
+        der[offset + 2..][..8].copy_from_slice(b"00010101");
+        trusting(CURL, &[&der])
+    };
+    shake(&backdated(root.clone()), &server, "db.test").unwrap();
+    refused(shake(&backdated(root.expired()), &server, "db.test"), "expired");
+}
+
+#[test]
+fn a_common_name_in_wide_letters_is_not_read_byte_by_byte() {
+    let root = Holder::new("root").authority();
+    // A BMPString of four letters, whose bytes spell `ab.c.org`.
+    let leaf = Holder::new("#1e0861622e632e6f7267").issued_by(&root);
+    refused(verdict(CURL, &root, &leaf, "ab.c.org"), "not valid for ab.c.org");
 }
 
 #[test]

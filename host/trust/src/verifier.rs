@@ -7,11 +7,10 @@ use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls13_signature_with_raw_
 use rustls::pki_types::{CertificateDer, ServerName, SignatureVerificationAlgorithm, UnixTime};
 use rustls::{CertificateError, DigitallySignedStruct, PeerMisbehaved, SignatureScheme};
 use webpki::{EndEntityCert, ExpirationPolicy, KeyUsage, RawPublicKeyEntity, RevocationOptionsBuilder};
-use x509_cert::Certificate;
-use x509_cert::der::Decode;
 
+use crate::certificate::{self, signed_part};
 use crate::error::refusal;
-use crate::leaf::{OnOriginal, restate, signed_part};
+use crate::leaf::{OnOriginal, restate};
 use crate::pem::public_key;
 use crate::{Authorities, Check, Error, Revocations, Tls, chain, names, server_name};
 
@@ -43,31 +42,31 @@ impl Verifier {
         now: UnixTime,
     ) -> Result<(), CertificateError> {
         let authorities = self.authorities.get_or_init(Authorities::system);
-        // A certificate that only webpki can read gets no allowances.
-        let parsed = Certificate::from_der(original).ok();
-        let contents = parsed.as_ref().map(|parsed| &parsed.tbs_certificate);
-        contents.map(chain::check_purpose).transpose()?;
-        let added = match (self.check, contents) {
-            (Check::Full(rules), Some(contents)) => rules.find_elsewhere(contents, name).then_some(name),
-            _ => None,
-        };
-        let copy = parsed.as_ref().map_or_else(|| Ok(original.clone()), |parsed| restate(parsed, added));
-        let copy = copy.map_err(|_| CertificateError::BadEncoding)?;
-        let leaf = EndEntityCert::try_from(&copy).map_err(refusal)?;
+        let parsed = certificate::read(original).map_err(refusal)?;
+        let contents = &parsed.tbs_certificate;
+        chain::check_server(contents).map_err(refusal)?;
+        let is_elsewhere = matches!(self.check, Check::Full(rules) if rules.find_elsewhere(contents, name));
+        let implied = names::implied(contents, is_elsewhere.then_some(name));
+        let copy = |more| restate(&parsed, more).map_err(|_| CertificateError::BadEncoding);
+        let (as_named, with_implied) = (copy(Vec::new())?, copy(implied)?);
+        let as_named = EndEntityCert::try_from(&as_named).map_err(refusal)?;
+        let leaf = EndEntityCert::try_from(&with_implied).map_err(refusal)?;
 
         // A certificate that is trusted as itself needs no issuer, unless that may have revoked it.
-        let is_trusted = || authorities.certificates.iter().any(|trusted| trusted[..] == original[..]);
-        match contents {
-            Some(contents) if self.revocations.is_none() && is_trusted() => chain::check_dates(contents, now),
-            _ => self.verify_chain(&leaf, original, intermediates, authorities, now),
+        if self.revocations.is_none() && authorities.certificates.iter().any(|it| it[..] == original[..]) {
+            chain::check_dates(contents, now).map_err(refusal)?;
+        } else {
+            self.verify_chain(&leaf, original, intermediates, authorities, now).map_err(refusal)?;
         }
-        .map_err(refusal)?;
 
-        if self.check != Check::Chain && leaf.verify_is_valid_for_subject_name(name).is_err() {
-            let presented = contents.map(names::presented).unwrap_or_default();
-            return Err(CertificateError::NotValidForNameContext { expected: name.to_owned(), presented });
+        if self.check == Check::Chain
+            || is_elsewhere
+            || as_named.verify_is_valid_for_subject_name(name).is_ok()
+        {
+            return Ok(());
         }
-        Ok(())
+        let presented = names::presented(contents);
+        Err(CertificateError::NotValidForNameContext { expected: name.to_owned(), presented })
     }
 
     fn verify_chain(
@@ -86,9 +85,11 @@ impl Verifier {
             self.algorithms.all.iter().map(|&algorithm| OnOriginal { algorithm, copy, original }).collect();
         let algorithms: Vec<&dyn SignatureVerificationAlgorithm> =
             algorithms.iter().map(|a| a as _).collect();
+        let has_lists = self.revocations.is_some();
         // Servers also send their root, which may be X.509 v1. It can be no link, and would only obscure the error.
-        let links = intermediates.iter().filter(|certificate| EndEntityCert::try_from(*certificate).is_ok());
-        let links: Vec<_> = links.cloned().collect();
+        let trusted = authorities.certificates.iter().filter(|_| has_lists).map(|link| &link[..]);
+        let links = intermediates.iter().map(|link| &link[..]).chain(trusted).map(CertificateDer::from);
+        let links: Vec<_> = links.filter(|link| EndEntityCert::try_from(link).is_ok()).collect();
         let lists: Vec<_> = self.revocations.iter().flat_map(|lists| lists.0.iter()).collect();
         let revocation = RevocationOptionsBuilder::new(&lists).ok();
         leaf.verify_for_usage(
@@ -98,7 +99,7 @@ impl Verifier {
             now,
             KeyUsage::server_auth(),
             revocation.map(|options| options.with_expiration_policy(ExpirationPolicy::Enforce).build()),
-            Some(&|path| chain::check_issuers(path, authorities, now)),
+            Some(&|path| chain::check_issuers(path, authorities, has_lists, now)),
         )
         .map(drop)
     }
