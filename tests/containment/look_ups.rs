@@ -41,7 +41,7 @@ fn a_trap_or_a_malformed_answer_fails_the_look_up() {
         (json!({"do": "answer", "text": "[]"}), "is not a JSON object"),
         (json!({"do": "answer-unknown"}), "has unknown parts"),
     ] {
-        look_up(&project, "misfit::Deed", deed, "result").exits(2).says(fault);
+        look_up(&project, "misfit::Deed", deed, "result").exits(1).says(fault);
     }
 }
 

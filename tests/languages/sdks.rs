@@ -192,3 +192,17 @@ fn the_go_sdk_carries_data_answers_and_errors() {
 fn the_c_sdk_carries_data_answers_and_errors() {
     check_small_sdk("c");
 }
+
+#[test]
+fn the_rust_sdk_does_not_forget_a_write_when_the_next_request_fails() {
+    let Some(probe) = Probe::build("rust") else { return };
+    let second_gets = |mode: &str, fault| {
+        let urls = ["first", "second"].map(|path| format!("{}/{path}", probe.rest.url()));
+        probe.rest.inject(Match::new("POST", "/second"), fault, 1);
+        probe.try_mode(mode, json!(urls))
+    };
+    assert_eq!(second_gets("throttled", Fault::Throttle(0)).succeeds().json()["outputs"]["result"], true);
+    let refusal = || Fault::Refuse(400, "quota exceeded".into());
+    second_gets("refused", refusal()).exits(1).says("quota exceeded").says("sinter resolve");
+    second_gets("search", refusal()).exits(1).says("quota exceeded").never_says("sinter resolve");
+}

@@ -51,7 +51,7 @@ fn template(types: &[Type], look_ups: &[Type]) -> Json {
         "parameters": named(parameter),
         "locals": named(json!({})),
         "resources": named(resource(types)),
-        "data": named(typed(look_ups, &["type", "properties"], None, json!({}))),
+        "data": named(typed(look_ups, grammar::LOOK_UP_KEYS, None, json!({}))),
         "outputs": named(record(grammar::OUTPUT_KEYS, json!({}))),
         "moved": named(json!({"type": "string"})),
     });
