@@ -84,6 +84,7 @@ resources:
     type: gitea::Resource
     properties:
       path: /repos/${organisation.id}/${repository.id}/hooks
+      find_by: config.url
       update_method: PATCH
       body:
         type: gitea

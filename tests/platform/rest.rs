@@ -1,3 +1,4 @@
+mod addresses;
 mod doubt;
 mod gitea;
 mod released;
@@ -7,7 +8,7 @@ mod vault;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use sinter_harness::rest::{Fault, Match, Settings};
+use sinter_harness::rest::{Fault, Match, Reply, Settings};
 use sinter_harness::{Project, Rest, http_client, project};
 
 use crate::outcome::{Scenario, changes};
@@ -41,6 +42,10 @@ fn ready() -> Value {
 
 fn posts() -> Match {
     Match::new("POST", "/things")
+}
+
+fn refuse(status: u16) -> Fault {
+    Fault::Refuse(status, "no".into())
 }
 
 fn writes(rest: &Rest) -> usize {
@@ -168,7 +173,7 @@ fn an_object_that_is_not_found_just_after_its_create_is_still_pending() {
 #[test]
 fn throttling_is_waited_out_however_often_it_comes() {
     let rest = Rest::start();
-    rest.inject(posts(), Fault::Throttle(0), 12);
+    rest.inject(posts(), Fault::Answer(Reply::new(429, "").header("retry-after", "0.1")), 12);
     keyless(&rest.url()).converge(thing(json!({}), json!({})));
     assert_eq!((rest.count(&posts()), rest.made()), (13, 1));
 }

@@ -67,6 +67,7 @@ fn a_job_that_fails_gives_its_reason_and_leaves_its_object_to_be_deleted() {
     let (url, server) = script(vec![
         ("POST /things", 202, "jobs/1", json!({"id": "t"})),
         ("GET /jobs/1", 200, "", json!({"status": "failed", "error": {"message": "quota exceeded"}})),
+        ("GET /things/t", 200, "", json!({"id": "t"})),
         ("DELETE /things/t", 202, "/jobs/2", json!({})),
         ("GET /jobs/2", 200, "", json!({"status": "succeeded"})),
         ("GET /things/t", 404, "", json!({})),
@@ -87,6 +88,8 @@ fn a_job_has_succeeded_only_when_it_says_so() {
         let (url, server) = script(vec![
             ("POST /things", 202, "/jobs/j", json!({})),
             ("GET /jobs/j", 200, "", json!({"status": "scheduled"})),
+            ("GET /jobs/j", 200, "", json!({"status": 1})),
+            ("GET /jobs/j", 200, "", json!({"status": {"phase": "Running"}})),
             ("GET /jobs/j", 200, "", report),
         ]);
         keyless(&url).attempt(thing(json!({}), json!({}))).exits(1).says(reason);
@@ -105,15 +108,15 @@ fn a_job_has_succeeded_only_when_it_says_so() {
 
 #[test]
 fn a_job_that_never_names_its_object_leaves_the_decision_to_a_person() {
-    let (url, server) = script(vec![
-        ("POST /things", 202, "/jobs/j", json!({"id": "j"})),
-        ("GET /jobs/j", 200, "", json!({"id": "j", "status": "succeeded"})),
-        ("GET /things/j", 404, "", json!({})),
-    ]);
-    keyless(&url)
-        .attempt(thing(json!({}), json!({})))
-        .exits(1)
-        .says("does not say which object")
-        .says("resolve");
-    server.join().unwrap();
+    // Neither is the object, though it would have the job's number.
+    for (status, other) in [(404, json!({})), (200, json!({"id": 7, "name": "theirs"}))] {
+        let (url, server) = script(vec![
+            ("POST /things", 202, "../jobs/7/status", json!({"id": 7})),
+            ("GET /jobs/7/status", 200, "", json!({"id": 7, "status": "succeeded"})),
+            ("GET /things/7", status, "", other),
+        ]);
+        let failed = keyless(&url).attempt(thing(json!({"name": "ours"}), json!({}))).exits(1);
+        failed.says("does not say which object").says("resolve");
+        server.join().unwrap();
+    }
 }

@@ -4,12 +4,8 @@ use serde_json::json;
 use sinter_harness::Rest;
 use sinter_harness::rest::{Fault, Match, Reply};
 
-use super::{keyed, keyless, posts, thing};
-use crate::outcome::{Scenario, changes};
-
-fn refuse(status: u16) -> Fault {
-    Fault::Refuse(status, "no".into())
-}
+use super::{keyed, keyless, posts, refuse, thing};
+use crate::outcome::Scenario;
 
 fn page() -> Fault {
     Fault::Answer(Reply::new(200, "<html>maintenance</html>"))
@@ -57,9 +53,16 @@ fn a_lost_create_is_not_sent_again_until_the_whole_list_is_known_to_lack_it() {
         link.header("link", &format!("<{next}>; title=\"a, b\"; rel=\"next\"")),
         Reply::new(200, json!({"value": [], "@odata.nextLink": next})),
         Reply::new(404, "no route"),
+        Reply::new(200, json!({"errors": [], "records": [{"id": "id-1", "label": "a"}]})),
+        Reply::new(200, json!({"id": "request-1", "items": [{"id": "id-1", "label": "a"}]})),
     ];
-    let unfollowed = Reply::new(200, json!({"data": [], "has_more": true}));
-    for (page, status) in followed.into_iter().map(|page| (page, 0)).chain([(unfollowed, 1)]) {
+    let unfollowed = [
+        json!({"data": [], "has_more": true}),
+        json!({"data": [], "total_count": 1}),
+        json!([{"label": "a", "uuid": "u"}]),
+    ];
+    let unfollowed = unfollowed.map(|page| (Reply::new(200, page), 1));
+    for (page, status) in followed.into_iter().map(|page| (page, 0)).chain(unfollowed) {
         let rest = Rest::start();
         let project = keyless(&rest.url());
         project.write("sinter.toml", project.read("sinter.toml").replace("100ms", "0s"));
@@ -67,6 +70,18 @@ fn a_lost_create_is_not_sent_again_until_the_whole_list_is_known_to_lack_it() {
         rest.inject(Match::new("GET", "/things"), Fault::Answer(page), 1);
         rest.inject(posts(), Fault::LoseAnswer, 1);
         project.attempt(thing(json!({"label": "a"}), json!({"find_by": "label"}))).exits(status);
+        assert_eq!(rest.count(&posts()), 1);
+    }
+}
+
+#[test]
+fn a_create_that_the_api_has_confirmed_is_not_sent_again_though_no_lookup_finds_it() {
+    for answer in [Reply::new(200, "Created"), Reply::new(201, r#"{"id": "id-1", "si"#)] {
+        let rest = Rest::start();
+        rest.inject(posts(), Fault::AnswerAfter(answer), 1);
+        rest.inject(Match::new("GET", "/things"), Fault::Answer(Reply::new(200, "[]")), 999);
+        let resources = thing(json!({"label": "a"}), json!({"find_by": "label"}));
+        keyless(&rest.url()).attempt(resources).exits(1).says("resolve");
         assert_eq!(rest.count(&posts()), 1);
     }
 }
@@ -84,49 +99,14 @@ fn an_answer_that_is_not_json_is_named_as_such() {
 }
 
 #[test]
-fn a_404_to_a_write_is_believed_only_if_a_read_agrees() {
-    let rest = Rest::start();
-    let project = keyed(&rest);
-    let sized = |size: u8| thing(json!({"size": size}), json!({}));
-    project.converge(sized(1));
-    for method in ["PUT", "DELETE"] {
-        rest.inject(Match::new(method, "/things"), refuse(404), 1);
-    }
-    project.attempt(sized(2)).exits(1).says("the object exists");
-    project.run("delete s --yes").exits(1).says("still exists");
-    assert_eq!((rest.made(), rest.objects("").len()), (1, 1));
-
-    project.converge(sized(1));
-    rest.remove("/things/id-1");
-    assert_eq!(changes(&project.converge(sized(2))), ["t:replaced"]);
-}
-
-#[test]
-fn an_object_is_gone_only_from_an_address_at_which_it_has_answered() {
-    let rest = Rest::start();
-    let project = keyed(&rest);
-    project.write(
-        "sinter.toml",
-        project.read("sinter.toml").replace("base_url", "not_found_grace = 0, base_url"),
-    );
-    let at = |path: &str| thing(json!({"size": 1}), json!({"object_path": path}));
-    project.converge(at("/elsewhere/{id}"));
-    assert_eq!(project.run("drift s --json").json()["resources"][0]["status"], "unreadable");
-    project.run("delete s --yes").exits(1).says("never answered").says("object_path");
-
-    assert_eq!(changes(&project.converge(at("/things/{id}"))), ["t:updated"]);
-    project.attempt(at("/typo/{id}")).exits(1).says("never answered");
-    assert_eq!((rest.made(), rest.count(&Match::new("PUT", "/"))), (1, 0));
-    project.delete("s");
-    assert!(rest.objects("").is_empty());
-}
-
-#[test]
 fn an_update_that_the_api_ignores_shows_as_drift() {
     let rest = Rest::start();
     let project = keyed(&rest);
     project.converge(thing(json!({"plan": "free"}), json!({})));
     rest.inject(Match::new("PUT", "/things"), Fault::Answer(Reply::new(200, json!({"ok": true}))), 1);
-    project.converge(thing(json!({"plan": "paid"}), json!({})));
+    project
+        .attempt(thing(json!({"plan": "paid"}), json!({})))
+        .succeeds()
+        .says("does not show what was written");
     assert_eq!(project.drift()["t"], "/body/plan");
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use sinter_harness::{Project, Running, free_port, project, require, tool_path};
 
 use super::{Outside, tally};
-use crate::outcome::{Scenario, changes};
+use crate::outcome::{Scenario, changes, text};
 
 /// Stops the example's server when dropped.
 struct Stop<'a>(&'a Project);
@@ -96,6 +96,30 @@ fn the_gitea_example_is_created_changed_repaired_imported_and_deleted() {
     let report = changes(&project.json(&format!("up s {changed}")));
     assert_eq!(report, ["label:updated", "password:created", "secret:updated", "user:updated"]);
     shows("Changed", 2);
+
+    // A list that only counts its items is read page by page, and has a secret's name in capitals.
+    let paged = json!({
+        "path": SECRETS,
+        "id": "last",
+        "id_field": "name",
+        "read": {"list": true, "path": format!("{SECRETS}?limit=1&page=1")},
+        "body": {"data": "a", "description": "last"},
+    });
+    let application = json!({
+        "path": "/user/applications/oauth2",
+        "secret_fields": ["client_secret"],
+        "body": {"name": "a", "redirect_uris": ["http://127.0.0.1/"], "confidential_client": true},
+    });
+    let [paged, application] =
+        [paged, application].map(|it| json!({"type": "gitea::Resource", "properties": it}));
+    let outputs = json!({"issued": {"value": "${application.response.client_secret}"}});
+    let more = json!({"resources": {"paged": paged, "application": application}, "outputs": outputs});
+    project.write("more.json", more.to_string());
+    let issued = text(&project.json("up more -t more.json --show-secrets")["outputs"]["issued"]);
+    assert!(issued.starts_with("gto_"));
+    project.run("show more application").succeeds().never_says(&issued);
+    assert_eq!(project.json("drift more")["in_sync"], 2);
+    project.delete("more");
 
     // The organisation and the repository stay for now, to show that what is in them goes by itself.
     let template = project.read("stack.yaml");

@@ -29,6 +29,29 @@ fn a_receipt_is_not_the_object_and_what_is_given_once_is_kept_and_secret() {
 }
 
 #[test]
+fn a_secret_that_only_the_first_read_shows_is_kept_and_a_misspelt_name_is_pointed_out() {
+    let rest = Rest::start();
+    let project = keyed(&rest);
+    let once = Reply::new(200, json!({"id": "id-1", "keys": ["key-0123456789"]}));
+    rest.inject(Match::new("GET", "/things"), Fault::Answer(once), 1);
+    rest.inject(Match::new("GET", "/things"), Fault::Answer(Reply::new(200, json!({"keys": ["***"]}))), 99);
+    let sized = |size: u8| thing(json!({"size": size}), json!({"secret_fields": ["keys.0", "tokn"]}));
+    project.attempt(sized(1)).succeeds().says("has not given: tokn");
+    assert_eq!(project.evaluate(sized(2), &["t.response.keys[0]"]), ["key-0123456789"]);
+}
+
+#[test]
+fn an_object_that_cannot_be_read_does_not_echo_a_body_that_was_written_over() {
+    let rest = Rest::start();
+    let project = keyed(&rest);
+    rest.inject(Match::new("PUT", "/things"), Fault::AnswerAfter(Reply::new(204, "")), 1);
+    for size in [1, 2] {
+        let resources = thing(json!({"size": size}), json!({"read": false}));
+        assert_eq!(project.evaluate(resources, &["t.response.size"]), [size]);
+    }
+}
+
+#[test]
 fn a_mask_is_no_drift_and_a_check_that_compares_nothing_says_so() {
     let rest = Rest::start();
     let project = keyed(&rest);
@@ -70,16 +93,21 @@ fn a_slash_that_is_added_to_the_path_keeps_the_object() {
 
 #[test]
 fn an_object_that_stays_readable_is_deleted_once_it_says_so() {
-    let rest = Rest::start();
-    let project = keyed(&rest);
-    let archive = json!({"method": "PATCH", "body": {"archived": true}});
-    let properties = json!({"delete": archive, "absent_when": {"field": "archived", "equals": true}});
-    project.converge(thing(json!({"size": 1}), properties));
-    rest.edit("/things/id-1", |body| body["archived"] = true.into());
-    assert_eq!(project.drift()["t"], "deleted");
-    rest.edit("/things/id-1", |body| body["archived"] = false.into());
-    project.delete("s");
-    assert_eq!(rest.objects("")[0]["archived"], true);
+    for is_listed in [false, true] {
+        let rest = Rest::start();
+        let project = keyed(&rest);
+        let properties = json!({
+            "read": {"list": is_listed},
+            "delete": {"method": "PATCH", "body": {"archived": true}},
+            "absent_when": {"field": "archived", "equals": true},
+        });
+        project.converge(thing(json!({"size": 1}), properties));
+        rest.edit("/things/id-1", |body| body["archived"] = true.into());
+        assert_eq!(project.drift()["t"], "deleted");
+        rest.edit("/things/id-1", |body| body["archived"] = false.into());
+        project.delete("s");
+        assert_eq!(rest.objects("")[0]["archived"], true);
+    }
 }
 
 #[test]

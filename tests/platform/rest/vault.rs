@@ -28,16 +28,27 @@ fn vaults_policies_roles_and_engines_are_created_changed_repaired_imported_and_d
         assert!(text(&vault.get("/sys/policies/acl/app")["data"]["policy"]).contains(capability));
         assert_eq!(vault.get("/sys/mounts/app")["data"]["config"]["default_lease_ttl"], seconds);
         assert_eq!(vault.get("/auth/approle/role/app")["data"]["token_ttl"], seconds);
-        assert_eq!(tally(&project), [5, 0]);
+        assert_eq!(tally(&project), [5, 1]);
     };
 
-    let entity = text(&project.up("s", "stack.yaml")["outputs"]["entity"]);
+    let outputs = project.up("s", "stack.yaml")["outputs"].take();
+    let entity = text(&outputs["entity"]);
+    assert_eq!(outputs["secret_id"], "(secret)");
     shows(3600, "read");
 
+    // Vault accepts a mount's `config` when it is tuned, and ignores it.
+    let extra = r#"body: {default_lease_ttl: "${params.ttl}"}"#;
+    project.write("naive.yaml", project.read("stack.yaml").replace(extra, ""));
+    project.run("up s -t naive.yaml -p ttl=5h --yes").succeeds().says("does not show what was written");
+    assert_eq!(json!(project.drift()), json!({"engine": "/body/config/default_lease_ttl"}));
+
     let changed = "-t stack.yaml -p ttl=2h -p capability=list";
-    let report = changes(&project.json(&format!("up s {changed}")));
-    assert_eq!(report, ["engine:updated", "entity:updated", "policy:updated", "role:updated"]);
+    let report = project.json(&format!("up s {changed} --show-secrets"));
+    assert_eq!(changes(&report), ["engine:updated", "entity:updated", "policy:updated", "role:updated"]);
     shows(7200, "list");
+    let role_id = vault.get("/auth/approle/role/app/role-id")["data"]["role_id"].take();
+    let login = json!({"role_id": role_id, "secret_id": report["outputs"]["secret_id"]});
+    assert_eq!(vault.send("POST /auth/approle/login", login)["auth"]["lease_duration"], 7200);
 
     vault.send("PUT /sys/policies/acl/app", json!({"policy": r#"path "*" { capabilities = ["sudo"] }"#}));
     vault.send("POST /auth/approle/role/app", json!({"token_policies": ["app", "admin"]}));
@@ -61,7 +72,8 @@ fn vaults_policies_roles_and_engines_are_created_changed_repaired_imported_and_d
     {
         project.json(&format!("import s {resource_and_id} {changed}"));
     }
-    assert_eq!(changes(&project.json(&format!("up s {changed}"))), ["engine:updated", "role:updated"]);
+    let report = changes(&project.json(&format!("up s {changed}")));
+    assert_eq!(report, ["engine:updated", "login:created", "role:updated"]);
     assert_eq!(vault.get("/sys/mounts/app")["uuid"], mount);
     shows(7200, "list");
 

@@ -20,7 +20,10 @@ resources:
       envelope: data
       absent_when: {status: 400}
       create: {method: POST, path: "/sys/mounts/{id}"}
-      update: {method: POST, path: "/sys/mounts/{id}/tune"}
+      update:
+        method: POST
+        path: /sys/mounts/{id}/tune
+        body: {default_lease_ttl: "${params.ttl}"}
       replace_on: [type]
       body: {type: kv, config: {default_lease_ttl: "${params.ttl}"}}
 
@@ -42,6 +45,17 @@ resources:
       envelope: data
       body: {token_ttl: "${params.ttl}", token_policies: ["${policy.id}"]}
 
+  login:
+    type: api::Resource
+    properties:
+      path: /auth/${approle.id}/role/${role.id}/secret-id
+      id_field: secret_id_accessor
+      envelope: data
+      secret_fields: [secret_id]
+      read: false
+      update: false
+      delete: false
+
   entity:
     type: api::Resource
     properties:
@@ -52,3 +66,4 @@ resources:
 
 outputs:
   entity: {value: "${entity.id}"}
+  secret_id: {value: "${login.response.secret_id}"}

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use sinter_sdk::prelude::*;
+use sinter_sdk::time::Span;
 
 use crate::document::{Place, is_blank, is_mask, places, pointer, put, same};
 
@@ -57,10 +58,12 @@ impl Comparison<'_> {
                 Some(earlier) if is_shown(earlier) && !is_secret && !is_conversion(written, shown) => None,
                 Some(earlier) => {
                     let was_shown = old.is_some_and(|old| old.written == *earlier && is_shown(&old.shown));
-                    if !is_secret && !is_blank(shown) && (was_shown || is_shown(earlier)) {
+                    let is_unmoved = !is_secret && !is_blank(shown) && (was_shown || is_shown(earlier));
+                    let is_same = is_same_amount(written, shown);
+                    if is_unmoved && is_same.is_none() {
                         lesson.unmoved.push(pointer.clone());
                     }
-                    Some(new)
+                    (!is_unmoved || is_same != Some(false)).then_some(new)
                 }
                 None => Some(new),
             };
@@ -129,6 +132,14 @@ fn is_same_word(written: &Json, shown: &Json) -> bool {
 /// Whether the two have different types, as `1h` and `3600` do.
 fn is_conversion(written: &Json, shown: &Json) -> bool {
     !shown.is_null() && std::mem::discriminant(written) != std::mem::discriminant(shown)
+}
+
+/// Whether a number, or a time such as `2h`, is what is shown, in some unit. `None` if they are no such things.
+fn is_same_amount(written: &Json, shown: &Json) -> Option<bool> {
+    let amount = |value| Some(Span::deserialize(value).ok()?.0.as_secs_f64());
+    let (written, shown) = (amount(written)?, amount(shown)?);
+    let units = [1e-9, 1e-6, 1e-3, 1.0, 60.0, 3600.0, 86400.0];
+    Some(units.iter().any(|unit| (shown * unit - written).abs() <= written * 1e-12))
 }
 
 /// Whether two views of an object differ in no field that both have.
@@ -206,10 +217,16 @@ mod tests {
     }
 
     #[test]
-    fn a_new_value_that_is_shown_as_the_old_one_was_is_pointed_out() {
-        let (before, body, object) = (json!({"ttl": "1h"}), json!({"ttl": "2h"}), json!({"ttl": 3600}));
+    fn a_new_value_that_is_shown_as_the_old_one_was_is_drift_or_else_pointed_out() {
+        let before = json!({"a": "1h", "b": "1h", "c": "1KiB"});
+        let body = json!({"a": "2h", "b": "60m", "c": "2KiB"});
+        let object = json!({"a": 3600, "b": 3600, "c": 1024});
         let known = learn(None, &before, &object).spellings;
-        assert_eq!(of(&body, &object).learn(Some(&before), known, |_| false).unmoved, ["/ttl"]);
+        let update = of(&body, &object).learn(Some(&before), known, |_| false);
+        let repair = learn(Some(&object), &body, &object);
+        for lesson in [update, repair] {
+            assert_eq!([lesson.untaken, lesson.unmoved], [["/a"], ["/c"]]);
+        }
     }
 
     #[test]
