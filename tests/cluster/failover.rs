@@ -1,7 +1,6 @@
 //! Hosts that die or stall, and a database that does.
 
 use std::fs;
-use std::process::Command;
 
 use sinter_harness::rest::Match;
 use sinter_harness::{repository, wait_until};
@@ -129,31 +128,4 @@ fn an_answer_that_comes_while_the_database_is_down_is_not_lost() {
     deployment.postgres.resume();
     host.completes("web", &traversal);
     assert_eq!(deployment.rest.count(&Match::new("POST", "/")), 2);
-}
-
-#[test]
-fn after_a_failover_to_a_replica_that_lagged_the_stack_goes_on_from_what_is_stored() {
-    let Some(deployment) = Deployment::start() else { return };
-    let (postgres, rest, host) = (&deployment.postgres, &deployment.rest, deployment.host("only"));
-    let (network, server) =
-        (rest.hold(Match::new("POST", "/networks")), rest.hold(Match::new("POST", "/servers")));
-    let traversal = host.put("web", &pair("web"));
-    network.wait_for(1);
-    let replica = postgres.write("replica", b"").with_extension("data");
-    let data = replica.with_file_name("data");
-    postgres.crash();
-    assert!(Command::new("cp").arg("-a").args([&data, &replica]).status().unwrap().success());
-    postgres.resume();
-
-    network.release();
-    server.wait_for(1);
-    postgres.crash();
-    fs::remove_dir_all(&data).and_then(|()| fs::rename(&replica, &data)).unwrap();
-    postgres.resume();
-    server.release();
-
-    host.completes("web", &traversal);
-    assert_eq!(host.metric("leases_lost_total"), 1);
-    // The replica knew the network's key, so the repeated create made no second one.
-    assert_eq!((rest.count(&Match::new("POST", "/networks")), rest.names("/networks").len()), (2, 1));
 }

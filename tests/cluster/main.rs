@@ -3,4 +3,6 @@
 mod commands;
 mod deployment;
 mod failover;
+mod lost_commits;
 mod sharing;
+mod upgrade;

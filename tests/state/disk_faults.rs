@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use sinter_engine::record::{self};
+use sinter_engine::record;
 use sinter_engine::report::Outcome;
-use sinter_engine::request::{Command, Desired, Options, Receipt};
+use sinter_engine::request::{Command, DesiredState, Options, Receipt};
 use sinter_harness::rest::Match;
 use sinter_harness::{Rest, wait_for, wait_until};
 use sinter_model::Value;
@@ -54,7 +54,7 @@ impl World {
         let text = format!("resources:\n{}", (0..CHAIN).map(link).collect::<String>());
         let template = File { name: "stack.yaml".into(), text: text.into() };
         let bundle = Bundle { template, files: BTreeMap::new(), environments: Vec::new() };
-        let desired = Desired::new(bundle, Value::empty_map());
+        let desired = DesiredState::new(bundle, Value::empty_map());
         let up = Command::Up { desired, replace: Vec::new(), options: Options::default() };
         self.tasks.block_on(host.submit(stack, up.into()))
     }

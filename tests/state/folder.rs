@@ -5,6 +5,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
+use sinter_engine::record;
 use sinter_store::{Error, Key, Location, Store};
 use tempfile::TempDir;
 
@@ -111,10 +112,51 @@ fn state_from_a_newer_release_is_refused() {
     let database = redb::Database::open(folder.path("state.redb")).unwrap();
     let transaction = database.begin_write().unwrap();
     let meta = redb::TableDefinition::<&str, &[u8]>::new("meta");
-    transaction.open_table(meta).unwrap().insert("format", &2_u32.to_be_bytes()[..]).unwrap();
+    transaction.open_table(meta).unwrap().insert("format", &u32::MAX.to_be_bytes()[..]).unwrap();
     transaction.commit().unwrap();
     drop(database);
     folder.assert_refused_untouched(None, "newer release");
+}
+
+#[test]
+fn an_older_format_is_raised_by_the_first_commit_and_not_by_reading() {
+    let folder = Folder::used();
+    let swap_format = |format: u32| {
+        let database = redb::Database::open(folder.path("state.redb")).unwrap();
+        let transaction = database.begin_write().unwrap();
+        let mut meta = transaction.open_table(redb::TableDefinition::<&str, &[u8]>::new("meta")).unwrap();
+        let before = meta.insert("format", &format.to_be_bytes()[..]).unwrap().unwrap().value().to_vec();
+        drop(meta);
+        transaction.commit().unwrap();
+        u32::from_be_bytes(before.try_into().unwrap())
+    };
+    let present = swap_format(1);
+    assert!(present >= record::FORMAT.into(), "a release that cannot read the records must refuse the store");
+    folder.assert_whole();
+    assert_eq!(swap_format(1), 1);
+    commit(&folder.open().unwrap(), [change("web", [put("key", "value")])]);
+    assert_eq!(swap_format(1), present);
+}
+
+#[test]
+fn damage_to_the_last_commit_is_refused_after_a_clean_exit_and_undoes_it_after_a_kill() {
+    let folder = Folder::used();
+    let (file, store) = (folder.path("state.redb"), folder.open().unwrap());
+    commit(&store, [change("web", [put("earlier", "")])]);
+    commit(&store, [change("web", [put("the last commit", "")])]);
+    let killed = fs::read(&file).unwrap();
+    store.close();
+    let closed = fs::read(&file).unwrap();
+    let damage = |mut bytes: Vec<u8>| {
+        while let Some(offset) = bytes.windows(8).position(|text| text == b"the last") {
+            bytes[offset] = 0;
+        }
+        fs::write(&file, bytes).unwrap();
+    };
+    damage(closed);
+    folder.assert_refused_untouched(None, "is damaged");
+    damage(killed);
+    assert_eq!(rows(&folder.open().unwrap(), "web"), [row("earlier", ""), row("key", "value")]);
 }
 
 #[test]

@@ -3,9 +3,9 @@
 use std::sync::{Arc, Barrier, mpsc};
 use std::thread;
 
-use sinter_harness::{PATIENCE, Postgres, wait_until};
-use sinter_model::commit::Commit;
-use sinter_store::{Cluster, Key, Message, MessageId, Role, Signal, Store};
+use sinter_harness::{PATIENCE, Postgres, Running, wait_until};
+use sinter_model::commit::{Commit, Write};
+use sinter_store::{Cluster, Key, Loss, Message, MessageId, Role, Signal, Store};
 
 use crate::rows::{change, commit, put, refusal, row, rows, try_commit};
 
@@ -33,6 +33,12 @@ impl Database {
 
     fn sql(&self, statement: &str) -> String {
         self.server.sql(&self.url, statement)
+    }
+
+    fn cut_connections(&self) {
+        self.sql(
+            "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE application_name = 'sinter'",
+        );
     }
 }
 
@@ -62,7 +68,7 @@ fn a_database_that_cannot_be_used_is_refused_with_the_reason_and_without_the_pas
     let open = |url: &str, key| refusal(Store::open_with(&url.parse().unwrap(), key));
     let key = || Some(database.key.clone());
     database.open().unwrap();
-    database.sql("UPDATE sinter_meta SET format = 2");
+    database.sql("UPDATE sinter_meta SET format = format + 1");
     for (message, fault) in [
         (open(&database.url, None), "needs SINTER_KEY"),
         (open(&database.url, key()), "newer release"),
@@ -140,6 +146,7 @@ fn each_root_of_which_the_database_has_lost_a_commit_is_lost_and_the_others_go_o
     let mut lost = try_commit(&store, all("second")).unwrap();
     lost.sort();
     assert_eq!(lost, roots(["ahead", "behind", "gone"]));
+    assert_eq!(names.map(|root| cluster.take_loss(root, Loss::Idle)), [false, true, true, false]);
     let values = names.map(|root| rows(&store, root));
     assert_eq!(values, ["first", "first", "first", "second"].map(|value| vec![row("k", value)]));
 
@@ -152,17 +159,74 @@ fn each_root_of_which_the_database_has_lost_a_commit_is_lost_and_the_others_go_o
 }
 
 #[test]
-fn a_lost_commit_is_noticed_on_connecting_by_a_host_that_has_nothing_to_write() {
+fn a_lost_commit_is_noticed_on_connecting_also_after_the_lease_was_given_back() {
     let Some(database) = Database::start() else { return };
     let (store, cluster) = database.host();
-    cluster.claim(&roots(["db", "web"])).unwrap();
-    try_commit(&store, ["db", "web"].map(|root| change(root, [put("k", "v")]))).unwrap();
-    database.sql("UPDATE sinter_roots SET commits = 0 WHERE name = 'web'");
+    let names = ["held", "purged", "released", "whole"];
+    cluster.claim(&roots(names)).unwrap();
+    try_commit(&store, names.map(|root| change(root, [put("k", "v")]))).unwrap();
+    try_commit(&store, [change("purged", [Write::Delete("k".into())])]).unwrap();
+    cluster.release(&roots(["purged", "released"])).unwrap();
+    database.sql("UPDATE sinter_roots SET commits = 0, running = (name = 'held') WHERE name <> 'whole'");
+    database.cut_connections();
 
-    let (tell, heard) = mpsc::channel();
-    cluster.start(Role::Visitor, move |signal| drop(tell.send(signal)));
-    while heard.recv_timeout(PATIENCE).unwrap() != Signal::Connected {}
-    assert_eq!((cluster.holds("db"), cluster.holds("web")), (true, false));
+    wait_until("a new connection", || cluster.ping().is_ok());
+    assert_eq!((cluster.holds("held"), cluster.holds("whole")), (false, true));
+    assert_eq!(cluster.losses(Loss::Running), roots(["held"]));
+    assert_eq!(cluster.losses(Loss::Idle), roots(["released"]));
+    cluster.release(&roots(["held"])).unwrap();
+    assert_eq!(database.host().1.claim(&roots(["held"])).unwrap(), [], "nobody else may carry it on");
+}
+
+#[test]
+fn the_holder_never_reads_its_root_from_a_server_that_lags() {
+    let Some(database) = Database::start() else { return };
+    let (store, cluster) = database.host();
+    cluster.claim(&roots(["web"])).unwrap();
+    try_commit(&store, [change("web", [put("k", "v")])]).unwrap();
+    database.sql(
+        "CREATE TABLE later AS TABLE sinter_rows; DELETE FROM sinter_rows; UPDATE sinter_roots SET commits = 0",
+    );
+    let given_up =
+        || database.sql("SELECT count(*) FROM pg_stat_activity WHERE application_name = 'sinter'") == "1";
+    thread::scope(|scope| {
+        let reader = scope.spawn(|| rows(&store, "web"));
+        wait_until("the reader to give its connection up", || reader.is_finished() || given_up());
+        database.sql("INSERT INTO sinter_rows TABLE later; UPDATE sinter_roots SET commits = 1");
+        assert_eq!(reader.join().unwrap(), [row("k", "v")]);
+    });
+}
+
+#[test]
+fn older_tables_are_upgraded_by_a_server_or_by_a_command_that_is_alone_and_then_keep_older_hosts_out() {
+    let Some(database) = Database::start() else { return };
+    commit(&database.open().unwrap(), [change("web", [put("k", "v")])]);
+    let downgrade = "DROP FUNCTION sinter_refuse_older CASCADE; DELETE FROM sinter_hosts;
+                     ALTER TABLE sinter_hosts DROP format; UPDATE sinter_meta SET format = 1";
+    let (join, renew) = (
+        "INSERT INTO sinter_hosts SELECT count(*), true, now() + interval '1 hour' FROM sinter_hosts",
+        "UPDATE sinter_hosts SET expires = now() WHERE id = 0",
+    );
+    let format = || database.sql("SELECT format FROM sinter_meta");
+    database.sql(downgrade);
+    database.sql(join);
+
+    let (store, cluster) = database.host();
+    assert_eq!(rows(&store, "web"), [row("k", "v")]);
+    assert!(refusal(cluster.claim(&roots(["web"]))).contains("in use by an older release"));
+    assert_eq!(format(), "1");
+
+    cluster.set_role(Role::Server);
+    cluster.claim(&roots(["web"])).unwrap();
+    assert_eq!(format(), "2");
+    for statement in [join, renew] {
+        let mut psql = database.server.program("psql");
+        Running::start(psql.args(["-Xc", statement, &database.url])).wait().exits(1).says("upgrade sinter");
+    }
+
+    database.sql(downgrade);
+    database.host().1.claim(&roots(["web"])).unwrap();
+    assert_eq!(format(), "2");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
-use sinter_engine::record::{self};
+use sinter_engine::record;
 use sinter_model::commit::{Commit, Write};
 use sinter_model::provider::Build;
 use sinter_store::{Row, Store};

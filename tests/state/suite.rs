@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sinter_engine::record::{self};
+use sinter_engine::record;
 use sinter_harness::Postgres;
 use sinter_model::commit::{Commit, Write};
 use sinter_store::{ANNOUNCEMENTS_KEPT, Key, Location, Root, SPARE_COMPONENTS, Store, Summary};
@@ -278,7 +278,7 @@ fn a_faulty_backup_restores_nothing(place: &Place) {
     };
     for (bytes, fault) in [
         (Vec::new(), "not a file that `sinter backup` wrote"),
-        (changed(17), "newer release"),
+        (changed(16), "newer release"),
         (changed(20), "wrong key"),
         (changed(40), "damaged at frame 1"),
         (changed(50), "cut short"),

@@ -10,8 +10,9 @@ use crate::batch::Part;
 use crate::key::KeyId;
 use crate::{Error, Result};
 
-/// The version of the tables and of the encryption. The engine versions the records inside the rows.
-pub(crate) const FORMAT: u32 = 1;
+/// The version of the tables, of the encryption and of a backup. It rises with that of the engine's records too, so
+/// that an older release refuses the whole state. A store gets it with the first write, and never by being read.
+pub(crate) const FORMAT: u32 = 2;
 
 /// How many of the latest announcements a store keeps.
 pub const ANNOUNCEMENTS_KEPT: u64 = 65_536;
@@ -72,6 +73,11 @@ pub(crate) trait Backend: Send + Sync {
     fn commit(&self, parts: &[Part]) -> Result<Vec<Arc<str>>>;
 
     fn view(&self) -> Result<Box<dyn View>>;
+
+    /// A view that has every commit to `root`, if this host holds its lease.
+    fn view_of(&self, _root: &str) -> Result<Box<dyn View>> {
+        self.view()
+    }
 
     /// Stores a component if it is absent, and then drops the oldest that nothing uses.
     fn keep_component(&self, build: Build, bytes: &[u8]) -> Result<()>;

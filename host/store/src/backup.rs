@@ -5,13 +5,12 @@ use std::io::{self, Read, Write};
 
 use serde::Serialize;
 
-use crate::backend::{ANNOUNCEMENT, Entry, Replace, Sink};
+use crate::backend::{ANNOUNCEMENT, Entry, FORMAT, Replace, Sink};
 use crate::key::{KeyId, Sealer, random};
 use crate::local::Folder;
 use crate::{Error, Key, Location, Result, Store};
 
 const MAGIC: &[u8; 14] = b"sinter-backup\n";
-const VERSION: u32 = 1;
 const HEADER: usize = MAGIC.len() + 4 + size_of::<KeyId>() + 16;
 
 /// A frame is sent once it holds this much.
@@ -50,7 +49,7 @@ pub fn looks_like_backup(input: &mut dyn Read) -> bool {
 impl Store {
     /// Writes the store as one commit left it, while other commits go on.
     pub fn backup(&self, output: &mut dyn Write) -> Result<Summary> {
-        let header = [&MAGIC[..], &VERSION.to_be_bytes(), &self.key.id(), &random::<16>()].concat();
+        let header = [&MAGIC[..], &FORMAT.to_be_bytes(), &self.key.id(), &random::<16>()].concat();
         output.write_all(&header).map_err(unwritable)?;
         let mut frames = FrameWriter { output, header, sealer: self.key.sealer(), index: 0 };
 
@@ -224,8 +223,8 @@ fn read_header(input: &mut dyn Read) -> Result<(Vec<u8>, KeyId)> {
     let rest = rest.ok_or_else(|| Error::Backup("is not a file that `sinter backup` wrote".into()))?;
     let (version, rest) = rest.split_first_chunk().ok_or_else(cut_short)?;
     let found = u32::from_be_bytes(*version);
-    if found > VERSION {
-        return Err(Error::Newer { place: "the backup".into(), found, supported: VERSION });
+    if found > FORMAT {
+        return Err(Error::Newer { place: "the backup".into(), found, supported: FORMAT });
     }
     let key_id = *rest.first_chunk().ok_or_else(cut_short)?;
     Ok((header, key_id))

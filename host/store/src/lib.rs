@@ -24,7 +24,7 @@ pub use error::{Error, Result};
 pub use key::Key;
 pub use local::{Disk, Memory};
 pub use location::Location;
-pub use postgres::{Address, Cluster, Message, MessageId, Role, Signal, Survey};
+pub use postgres::{Address, Cluster, Loss, Message, MessageId, Role, Signal, Survey};
 pub use store::{Snapshot, Store};
 
 /// No mutex here guards anything that a panic could leave half changed.

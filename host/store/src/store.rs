@@ -98,7 +98,7 @@ impl Store {
 
     /// One root's rows as one commit left them. It holds a transaction open, so drop it soon.
     pub fn snapshot(&self, root: &str) -> Result<Snapshot> {
-        Ok(Snapshot { view: self.backend.view()?, store: self.clone(), root: root.to_owned() })
+        Ok(Snapshot { view: self.backend.view_of(root)?, store: self.clone(), root: root.to_owned() })
     }
 
     /// The roots after `after`, by name.

@@ -163,6 +163,23 @@ impl Postgres {
         });
     }
 
+    /// Restarts, and keeps the data as it is now, as a replica would that gets no more from here on.
+    #[track_caller]
+    pub fn leave_replica_behind(&self) {
+        self.crash();
+        Running::start(self.program("/bin/cp").args(["-a", "data", "replica"])).wait().succeeds();
+        self.resume();
+    }
+
+    /// Puts that replica in the server's place.
+    #[track_caller]
+    pub fn fail_over(&self) {
+        self.crash();
+        let [data, replica] = ["data", "replica"].map(|name| self.folder.path().join(name));
+        fs::remove_dir_all(&data).and_then(|()| fs::rename(&replica, &data)).expect("there is a replica");
+        self.resume();
+    }
+
     /// One of PostgreSQL's programs, such as `pg_dump`, or with a whole path any other, run as the server is.
     pub fn program(&self, name: impl AsRef<Path>) -> Command {
         let mut command = Command::new(self.programs.join(name));

@@ -153,7 +153,8 @@ impl Writer {
                 Instant::now()
             });
             status.send_modify(|status| status.trouble = Some((since, error.to_string())));
-            if matches!(error, sinter_store::Error::Key(_)) || since.elapsed() >= self.patience() {
+            let is_final = matches!(error, sinter_store::Error::Key(_) | sinter_store::Error::Newer { .. });
+            if is_final || since.elapsed() >= self.patience() {
                 return Err(Stopped(error.to_string()));
             }
             thread::sleep(pause);

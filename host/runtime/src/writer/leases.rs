@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 
 use sinter_engine::Input;
 use sinter_engine::record::{self, encode};
-use sinter_engine::request::{Receipt, Refusal};
-use sinter_store::{Cluster, MessageId, Role, Signal, Survey};
+use sinter_engine::request::{Command, Receipt, Refusal};
+use sinter_store::{Cluster, Loss, MessageId, Role, Signal, Survey};
 
 use super::slot::{Asker, Client, Job, Slot, Taken};
 use super::{Message, STOPPING, Writer};
@@ -109,10 +109,15 @@ impl Writer {
         if std::mem::take(&mut leases.disconnected) {
             // With nothing to commit, this is how the host comes to say so, and in time to give up.
             self.persist(|| cluster.ping())?;
+            // A failover may have lost them.
+            self.kept_builds.clear();
         }
         if survey_due {
             for root in self.roots.names().iter().filter(|root| !cluster.holds(root)) {
                 self.lose(root, Vec::new());
+            }
+            for root in cluster.losses(Loss::Running) {
+                self.leases_mut().await_claim(root, Job::Input(Input::Resume));
             }
             self.balance(&cluster)?;
         }
@@ -134,7 +139,10 @@ impl Writer {
     /// Drops a root that another host may have by now. `taken` were in a commit that was refused.
     pub(super) fn lose(&mut self, root: &Arc<str>, taken: Vec<Taken>) {
         let Some(mut slot) = self.roots.remove(root) else { return };
-        tracing::warn!(stack = &**root, "this host has lost the stack's lease, and leaves it to another");
+        tracing::warn!(
+            stack = &**root,
+            "this host has lost the stack's lease, and drops what it had in memory"
+        );
         self.shared.metrics.leases_lost.inc();
         let taken = taken.into_iter().map(|taken| (taken.request, taken.asker));
         let requests: Vec<_> = taken.chain(slot.take_requests()).collect();
@@ -151,27 +159,48 @@ impl Writer {
         self.leases.as_mut().expect("only a host of a shared store tends leases")
     }
 
-    /// Takes those of the leases that are free, and opens their roots.
-    fn claim(&mut self, cluster: &Cluster, roots: impl IntoIterator<Item = Arc<str>>) -> Result<(), Stopped> {
+    /// Takes those of the leases that are free, and opens their roots. Returns those whose traversal it fails,
+    /// because the database has lost commits.
+    fn claim(
+        &mut self,
+        cluster: &Cluster,
+        roots: impl IntoIterator<Item = Arc<str>>,
+    ) -> Result<Vec<Arc<str>>, Stopped> {
         let roots: BTreeSet<_> = roots.into_iter().filter(|root| !self.roots.contains(root)).collect();
         if roots.is_empty() || self.draining {
-            return Ok(());
+            return Ok(Vec::new());
         }
-        let roots = Vec::from_iter(roots);
+        let (roots, mut failed) = (Vec::from_iter(roots), Vec::new());
         for root in self.persist(|| cluster.claim(&roots))? {
             self.open(&root);
-            if self.shared.carry_on == CarryOn::All {
+            let is_rewound = cluster.take_loss(&root, Loss::Running);
+            if is_rewound {
+                // Before any other job, so that the traversal begins nothing new.
+                self.queue(root.clone(), Job::Input(Input::Fault(Loss::REASON.into())));
+                failed.push(root.clone());
+            }
+            if is_rewound || self.shared.carry_on == CarryOn::All {
                 self.queue(root, Job::Input(Input::Resume));
             }
         }
-        Ok(())
+        Ok(failed)
     }
 
     fn claim_or_forward(&mut self, cluster: &Cluster) -> Result<(), Stopped> {
         let jobs = std::mem::take(&mut self.leases_mut().unclaimed);
-        self.claim(cluster, jobs.iter().map(|(root, _)| root.clone()))?;
+        let failed = self.claim(cluster, jobs.iter().map(|(root, _)| root.clone()))?;
         for (root, job) in jobs {
             match job {
+                // Its sender cannot know of the loss yet.
+                Job::Request(request, Asker::Here(client))
+                    if matches!(
+                        request.command,
+                        Command::Up { .. } | Command::Open { .. } | Command::Repair { .. }
+                    ) && (failed.contains(&root) || cluster.take_loss(&root, Loss::Idle)) =>
+                {
+                    let reason = format!("{}. Then send this request again", Loss::REASON);
+                    client.answer(Err(Refusal::Invalid(reason).into()));
+                }
                 job if self.roots.contains(&root) => self.queue(root, job),
                 Job::Request(_, Asker::Here(client)) if self.draining => client.turn_away(STOPPING),
                 Job::Request(request, Asker::Here(client)) => {
@@ -218,7 +247,7 @@ impl Writer {
         }
         // Their holders may have let go since.
         let unanswered: Vec<_> = forwarded.values().map(|it| it.root.clone()).collect();
-        self.claim(cluster, unanswered)
+        self.claim(cluster, unanswered).map(drop)
     }
 
     fn read_inbox(&mut self, cluster: &Cluster) -> Result<(), Stopped> {

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::ErrorKind;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use redb::{Database, ReadableDatabase};
@@ -14,7 +15,7 @@ use super::Disk;
 use super::resync::Resync;
 use super::staged::Staged;
 use super::tables::{self, Reader, Writer};
-use crate::backend::{Backend, Numbered, Replace, Sink, View, not_empty, require_format};
+use crate::backend::{Backend, FORMAT, Numbered, Replace, Sink, View, not_empty, require_format};
 use crate::batch::Part;
 use crate::key::KeyId;
 use crate::{Error, Result, Root, Row, hold};
@@ -31,6 +32,8 @@ pub(crate) struct Local {
     cursor: Mutex<u64>,
     /// The builds that this process has asked to keep.
     in_use: Mutex<BTreeSet<Build>>,
+    /// The file has an older release's format, until the first commit.
+    is_older: AtomicBool,
 }
 
 struct OpenFile {
@@ -68,14 +71,21 @@ impl Local {
         let is_new = disk.size().map_err(|error| Error::unavailable(place, error))? == 0;
         let disk: Arc<dyn Disk> = Arc::new(Resync::new(disk));
         let file = OpenFile { instance: Instance::open(&disk, place)?, disk, _lock: lock };
-        let local =
-            Self { place: place.into(), file: Some(file).into(), cursor: 0.into(), in_use: Mutex::default() };
+        let local = Self {
+            place: place.into(),
+            file: Some(file).into(),
+            cursor: 0.into(),
+            in_use: Mutex::default(),
+            is_older: false.into(),
+        };
         if is_new {
             let key = first_key.ok_or_else(|| Error::damaged(place, "its file is empty"))?;
             local.write(|writer| guard(place, || writer.reset(&key)))?;
         }
         let view = local.read()?;
-        require_format(place, view.get(Reader::format)?)?;
+        let format = view.get(Reader::format)?;
+        require_format(place, format)?;
+        local.is_older.store(format < FORMAT, Ordering::Relaxed);
         *hold(&local.cursor) = view.get(Reader::last_announcement)?;
         Ok(local)
     }
@@ -118,7 +128,13 @@ impl Local {
 impl Backend for Local {
     fn commit(&self, parts: &[Part]) -> Result<Vec<Arc<str>>> {
         let mut cursor = hold(&self.cursor);
-        *cursor = self.write(|writer| guard(&self.place, || writer.apply(parts, *cursor)))?;
+        *cursor = self.write(|writer| {
+            if self.is_older.load(Ordering::Relaxed) {
+                guard(&self.place, || writer.raise_format())?;
+            }
+            guard(&self.place, || writer.apply(parts, *cursor))
+        })?;
+        self.is_older.store(false, Ordering::Relaxed);
         Ok(Vec::new())
     }
 

@@ -101,15 +101,18 @@ impl Writer {
         for table in self.0.list_tables()?.collect::<Vec<_>>() {
             self.0.delete_table(table)?;
         }
-        let mut meta = self.0.open_table(META)?;
-        meta.insert("format", &FORMAT.to_be_bytes()[..])?;
-        meta.insert("key", &key[..])?;
+        self.raise_format()?;
+        self.0.open_table(META)?.insert("key", &key[..])?;
         self.0.open_table(ROOTS)?;
         self.0.open_table(ROWS)?;
         self.0.open_table(ANNOUNCEMENTS)?;
         self.0.open_table(COMPONENTS)?;
         self.0.open_table(ARRIVALS)?;
         Ok(())
+    }
+
+    pub fn raise_format(&self) -> Result<()> {
+        Ok(self.0.open_table(META)?.insert("format", &FORMAT.to_be_bytes()[..]).map(drop)?)
     }
 
     /// Numbers the announcements from `cursor + 1`, and returns the last number.

@@ -3,8 +3,9 @@
 #[cfg(test)]
 mod tests;
 
+use std::ffi::OsString;
 use std::net::IpAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 use std::{env, fmt};
@@ -59,7 +60,9 @@ impl FromStr for Address {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        Self::parse(text, &|name| env::var_os(name))
+        // A service often has no `HOME`, and libpq then asks the system.
+        let home = |name: &str| env::home_dir().filter(|_| name == "HOME").map(OsString::from);
+        Self::parse(text, &|name| home(name).or_else(|| env::var_os(name)))
             .map_err(|fault| Error::Refused(format!("the state's postgres:// URL is invalid: {fault}")))
     }
 }
@@ -111,7 +114,7 @@ fn servers(given: &Parameters) -> Result<Vec<Server>, String> {
                 .map(|text| text.copied().filter(|text| !text.is_empty()));
         let port = port.map_or(Ok(PORT), |port| port.trim().parse());
         Ok(Server {
-            host: host.or(address).ok_or("it names no host")?.into(),
+            host: host.or(address).unwrap_or(socket_folder()).into(),
             address: address
                 .map(str::parse)
                 .transpose()
@@ -120,6 +123,12 @@ fn servers(given: &Parameters) -> Result<Vec<Server>, String> {
         })
     };
     (0..count).map(server).collect()
+}
+
+/// Where libpq looks if no host is named: as Linux distributions build it, or else as its makers do.
+fn socket_folder() -> &'static str {
+    const USUAL: &str = "/var/run/postgresql";
+    if Path::new(USUAL).is_dir() { USUAL } else { "/tmp" }
 }
 
 fn config(given: &Parameters) -> Result<Config, String> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Postgres, Role, Signal};
+use super::{Loss, Postgres, Role, Signal, format};
 use crate::key::random;
 use crate::{Error, Key, Result};
 
@@ -78,9 +78,21 @@ impl Cluster {
         self.postgres.write(async |connection| connection.query(text, &[&host]).await.map(drop))
     }
 
-    /// Fails if the database cannot be reached.
+    /// Fails if the database cannot be reached, or a newer release has upgraded it.
     pub fn ping(&self) -> Result<()> {
-        self.postgres.write(async |connection| connection.run("SELECT").await)
+        let place = &self.postgres.connector.place;
+        self.postgres.write(async |connection| format::stored(connection, place).await.map(drop))
+    }
+
+    /// The roots of which the database has lost commits, until each is taken. They are found by whichever call
+    /// first writes after a failover, before it does so. It does not block.
+    pub fn losses(&self, kind: Loss) -> Vec<Arc<str>> {
+        self.postgres.membership.ledger.losses(kind)
+    }
+
+    /// True once for each loss. It does not block.
+    pub fn take_loss(&self, root: &str, kind: Loss) -> bool {
+        self.postgres.membership.ledger.take_loss(root, kind)
     }
 
     /// Whether this host has the lease, as far as it knows. It does not block.
@@ -116,23 +128,31 @@ impl Cluster {
         })
     }
 
-    /// Whatever the result, this host no longer holds them.
+    /// Whatever the result, this host no longer holds them. One with a [`Loss::Running`] stays a stray, so that
+    /// no other host carries it on.
     pub fn release(&self, roots: &[Arc<str>]) -> Result<()> {
         self.postgres.membership.forget(roots);
         let Some(host) = self.postgres.membership.id() else { return Ok(()) };
         // A release that a crash undoes leaves a stray, which the next survey finds. So it need not be synced.
         let text = "WITH unused AS (
                         DELETE FROM sinter_roots WHERE name = ANY ($2) AND holder = $1 AND running IS NULL
+                        RETURNING name
                     ), used AS (
                         UPDATE sinter_roots SET holder = NULL
                         WHERE name = ANY ($2) AND holder = $1 AND running IS NOT NULL
                     )
-                    SELECT set_config('synchronous_commit', 'off', true),
+                    SELECT array(SELECT name FROM unused), set_config('synchronous_commit', 'off', true),
                            (SELECT pg_notify('sinter', $3) FROM sinter_inbox
                             WHERE expires > now() AND reply IS NULL AND root = ANY ($2) LIMIT 1)::text";
         let signal = Signal::Mail.encode(host);
         self.postgres.write(async |connection| {
-            connection.query(text, &[&host, &names(roots), &signal]).await.map(drop)
+            let kept = self.losses(Loss::Running);
+            let roots: Vec<_> = roots.iter().filter(|root| !kept.contains(root)).cloned().collect();
+            let row = connection.query_one(text, &[&host, &names(&roots), &signal]).await?;
+            row.get::<_, Vec<&str>>(0)
+                .into_iter()
+                .for_each(|root| self.postgres.membership.ledger.forget(root));
+            Ok(())
         })
     }
 

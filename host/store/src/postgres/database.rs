@@ -5,16 +5,14 @@ use std::sync::{Arc, Mutex};
 use sinter_model::provider::Build;
 
 use super::connection::{Connection, Connector, Driver};
+use super::format::{self, OlderHosts};
 use super::membership::Membership;
 use super::view::Pool;
 use super::{Address, transaction};
-use crate::backend::{Backend, Entry, FORMAT, Replace, Sink, View, join_builds, not_empty, require_format};
+use crate::backend::{Backend, Entry, Replace, Sink, View, join_builds, not_empty};
 use crate::batch::Part;
 use crate::key::KeyId;
 use crate::{Error, Key, Result, SPARE_COMPONENTS, hold};
-
-/// What brings the tables from each format to the next, starting with none.
-const MIGRATIONS: [&str; FORMAT as usize] = [include_str!("schema.sql")];
 
 /// A restore sends its rows once they hold this many bytes.
 const RESTORE_CHUNK: usize = 4 << 20;
@@ -32,12 +30,12 @@ impl Postgres {
     pub fn open(address: &Address, key: &Key) -> Result<Self> {
         let (mut connector, driver) = Connector::start(address)?;
         let connection = connector.block_on(connector.connect())?;
-        connector.schema = connector.block_on(find_schema(&connection, &connector.place))?;
+        connector.schema = connector.block_on(format::find_schema(&connection, &connector.place))?;
         let place = &connector.place;
         connector.block_on(async {
             connector.enter_schema(&connection).await?;
-            if stored_format(&connection, place).await? < FORMAT {
-                migrate(&connection, place, &key.id()).await?;
+            if format::stored(&connection, place).await? == 0 {
+                format::upgrade(&connection, place, &key.id(), OlderHosts::Spare).await?;
             }
             let stored: Vec<u8> = connection.query_one("SELECT key_id FROM sinter_meta", &[]).await?.get(0);
             let stored = stored.try_into().map_err(|_| Error::damaged(place, "it does not give its key"))?;
@@ -58,7 +56,11 @@ impl Postgres {
         let mut writer = hold(&self.writer);
         let connection = match writer.take().filter(Connection::is_usable) {
             Some(connection) => connection,
-            None => self.connector.block_on(self.connector.connect())?,
+            None => self.connector.block_on(async {
+                let connection = self.connector.connect().await?;
+                // It may lead to another server.
+                self.membership.audit(&connection).await.map(|()| connection)
+            })?,
         };
         // Dropping it after an error also ends any transaction that `work` began.
         let value = work(&connection)?;
@@ -110,20 +112,24 @@ impl Backend for Postgres {
         let lost = self.write(async |connection| {
             let lost = transaction::commit(connection, host, parts, &leases).await?;
             if !lost.is_empty() {
-                self.membership.drop_rewound(connection).await?;
+                self.membership.audit(connection).await?;
             }
             Ok(lost)
         })?;
         let lost: Vec<Arc<str>> = lost.into_iter().map(Arc::from).collect();
         if lost.is_empty() {
-            self.membership.count_commit(roots());
+            self.membership.count_commit(roots().zip(leases));
         }
         self.membership.forget(&lost);
         Ok(lost)
     }
 
     fn view(&self) -> Result<Box<dyn View>> {
-        Ok(Box::new(self.pool.view()?))
+        Ok(Box::new(self.pool.view(&|| None)?))
+    }
+
+    fn view_of(&self, root: &str) -> Result<Box<dyn View>> {
+        Ok(Box::new(self.pool.view(&|| self.membership.lease(root))?))
     }
 
     fn keep_component(&self, build: Build, bytes: &[u8]) -> Result<()> {
@@ -144,6 +150,7 @@ impl Backend for Postgres {
 
     fn replace(&self, what: Replace, key: KeyId, fill: &mut dyn FnMut(Sink) -> Result<()>) -> Result<()> {
         self.with_writer(|connection| {
+            self.connector.block_on(format::upgrade(connection, &self.connector.place, &key, OlderHosts::Spare))?;
             self.connector.block_on(self.begin_replacing(connection, what))?;
             let (mut chunk, mut size) = (Vec::new(), 0);
             fill(&mut |entry| {
@@ -173,47 +180,6 @@ impl Backend for Postgres {
         self.pool.close();
         hold(&self.writer).take();
     }
-}
-
-/// The first schema in the search path that has the tables, or else the one in which they would be made.
-async fn find_schema(connection: &Connection, place: &str) -> Result<Option<Arc<str>>> {
-    let text = "SELECT current_schema()::text, array(
-                    SELECT schemaname::text FROM pg_tables
-                    WHERE tablename = 'sinter_meta' AND schemaname = ANY (current_schemas(false))
-                    ORDER BY array_position(current_schemas(false), schemaname))";
-    let row = connection.query_one(text, &[]).await?;
-    let found: Vec<&str> = row.get(1);
-    if let [first, second, ..] = found[..] {
-        tracing::warn!(
-            "{place} has a state in the schema {first:?}, which is used, and another in {second:?}; \
-             `options=-csearch_path%3DSCHEMA` in the URL chooses one"
-        );
-    }
-    Ok(found.first().copied().or(row.get(0)).map(Arc::from))
-}
-
-/// 0 if there are no tables yet.
-async fn stored_format(connection: &Connection, place: &str) -> Result<u32> {
-    // Unlike `to_regclass`, this sees tables that another host made during our transaction.
-    let text = "SELECT FROM pg_tables WHERE tablename = 'sinter_meta' AND schemaname = current_schema()";
-    if connection.query(text, &[]).await?.is_empty() {
-        return Ok(0);
-    }
-    let found =
-        connection.query_one("SELECT format FROM sinter_meta", &[]).await?.get::<_, i32>(0).cast_unsigned();
-    require_format(place, found).map(|()| found)
-}
-
-/// Hosts that start together take turns, and all but the first find nothing to do.
-async fn migrate(connection: &Connection, place: &str, key: &KeyId) -> Result<()> {
-    connection.run("BEGIN; SELECT pg_advisory_xact_lock(hashtext('sinter migration'))").await?;
-    let found = stored_format(connection, place).await?;
-    for migration in &MIGRATIONS[found as usize..] {
-        connection.run(migration).await?;
-    }
-    let text = "INSERT INTO sinter_meta (format, key_id) VALUES ($1, $2) ON CONFLICT (single) DO UPDATE SET format = $1";
-    connection.query(text, &[&FORMAT.cast_signed(), &&key[..]]).await?;
-    connection.run("COMMIT").await
 }
 
 async fn put_component(connection: &Connection, build: Build, bytes: &[u8]) -> Result<()> {

@@ -70,6 +70,10 @@ impl Dial<'_> {
             Err(first) if mode == SslMode::Prefer && self.may_work_in_clear(&first) => {
                 let second =
                     config.ssl_mode(SslMode::Disable).connect(tls.connector(SslMode::Disable)?).await;
+                if let (Some(cause), Ok(_)) = (sinter_trust::cause(&first), &second) {
+                    let (place, cause) = (self.place, sinter_trust::explain(cause));
+                    tracing::warn!("{place} is used without TLS, as sslmode=prefer allows: {cause}");
+                }
                 second.map_err(|second| {
                     self.summary(
                         [first, second].iter().map(|error| (server, explain(self.place, error))).collect(),

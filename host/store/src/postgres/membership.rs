@@ -8,6 +8,9 @@ use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 
 use super::connection::{Connection, Connector};
+use super::format::{self, OlderHosts};
+use super::ledger::{self, Ledger, Position};
+use crate::backend::FORMAT;
 use crate::key::{KeyId, random};
 use crate::{Error, Result, hold};
 
@@ -66,24 +69,17 @@ impl Signal {
     }
 }
 
-/// Ordered as the history of a root goes.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Lease {
-    pub epoch: i64,
-    /// The commits that are known to be stored, by which one that is tried again takes effect once.
-    pub commits: i64,
-}
-
 /// One row of `sinter_hosts`. A host that finds its row gone begins anew, with no leases.
 struct Session {
     id: HostId,
     valid_until: Instant,
     /// It frees nobody's leases before this.
     lenient_until: Instant,
-    leases: HashMap<Arc<str>, Lease>,
+    leases: HashMap<Arc<str>, Position>,
 }
 
 pub(super) struct Membership {
+    pub ledger: Ledger,
     connector: Connector,
     key: KeyId,
     role: Mutex<Role>,
@@ -93,7 +89,14 @@ pub(super) struct Membership {
 
 impl Membership {
     pub fn new(connector: Connector, key: KeyId) -> Arc<Self> {
-        Arc::new(Self { connector, key, role: Role::Visitor.into(), session: None.into(), task: None.into() })
+        Arc::new(Self {
+            ledger: Ledger::default(),
+            connector,
+            key,
+            role: Role::Visitor.into(),
+            session: None.into(),
+            task: None.into(),
+        })
     }
 
     pub fn start(self: &Arc<Self>, role: Role, hear: Arc<dyn Fn(Signal) + Send + Sync>) {
@@ -118,17 +121,19 @@ impl Membership {
         hold(&self.session).as_ref().map(|session| session.id)
     }
 
-    /// Registers this host if it has no row. One that only reads never does.
+    /// Registers this host if it has no row, which upgrades older tables. One that only reads never does.
     pub async fn join(&self, connection: &Connection) -> Result<HostId> {
         if let Some(id) = self.id() {
             return Ok(id);
         }
+        let older = if self.serves() { OlderHosts::Displace } else { OlderHosts::Spare };
+        format::upgrade(connection, &self.connector.place, &self.key, older).await?;
         let (id, sent) = (i64::from_ne_bytes(random()), Instant::now());
         let text = "INSERT INTO sinter_hosts
-                    SELECT $1, $2, now() + make_interval(secs => $3) FROM sinter_meta WHERE key_id = $4 FOR SHARE
-                    RETURNING true";
+                    SELECT $1, $2, now() + make_interval(secs => $3), $5 FROM sinter_meta
+                    WHERE key_id = $4 FOR SHARE RETURNING true";
         if connection
-            .query(text, &[&id, &self.serves(), &LEASE.as_secs_f64(), &&self.key[..]])
+            .query(text, &[&id, &self.serves(), &LEASE.as_secs_f64(), &&self.key[..], &FORMAT.cast_signed()])
             .await?
             .is_empty()
         {
@@ -149,13 +154,19 @@ impl Membership {
         Some(Instant::now() < session.valid_until)
     }
 
+    pub fn lease(&self, root: &str) -> Option<(Arc<str>, Position)> {
+        let session = hold(&self.session);
+        let (root, position) = session.as_ref()?.leases.get_key_value(root)?;
+        Some((root.clone(), *position))
+    }
+
     /// Records leases that `host` has taken, and returns their roots, unless that session has ended since.
     pub fn record(&self, host: HostId, taken: impl Iterator<Item = (Arc<str>, i64)>) -> Vec<Arc<str>> {
         let mut session = hold(&self.session);
         let Some(session) = session.as_mut().filter(|session| session.id == host) else { return Vec::new() };
         taken
             .map(|(root, epoch)| {
-                session.leases.insert(root.clone(), Lease { epoch, commits: 0 });
+                session.leases.insert(root.clone(), Position { epoch, commits: 0 });
                 root
             })
             .collect()
@@ -165,7 +176,7 @@ impl Membership {
     pub fn leases<'a>(
         &self,
         roots: impl Iterator<Item = &'a Arc<str>> + Clone,
-    ) -> Result<(HostId, Vec<Lease>), Vec<Arc<str>>> {
+    ) -> Result<(HostId, Vec<Position>), Vec<Arc<str>>> {
         let session = hold(&self.session);
         let Some(session) = &*session else { return Err(roots.cloned().collect()) };
         match roots.clone().map(|root| session.leases.get(root).copied()).collect() {
@@ -174,11 +185,14 @@ impl Membership {
         }
     }
 
-    pub fn count_commit<'a>(&self, roots: impl Iterator<Item = &'a Arc<str>>) {
-        let Some(session) = &mut *hold(&self.session) else { return };
-        for root in roots {
-            if let Some(lease) = session.leases.get_mut(root) {
-                lease.commits += 1;
+    /// Takes each root with its position before the commit.
+    pub fn count_commit<'a>(&self, roots: impl Iterator<Item = (&'a Arc<str>, Position)>) {
+        let mut session = hold(&self.session);
+        for (root, before) in roots {
+            let after = Position { commits: before.commits + 1, ..before };
+            self.ledger.acknowledge(root, after);
+            if let Some(lease) = session.as_mut().and_then(|session| session.leases.get_mut(root)) {
+                *lease = after;
             }
         }
     }
@@ -190,33 +204,18 @@ impl Membership {
         }
     }
 
-    /// Drops the lease of each root of which the database has less than it acknowledged, as after a failover to a
-    /// replica that lagged. What the host has in memory of such a root no longer rests on stored rows.
-    pub async fn drop_rewound(&self, connection: &Connection) -> Result<()> {
-        let known = hold(&self.session).as_ref().map(|session| (session.id, session.leases.clone()));
-        let Some((id, known)) = known else { return Ok(()) };
-        let names: Vec<&str> = known.keys().map(|root| &**root).collect();
-        // While this host has its row, nobody else can have taken a root and deleted it.
-        let text = "SELECT name, epoch, commits, EXISTS (SELECT FROM sinter_hosts WHERE id = $2)
-                    FROM unnest($1::text[]) AS given (name) LEFT JOIN sinter_roots USING (name)";
-        let rows = connection.query(text, &[&names, &id]).await?;
-        let mut session = hold(&self.session);
-        let Some(session) = session.as_mut().filter(|session| session.id == id) else { return Ok(()) };
-        for row in &rows {
-            let (root, epoch, is_member): (&str, Option<i64>, bool) = (row.get(0), row.get(1), row.get(3));
-            let (known, stored) = (known[root], epoch.map(|epoch| Lease { epoch, commits: row.get(2) }));
-            let is_held =
-                session.leases.get(root).is_some_and(|now| now.epoch == known.epoch && *now >= known);
-            if is_held && stored < Some(known) {
-                session.leases.remove(root);
-                if known.commits > 0 && (is_member || stored.is_some()) {
-                    tracing::error!(
-                        stack = root,
-                        "the database has lost commits that it had acknowledged, as in a failover. The stack goes \
-                         on from what is stored, and objects that were made since are in no state"
-                    );
-                }
-            }
+    /// Compares the database with what it has acknowledged, and drops the leases of the roots of which it has less.
+    /// No other write of this host may go on meanwhile.
+    pub async fn audit(&self, connection: &Connection) -> Result<()> {
+        let mut roots = self.ledger.roots();
+        roots.extend(hold(&self.session).iter().flat_map(|session| session.leases.keys().cloned()));
+        if roots.is_empty() {
+            return Ok(());
+        }
+        let stored = ledger::read(connection, &roots).await?;
+        self.ledger.compare(&stored);
+        if let Some(session) = &mut *hold(&self.session) {
+            session.leases.retain(|root, known| !ledger::is_behind(&stored, root, *known));
         }
         Ok(())
     }
@@ -241,14 +240,15 @@ impl Membership {
         let (membership, listener) = (self.clone(), hear.clone());
         let notified = move |payload: &str| match Signal::decode(payload) {
             Some((sender, signal)) if signal == Signal::Mail || Some(sender) != membership.id() => {
+                if let Signal::Changed(root) = &signal {
+                    membership.ledger.forget(root);
+                }
                 listener(signal)
             }
             _ => {}
         };
         let connection = self.connector.connect_and_listen(Arc::new(notified)).await?;
         connection.run("LISTEN sinter").await?;
-        // It may be another server. A root that is only waiting would not find out until its next commit.
-        self.drop_rewound(&connection).await?;
         hear(Signal::Connected);
         loop {
             timeout(HEARTBEAT_TIMEOUT, self.beat(&connection)).await.map_err(|_| {

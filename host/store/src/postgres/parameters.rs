@@ -94,15 +94,9 @@ impl Parameters {
 
     /// What came first stays.
     fn add(&mut self, name: &'static str, value: Vec<u8>, label: String) {
-        let (name, value) = match (name, &value[..]) {
-            (_, []) => return,
-            // Other spellings. The variable of one is read first, and must not outrank PGSSLMODE.
-            ("ssl", b"true") => ("sslmode", b"require".into()),
-            ("requiressl", b"1") if label != "PGREQUIRESSL" => ("sslmode", b"require".into()),
-            ("keepalives_retries", _) => ("keepalives_count", value),
-            _ => (name, value),
-        };
-        self.given.entry(name).or_insert(Given { value, label });
+        if !value.is_empty() {
+            self.given.entry(name).or_insert(Given { value, label });
+        }
     }
 
     fn add_service(&mut self, service: &str, files: impl Iterator<Item = PathBuf>) -> Result<(), String> {
@@ -172,10 +166,14 @@ fn known(name: &str) -> Option<&'static str> {
     KNOWN.iter().map(|(known, _)| *known).find(|known| *known == name)
 }
 
+/// Gives a parameter that has several spellings in the usual one.
 fn pair(text: &str) -> Result<(&'static str, &str), String> {
     let (name, value) = text.split_once('=').ok_or("a parameter has no `=`")?;
     let is_word = name.len() < 32 && name.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_');
     match known(name) {
+        Some("ssl") if value == "true" => Ok(("sslmode", "require")),
+        Some("requiressl") => Ok(("sslmode", if value.starts_with('1') { "require" } else { "prefer" })),
+        Some("keepalives_retries") => Ok(("keepalives_count", value)),
         Some(name) => Ok((name, value)),
         None if is_word => Err(format!("sinter takes no parameter named `{name}`")),
         None => Err("a parameter has an unknown name".into()),
@@ -212,8 +210,7 @@ fn split(url: &str) -> Result<Vec<(&'static str, Vec<u8>)>, String> {
     }
     let base = [("user", user), ("password", password), ("dbname", database)];
     let (hosts, ports) = (hosts.join(","), ports.join(","));
-    // Backwards, `sslmode` comes before its other spellings.
-    let query = found.iter().rev().map(|(name, value)| (*name, value.as_str()));
+    let query = found.iter().map(|(name, value)| (*name, value.as_str()));
     let all = query.chain(base).chain([("host", hosts.as_str()), ("port", ports.as_str())]);
     Ok(all.map(|(name, value)| (name, percent_decode_str(value).collect())).collect())
 }

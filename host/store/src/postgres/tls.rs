@@ -50,7 +50,7 @@ impl Tls {
         let (mode, check) = match given.choice("sslmode", &modes)? {
             Some(chosen) => chosen,
             None if system => (SslMode::Require, FULL),
-            None if given.text("requiressl")? == Some("1") => require,
+            None if given.bytes("requiressl").is_some_and(|value| value.starts_with(b"1")) => require,
             None => prefer,
         };
         // Anybody can get a certificate from a public authority, for some name.

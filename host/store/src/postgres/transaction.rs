@@ -6,15 +6,14 @@ use std::ops::Range;
 use sinter_model::commit::Write;
 
 use super::connection::Connection;
-use super::membership::{HostId, Lease, Signal};
+use super::ledger::Position;
+use super::membership::{HostId, Signal};
 use crate::backend::join_builds;
 use crate::batch::Part;
 use crate::{ANNOUNCEMENTS_KEPT, Result};
 
 /// `sinter_commit` takes any count of commits but the expected one for a repeat. Only one more than expected, in every
 /// root, is that: a database that has gone back in time has fewer. Such roots are lost, and nothing is written.
-///
-/// The check is here and not in the function, which hosts of an older release share and only its owner may change.
 const COMMIT: &str = "
     WITH stored AS (
         SELECT name, epoch, commits FROM sinter_roots WHERE name = ANY ($2) AND holder = $1
@@ -61,7 +60,7 @@ pub(super) async fn commit(
     connection: &Connection,
     host: HostId,
     parts: &[Part],
-    leases: &[Lease],
+    leases: &[Position],
 ) -> Result<Vec<String>> {
     let roots: Vec<&str> = parts.iter().map(|part| &*part.root).collect();
     let (epochs, counts): (Vec<_>, Vec<_>) = leases.iter().map(|lease| (lease.epoch, lease.commits)).unzip();

@@ -10,6 +10,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout_at};
 
 use super::connection::{Connection, Connector, Parameters};
+use super::ledger::{self, Position};
 use crate::backend::{Numbered, View, split_builds};
 use crate::{Error, Result, Root, Row, hold};
 
@@ -22,6 +23,9 @@ const RETRY: Duration = Duration::from_millis(200);
 /// It locks no row, so it may stay open for as long as a slow client takes to fetch a backup.
 const BEGIN: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = '10min'";
 
+/// Gives a root and the position that a view must have reached, if there is one. It is asked for each attempt.
+type Least<'a> = &'a dyn Fn() -> Option<(Arc<str>, Position)>;
+
 pub(super) struct Pool {
     connector: Connector,
     idle: Mutex<Vec<Connection>>,
@@ -33,7 +37,7 @@ impl Pool {
         Arc::new(Self { connector, idle: vec![first].into(), permits: Semaphore::new(CONNECTIONS).into() })
     }
 
-    pub fn view(self: &Arc<Self>) -> Result<PostgresView> {
+    pub fn view(self: &Arc<Self>, least: Least<'_>) -> Result<PostgresView> {
         self.connector.block_on(async {
             let place = &self.connector.place;
             let deadline = Instant::now() + PATIENCE;
@@ -41,7 +45,7 @@ impl Pool {
                 .await
                 .map_err(|_| Error::unavailable(place, "all connections for reading are busy"))?
                 .map_err(|_| Error::unavailable(place, "this host has closed it"))?;
-            let connection = (|| self.begin())
+            let connection = (|| self.begin(least()))
                 .retry(ConstantBuilder::new().with_delay(RETRY).without_max_times())
                 .when(|error| matches!(error, Error::Unavailable { .. }) && Instant::now() < deadline)
                 .await?;
@@ -49,13 +53,20 @@ impl Pool {
         })
     }
 
-    async fn begin(&self) -> Result<Connection> {
+    async fn begin(&self, least: Option<(Arc<str>, Position)>) -> Result<Connection> {
         let idle = std::iter::from_fn(|| hold(&self.idle).pop()).find(Connection::is_usable);
         let connection = match idle {
             Some(connection) => connection,
             None => self.connector.connect().await?,
         };
         connection.run(BEGIN).await?;
+        // This connection may lead to a standby or a former primary. Work on what that shows would be done twice.
+        if let Some((root, least)) = least
+            && ledger::is_behind(&ledger::read(&connection, std::slice::from_ref(&root)).await?, &root, least)
+        {
+            let cause = "the server that was read lags behind the one that is written to";
+            return Err(Error::unavailable(&self.connector.place, cause));
+        }
         Ok(connection)
     }
 

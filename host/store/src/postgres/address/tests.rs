@@ -35,7 +35,6 @@ fn a_faulty_url_is_explained_without_its_password() {
         ("db?colour=red", "colour"),
         ("db:x", "port"),
         ("hunter2@db", "%40"),
-        ("/state", "no host"),
         ("[::1/state", "`]`"),
         ("db?password=a&hunter2", "no `=`"),
         ("a,b?port=1,2,3", "one for each host"),
@@ -64,6 +63,7 @@ fn each_server_has_its_own_port_or_the_one_for_all() {
         let servers: Vec<_> = parse(url, &[]).unwrap().servers.iter().map(Server::to_string).collect();
         assert_eq!(servers.join(" "), expected);
     }
+    assert!(parse("/state", &[]).unwrap().servers[0].is_socket());
 }
 
 #[test]
@@ -88,7 +88,7 @@ fn the_modes_mean_what_they_mean_to_libpq() {
     fs::create_dir(home.path().join(".postgresql")).unwrap();
     fs::write(home.path().join(".postgresql/root.crt"), "").unwrap();
     let (full, home) = (Check::Full(Names::Libpq), ("HOME", home.path().to_str().unwrap()));
-    let cases: [(_, &[_], _, _); 11] = [
+    let cases: [(_, &[_], _, _); 13] = [
         ("", &[], SslMode::Prefer, Check::Nothing),
         ("sslmode=require", &[], SslMode::Require, Check::Nothing),
         ("ssl=true", &[("PGSSLMODE", "disable")], SslMode::Require, Check::Nothing),
@@ -99,6 +99,8 @@ fn the_modes_mean_what_they_mean_to_libpq() {
         ("", &[("PGSSLMODE", "verify-full"), ("PGREQUIRESSL", "1")], SslMode::Require, full),
         ("", &[("PGREQUIRESSL", "1")], SslMode::Require, Check::Nothing),
         ("ssl=true&sslmode=verify-full", &[], SslMode::Require, full),
+        ("sslmode=disable&ssl=true", &[], SslMode::Require, Check::Nothing),
+        ("sslmode=disable&requiressl=1", &[], SslMode::Require, Check::Nothing),
         ("sslmode=disable", &[("PGSSLMODE", "require")], SslMode::Disable, Check::Nothing),
     ];
     for (query, variables, mode, check) in cases {
