@@ -7,6 +7,7 @@ mod convergence;
 mod crashes;
 mod examples;
 mod hosting;
+mod language;
 mod lifetime;
 mod manual;
 mod nested;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use sinter_model::Value;
 use sinter_runtime::api::{Object, Up};
+use sinter_template::{Bundle, Library};
 
 use crate::error::Error;
 
@@ -29,9 +30,10 @@ impl Template {
     pub fn bundle(&self) -> Result<Up, Error> {
         let template =
             self.template.as_deref().ok_or_else(|| Error::rejected("name a template with -t FILE"))?;
-        let parameters = assignments(&self.parameter)?;
+        let mut parameters = assignments(&self.parameter)?;
         let values = Value::from(&serde_json::json!(parameters));
         let bundle = sinter_template::gather(template, &self.environment, &values)?;
+        trim_lists(&bundle, &mut parameters);
         Ok(Up {
             template: bundle.template.text.to_string(),
             template_name: Some(bundle.template.name.to_string()),
@@ -41,6 +43,18 @@ impl Template {
             parameters,
             ..Up::default()
         })
+    }
+}
+
+/// A file's last line break is no part of a list's last item.
+fn trim_lists(bundle: &Bundle, parameters: &mut Object) {
+    if !parameters.values().any(|value| value.as_str().is_some_and(|text| text.ends_with('\n'))) {
+        return;
+    }
+    for name in Library::new(bundle.clone()).list_parameters() {
+        if let Some(serde_json::Value::String(text)) = parameters.get_mut(&*name) {
+            text.truncate(text.trim_end_matches(['\r', '\n']).len());
+        }
     }
 }
 

@@ -4,10 +4,12 @@ use std::collections::HashMap;
 
 use sinter_runtime::api::Resource;
 
+use super::nesting::places;
 use crate::terminal::plain;
 
 enum Part<'a> {
-    Node(usize, &'a Resource),
+    /// With its name in its own stack.
+    Node(usize, &'a Resource, &'a str),
     /// The child stack of a resource begins.
     Open(usize, &'a Resource),
     Close,
@@ -16,14 +18,14 @@ enum Part<'a> {
 /// Each part with its depth. A resource that owns a child stack is the first node in that stack's box.
 fn outline(resources: &[Resource]) -> Vec<(usize, Part<'_>)> {
     let (mut parts, mut open) = (Vec::new(), 0);
-    let depth = |resource: &Resource| resource.name.matches('/').count();
-    for (index, resource) in resources.iter().enumerate() {
-        let next = resources.get(index + 1).map_or(0, depth);
-        if next > depth(resource) {
+    let places = places(resources.iter().map(|it| it.name.as_str()));
+    for (index, (resource, &(depth, name))) in resources.iter().zip(&places).enumerate() {
+        let next = places.get(index + 1).map_or(0, |(depth, _)| *depth);
+        if next > depth {
             parts.push((open, Part::Open(index, resource)));
             open += 1;
         }
-        parts.push((open, Part::Node(index, resource)));
+        parts.push((open, Part::Node(index, resource, name)));
         while open > next {
             open -= 1;
             parts.push((open, Part::Close));
@@ -40,18 +42,13 @@ fn edges(resources: &[Resource]) -> Vec<(usize, usize)> {
     needs.filter_map(|(name, to)| Some((*places.get(name)?, to))).collect()
 }
 
-fn last_name(resource: &Resource) -> &str {
-    resource.name.rsplit('/').next().unwrap_or_default()
-}
-
 pub fn dot(stack: &str, resources: &[Resource]) -> String {
     let escaped = |text: &str| plain(text).replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;");
     let mut text = format!("digraph \"{}\" {{\n  rankdir=LR;\n  node [shape=box];\n", escaped(stack));
     for (depth, part) in outline(resources) {
         let line = match part {
-            Part::Node(_, it) => {
-                let (name, label, kind) =
-                    (escaped(&it.name), escaped(last_name(it)), escaped(&it.resource_type));
+            Part::Node(_, it, label) => {
+                let (name, label, kind) = (escaped(&it.name), escaped(label), escaped(&it.resource_type));
                 format!("\"{name}\" [label=\"{label}\\n{kind}\"];")
             }
             Part::Open(index, it) => format!("subgraph cluster_{index} {{ label=\"{}\";", escaped(&it.name)),
@@ -75,8 +72,8 @@ pub fn mermaid(resources: &[Resource]) -> String {
     let mut text = "flowchart LR\n".to_owned();
     for (depth, part) in outline(resources) {
         let line = match part {
-            Part::Node(index, it) => {
-                format!("n{index}[\"{}<br>{}\"]", escaped(last_name(it)), escaped(&it.resource_type))
+            Part::Node(index, it, label) => {
+                format!("n{index}[\"{}<br>{}\"]", escaped(label), escaped(&it.resource_type))
             }
             Part::Open(index, it) => format!("subgraph s{index}[\"{}\"]", escaped(&it.name)),
             Part::Close => "end".into(),

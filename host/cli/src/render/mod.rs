@@ -3,6 +3,7 @@
 mod difference;
 mod event;
 mod graph;
+mod nesting;
 mod preview;
 mod report;
 mod stack;

@@ -1,6 +1,6 @@
 //! What would change, and what has drifted.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
 use console::style;
 use sinter_runtime::api::{Change, Detail, Drift, DriftStatus, PlannedProperty, PlannedResource, Preview};
@@ -19,11 +19,15 @@ pub fn preview(preview: &Preview) -> String {
     if !lines.is_empty() {
         lines.push(String::new());
     }
-    let details: HashMap<_, _> =
-        preview.resources.iter().filter_map(|it| Some((&it.name, it.detail?))).collect();
+    let later: HashSet<_> = preview.resources.iter().filter(|it| it.tentative).map(|it| &it.name).collect();
     let changes = preview.changes.iter().chain(&preview.nested_changes);
     let unchanged = changes.clone().all(|(_, change)| *change == Change::Kept);
-    let summary = match tally(changes.map(|(path, it)| (*it, details.get(path).copied())), Tense::Future) {
+    let known = changes.filter(|(path, _)| !later.contains(path));
+    let known = known.map(|(path, it)| (*it, preview.details.get(path).copied()));
+    let summary = match tally(known, Tense::Future) {
+        tally if !later.is_empty() => {
+            format!("{tally}{}{} known later", if tally.is_empty() { "" } else { ", " }, later.len())
+        }
         tally if tally.is_empty() => "no resources".into(),
         tally if unchanged && preview.resources.is_empty() => format!("nothing to do, {tally}"),
         tally => tally,
@@ -39,6 +43,8 @@ fn planned(resource: &PlannedResource, lines: &mut Vec<String>) {
         Change::Deleted if resource.detail == Some(Detail::Retained) => {
             ('-', "drop the record, keep the object")
         }
+        Change::Created if resource.tentative => ('?', "may be created"),
+        _ if resource.tentative => ('?', "may change"),
         Change::Created => ('+', "create"),
         Change::Updated => ('~', "update"),
         Change::Replaced if resource.delete_first => ('±', "replace, and delete the old one first"),

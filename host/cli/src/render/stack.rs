@@ -1,12 +1,11 @@
 //! The list of stacks, a stack's tree, and one resource.
 
-use std::collections::HashSet;
-
 use console::{measure_text_width, style};
 use serde_json::Value;
 use sinter_runtime::api::{Life, Outcome, Report, Resource, ResourceStatus, StackSummary};
 
 use super::difference::whole;
+use super::nesting::places;
 use super::report::outputs_section;
 use super::words::{Verb, outcome, word};
 use crate::terminal::{plain, plain_lines};
@@ -64,17 +63,18 @@ pub fn tree(report: &Report, resources: &[Resource]) -> String {
     resources.sort_by_cached_key(|it| {
         it.name.split('/').map(|name| (name.parse::<u64>().ok(), name)).collect::<Vec<_>>()
     });
-    let mut parents_seen = HashSet::new();
-    let parent = |resource: &'_ Resource| resource.name.rfind('/').unwrap_or(0);
-    let mut is_last: Vec<_> =
-        resources.iter().rev().map(|it| parents_seen.insert(&it.name[..parent(it)])).collect();
-    is_last.reverse();
+    let places = places(resources.iter().map(|it| it.name.as_str()));
+    let mut has_later = Vec::new();
+    let is_last = |&(depth, _): &(usize, &str)| {
+        has_later.resize(depth + 1, false);
+        !std::mem::replace(&mut has_later[depth], true)
+    };
+    let is_last: Vec<_> = places.iter().rev().map(is_last).collect();
     let mut trunk = Vec::new();
-    let row = |(resource, is_last): (&Resource, bool)| {
-        trunk.resize(resource.name.matches('/').count(), "   ");
+    let row = |((resource, (depth, name)), is_last): ((&Resource, (usize, &str)), bool)| {
+        trunk.truncate(depth);
         let branch = format!("{}{}", trunk.concat(), if is_last { "└─ " } else { "├─ " });
         trunk.push(if is_last { "   " } else { "│  " });
-        let name = resource.name.rsplit('/').next().unwrap_or_default();
         let mut remark = resource.reason.as_deref().or(resource.id.as_deref()).map(plain).unwrap_or_default();
         if !resource.outgoing.is_empty() {
             remark = format!("{remark} (still to delete: {})", plain(&resource.outgoing.join(", "))).into();
@@ -82,7 +82,7 @@ pub fn tree(report: &Report, resources: &[Resource]) -> String {
         let resource_type = style(plain(&resource.resource_type)).dim().to_string();
         [format!("{}{}", style(branch).dim(), plain(name)), resource_type, status(resource), remark.into()]
     };
-    let rows: Vec<_> = resources.into_iter().zip(is_last).map(row).collect();
+    let rows: Vec<_> = resources.into_iter().zip(places).zip(is_last.into_iter().rev()).map(row).collect();
     let traversal =
         style(format!("traversal {}", plain(report.traversal.as_deref().unwrap_or_default()))).dim();
     let mut text = format!("{}  {}  {traversal}\n", style(&report.stack).bold(), outcome(report.outcome));

@@ -78,13 +78,13 @@ pub(super) fn tally(changes: impl Iterator<Item = (Change, Option<Detail>)>, ten
         (Change::Deleted, ["to delete", "deleted"]),
         (Change::Kept, ["unchanged", "kept"]),
         (Change::Created, ["to import", "imported"]),
-        (Change::Kept, ["to look up", "looked up"]),
+        (Change::Kept, ["looked up", "looked up"]),
         (Change::Kept, ["to forget", "forgotten"]),
         (Change::Kept, ["to retain", "retained"]),
     ];
     let mut numbers = [0; WORDS.len()];
     for (change, detail) in changes {
-        numbers[match detail.filter(|_| change != Change::Kept) {
+        numbers[match detail {
             None => change as usize,
             Some(detail) => Change::Kept as usize + 1 + detail as usize,
         }] += 1;

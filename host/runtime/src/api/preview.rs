@@ -26,6 +26,8 @@ pub struct Preview {
     #[schema(value_type = BTreeMap<String, Change>)]
     pub nested_changes: IndexMap<String, Change>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub details: BTreeMap<String, Detail>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub output_errors: BTreeMap<String, String>,
     /// Each resource of the whole tree to which something would happen.
     pub resources: Vec<PlannedResource>,
@@ -48,6 +50,10 @@ pub struct PlannedResource {
     /// The old object goes before the new one is made.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub delete_first: bool,
+    /// Only the run can tell whether it is there or, of a look-up, what it finds. If it exists, it may be replaced
+    /// or deleted. `NAME/*` stands for the members that a `for_each` may get.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub tentative: bool,
     /// What else a person should know, such as that it was moved or that its object is retained.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,

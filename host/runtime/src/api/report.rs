@@ -23,7 +23,7 @@ pub struct Report {
     /// What became of each resource of the root stack.
     #[schema(value_type = BTreeMap<String, Change>)]
     pub changes: IndexMap<String, Change>,
-    /// What became of the resources in child stacks, by path.
+    /// What became of the resources in child stacks and of the members of loops, by path.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     #[schema(value_type = BTreeMap<String, Change>)]
     pub nested_changes: IndexMap<String, Change>,

@@ -14,7 +14,7 @@ use sinter_model::{Diagnostic, Diagnostics, Value};
 use super::conditions::acknowledge;
 use super::refusal::no_such_stack;
 use super::{Conditions, Service, StackName};
-use crate::api::{Change, Import, Problem, ProblemKind, Report, Resolve};
+use crate::api::{Change, Detail, Import, Problem, ProblemKind, Report, Resolve};
 use crate::planning;
 
 const READ_RETRIES: u32 = 4;
@@ -40,6 +40,14 @@ impl Service {
             Diagnostics::from(fault.suggesting(&path, desired().map(|found| &*found.path)))
         })?;
 
+        if resource.detail.map(Detail::from) == Some(Detail::LookedUp) {
+            return Err(rejected(format!("{path} is only looked up, so there is nothing to import")));
+        }
+        if resource.tentative {
+            return Err(rejected(format!(
+                "{path} cannot be imported while only a run can tell whether it is there"
+            )));
+        }
         let resource_type = resource.resource_type.clone();
         let info = self.type_info(&resource_type).await.map_err(rejected)?;
         if !info.reads {

@@ -25,7 +25,8 @@ impl Service {
             (Tree::load("validation", [], [0; 32])?, Advisor::new(&self.runtime, LookUps::Skipped));
         let Planned { plan, warnings } = planning::up(nothing, advisor, request).await?;
         let warnings = warnings.into_iter().map(Fault::from).collect();
-        Ok(Validation { valid: true, resources: plan.steps.len() as u64, warnings })
+        let resources = plan.steps.iter().filter(|step| !step.tentative).count() as u64;
+        Ok(Validation { valid: true, resources, warnings })
     }
 
     pub async fn preview(&self, stack: &StackName, up: Up, secrecy: Secrecy) -> Result<Preview, Problem> {
@@ -75,6 +76,7 @@ fn desired_state(up: Up) -> Result<DesiredState, Problem> {
 pub fn present(stack: &str, Planned { plan, warnings }: &Planned, secrecy: Secrecy) -> Preview {
     let changes = plan.steps.iter().map(|step| (step.path.to_string(), step.change.into()));
     let (nested_changes, changes) = changes.partition(|(path, _)| path.contains('/'));
+    let details = plan.steps.iter().filter_map(|step| Some((step.path.to_string(), step.detail?.into())));
     let (mut outputs, mut output_errors) = (crate::api::Object::new(), BTreeMap::new());
     for (name, output) in &plan.outputs {
         outputs
@@ -94,6 +96,7 @@ pub fn present(stack: &str, Planned { plan, warnings }: &Planned, secrecy: Secre
         outputs,
         changes,
         nested_changes,
+        details: details.collect(),
         output_errors,
         resources: plan.steps.iter().filter(notable).map(|step| planned(step, secrecy)).collect(),
         approval: Approval { traversal, destroys, deletes_first },
@@ -117,6 +120,7 @@ fn planned(resource: &PlannedStep, secrecy: Secrecy) -> PlannedResource {
         detail: resource.detail.map(Into::into),
         properties: properties.collect(),
         delete_first: resource.delete_first,
+        tentative: resource.tentative,
         notes: resource.notes.clone(),
     }
 }

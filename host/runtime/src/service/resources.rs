@@ -1,6 +1,6 @@
 //! Pages of a stack's resources.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use sinter_engine::Tree;
@@ -47,7 +47,7 @@ impl View<'_> {
         let mut resources: Vec<Resource> = Vec::new();
         let mut levels = vec![(StackId::ROOT, String::new(), self.names(StackId::ROOT))];
         while let Some((stack, prefix, names)) = levels.last_mut() {
-            let Some(name) = names.pop_first() else {
+            let Some(name) = names.pop() else {
                 levels.pop();
                 continue;
             };
@@ -65,13 +65,17 @@ impl View<'_> {
         ResourcePage { resources, next: None }
     }
 
-    /// Those that are recorded and, while the stack converges, those that have yet to start.
-    fn names(&mut self, stack: StackId) -> BTreeSet<Arc<str>> {
+    /// Those that are recorded and, while the stack converges, those that have yet to start. The first is at the end.
+    fn names(&mut self, stack: StackId) -> Vec<Arc<str>> {
         let recorded = self.tree.inventory().resources_of(stack).map(|row| row.name.clone());
         let converging = self.tree.instance(stack).and_then(|_| self.blueprint(stack));
-        recorded
-            .chain(converging.into_iter().flat_map(|blueprint| blueprint.resources.keys().cloned()))
-            .collect()
+        let intended = converging.into_iter().flat_map(|blueprint| &blueprint.resources);
+        let intended =
+            intended.filter(|(_, it)| !it.is_gate && !it.is_stand_in()).map(|(name, _)| name.clone());
+        let mut names: Vec<_> = recorded.chain(intended).collect();
+        names.sort_unstable_by(|left, right| right.split('/').cmp(left.split('/')));
+        names.dedup();
+        names
     }
 
     /// A child's is known only while it converges.

@@ -27,12 +27,16 @@ export function layOut(resources) {
     earlier.before.push(later);
     later.after.push(earlier);
   };
+  /** @param {string} name */
+  const above = (name) => name.slice(0, Math.max(name.lastIndexOf("/"), 0));
+  /** @param {string} name A loop's member has a slash in its own name. */
+  const parentOf = (name) => (places.has(above(name)) ? above(name) : above(above(name)));
   for (const { name, dependencies } of resources) {
-    const parent = name.slice(0, Math.max(name.lastIndexOf("/"), 0));
+    const parent = parentOf(name);
     needs.set(name, dependencies.length > 0 ? dependencies : (needs.get(parent) ?? []));
     if (!used.has(name)) link(name, parent);
   }
-  const parents = new Set(resources.map(({ name }) => name.slice(0, Math.max(name.lastIndexOf("/"), 0))));
+  const parents = new Set(resources.map(({ name }) => parentOf(name)));
   for (const [name, needed] of needs) {
     if (!parents.has(name)) for (const dependency of needed) link(dependency, name);
   }
