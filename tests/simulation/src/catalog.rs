@@ -67,7 +67,10 @@ fn type_info(kind: Kind, release: u8, parallel: usize) -> TypeInfo {
 impl Catalog for Providers {
     fn describe(&self, resource_type: &ResourceType) -> Result<Arc<TypeInfo>, TypeError> {
         let provider = &resource_type.provider;
-        assert!(provider.is_empty() || self.loaded.contains(provider), "provider {provider} was used before it was loaded");
+        assert!(
+            provider.is_empty() || self.loaded.contains(provider),
+            "provider {provider} was used before it was loaded"
+        );
         let kind =
             Kind::named(&resource_type.name).filter(|kind| kind.provider() == &*resource_type.provider);
         kind.map(|kind| self.types[kind as usize].clone())

@@ -1,9 +1,10 @@
 //! The runtime's part: one tree over an in-memory store, which is all that survives a restart.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use sinter_engine::record;
-use sinter_engine::report::Report;
+use sinter_engine::report::{self, Change, Detail, Entry, Report};
 use sinter_engine::request::{Receipt, Refusal, Request};
 use sinter_engine::{Input, Tree};
 use sinter_model::Time;
@@ -65,10 +66,24 @@ impl Host {
             .expect("a report decodes")
     }
 
+    /// What the request did at each path, and how, where that was without touching an object.
+    pub fn changes(&self, request: RequestId) -> Vec<(Arc<str>, Change, Option<Detail>)> {
+        let rows = self.rows.range(record::changes_range(request));
+        let entries: Vec<_> =
+            rows.flat_map(|(_, row)| record::decode::<Vec<Entry>>(row).expect("changes decode")).collect();
+        let mut details = report::details(&entries);
+        report::changes(entries)
+            .into_iter()
+            .map(|(path, change)| (path.clone(), change, details.remove(&path)))
+            .collect()
+    }
+
     /// Ranks share their rows, which count only once no version is left to need one.
     pub(crate) fn working_rows(&self) -> usize {
         let needs_ranks = self.tree.inventory().versions().next().is_some();
-        working(&self.rows).filter(|(key, _)| !(needs_ranks && record::RANKS.contains(&key.as_slice()))).count()
+        working(&self.rows)
+            .filter(|(key, _)| !(needs_ranks && record::RANKS.contains(&key.as_slice())))
+            .count()
     }
 }
 

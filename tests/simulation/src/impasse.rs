@@ -30,7 +30,7 @@ pub fn blocks_move(faults: &[Fault], design: &Design, world: &World) -> bool {
     let is_taken = |path: &str| {
         world.host.tree.inventory().find(StackId::ROOT, path).is_some_and(|row| !row.versions.is_empty())
     };
-    faults.iter().any(|fault| fault.reason.starts_with("cannot move"))
+    faults.iter().any(|fault| fault.reason.contains("cannot move"))
         && design.moved.as_ref().is_some_and(|(from, to)| is_taken(from) && is_taken(to))
 }
 

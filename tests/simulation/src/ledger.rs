@@ -214,7 +214,9 @@ impl Ledger {
     pub fn decided(&mut self, call: &Call, tree: &Tree, cloud: &Cloud) {
         let Some(order) = Order::of(&call.method) else { return };
         let path = path_of(call);
-        if order.verb != Verb::Delete && impasse::is_premature(&path, kind_of(call), order.properties, &self.goal, tree, cloud) {
+        if order.verb != Verb::Delete
+            && impasse::is_premature(&path, kind_of(call), order.properties, &self.goal, tree, cloud)
+        {
             self.premature.push(path.clone());
         }
         if let Some(known) = self.operations.get(&order.attempt.key) {
@@ -300,8 +302,7 @@ impl Ledger {
             self.protected.iter().all(|(_, protected)| protected != id),
             "{path} was deleted, and is protected"
         );
-        if let Some(limit) = self.intent.options.limit.as_ref().filter(|_| self.previewed.contains(id))
-        {
+        if let Some(limit) = self.intent.options.limit.as_ref().filter(|_| self.previewed.contains(id)) {
             let covers = |above: &Arc<str>| {
                 path.strip_prefix(&**above).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
             };

@@ -109,7 +109,8 @@ impl<'a> Operator<'a> {
             parallel: self.world.chance(25).then(|| self.world.rng.u32(1..3)),
             timeout: (self.swarm.has(Feature::Timeouts) && self.world.chance(30))
                 .then_some(Duration::from_secs(90)),
-            limit: approves.then(|| Limit { destroys: self.some_paths(60).into_iter().collect(), deletes_first: None }),
+            limit: approves
+                .then(|| Limit { destroys: self.some_paths(60).into_iter().collect(), deletes_first: None }),
         }
     }
 

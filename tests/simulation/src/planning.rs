@@ -3,28 +3,31 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use sinter_engine::Tree;
 use sinter_engine::event::{Event, EventKind, OperationResult};
-use sinter_engine::plan::{Advisor, Plan, PlanRequest, PlannedStep};
-use sinter_engine::report::Change;
-use sinter_engine::request::{Command, Limit, Request};
-use sinter_model::Value;
+use sinter_engine::plan::{Advisor, Plan, PlanRequest, PlannedStep, Planner};
+use sinter_engine::report::{Change, Outcome};
+use sinter_engine::request::{Command, Limit, Refusal, Request};
 use sinter_model::catalog::{Catalog, PropertyError, TypeError, TypeInfo};
 use sinter_model::id::VersionId;
 use sinter_model::provider::{Answer, Call, Existing, Method, ResourceType, Verb};
+use sinter_model::{Diagnostics, Value};
 
 use crate::catalog::Providers;
 use crate::cloud::Cloud;
+use crate::design::Design;
 use crate::host::Host;
 use crate::ledger::{Ledger, path_of, versions};
 use crate::provider::{Order, Pace, kind_of};
 
 /// Answers at once. No question is about an object of the model cloud, but for the one that is always there.
-struct Instant(RefCell<Providers>, Arc<std::sync::Mutex<Vec<Question>>>);
+struct Instant(RefCell<Providers>, Asked);
+
+type Asked = Arc<Mutex<Vec<Question>>>;
 
 type Question = (String, Option<Existing>, Value);
 
@@ -62,10 +65,13 @@ fn question(call: &Call) -> Option<Question> {
 }
 
 /// What a plan has said. The run must keep to it, unless something happens that no plan can foresee.
+#[derive(Default)]
 pub struct Promise {
+    /// The plan had these errors, so the run must not succeed.
+    rejection: Option<String>,
     steps: BTreeMap<Arc<str>, PlannedStep>,
     limit: Limit,
-    /// The versions that references saw, in stacks that they saw. Any other was on its way out already.
+    /// The versions that references saw. Any other was on its way out already.
     current: BTreeSet<VersionId>,
     asked: Vec<Question>,
     is_delete: bool,
@@ -73,46 +79,102 @@ pub struct Promise {
     is_limited: bool,
 }
 
-/// Gives an `up` its plan's cache. `None` for a request that has no plan, or that its plan would reject: the
-/// engine must cope with those too, as it does for a rollback or a program.
-pub fn plan(host: &mut Host, request: &mut Request) -> Option<Promise> {
-    let asked = Arc::default();
+impl Host {
+    /// What a person would be shown. A program is planned from the `goal` that it is going to register.
+    pub fn preview(&mut self, command: &Command, goal: Option<&Design>) -> Option<Result<Plan, Diagnostics>> {
+        make_plan(self, command, goal, &Arc::default())
+    }
+}
+
+fn make_plan(
+    host: &mut Host,
+    command: &Command,
+    goal: Option<&Design>,
+    asked: &Asked,
+) -> Option<Result<Plan, Diagnostics>> {
     let providers = Providers::new(host.providers.release, host.providers.parallel);
-    let advisor = Box::new(Instant(providers.into(), Arc::clone(&asked)));
-    let (planned, options) = match &request.command {
-        Command::Up { desired, replace, options } => {
+    let advisor = Box::new(Instant(providers.into(), asked.clone()));
+    let planned = match (command, goal) {
+        (Command::Up { desired, replace, .. }, _) => {
             let wanted = PlanRequest { desired: desired.clone(), replace: replace.clone() };
-            (host.tree.planner(advisor).up(&wanted).now_or_never(), options)
+            host.tree.planner(advisor).up(&wanted).now_or_never()
         }
-        Command::Delete { options } => (host.tree.planner(advisor).delete().now_or_never(), options),
+        (Command::Delete { .. }, _) => host.tree.planner(advisor).delete().now_or_never(),
+        (Command::Open { .. }, Some(design)) => {
+            plan_program(host.tree.planner(advisor), design).now_or_never()
+        }
         _ => return None,
     };
-    let Plan { steps, limit, cache, .. } = planned.expect("a planner waits only for its advisor").ok()?;
-    let inventory = host.tree.inventory();
-    let is_current = |id| inventory.resource(VersionId::clone(&id).resource).is_some_and(|row| row.current == Some(id));
-    let promise = Promise {
-        steps: steps.into_iter().rev().map(|step| (step.path.clone(), step)).collect(),
-        limit,
-        current: inventory.versions().map(|it| it.id).filter(|id| inventory.with_owners(*id).all(is_current)).collect(),
-        asked: std::mem::take(&mut asked.lock().expect("one thread has it")),
-        is_delete: matches!(request.command, Command::Delete { .. }),
-        is_limited: options.limit.is_some(),
+    Some(planned.expect("a planner waits only for its advisor"))
+}
+
+async fn plan_program(planner: Planner, design: &Design) -> Result<Plan, Diagnostics> {
+    let mut program = planner.program().await;
+    for part in &design.parts {
+        program.register(&part.name, &design.registration(part)).await?;
+    }
+    program.finish(true)
+}
+
+/// Gives an `up` its plan's cache. `None` for a request that has no plan. One that its plan rejects is sent all
+/// the same, as the engine must cope with those in a rollback or a program.
+pub fn plan(host: &mut Host, request: &mut Request, goal: Option<&Design>) -> Option<Promise> {
+    let asked = Asked::default();
+    let Plan { steps, limit, cache, .. } = match make_plan(host, &request.command, goal, &asked)? {
+        Ok(plan) => plan,
+        Err(faults) => return Some(Promise { rejection: Some(faults.to_string()), ..Promise::default() }),
     };
-    request.cache = Some(cache);
+    let inventory = host.tree.inventory();
+    let is_current =
+        |id: VersionId| inventory.resource(id.resource).is_some_and(|row| row.current == Some(id));
+    let mut promise = Promise {
+        steps: steps.into_iter().map(|step| (step.path.clone(), step)).collect(),
+        limit,
+        current: inventory.versions().map(|it| it.id).filter(|id| is_current(*id)).collect(),
+        is_delete: matches!(request.command, Command::Delete { .. }),
+        ..Promise::default()
+    };
+    if let Command::Up { options, .. } | Command::Delete { options } | Command::Open { options } =
+        &request.command
+    {
+        promise.is_limited = options.limit.is_some();
+    }
+    if matches!(request.command, Command::Up { .. }) {
+        (request.cache, promise.asked) =
+            (Some(cache), std::mem::take(&mut *asked.lock().expect("one thread has it")));
+    }
     Some(promise)
 }
 
 impl Promise {
-    pub fn limit(&self) -> Limit {
-        self.limit.clone()
+    pub fn limit(&self) -> Option<Limit> {
+        self.rejection.is_none().then(|| self.limit.clone())
+    }
+
+    pub fn refused(&self, refusal: &Refusal) {
+        let is_nothing = matches!(refusal, Refusal::NoSuchStack(_)) && self.steps.is_empty();
+        assert!(
+            self.rejection.is_some() || is_nothing,
+            "the plan found nothing wrong, and the request was refused: {refusal}"
+        );
     }
 
     /// False once a provider has gone back on its plan, or the request has turned or ended.
     pub fn outlasts(&self, event: &Event) -> bool {
         match &event.kind {
-            EventKind::Finished { result: OperationResult::NeedsReplacement, .. } | EventKind::RollingBack { .. } => false,
-            EventKind::Failed { reason } if reason.contains("approved preview") => {
-                assert!(self.is_limited || self.is_hidden(&event.path), "{} went beyond its own plan: {reason}", event.path);
+            EventKind::Ended { outcome: Outcome::Complete, .. } if let Some(faults) = &self.rejection => {
+                panic!("the run completed what its plan had rejected: {faults}")
+            }
+            EventKind::Finished { result: OperationResult::NeedsReplacement, .. }
+            | EventKind::RollingBack { .. } => false,
+            EventKind::Failed { reason }
+                if reason.contains("approved preview") && self.rejection.is_none() =>
+            {
+                assert!(
+                    self.is_limited || self.is_hidden(&event.path),
+                    "{} went beyond its own plan: {reason}",
+                    event.path
+                );
                 false
             }
             _ => true,
@@ -121,7 +183,8 @@ impl Promise {
 
     /// It is in a child stack that the plan could not see into.
     fn is_hidden(&self, path: &str) -> bool {
-        path.match_indices('/').any(|(end, _)| self.steps.get(&path[..end]).is_some_and(|step| step.hides_child))
+        path.match_indices('/')
+            .any(|(end, _)| self.steps.get(&path[..end]).is_some_and(|step| step.hides_child))
     }
 
     /// The step that a call begins was in the plan, and is no more destructive than it was there.
@@ -129,13 +192,21 @@ impl Promise {
         let path = path_of(call);
         // A node that has ended forgets its answers, and a rolling update visits it again.
         if let Some(question) = question(call).filter(|_| !path.contains('/')) {
-            assert!(!self.asked.contains(&question), "the run asked again what the plan had asked about {path}");
+            assert!(
+                !self.asked.contains(&question),
+                "the run asked again what the plan had asked about {path}"
+            );
         }
-        let Some(order) = Order::of(&call.method).filter(|it| it.check.is_none() && !it.attempt.uncertain) else { return };
-        let Some((_, version)) = versions(tree).find(|(_, it)| it.unique_name == call.unique_name) else { return };
+        let Some(order) = Order::of(&call.method).filter(|it| it.check.is_none() && !it.attempt.uncertain)
+        else {
+            return;
+        };
+        let Some((_, version)) = versions(tree).find(|(_, it)| it.unique_name == call.unique_name) else {
+            return;
+        };
         let change = self.steps.get(&*path).map(|step| step.change);
         let is_planned = match order.verb {
-            _ if self.is_hidden(&path) => true,
+            _ if self.rejection.is_some() || self.is_hidden(&path) => true,
             Verb::Create => matches!(change, Some(Change::Created | Change::Replaced)),
             Verb::Update if kind_of(call).nests() => change.is_some_and(|change| change != Change::Deleted),
             Verb::Update => matches!(change, Some(Change::Updated | Change::Replaced | Change::Created)),
@@ -152,7 +223,7 @@ impl Promise {
 
 impl fmt::Display for Promise {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("  plan:")?;
+        write!(formatter, "  plan:{}", self.rejection.as_deref().unwrap_or_default())?;
         self.steps.values().try_for_each(|step| write!(formatter, " {} {:?}", step.path, step.change))?;
         write!(formatter, "; first {:?}", self.limit.deletes_first.iter().flatten().collect::<Vec<_>>())
     }

@@ -18,6 +18,8 @@ pub enum Mishap {
     NotRun,
     Transient,
     Throttled,
+    /// Throttled, and told to come back at once.
+    Rebuffed,
     Refused,
     TrappedBefore,
     UndecidableBefore,
@@ -30,12 +32,13 @@ pub enum Mishap {
 }
 
 impl Mishap {
-    pub(crate) const ALL: [Self; 11] = {
+    pub(crate) const ALL: [Self; 12] = {
         use Mishap::*;
         [
             NotRun,
             Transient,
             Throttled,
+            Rebuffed,
             Refused,
             TrappedBefore,
             UndecidableBefore,
@@ -88,7 +91,9 @@ impl<'a> Order<'a> {
             Method::CheckComplete { attempt, check } => {
                 (attempt, check.verb.clone(), check.old.as_ref(), &check.properties, Some(&**check))
             }
-            Method::Plan { .. } | Method::Read { .. } | Method::Upgrade { .. } | Method::LookUp { .. } => return None,
+            Method::Plan { .. } | Method::Read { .. } | Method::Upgrade { .. } | Method::LookUp { .. } => {
+                return None;
+            }
         };
         Some(Self { attempt, verb, old, properties, check })
     }
@@ -141,7 +146,9 @@ impl Cloud {
                 return Answer::Lost("it trapped".into());
             }
             (Some(Mishap::Garbled), _) if order.is_some() => return Answer::Read(None),
-            (Some(Mishap::Transient | Mishap::Throttled), _) => (FailureKind::Transient, "try later".into()),
+            (Some(Mishap::Transient | Mishap::Throttled | Mishap::Rebuffed), _) => {
+                (FailureKind::Transient, "try later".into())
+            }
             (Some(Mishap::UndecidableBefore | Mishap::UndecidableAfter), _)
                 if kind_of(call) != Kind::Upsert =>
             {
@@ -167,7 +174,11 @@ impl Cloud {
         let state = order
             .filter(|_| trouble.0 == FailureKind::Permanent)
             .and_then(|order| self.state_of(&order, release));
-        let retry_after = (mishap == Some(Mishap::Throttled)).then_some(Duration::from_secs(20));
+        let retry_after = match mishap {
+            Some(Mishap::Throttled) => Some(Duration::from_secs(20)),
+            Some(Mishap::Rebuffed) => Some(Duration::ZERO),
+            _ => None,
+        };
         Answer::Failure(Failure { retry_after, ..failure(trouble, state) })
     }
 
@@ -301,9 +312,10 @@ impl Cloud {
             None => {}
         }
         let work = match &order.verb {
-            Verb::Create | Verb::Update => {
-                ChildWork::Converge(child_stack(order.properties, batches.into_iter().skip(usize::from(asked) + 1).collect()))
-            }
+            Verb::Create | Verb::Update => ChildWork::Converge(child_stack(
+                order.properties,
+                batches.into_iter().skip(usize::from(asked) + 1).collect(),
+            )),
             Verb::Delete if kind_of(call) == Kind::Composite => return Ok(self.finish(order, release)),
             Verb::Delete => ChildWork::Delete,
             Verb::Act(name) => ChildWork::Act(Action { name: name.clone(), arguments: Value::Null }),
@@ -353,7 +365,8 @@ fn child_stack(properties: &Value, keep: Vec<Arc<str>>) -> ChildStack {
         None => TemplateSource::Inline(text(&properties.get("text").unwrap_or_default())),
     };
     let input = properties.at("/uses/0").unwrap_or("".into());
-    let parameters = Value::map([(INPUT, input), ("token", properties.get("token").unwrap_or("none".into()))]);
+    let parameters =
+        Value::map([(INPUT, input), ("token", properties.get("token").unwrap_or("none".into()))]);
     ChildStack { template, parameters, keep }
 }
 

@@ -3,11 +3,12 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use sinter_engine::plan::Plan;
 use sinter_engine::report::{Outcome, Report};
 use sinter_engine::request::{Command, Options, Receipt, Refusal};
-use sinter_model::Value;
 use sinter_model::id::{RequestId, StackId};
 use sinter_model::provider::{Call, ResourceType};
+use sinter_model::{Diagnostics, Value};
 
 use crate::cloud::{Object, Phase, Settings};
 use crate::design::{Design, Kind};
@@ -54,6 +55,20 @@ impl World {
         self.submit(command, &intent).expect("an `up` is always accepted").request
     }
 
+    /// The plan of an `up`, or the reasons to reject it.
+    pub fn preview(&mut self, design: &Design) -> Result<Plan, Diagnostics> {
+        let command =
+            Command::Up { desired: design.desired(), replace: Vec::new(), options: Options::default() };
+        self.host.preview(&command, None).expect("an `up` has a plan")
+    }
+
+    /// Sends an `up` that is held to its plan, as when a person has approved that.
+    pub fn approve(&mut self, design: &Design) -> Plan {
+        let plan = self.preview(design).expect("a plan with errors cannot be approved");
+        self.up_with(design, Options { limit: Some(plan.limit.clone()), ..Options::default() });
+        plan
+    }
+
     pub fn delete(&mut self, options: Options) -> Result<Receipt, Refusal> {
         let intent = Intent { goal: Some(Rc::default()), options: options.clone(), ..Intent::default() };
         self.submit(Command::Delete { options }, &intent)
@@ -74,7 +89,8 @@ impl World {
         let resource_type =
             ResourceType { provider: Kind::Plain.provider().into(), name: Kind::Plain.name().into() };
         let name = path.rsplit_once('/').map_or(path, |(_, name)| name);
-        self.ask(Command::Import { path: path.into(), name: name.into(), resource_type, existing }).expect("the path is free");
+        self.ask(Command::Import { path: path.into(), name: name.into(), resource_type, existing })
+            .expect("the path is free");
         self.cloud.objects.entry(id).and_modify(|object| object.outlives = false);
     }
 

@@ -134,15 +134,18 @@ impl World {
         let idempotency = Some(Idempotency { key: self.requests.to_string().into(), fingerprint: [0; 32] });
         let mut request = Request { idempotency, ..command.into() };
         // A plan cannot know what the calls of a request that still runs will do.
-        let promise = planning::plan(&mut self.host, &mut request).filter(|_| !self.host.tree.is_running());
+        let promise = planning::plan(&mut self.host, &mut request, intent.goal.as_deref());
+        let promise = promise.filter(|_| !self.host.tree.is_running());
         let mut intent = intent.clone();
-        if let (Some(promise), Command::Up { options, .. }) = (&promise, &mut request.command)
+        if let Some(limit) = promise.as_ref().and_then(Promise::limit)
+            && let Command::Up { options, .. } | Command::Delete { options } | Command::Open { options } =
+                &mut request.command
             && self.weather.approvals
             && options.limit.is_none()
         {
-            (options.limit, intent.options.limit) = (Some(promise.limit()), Some(promise.limit()));
+            (options.limit, intent.options.limit) = (Some(limit.clone()), Some(limit));
         }
-        self.note(|| promise.as_ref().map(Promise::to_string).unwrap_or("  no plan".into()));
+        promise.iter().for_each(|promise| self.note(|| promise.to_string()));
         let (intent, mut promise) = (&intent, promise);
         let mut durable = None;
         loop {
@@ -151,9 +154,13 @@ impl World {
                 durable.is_none_or(|first| reply == Ok(first)),
                 "a repeated request got {reply:?}, not {durable:?}"
             );
-            if reply.as_ref().is_ok_and(|receipt| !receipt.idle) {
-                self.promise = promise.take();
-                self.promise.iter().for_each(|_| *self.counts.entry("planned").or_default() += 1);
+            match &reply {
+                Err(refusal) => promise.iter().for_each(|promise| promise.refused(refusal)),
+                Ok(receipt) if receipt.idle || matches!(request.command, Command::Program { .. }) => {}
+                Ok(_) => {
+                    self.promise = promise.take();
+                    self.promise.iter().for_each(|_| *self.counts.entry("planned").or_default() += 1);
+                }
             }
             let finishes = reply.is_ok()
                 && matches!(
@@ -324,7 +331,9 @@ impl World {
             Effect::Call(id, call) => {
                 self.note(|| format!("  call: {}", history::call(&call)));
                 self.ledger.decided(&call, &self.host.tree, &self.cloud);
-                self.promise.iter_mut().for_each(|promise| promise.judge(&call, &self.host.tree, &self.ledger));
+                self.promise
+                    .iter_mut()
+                    .for_each(|promise| promise.judge(&call, &self.host.tree, &self.ledger));
                 let mut versions =
                     ledger::versions(&self.host.tree).filter(|_| Order::of(&call.method).is_some());
                 let lock = versions

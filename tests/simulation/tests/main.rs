@@ -3,9 +3,11 @@
 
 mod crashes;
 mod moves;
+mod pauses;
 mod plans;
 mod records;
 mod replacement;
+mod reports;
 mod scale;
 mod seeds;
 mod superseding;

@@ -1,8 +1,10 @@
-use sinter_engine::report::Outcome;
+//! A run keeps to its plan. The world checks that of every story that has no faults.
+
+use sinter_engine::report::{Change, Outcome};
 use sinter_engine::request::{Limit, Options};
 use sinter_simulation::{Design, Kind, Mishap, Part, World};
 
-use crate::{ends, fails_with, is_deleted};
+use crate::{ends, fails_with, id, is_deleted, labelled};
 
 #[test]
 fn an_up_asks_each_question_once_and_expands_each_stack_once() {
@@ -36,4 +38,79 @@ fn a_stack_that_both_used_and_is_used_by_a_neighbour_is_deleted_in_one_run() {
     ends(&mut world, Outcome::Failed);
     // `pool/old` uses `net`, which uses `pool/new`. The world fails the test at any delete that comes early.
     is_deleted(&mut world);
+}
+
+#[test]
+fn a_dependent_that_is_replaced_with_what_goes_first_is_shown_to_go_first() {
+    let design = |zone| {
+        let user = Part { anchor: Some("a".into()), ..Part::plain("b") };
+        Design::of([Part { zone, delete_first: true, ..Part::plain("a") }, user])
+    };
+    let mut world = World::default();
+    world.converge(&design(0));
+    let plan = world.approve(&design(1));
+    assert!(plan.steps.iter().all(|step| step.change == Change::Replaced && step.delete_first), "{plan:?}");
+    ends(&mut world, Outcome::Complete);
+}
+
+#[test]
+fn an_object_that_is_half_deleted_and_wanted_again_is_shown_to_go_first() {
+    let design = Design::of([Part::plain("db")]);
+    let mut world = World::default();
+    world.converge(&design);
+    world.spoil("delete", "db", Mishap::UndecidableBefore);
+    world.up(&Design::default());
+    fails_with(&mut world, "who knows");
+    assert!(world.approve(&design).steps[0].delete_first);
+    ends(&mut world, Outcome::Complete);
+}
+
+#[test]
+fn what_an_undecided_create_turns_out_to_have_made_is_within_the_plan() {
+    let mut world = World::default();
+    (0..3).for_each(|_| world.spoil("create", "db", Mishap::TrappedAfter));
+    world.up(&Design::of([labelled("db", Kind::Named, 1)]));
+    fails_with(&mut world, "undecided");
+    let plan = world.approve(&Design::of([Part { zone: 1, ..labelled("db", Kind::Named, 1) }]));
+    let notes = plan.steps[0].notes.join("; ");
+    assert!(notes.contains("undecided") && notes.contains("may be deleted first"), "{notes}");
+    ends(&mut world, Outcome::Complete);
+}
+
+#[test]
+fn a_name_that_an_unseen_child_stack_may_take_is_shown_to_be_at_risk() {
+    let mut world = World::default();
+    world.converge(&Design::of([labelled("old", Kind::Named, 1), Part::plain("other")]));
+    let pool = Part { kind: Kind::Composite, ..Part::stack("pool", [labelled("new", Kind::Named, 1)]) };
+    let plan = world.approve(&Design::of([pool]));
+    assert_eq!(["old", "other"].map(|path| plan.limit.may_delete_first(path)), [true, false]);
+    ends(&mut world, Outcome::Complete);
+}
+
+#[test]
+fn an_approved_change_of_a_stack_that_no_plan_can_see_into_is_warned_of_and_goes_through() {
+    let pool = |zone| {
+        Design::of([Part {
+            kind: Kind::Composite,
+            ..Part::stack("pool", [Part { zone, ..Part::plain("vm") }])
+        }])
+    };
+    let mut world = World::default();
+    world.converge(&pool(0));
+    let plan = world.approve(&pool(1));
+    assert!(plan.steps[0].notes.iter().any(|note| note.contains("may be replaced or deleted")), "{plan:?}");
+    ends(&mut world, Outcome::Complete);
+}
+
+#[test]
+fn an_object_that_was_imported_into_a_stack_whose_create_is_undecided_is_kept() {
+    let mut world = World::default();
+    (0..3).for_each(|_| world.spoil("create", "pool", Mishap::TrappedAfter));
+    world.up(&Design::of([Part::stack("pool", [])]));
+    fails_with(&mut world, "undecided");
+    world.import("pool/db");
+    let imported = id(&world, "pool/db");
+    world.approve(&Design::of([Part::stack("pool", [Part::plain("db")])]));
+    ends(&mut world, Outcome::Complete);
+    assert_eq!((id(&world, "pool/db"), world.calls("delete")), (imported, 0));
 }

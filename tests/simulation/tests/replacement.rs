@@ -191,7 +191,7 @@ fn dependents_go_first_when_a_child_stack_needs_its_parents_old_object_gone() {
 }
 
 #[test]
-fn a_second_delete_gets_through_a_child_stack_that_both_uses_and_is_used_by_a_neighbour() {
+fn one_delete_gets_through_a_child_stack_that_both_uses_and_is_used_by_a_neighbour() {
     let pool = |zone| {
         let disk = Part { zone, ..Part::plain("disk").using("input") };
         Part { kind: Kind::Composite, ..Part::stack("pool", [disk, Part::plain("vm").using("disk")]) }
@@ -203,8 +203,6 @@ fn a_second_delete_gets_through_a_child_stack_that_both_uses_and_is_used_by_a_ne
     world.up(&Design::of([pool(1), Part::plain("net").using("pool"), Part::plain("last")]));
     fails_with(&mut world, "quota");
 
-    world.delete(Default::default()).unwrap();
-    fails_with(&mut world, "is in use");
     is_deleted(&mut world);
 }
 

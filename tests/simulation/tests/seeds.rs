@@ -4,7 +4,9 @@ use sinter_simulation::{replay, simulate};
 fn three_thousand_seeds_keep_every_invariant_and_reach_every_feature() {
     let tally = simulate(0..3000, std::thread::available_parallelism().map_or(1, usize::from), 1);
     if let Some(failure) = tally.failures.first() {
-        panic!("{failure}");
+        // Showing it replays the seed, which must not happen inside a panic.
+        let history = failure.to_string();
+        panic!("{history}");
     }
     let expected = "create, update, delete, check-complete, act, plan, read, upgrade, complete, failed, cancelled, \
         superseded, rolled back, abandoned, needs replacement, timed out, undecided, resolve, import, repair, moved, \

@@ -31,7 +31,12 @@ pub fn converge(turn: &mut Turn, node: &NodeRef, name: &Arc<str>) -> Flow<()> {
     }
     let wanted = match turn.notebook.get(node).and_then(|notes| notes.wanted.clone()) {
         Some(wanted) => wanted,
-        None => Arc::new(wanted::evaluate(turn, node.stack, name)?),
+        None => {
+            let wanted =
+                wanted::evaluate(turn, node.stack, name)?;
+            wanted::measure(turn, node.stack, &wanted)?;
+            Arc::new(wanted)
+        }
     };
     let flow = take_step(turn, node, &wanted);
     // A node that ends at once, as most that are kept do, needs no notes. One may have ended its own traversal.
@@ -106,6 +111,9 @@ fn await_lock(turn: &mut Turn, node: &NodeRef, resource: ResourceId, wanted: &Wa
             wanted.resource.nesting.clone(),
         );
         turn.inventory.rewire(version, &wanted.requires);
+        if wanted.resource.info.may_nest() {
+            life::take_over_placeholder(turn, version);
+        }
     }
     Err(operation::wait_for_lock(turn, resource, node))
 }
@@ -191,6 +199,9 @@ fn start(
     Wanted { resource, requires }: &Wanted,
     operation: Operation,
 ) -> Halt {
+    if resource.info.may_nest() {
+        life::take_over_placeholder(turn, operation.version);
+    }
     let prior_dependencies =
         turn.inventory.begin_change(operation.version, requires, resource.policy, &resource.ignored);
     let operation = Operation { nesting: resource.nesting.clone(), ..operation };

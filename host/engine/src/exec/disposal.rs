@@ -88,13 +88,16 @@ fn is_held_elsewhere(inventory: &Inventory, version: &Version) -> bool {
 /// Refuses to delete a version, perhaps `first`, if it is protected or that goes beyond the approval.
 pub fn check(turn: &Turn, id: VersionId, first: bool) -> Result<(), Blocked> {
     let inventory = &*turn.inventory;
-    // What a replacement has left behind was checked when it was replaced, and so was all that it holds.
-    let is_left_behind =
-        |id: VersionId| inventory.resource(id.resource).is_none_or(|it| it.wanted && it.current != Some(id));
-    if is_left_behind(id) {
+    // What a replacement has left behind was checked when it was replaced.
+    if inventory.resource(id.resource).is_none_or(|it| it.wanted && it.current != Some(id)) {
         return Ok(());
     }
-    let limit = turn.run.limit().filter(|_| !inventory.with_owners(id).any(is_left_behind));
+    if let Some(blocked) = turn.notebook.unmoved.get(&id.resource)
+        && inventory.lineage(id.resource).any(|row| !row.wanted)
+    {
+        return Err(blocked.clone());
+    }
+    let limit = turn.run.limit();
     let is_wanted = inventory.resource(id.resource).is_some_and(|row| row.wanted);
     guard::check_loss(inventory, limit, id, if is_wanted { Loss::Replaced } else { Loss::Deleted })?;
     if first { guard::check_loss(inventory, limit, id, Loss::DeletedFirst) } else { Ok(()) }

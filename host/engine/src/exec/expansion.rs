@@ -9,7 +9,7 @@ use crate::exec::effect::Expanded;
 use crate::exec::turn::{Cause, Turn};
 use crate::exec::{life, node, traversal};
 use crate::limits;
-use crate::plan::guard;
+use crate::plan::guard::{self, Blocked};
 use crate::record::event::EventKind;
 use crate::record::report::Fault;
 use crate::record::resource::Resource;
@@ -46,11 +46,11 @@ pub fn check_size(turn: &mut Turn, stack: StackId, size: usize) -> Result<(), St
     }
 }
 
-/// Does nothing but count if the rest was done before a restart.
+/// Does nothing but check if the rest was done before a restart.
 fn take_on(turn: &mut Turn, stack: StackId, blueprint: &Blueprint) -> Result<(), String> {
     check_size(turn, stack, blueprint.resources.len())?;
     if turn.traversals.has_reached(stack, Milestone::Marked) {
-        return Ok(());
+        return check_moves(turn, stack, blueprint);
     }
     let is_forward = !turn.run.is_rolling_back();
     if is_forward
@@ -93,17 +93,15 @@ fn certain(blueprint: &Blueprint) -> u64 {
 
 /// Refuses to go on if a resource that could not be moved would be deleted instead. For one in a child stack,
 /// that is known only once the child has its template.
-pub fn check_moves(turn: &Turn, stack: StackId, blueprint: &Blueprint) -> Result<(), String> {
+pub fn check_moves(turn: &mut Turn, stack: StackId, blueprint: &Blueprint) -> Result<(), String> {
     let goes = |row: &Resource| !row.wanted && turn.traversals.has_reached(row.stack, Milestone::Marked);
     for (from, to) in blueprint.moved.iter().filter(|_| !turn.run.is_rolling_back()) {
-        if guard::unmoved(turn.inventory, stack, from, to)
-            .is_some_and(|source| turn.inventory.lineage(source.id).any(goes))
-        {
-            return Err(format!(
-                "cannot move `{from}` to `{to}`, which has an object already. Remove `{to}` in a run of its own, or \
-                 drop the entry of `moved` to delete `{from}`"
-            ));
+        let Some(source) = guard::unmoved(turn.inventory, stack, from, to) else { continue };
+        let blocked = Blocked::Unmoved { from: from.clone(), to: to.clone() };
+        if turn.inventory.lineage(source.id).any(goes) {
+            return Err(blocked.to_string());
         }
+        turn.notebook.unmoved.insert(source.id, blocked);
     }
     Ok(())
 }

@@ -45,6 +45,25 @@ pub fn new_version(
     Some(id)
 }
 
+/// Has a version that is about to converge its child stack take over what waits for it in a placeholder, which
+/// would otherwise be deleted and made again.
+pub fn take_over_placeholder(turn: &mut Turn, id: VersionId) {
+    let child_of = |id| turn.inventory.version(id).and_then(|version| version.child);
+    let is_being_deleted = |it| child_of(it).is_some_and(|child| turn.traversals.get(child).is_some());
+    let Some(placeholder) = turn.inventory.placeholder_for(id).filter(|it| !is_being_deleted(*it)) else {
+        return;
+    };
+    if let Some(empty) = child_of(id) {
+        remove_stack(turn, empty);
+    }
+    turn.inventory.hand_over_child(placeholder, id);
+    turn.dependencies.refresh_all();
+    forget_version(turn, placeholder, None);
+    if turn.inventory.has_object(id) {
+        turn.inventory.make_current_if_none(id);
+    }
+}
+
 /// Drops the record of a version, with all that its child stack holds. None of it may be locked. `detail`
 /// says why an object that it has is not deleted.
 pub fn forget_version(turn: &mut Turn, id: VersionId, detail: Option<Detail>) {

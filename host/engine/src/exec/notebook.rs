@@ -7,6 +7,7 @@ use std::sync::Arc;
 use sinter_model::id::{ResourceId, StackId, VersionId};
 use sinter_template::{Blueprint, Resolved};
 
+use crate::plan::guard::Blocked;
 use crate::plan::resolve::ResolvedResource;
 use crate::record::node::{Node, NodeRef};
 
@@ -19,6 +20,10 @@ pub(crate) struct Notebook {
     pub spared: Option<BTreeSet<VersionId>>,
     /// For each clean-up whose order is in doubt, how many deletes it began with.
     pub doubtful: BTreeMap<StackId, usize>,
+    /// The resources that could not be moved, with the refusal to delete each instead.
+    pub unmoved: BTreeMap<ResourceId, Blocked>,
+    /// The expanded size of what a program has registered, as far as it has been evaluated.
+    pub size: usize,
 }
 
 #[derive(Default)]

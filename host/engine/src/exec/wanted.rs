@@ -71,6 +71,14 @@ pub fn evaluate_in(
     Ok(Wanted { resource, requires })
 }
 
+/// Counts a program's resource toward the size of the whole. A template's were counted by its plan.
+pub fn measure(turn: &mut Turn, stack: StackId, wanted: &Wanted) -> Result<(), String> {
+    if stack == StackId::ROOT && turn.traversals.program().is_some() {
+        turn.notebook.size = resolve::measure(turn.notebook.size, &wanted.resource.properties)?;
+    }
+    Ok(())
+}
+
 /// Checks the attributes that a program's resource asks for, or with `None` its outputs. A template's were
 /// checked by its plan.
 pub fn check_attributes(

@@ -8,7 +8,7 @@ use sinter_model::id::VersionId;
 use sinter_model::provider::{self, Opaque, Proposal, State, Verb};
 
 use crate::plan::guard::{Blocked, Mismatch};
-use crate::plan::properties::{equivalent, forcing};
+use crate::plan::properties::{equivalent, forcing, may_become};
 use crate::plan::resolve::ResolvedResource;
 use crate::record::identity::Identity;
 use crate::record::operation::Operation;
@@ -141,7 +141,12 @@ pub(crate) fn decide(
     }
 
     let (mut delete_first, mut forced_by) = (wanted.delete_first, None);
-    for version in candidates(wanted, row) {
+    let mut candidates = candidates(wanted, row);
+    if facts.ahead && candidates.first().is_some_and(|first| may_be_outdone(wanted, row, first.id, facts)) {
+        // Nothing is known of the object that it ends up with, which is what a replacement says.
+        candidates.clear();
+    }
+    for version in candidates {
         settled(version.id)?;
         if facts.refused.contains(&version.id) {
             continue;
@@ -187,6 +192,22 @@ fn candidates<'a>(wanted: &ResolvedResource, row: &'a Resource) -> Vec<&'a Versi
         (!matches, row.current != Some(version.id))
     });
     found
+}
+
+/// Whether, once all is known, another version may turn out to be just what is wanted, and be used instead.
+fn may_be_outdone(wanted: &ResolvedResource, row: &Resource, first: VersionId, facts: &Facts) -> bool {
+    let may_fit = |other: &Version| {
+        let finished = Some(&other.properties).filter(|_| other.unfinished.is_none());
+        other.id != first
+            && !facts.refused.contains(&other.id)
+            && other.resource_type == wanted.resource_type
+            && row.may_switch_to(other.id)
+            && other
+                .parked_properties()
+                .or(finished)
+                .is_some_and(|known| may_become(&wanted.properties_for(other), known))
+    };
+    row.versions.iter().any(may_fit) && wanted.properties.has_unknown()
 }
 
 /// What one version needs. The provider's `plan` says so where there is one, and else the schemas do.

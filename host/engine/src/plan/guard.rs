@@ -30,6 +30,11 @@ pub(crate) enum Blocked {
     IdentityTaken(Arc<str>),
     #[error("no object has the external_id `{0}`")]
     NoSuchObject(Arc<str>),
+    #[error(
+        "cannot move `{from}` to `{to}`, which has an object already. Remove `{to}` in a run of its own, or drop \
+         the entry of `moved` to delete `{from}`"
+    )]
+    Unmoved { from: Arc<str>, to: Arc<str> },
     #[error(transparent)]
     Mismatch(Mismatch),
 }

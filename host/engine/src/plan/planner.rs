@@ -13,7 +13,7 @@ use crate::plan::steps::Plan;
 use crate::plan::walk::context::{Advisor, Walk};
 use crate::plan::walk::frame::Frame;
 use crate::plan::walk::level::Level;
-use crate::plan::walk::{descent, removal};
+use crate::plan::walk::{descent, making_way, removal};
 use crate::record::event::Life;
 use crate::record::head::Head;
 use crate::record::run::{DesiredState, Limit};
@@ -103,9 +103,12 @@ fn conclude(walk: &Walk, mut level: Level) -> Result<Plan, Diagnostics> {
     walk.conclude(())?;
     let (outputs, mut steps) = (std::mem::take(&mut level.outputs), Vec::new());
     level.flatten(&mut steps);
-    let deletes_first = Some(removal::mark_delete_first(walk, &mut steps));
-    let destroys = steps.iter().filter(|step| step.destroys()).map(|step| step.path.clone()).collect();
-    let limit = Limit { destroys, deletes_first };
+    let first = making_way::foresee(walk, &mut steps);
+    let destroyed = steps.iter().filter(|step| step.destroys()).map(|step| &step.path);
+    let limit = Limit {
+        destroys: destroyed.chain(&first.perhaps).cloned().collect(),
+        deletes_first: Some(&first.surely | &first.perhaps),
+    };
     Ok(Plan { basis: walk.head.latest, steps, outputs, limit, cache: walk.cache.take() })
 }
 

@@ -63,6 +63,25 @@ pub fn equivalent(info: &TypeInfo, pointer: &str, old: &Value, new: &Value) -> b
             && canonical(old, pointer, &info.unordered) == canonical(new, pointer, &info.unordered))
 }
 
+/// Whether a value that is partly unknown may turn out to be `known`.
+pub(crate) fn may_become(partial: &Value, known: &Value) -> bool {
+    match (partial.exposed(), known.exposed()) {
+        (Value::Unknown, _) => true,
+        (Value::List(partial), Value::List(known)) => {
+            partial.len() == known.len()
+                && partial.iter().zip(known.iter()).all(|(item, other)| may_become(item, other))
+        }
+        // An entry that turns out to be null may be left out.
+        (Value::Map(partial), Value::Map(known)) => {
+            known.keys().all(|key| partial.contains_key(key))
+                && partial
+                    .iter()
+                    .all(|(key, entry)| may_become(entry, known.get(key).unwrap_or(&Value::Null)))
+        }
+        (partial, known) => partial.same_data(known),
+    }
+}
+
 /// Whether the property at `pointer` was read as it was written, but for what is `writeOnly` or has no order.
 pub fn reads_back(info: &TypeInfo, pointer: &str, written: &Value, read: &Value) -> bool {
     let readable = |value| readable(info, pointer, value).unwrap_or_default();

@@ -45,6 +45,8 @@ pub struct PlannedStep {
     pub tentative: bool,
     /// What else a person should know.
     pub notes: Vec<String>,
+    /// Beyond its change, something at its path or below may be deleted. A note says what.
+    pub(crate) may_destroy: bool,
     /// What is recorded at its path.
     pub(crate) resource: Option<ResourceId>,
 }
@@ -65,6 +67,7 @@ impl PlannedStep {
             hides_child,
             tentative: false,
             notes,
+            may_destroy: false,
             resource,
         }
     }
@@ -78,7 +81,7 @@ impl PlannedStep {
 
     /// Whether it does, or may.
     pub fn destroys(&self) -> bool {
-        matches!(self.change, Change::Deleted | Change::Replaced)
+self.may_destroy ||         matches!(self.change, Change::Deleted | Change::Replaced)
             || (self.tentative && self.change == Change::Updated)
     }
 }

@@ -11,6 +11,7 @@ use sinter_model::provider::{Answer, Call, ResourceType};
 use sinter_model::{Diagnostic, Diagnostics, Value, limits};
 use sinter_template::Part;
 
+use crate::plan::resolve;
 use crate::plan::walk::diagnostics::Findings;
 use crate::plan::walk::frame::{Frame, Site};
 use crate::record::head::Head;
@@ -70,6 +71,8 @@ pub(crate) struct Fates {
     pub outgoing: HashSet<VersionId>,
     /// For the step at each path, the versions that are in its way if they are outgoing.
     pub in_the_way: Vec<(Arc<str>, VersionId)>,
+    /// Undecided creates that may turn out to have made their resource's object, which is then replaced.
+    pub in_doubt: Vec<VersionId>,
 }
 
 impl Walk {
@@ -172,15 +175,9 @@ impl Walk {
 
     /// Counts a resource's properties toward the expanded size of the whole.
     pub fn measure(&self, frame: &Frame, properties: &Value) -> Option<()> {
-        self.size.set(self.size.get().saturating_add(properties.weigh().unwrap_or(limits::VALUE_WEIGHT)));
-        if self.size.get() <= limits::TREE_WEIGHT {
-            return Some(());
-        }
-        let limit = limits::TREE_WEIGHT / limits::MIB;
-        self.halt(
-            frame,
-            Diagnostic::new(format!("the properties of all resources expand past the limit of {limit} MiB")),
-        )
+        let size = resolve::measure(self.size.get(), properties);
+        size.map_or_else(|reason| self.halt(frame, Diagnostic::new(reason)), Some)
+            .map(|size| self.size.set(size))
     }
 
     pub fn halt<T>(&self, frame: &Frame, fault: Diagnostic) -> Option<T> {

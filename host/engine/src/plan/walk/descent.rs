@@ -255,11 +255,18 @@ async fn plan_parent(case: &Case<'_>, level: &RefCell<Level>, found: &mut Forese
         case.supply(need, &mut facts, &mut found.step).await.ok()?;
     }
     resource::describe(case, &step, facts.proposal(old), &level.borrow(), found);
-    let stored = case.version(step.version()).and_then(|version| version.child);
+    let stored = case.version(resource::holder_of_child(case, &step)).and_then(|version| version.child);
     let Some(child) = facts.proposal(old).and_then(|proposal| proposal.child.clone()) else {
         found.step.hides_child = !matches!(step, Step::Keep { .. });
         if stored.is_some() {
             found.step.note("what changes in its child stack is known only later");
+            // Otherwise a later plan shows what goes. Here none ever could, so it is approved now or never.
+            if !wanted.info.plans && found.step.change != Change::Kept {
+                found.step.may_destroy = true;
+                found
+                    .step
+                    .note("its provider cannot plan, so anything in that stack may be replaced or deleted");
+            }
             // Its outputs may change with what is in it.
             found.resolved =
                 predict::changed(wanted, case.version(old).as_ref(), &properties, facts.proposal(old));
@@ -267,8 +274,11 @@ async fn plan_parent(case: &Case<'_>, level: &RefCell<Level>, found: &mut Forese
         }
         return None;
     };
-    // The old members have the paths of the new ones, whose steps stand for both.
-    (found.step.hides_child, found.outgoing) = (false, Vec::new());
+    found.step.hides_child = false;
+    if found.step.change == Change::Replaced {
+        // That says it of all the old members.
+        found.outgoing.clear();
+    }
     let child = stack(walk, child_frame(case, &case.site, child, stored)?).await?;
 
     let outputs = stored.and_then(|stack| Some(walk.inventory.borrow().stack(stack)?.outputs.values.clone()));

@@ -1,5 +1,6 @@
 //! What the walk has found of one stack, which is also what that stack's expressions see.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -111,10 +112,30 @@ impl Level {
         into.reserve(self.resources.len());
         for Foreseen { step, child, outgoing, .. } in self.resources.into_values().flatten() {
             into.push(step);
+            let members = into.len();
             child.into_iter().for_each(|child| child.flatten(into));
-            into.extend(outgoing);
+            if !outgoing.is_empty() {
+                add_outgoing(into, members, outgoing);
+            }
         }
         into.extend(self.deleted);
+    }
+}
+
+/// An old child stack has the paths of the new one, whose steps start at `members`. A path gets one step.
+fn add_outgoing(steps: &mut Vec<PlannedStep>, members: usize, outgoing: Vec<PlannedStep>) {
+    let mut places: HashMap<_, _> =
+        steps[members..].iter().map(|step| step.path.clone()).zip(members..).collect();
+    for old in outgoing {
+        let place = *places.entry(old.path.clone()).or_insert(steps.len());
+        match steps.get_mut(place) {
+            None => steps.push(old),
+            Some(step) if step.change == Change::Deleted => {}
+            Some(step) => {
+                step.may_destroy = true;
+                step.note("what an older child stack has at this path is deleted");
+            }
+        }
     }
 }
 

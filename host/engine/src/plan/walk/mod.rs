@@ -5,6 +5,7 @@ pub mod context;
 pub mod descent;
 pub mod frame;
 pub mod level;
+pub mod making_way;
 pub mod removal;
 
 mod diagnostics;

@@ -1,22 +1,17 @@
-//! What would be deleted, what of that would go first, and the refusals that keep an object from being lost.
+//! What would be deleted, and the refusals that keep an object from being lost.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::convert::Infallible;
 use std::sync::Arc;
 
 use sinter_model::Diagnostic;
-use sinter_model::id::{StackId, VersionId};
+use sinter_model::id::StackId;
 use sinter_template::Blueprint;
 
-use crate::plan::delete_first::{self, Outlook};
 use crate::plan::guard;
 use crate::plan::steps::PlannedStep;
 use crate::plan::walk::context::Walk;
 use crate::plan::walk::diagnostics::enumerate;
 use crate::record::report::{Change, Detail};
 use crate::record::resource::{Resource, Version};
-use crate::state::dependencies::Dependencies;
-use crate::state::inventory::Inventory;
 
 pub(crate) const LIFT_PROTECTION: &str =
     "first run `sinter up` once with the resource as it was, without `protect: true`";
@@ -97,72 +92,4 @@ pub(crate) fn check_providers(walk: &Walk) {
     for (mismatch, paths) in guard::unmanageable(&walk.inventory.borrow(), walk.advisor.catalog()) {
         walk.refuse(Diagnostic::new(format!("cannot manage {}: {mismatch}", enumerate(&paths))));
     }
-}
-
-struct Foreknown<'a> {
-    inventory: &'a Inventory,
-    dependencies: Dependencies,
-    outgoing: &'a HashSet<VersionId>,
-}
-
-impl Outlook for Foreknown<'_> {
-    type Halt = Infallible;
-
-    fn dependents(&mut self, version: VersionId) -> Vec<VersionId> {
-        self.dependencies.dependents(self.inventory, version)
-    }
-
-    fn goes(&mut self, version: VersionId) -> Result<bool, Infallible> {
-        Ok(self.inventory.with_owners(version).any(|id| self.outgoing.contains(&id)))
-    }
-}
-
-/// Once every step is known: marks those before which something is deleted, and gives the paths of all that
-/// goes first.
-pub(crate) fn mark_delete_first(walk: &Walk, steps: &mut [PlannedStep]) -> BTreeSet<Arc<str>> {
-    let (inventory, fates) = (walk.inventory.borrow(), walk.fates.borrow());
-    let mut outlook =
-        Foreknown { inventory: &inventory, dependencies: Dependencies::new(), outgoing: &fates.outgoing };
-    let mut in_the_way: HashMap<&str, Vec<VersionId>> = HashMap::new();
-    for (path, id) in fates.in_the_way.iter().filter(|(_, id)| outlook.goes(*id) == Ok(true)) {
-        in_the_way.entry(path).or_default().push(*id);
-    }
-    let Ok(first) = delete_first::closure(&mut outlook, in_the_way.values().flatten().copied().collect());
-    let mut paths: BTreeSet<_> = first.iter().map(|id| inventory.path(id.resource)).collect();
-    // The members that it turns out to have may be named as the old ones are.
-    paths.extend(
-        steps
-            .iter()
-            .filter(|step| step.hides_child && step.destroys() && !step.tentative)
-            .map(|step| step.path.clone()),
-    );
-
-    for step in steps.iter_mut().filter(|step| step.change != Change::Deleted && !first.is_empty()) {
-        for id in in_the_way
-            .remove(&*step.path)
-            .unwrap_or_default()
-            .into_iter()
-            .filter(|id| inventory.has_object(*id))
-        {
-            step.delete_first = true;
-            if Some(id.resource) != step.resource {
-                step.note(format!("it takes the place of `{}`", inventory.path(id.resource)));
-            }
-        }
-        let current = step.resource.and_then(|id| inventory.resource(id)?.current);
-        let Some(current) = current.filter(|id| first.contains(id) && inventory.has_object(*id)) else {
-            continue;
-        };
-        step.delete_first = true;
-        let users = outlook.dependents(current).into_iter().filter_map(|id| inventory.version(id));
-        let mut users: Vec<_> = users
-            .filter(|user| user.requires.contains(&current))
-            .map(|user| inventory.path(user.id.resource))
-            .collect();
-        users.dedup();
-        if !users.is_empty() {
-            step.note(format!("while it is gone, these dependents are affected: {}", enumerate(&users)));
-        }
-    }
-    paths
 }

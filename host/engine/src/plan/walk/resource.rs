@@ -2,6 +2,7 @@
 
 use std::collections::hash_map::Entry;
 
+use sinter_model::id::VersionId;
 use sinter_model::provider::{Proposal, Verb};
 use sinter_model::{Diagnostic, Value};
 use sinter_template::Part;
@@ -27,6 +28,13 @@ pub(crate) fn properties_after(case: &Case, step: &Step) -> Value {
         }
         Step::Read { .. } | Step::Blocked(_) => case.wanted.properties.clone(),
     }
+}
+
+/// The version whose child stack the resource goes on with.
+pub(crate) fn holder_of_child(case: &Case, step: &Step) -> Option<VersionId> {
+    let chosen = step.version()?;
+    let is_changed = matches!(step, Step::Update { .. } | Step::Resume(_)) && case.wanted.info.may_nest();
+    case.walk.inventory.borrow().placeholder_for(chosen).filter(|_| is_changed).or(Some(chosen))
 }
 
 /// Fills in the change, its reasons, and what is known of the object afterwards.
@@ -103,9 +111,13 @@ pub(crate) fn describe(
         let in_the_way = own.iter().copied().chain(delete_first::rivals(&inventory, claims, step.version()));
         case.walk.fates.borrow_mut().in_the_way.extend(in_the_way.map(|id| (planned.path.clone(), id)));
     }
+    let staying = [step.version(), holder_of_child(case, step)];
     for version in row.iter().flat_map(|row| &row.versions) {
         removal::note_unfinished(version, matches!(step, Step::Resume(id) if *id == version.id), planned);
-        if Some(version.id) != step.version() {
+        if !staying.contains(&Some(version.id)) {
+            if version.is_undecided() && current.is_none() {
+                case.walk.fates.borrow_mut().in_doubt.push(version.id);
+            }
             let members = removal::outgoing(case.walk, case.site.blueprint, version);
             if replaced.is_none_or(|replaced| replaced.id != version.id) && version.state.is_some() {
                 planned.note("objects that an earlier run replaced are cleaned up");

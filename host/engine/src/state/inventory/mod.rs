@@ -169,6 +169,14 @@ impl Inventory {
         stacks.into_iter().flat_map(|stack| self.resources_of(stack))
     }
 
+    /// The placeholder beside a version that has no members of its own. What waits in it was moved or imported
+    /// to this version's paths.
+    pub(crate) fn placeholder_for(&self, id: VersionId) -> Option<VersionId> {
+        let row = self.resource(id.resource)?;
+        let placeholder = row.versions.iter().find(|other| other.id != id && other.is_placeholder())?;
+        row.version(id)?.child.is_none_or(|child| !self.names.contains_key(&child)).then_some(placeholder.id)
+    }
+
     /// The stack and all below it, parents first.
     pub fn subtree(&self, stack: StackId) -> Vec<StackId> {
         let mut stacks = vec![stack];

@@ -37,6 +37,25 @@ impl Inventory {
         }
     }
 
+    /// Gives a placeholder's child stack, and its place among dependencies, to a version that has no child.
+    pub(crate) fn hand_over_child(&mut self, placeholder: VersionId, heir: VersionId) {
+        let Some((row, old)) = self.resource(placeholder.resource).zip(self.version(placeholder)) else {
+            return;
+        };
+        let siblings = self.resources_of(row.stack).flat_map(|sibling| &sibling.versions);
+        let users = siblings.filter(|user| user.dependencies().any(|used| *used == placeholder));
+        let edges: Vec<_> =
+            users.map(|user| (user.id, heir)).chain(old.dependencies().map(|used| (heir, *used))).collect();
+        for (user, used) in edges {
+            self.add_former_dependency(user, used);
+        }
+        let child = self.edit(placeholder, |version| version.child.take()).flatten();
+        self.edit(heir, |version| version.child = child);
+        if let Some(stack) = child.and_then(|child| self.stacks.edit(&child)) {
+            stack.owner = Some(heir);
+        }
+    }
+
     pub(crate) fn record_outputs(&mut self, stack: StackId, outputs: Outputs, immutable: Value) {
         let unchanged =
             self.stack(stack).is_some_and(|row| row.outputs == outputs && row.immutable == immutable);

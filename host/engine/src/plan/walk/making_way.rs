@@ -1,0 +1,149 @@
+//! What would be deleted before the rest has converged, to make way for something else.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use sinter_model::Value;
+use sinter_model::id::VersionId;
+
+use crate::plan::delete_first::{self, Outlook};
+use crate::plan::steps::PlannedStep;
+use crate::plan::walk::context::Walk;
+use crate::plan::walk::diagnostics::enumerate;
+use crate::record::report::Change;
+use crate::record::resource::Version;
+use crate::state::dependencies::Dependencies;
+use crate::state::inventory::Inventory;
+
+/// The paths of what goes first.
+#[derive(Default)]
+pub(crate) struct First {
+    pub surely: BTreeSet<Arc<str>>,
+    /// It turns on what only the run finds out.
+    pub perhaps: BTreeSet<Arc<str>>,
+}
+
+struct Foreknown<'a> {
+    inventory: &'a Inventory,
+    dependencies: Dependencies,
+    outgoing: &'a HashSet<VersionId>,
+    /// The versions of whose members any is taken to go.
+    hiding: HashSet<VersionId>,
+}
+
+impl Outlook for Foreknown<'_> {
+    type Halt = Infallible;
+
+    fn dependents(&mut self, version: VersionId) -> Vec<VersionId> {
+        self.dependencies.dependents(self.inventory, version)
+    }
+
+    fn goes(&mut self, version: VersionId) -> Result<bool, Infallible> {
+        let takes_it = |id| self.outgoing.contains(&id) || (id != version && self.hiding.contains(&id));
+        Ok(self.inventory.with_owners(version).any(takes_it))
+    }
+}
+
+/// Once every step is known. Marks the steps, and notes on them what a person would not expect.
+pub(crate) fn foresee(walk: &Walk, steps: &mut [PlannedStep]) -> First {
+    let (inventory, fates) = (walk.inventory.borrow(), walk.fates.borrow());
+    let (dependencies, outgoing) = (Dependencies::new(), &fates.outgoing);
+    let mut outlook = Foreknown { inventory: &inventory, dependencies, outgoing, hiding: HashSet::new() };
+    let mut in_the_way: HashMap<&str, Vec<VersionId>> = HashMap::new();
+    for (path, id) in fates.in_the_way.iter().filter(|(_, id)| outlook.goes(*id) == Ok(true)) {
+        in_the_way.entry(path).or_default().push(*id);
+    }
+    let Ok(surely) = delete_first::closure(&mut outlook, in_the_way.values().flatten().copied().collect());
+    for step in steps.iter_mut().filter(|step| step.change != Change::Deleted && !surely.is_empty()) {
+        mark(step, in_the_way.remove(&*step.path).unwrap_or_default(), &surely, &mut outlook);
+    }
+
+    let hiding =
+        steps.iter().filter(|step| step.hides_child).filter_map(|step| inventory.resource(step.resource?));
+    outlook.hiding = hiding.flat_map(|row| &row.versions).map(|version| version.id).collect();
+    let mut targets = fates.in_doubt.clone();
+    targets.extend(fates.in_the_way.iter().map(|(_, id)| *id).filter(|id| outlook.goes(*id) == Ok(true)));
+    targets.extend(open_to_claims(walk, steps));
+    let Ok(perhaps) = delete_first::closure(&mut outlook, targets);
+
+    let is_open =
+        |id: &&VersionId| !surely.contains(id) || inventory.version(**id).is_some_and(Version::is_undecided);
+    let path = |id: &VersionId| inventory.path(id.resource);
+    let mut first = First {
+        surely: surely.iter().map(path).collect(),
+        perhaps: perhaps.iter().filter(is_open).map(path).collect(),
+    };
+    note_doubts(steps, &first.perhaps);
+    // The members that it turns out to have may each be replaced in that way.
+    first.perhaps.extend(
+        steps.iter().filter(|step| step.hides_child && step.destroys()).map(|step| step.path.clone()),
+    );
+    first
+}
+
+fn mark(
+    step: &mut PlannedStep,
+    in_the_way: Vec<VersionId>,
+    first: &BTreeSet<VersionId>,
+    outlook: &mut Foreknown,
+) {
+    let inventory = outlook.inventory;
+    for id in in_the_way.into_iter().filter(|id| inventory.has_object(*id)) {
+        step.delete_first = true;
+        if Some(id.resource) != step.resource {
+            step.note(format!("it takes the place of `{}`", inventory.path(id.resource)));
+        }
+    }
+    let current = step.resource.and_then(|id| inventory.resource(id)?.current);
+    let Some(current) = current.filter(|id| first.contains(id) && inventory.has_object(*id)) else { return };
+    step.delete_first = true;
+    let users = outlook.dependents(current).into_iter().filter_map(|id| inventory.version(id));
+    let users = users.filter(|user| user.requires.contains(&current));
+    let mut users: Vec<_> = users.map(|user| inventory.path(user.id.resource)).collect();
+    users.dedup();
+    if !users.is_empty() {
+        step.note(format!("while it is gone, these dependents are affected: {}", enumerate(&users)));
+    }
+}
+
+/// The outgoing versions whose identity may be claimed by something of which too little is known yet.
+fn open_to_claims(walk: &Walk, steps: &[PlannedStep]) -> Vec<VersionId> {
+    let (inventory, fates) = (walk.inventory.borrow(), walk.fates.borrow());
+    if fates.outgoing.is_empty() {
+        return Vec::new();
+    }
+    let has_open_identity = |step: &&PlannedStep| {
+        let is_open = |pointer: &String| step.properties.at(pointer).is_some_and(|part| part.has_unknown());
+        !matches!(step.change, Change::Kept | Change::Deleted)
+            && (step.properties == Value::Null
+                || walk.describe(&step.resource_type).is_ok_and(|info| info.identity.iter().any(is_open)))
+    };
+    let types: HashSet<_> = steps.iter().filter(has_open_identity).map(|step| &step.resource_type).collect();
+    let is_any_hidden = steps.iter().any(|step| step.hides_child);
+    let is_open = |version: &&Version| {
+        (version.identity.is_some() || !version.aliases.is_empty())
+            && (is_any_hidden || types.contains(&version.resource_type))
+    };
+    fates.outgoing.iter().filter_map(|id| inventory.version(*id)).filter(is_open).map(|it| it.id).collect()
+}
+
+/// What has no step of its own is noted on that of the nearest stack which holds it.
+fn note_doubts(steps: &mut [PlannedStep], paths: &BTreeSet<Arc<str>>) {
+    const WHY: &str = "may be deleted first, if the run finds that it is in the way";
+    if paths.is_empty() {
+        return;
+    }
+    let places: HashMap<_, _> = steps.iter().map(|step| step.path.clone()).zip(0..).collect();
+    let mut members: HashMap<usize, Vec<_>> = HashMap::new();
+    for path in paths {
+        if let Some(place) = places.get(path) {
+            steps[*place].note(format!("its object {WHY}"));
+        } else if let Some(place) = path.rmatch_indices('/').find_map(|(end, _)| places.get(&path[..end])) {
+            members.entry(*place).or_default().push(path);
+        }
+    }
+    for (place, paths) in members {
+        steps[place].note(format!("each of {} {WHY}", enumerate(&paths)));
+    }
+}
