@@ -77,6 +77,11 @@ impl Catalog for Providers {
             .ok_or_else(|| TypeError::NoSuchType(format!("there is no type {resource_type}")))
     }
 
+    /// The one look-up hands on its first link, as a `Value` does.
+    fn describe_look_up(&self, look_up: &ResourceType) -> Result<Arc<TypeInfo>, TypeError> {
+        self.describe(look_up)
+    }
+
     fn check(&self, _: &ResourceType, properties: Value, _: bool) -> Result<Value, Vec<PropertyError>> {
         Ok(properties)
     }

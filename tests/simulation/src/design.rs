@@ -8,6 +8,8 @@ pub const INPUT: &str = "input";
 pub const RETAINED: &str = "retained";
 /// The resource of this name has an `external_id`, which is this too.
 pub const EXTERNAL: &str = "external";
+/// The parts whose names start with this and a `/` are the members of one `for_each`.
+pub const LOOP: &str = "l";
 /// The value of the root's hidden parameter.
 pub const SECRET: &str = "correct-horse";
 
@@ -99,6 +101,11 @@ pub struct Part {
     pub uses: Vec<String>,
     /// `depends_on`.
     pub after: Vec<String>,
+    /// Its condition, or its loop's keys, can be told only once this part has converged. So can the absence of
+    /// all that its stack does not have.
+    pub gate: Option<String>,
+    /// It gets the first of `uses` through a look-up.
+    pub looks_up: bool,
     pub delete_first: bool,
     pub protect: bool,
     pub ignores_size: bool,
@@ -122,6 +129,8 @@ impl Part {
             anchor: None,
             uses: Vec::new(),
             after: Vec::new(),
+            gate: None,
+            looks_up: false,
             delete_first: false,
             protect: false,
             ignores_size: false,
@@ -148,7 +157,22 @@ impl Part {
 
     /// The parts of its own stack that it depends on.
     pub fn dependencies(&self) -> impl Iterator<Item = &String> {
-        self.anchor.iter().chain(&self.uses).chain(&self.after).filter(|name| *name != INPUT)
+        self.anchor
+            .iter()
+            .chain(&self.uses)
+            .chain(&self.after)
+            .chain(&self.gate)
+            .filter(|name| *name != INPUT)
+    }
+
+    /// Its key, if it is a member of the loop.
+    pub fn key(&self) -> Option<&str> {
+        Some(self.name.split_once('/')?.1)
+    }
+
+    /// The name of its entry of `data`.
+    pub fn look_up(&self) -> Option<String> {
+        self.looks_up.then(|| format!("for_{}", self.name.replace('/', "_")))
     }
 }
 
@@ -164,9 +188,24 @@ impl Design {
     }
 
     pub fn find(&self, path: &str) -> Option<&Part> {
-        let mut names = path.split('/');
-        let first = names.next().and_then(|name| self.parts.iter().find(|part| part.name == name))?;
-        names.try_fold(first, |parent, name| parent.members.iter().find(|part| part.name == name))
+        let (parts, name) = self.locate(path);
+        parts.iter().find(|part| part.name == name)
+    }
+
+    /// The parts of the innermost stack that the path leads into, and the rest of the path.
+    pub fn locate<'a>(&self, mut path: &'a str) -> (&[Part], &'a str) {
+        let mut parts = &self.parts[..];
+        while let Some((name, rest)) = path.split_once('/')
+            && let Some(parent) = parts.iter().find(|part| part.name == name)
+        {
+            (parts, path) = (&parent.members, rest);
+        }
+        (parts, path)
+    }
+
+    pub fn has_look_up(&self, path: &str) -> bool {
+        let (parts, name) = self.locate(path);
+        parts.iter().filter_map(Part::look_up).any(|own| name.strip_prefix("data.") == Some(&own))
     }
 }
 
@@ -181,9 +220,15 @@ impl fmt::Display for Part {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let label = if self.kind.has_identity() { self.label } else { 0 };
         let numbers = [("size", self.size), ("zone", self.zone), ("shape", self.shape), ("label", label)];
-        let links = [("anchor", self.anchor.as_slice()), ("uses", &self.uses), ("after", &self.after)];
+        let links = [
+            ("anchor", self.anchor.as_slice()),
+            ("uses", &self.uses),
+            ("after", &self.after),
+            ("gate", self.gate.as_slice()),
+        ];
         let flags = [
             ("delete_first", self.delete_first),
+            ("looks_up", self.looks_up),
             ("protect", self.protect),
             ("ignores_size", self.ignores_size),
             ("times_out", self.times_out),

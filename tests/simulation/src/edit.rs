@@ -7,6 +7,8 @@ use crate::swarm::{Feature, Swarm};
 
 /// Few, so that a name that was removed soon comes back as something else.
 pub const NAMES: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
+/// Those of the members of a stack's one loop.
+const MEMBERS: [&str; 3] = ["l/x", "l/y", "l/z"];
 /// The one resource that may be protected. It has no links, so that lifting its protection cannot fail.
 pub const GUARDED: &str = "guarded";
 const MAX_DEPTH: usize = 2;
@@ -46,11 +48,17 @@ pub struct Editor<'a> {
 struct Place {
     depth: usize,
     granted: bool,
+    /// A batch holds members back, which no gate or look-up would wait for.
+    rolled: bool,
 }
 
 impl Place {
     fn inside(self, part: &Part) -> Self {
-        Self { depth: self.depth + 1, granted: part.kind == Kind::Composite }
+        Self {
+            depth: self.depth + 1,
+            granted: part.kind == Kind::Composite,
+            rolled: part.kind == Kind::Rolling,
+        }
     }
 
     /// An upsert's id must be its resource's alone, as the host is told of no identity.
@@ -89,12 +97,14 @@ impl Editor<'_> {
     }
 
     fn free_name(&mut self, parts: &[Part]) -> Option<&'static str> {
-        let start = self.rng.usize(..NAMES.len());
-        NAMES
-            .into_iter()
+        let names = if self.swarm.has(Feature::Loops) && self.rng.bool() { &MEMBERS[..] } else { &NAMES };
+        let start = self.rng.usize(..names.len());
+        names
+            .iter()
+            .copied()
             .cycle()
             .skip(start)
-            .take(NAMES.len())
+            .take(names.len())
             .find(|name| parts.iter().all(|part| part.name != *name))
     }
 
@@ -120,7 +130,7 @@ impl Editor<'_> {
 
     fn retype(&mut self, part: &mut Part, place: Place) {
         let kind = self.swarm.kinds[self.rng.usize(..self.swarm.kinds.len())];
-        part.kind = if place.admits(kind) && NAMES.contains(&&*part.name) { kind } else { Kind::Plain };
+        part.kind = if place.admits(kind) && is_ordinary(part) { kind } else { Kind::Plain };
         if part.kind.nests() && part.members.is_empty() {
             let inside = place.inside(part);
             for _ in 0..self.rng.u8(1..3) {
@@ -139,6 +149,9 @@ impl Editor<'_> {
                 _ => {}
             }
         }
+        let is_gated = self.swarm.has(Feature::Gates) && self.rng.bool();
+        part.gate = is_gated.then(|| self.rng.choice(earlier)).flatten().map(|part| part.name.clone());
+        part.looks_up = self.swarm.has(Feature::LookUps) && self.rng.bool();
     }
 
     fn edit_within(&mut self, parts: &mut Vec<Part>, place: Place) {
@@ -170,11 +183,11 @@ impl Editor<'_> {
     }
 
     fn rename(&mut self, parts: &mut [Part], at: usize) -> Option<(String, String)> {
-        let new = self.free_name(parts).filter(|_| NAMES.contains(&&*parts[at].name))?;
+        let new = self.free_name(parts).filter(|_| is_ordinary(&parts[at]))?;
         let old = std::mem::replace(&mut parts[at].name, new.into());
-        let links = parts
-            .iter_mut()
-            .flat_map(|part| part.anchor.iter_mut().chain(&mut part.uses).chain(&mut part.after));
+        let links = parts.iter_mut().flat_map(|part| {
+            part.anchor.iter_mut().chain(&mut part.uses).chain(&mut part.after).chain(&mut part.gate)
+        });
         links.filter(|link| **link == old).for_each(|link| *link = new.into());
         Some((old, new.into()))
     }
@@ -187,17 +200,16 @@ impl Editor<'_> {
             return;
         }
         let (at, nest) = (self.rng.usize(..parts.len()), self.rng.usize(..parts.len()));
-        let is_movable = |part: &Part| NAMES.contains(&&*part.name);
         let moved = if !parts[nest].kind.nests() {
             self.rename(parts, at)
         } else if at == nest {
             let Some(name) = self.free_name(parts) else { return };
-            let Some(member) = parts[nest].members.pop_if(|member| is_movable(member)) else { return };
+            let Some(member) = parts[nest].members.pop_if(|member| is_ordinary(member)) else { return };
             let from = format!("{}/{}", parts[nest].name, member.name);
             parts.insert(nest + self.rng.usize(..2), Part { name: name.into(), ..member });
             Some((from, name.into()))
         } else {
-            let Some(name) = self.free_name(&parts[nest].members).filter(|_| is_movable(&parts[at])) else {
+            let Some(name) = self.free_name(&parts[nest].members).filter(|_| is_ordinary(&parts[at])) else {
                 return;
             };
             let member = Part { name: name.into(), ..parts[at].clone() };
@@ -207,6 +219,10 @@ impl Editor<'_> {
         };
         design.moved = moved;
     }
+}
+
+fn is_ordinary(part: &Part) -> bool {
+    NAMES.contains(&&*part.name) || part.key().is_some()
 }
 
 fn reverse_edge(parts: &mut [Part], first: usize, second: usize) {
@@ -233,10 +249,29 @@ pub fn keep_within_grants(parts: &mut [Part]) {
     }
 }
 
-fn tidy_parts(parts: &mut [Part], place: Place, labels: &mut Vec<(Kind, u32)>) {
+/// The members of a loop are one declaration, so they share all but their properties.
+fn conform(part: &mut Part, first: Option<&Part>) {
+    (part.after, part.has_token) = (Vec::new(), false);
+    if part.kind.nests() || part.kind == Kind::Upsert {
+        part.kind = Kind::Plain;
+    }
+    if let Some(first) = first {
+        (part.kind, part.gate, part.trespasses) = (first.kind, first.gate.clone(), first.trespasses);
+        (part.delete_first, part.ignores_size, part.times_out) =
+            (first.delete_first, first.ignores_size, first.times_out);
+    }
+}
+
+fn tidy_parts(parts: &mut Vec<Part>, place: Place, labels: &mut Vec<(Kind, u32)>) {
+    parts.retain(|part| !place.rolled || part.key().is_none());
     for at in 0..parts.len() {
         let (earlier, rest) = parts.split_at_mut(at);
         let part = &mut rest[0];
+        let first_member = earlier.iter().position(|it| it.key().is_some() && part.key().is_some());
+        if part.key().is_some() {
+            conform(part, first_member.map(|first| &earlier[first]));
+        }
+        let earlier = &earlier[..first_member.unwrap_or(at)];
         let unlinked = part.name == GUARDED || part.name == EXTERNAL;
         let is_valid = |link: &String| {
             !unlinked && (earlier.iter().any(|part| part.name == *link) || (link == INPUT && place.depth > 0))
@@ -244,6 +279,8 @@ fn tidy_parts(parts: &mut [Part], place: Place, labels: &mut Vec<(Kind, u32)>) {
         part.anchor.take_if(|link| !is_valid(link));
         part.uses.retain(is_valid);
         part.after.retain(is_valid);
+        part.gate.take_if(|link| place.rolled || !is_valid(link));
+        part.looks_up &= !place.rolled && !part.uses.is_empty();
         if !place.admits(part.kind) {
             part.kind = Kind::Plain;
         }

@@ -169,7 +169,10 @@ impl Ledger {
         if self.converged {
             for resource in inventory.resources() {
                 let path = inventory.path(resource.id);
-                assert!(self.goal.find(&path).is_some(), "{path} is still recorded");
+                assert!(
+                    self.goal.find(&path).is_some() || self.goal.has_look_up(&path),
+                    "{path} is still recorded"
+                );
                 assert!(
                     resource.versions.len() == 1 && resource.failure.is_none(),
                     "{path} has a stale version or failure"

@@ -121,7 +121,8 @@ impl<'a> Operator<'a> {
             options: options.clone(),
             ..Intent::default()
         };
-        if self.swarm.has(Feature::Programs) && self.world.chance(60) {
+        let has_loop = self.design.parts.iter().any(|part| part.key().is_some());
+        if self.swarm.has(Feature::Programs) && !has_loop && self.world.chance(60) {
             intent.open = true;
             let run = self
                 .world

@@ -36,6 +36,10 @@ impl Catalog for Instant {
         self.0.borrow().describe(resource_type)
     }
 
+    fn describe_look_up(&self, look_up: &ResourceType) -> Result<Arc<TypeInfo>, TypeError> {
+        self.0.borrow().describe_look_up(look_up)
+    }
+
     fn check(&self, of: &ResourceType, properties: Value, coerce: bool) -> Result<Value, Vec<PropertyError>> {
         self.0.borrow().check(of, properties, coerce)
     }
@@ -73,6 +77,8 @@ pub struct Promise {
     limit: Limit,
     /// The versions that references saw. Any other was on its way out already.
     current: BTreeSet<VersionId>,
+    /// Undecided creates, which are repeated as they were, to learn what they made.
+    settling: BTreeSet<VersionId>,
     asked: Vec<Question>,
     is_delete: bool,
     /// The request's own limit, which may stop it.
@@ -131,6 +137,7 @@ pub fn plan(host: &mut Host, request: &mut Request, goal: Option<&Design>) -> Op
         steps: steps.into_iter().map(|step| (step.path.clone(), step)).collect(),
         limit,
         current: inventory.versions().map(|it| it.id).filter(|id| is_current(*id)).collect(),
+        settling: inventory.versions().filter(|it| it.is_undecided()).map(|it| it.id).collect(),
         is_delete: matches!(request.command, Command::Delete { .. }),
         ..Promise::default()
     };
@@ -149,6 +156,10 @@ pub fn plan(host: &mut Host, request: &mut Request, goal: Option<&Design>) -> Op
 impl Promise {
     pub fn limit(&self) -> Option<Limit> {
         self.rejection.is_none().then(|| self.limit.clone())
+    }
+
+    pub fn has_closed_gate(&self) -> bool {
+        self.steps.values().any(|step| step.tentative && step.detail.is_none())
     }
 
     pub fn refused(&self, refusal: &Refusal) {
@@ -204,9 +215,21 @@ impl Promise {
         let Some((_, version)) = versions(tree).find(|(_, it)| it.unique_name == call.unique_name) else {
             return;
         };
-        let change = self.steps.get(&*path).map(|step| step.change);
+        let stand_in = path.rsplit_once('/').map(|(declared, _)| format!("{declared}/*"));
+        let step = self.steps.get(&*path).or_else(|| self.steps.get(stand_in.as_deref()?));
+        let change = step.map(|step| step.change);
+        if let (Some(step), Verb::Create | Verb::Update) = (step, &order.verb) {
+            for link in ["/anchor", "/uses/0", "/uses/1"] {
+                let shown = step.properties.at(link).filter(|shown| !shown.has_unknown());
+                let is_kept_to = shown.is_none()
+                    || shown == order.properties.at(link)
+                    || self.settling.contains(&version.id);
+                assert!(is_kept_to, "{path} did not get the {link} that its plan showed, {shown:?}");
+            }
+        }
         let is_planned = match order.verb {
             _ if self.rejection.is_some() || self.is_hidden(&path) => true,
+            Verb::Create if step.is_some_and(|step| step.tentative) => true,
             Verb::Create => matches!(change, Some(Change::Created | Change::Replaced)),
             Verb::Update if kind_of(call).nests() => change.is_some_and(|change| change != Change::Deleted),
             Verb::Update => matches!(change, Some(Change::Updated | Change::Replaced | Change::Created)),

@@ -343,6 +343,9 @@ impl Cloud {
             Method::Read { id, properties, .. } => {
                 Answer::Read(self.object(id).map(|object| object.existing(properties, release)))
             }
+            Method::LookUp { properties } => {
+                Answer::Found(Value::map([("handle", Value::String(Settings::read(properties).first_use()))]))
+            }
             Method::Upgrade { from_version, old } => {
                 assert_eq!(
                     u32::from(old.state.private.0[0]),

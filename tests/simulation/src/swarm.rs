@@ -26,6 +26,9 @@ pub enum Feature {
     Drain,
     Secrets,
     Trespass,
+    Gates,
+    Loops,
+    LookUps,
 }
 
 #[derive(Debug)]

@@ -159,6 +159,9 @@ impl World {
                 Ok(receipt) if receipt.idle || matches!(request.command, Command::Program { .. }) => {}
                 Ok(_) => {
                     self.promise = promise.take();
+                    if self.promise.as_ref().is_some_and(Promise::has_closed_gate) {
+                        self.count("gate left to the run");
+                    }
                     self.promise.iter().for_each(|_| *self.counts.entry("planned").or_default() += 1);
                 }
             }

@@ -10,7 +10,8 @@ fn three_thousand_seeds_keep_every_invariant_and_reach_every_feature() {
     }
     let expected = "create, update, delete, check-complete, act, plan, read, upgrade, complete, failed, cancelled, \
         superseded, rolled back, abandoned, needs replacement, timed out, undecided, resolve, import, repair, moved, \
-        program, drain, lost commit, stranded commit, redacted, denied, planned, blueprint reused";
+        program, drain, lost commit, stranded commit, redacted, denied, planned, blueprint reused, \
+        look-up, gate left to the run";
     for name in expected.split(", ") {
         assert!(
             tally.counts.get(name).is_some_and(|count| *count >= 50),

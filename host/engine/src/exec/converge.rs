@@ -32,8 +32,7 @@ pub fn converge(turn: &mut Turn, node: &NodeRef, name: &Arc<str>) -> Flow<()> {
     let wanted = match turn.notebook.get(node).and_then(|notes| notes.wanted.clone()) {
         Some(wanted) => wanted,
         None => {
-            let wanted =
-                wanted::evaluate(turn, node.stack, name)?;
+            let wanted = wanted::evaluate(turn, node.stack, name)?;
             wanted::measure(turn, node.stack, &wanted)?;
             Arc::new(wanted)
         }

@@ -81,8 +81,7 @@ impl PlannedStep {
 
     /// Whether it does, or may.
     pub fn destroys(&self) -> bool {
-self.may_destroy ||         matches!(self.change, Change::Deleted | Change::Replaced)
-            || (self.tentative && self.change == Change::Updated)
+        self.may_destroy || matches!(self.change, Change::Deleted | Change::Replaced)
     }
 }
 

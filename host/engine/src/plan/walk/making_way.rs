@@ -62,7 +62,12 @@ pub(crate) fn foresee(walk: &Walk, steps: &mut [PlannedStep]) -> First {
     let hiding =
         steps.iter().filter(|step| step.hides_child).filter_map(|step| inventory.resource(step.resource?));
     outlook.hiding = hiding.flat_map(|row| &row.versions).map(|version| version.id).collect();
-    let mut targets = fates.in_doubt.clone();
+    let tentative = steps.iter().filter(|step| step.tentative && step.destroys());
+    let tentative =
+        tentative.filter_map(|step| inventory.resource(step.resource?)).flat_map(|row| &row.versions);
+    let mut targets: Vec<_> =
+        tentative.map(|version| version.id).chain(fates.in_doubt.iter().copied()).collect();
+    targets.extend(open_members(&inventory, steps));
     targets.extend(fates.in_the_way.iter().map(|(_, id)| *id).filter(|id| outlook.goes(*id) == Ok(true)));
     targets.extend(open_to_claims(walk, steps));
     let Ok(perhaps) = delete_first::closure(&mut outlook, targets);
@@ -70,15 +75,12 @@ pub(crate) fn foresee(walk: &Walk, steps: &mut [PlannedStep]) -> First {
     let is_open =
         |id: &&VersionId| !surely.contains(id) || inventory.version(**id).is_some_and(Version::is_undecided);
     let path = |id: &VersionId| inventory.path(id.resource);
-    let mut first = First {
+    let first = First {
         surely: surely.iter().map(path).collect(),
         perhaps: perhaps.iter().filter(is_open).map(path).collect(),
     };
     note_doubts(steps, &first.perhaps);
-    // The members that it turns out to have may each be replaced in that way.
-    first.perhaps.extend(
-        steps.iter().filter(|step| step.hides_child && step.destroys()).map(|step| step.path.clone()),
-    );
+
     first
 }
 
@@ -105,6 +107,19 @@ fn mark(
     if !users.is_empty() {
         step.note(format!("while it is gone, these dependents are affected: {}", enumerate(&users)));
     }
+}
+
+/// The members of the stacks that may be destroyed, or else be changed in ways that the plan has not seen.
+fn open_members(inventory: &Inventory, steps: &[PlannedStep]) -> Vec<VersionId> {
+    let is_open =
+        |step: &&PlannedStep| step.destroys() && (step.hides_child || step.properties.has_unknown());
+    let rows = steps.iter().filter(is_open).filter_map(|step| inventory.resource(step.resource?));
+    let children = rows.flat_map(|row| &row.versions).filter_map(|version| version.child);
+    children
+        .flat_map(|child| inventory.resources_of(child))
+        .flat_map(|row| &row.versions)
+        .map(|it| it.id)
+        .collect()
 }
 
 /// The outgoing versions whose identity may be claimed by something of which too little is known yet.
@@ -138,7 +153,10 @@ fn note_doubts(steps: &mut [PlannedStep], paths: &BTreeSet<Arc<str>>) {
     let mut members: HashMap<usize, Vec<_>> = HashMap::new();
     for path in paths {
         if let Some(place) = places.get(path) {
-            steps[*place].note(format!("its object {WHY}"));
+            // Nothing at all is promised of what is tentative.
+            if !steps[*place].tentative {
+                steps[*place].note(format!("its object {WHY}"));
+            }
         } else if let Some(place) = path.rmatch_indices('/').find_map(|(end, _)| places.get(&path[..end])) {
             members.entry(*place).or_default().push(path);
         }

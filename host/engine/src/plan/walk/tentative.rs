@@ -32,6 +32,7 @@ pub(crate) fn describe(walk: &Walk, site: &Site, level: &Level, found: &mut Fore
     if definition.looks_up() {
         (step.change, step.detail) = (Change::Kept, Some(Detail::LookedUp));
     } else if step.change == Change::Updated {
+        step.may_destroy = true;
         step.note(MAY_GO);
     }
     if definition.external_id.is_none() && (definition.is_gate || definition.is_stand_in()) {
@@ -46,6 +47,7 @@ fn member(row: &Resource, path: Arc<str>) -> Option<PlannedStep> {
     let version = row.current_version().or(row.versions.last()).filter(|version| !version.looked_up)?;
     let mut step = PlannedStep::new(path, row.name.clone(), version.resource_type.clone(), Change::Updated);
     (step.resource, step.tentative, step.hides_child) = (Some(row.id), true, row.child().is_some());
+    step.may_destroy = true;
     step.note(MAY_GO);
     Some(step)
 }
