@@ -49,7 +49,7 @@ fn a_delete_that_the_preview_did_not_show_is_refused_before_anything_is_touched(
     sent["template"] = request(json!({"c": named("c")}))["template"].take();
     let (status, problem) = run(&server, &sent);
     assert_eq!(status, 412);
-    assert!(problem["detail"].as_str().unwrap().contains("replace a,"), "{problem}");
+    assert!(problem["detail"].as_str().unwrap().contains("replace a in"), "{problem}");
     assert_eq!(world.writes(), 2);
 }
 

@@ -68,11 +68,12 @@ fn a_rollback_waiting_on_a_lock_wakes_when_the_update_needs_replacement() {
     let sized = |size| template([("db", thing(json!({"name": "db", "size": size})))]);
     project.write("old.json", sized(1)).write("new.json", sized(2));
     project.up("web", "old.json");
-    // The provider takes a 404 to mean that only a new object will do.
     rest.inject(all("PUT"), Fault::Refuse(404, "gone".into()), 1);
     let hold = rest.hold(all("PUT").with("size", 2));
     let mut up = project.spawn("up web -t new.json --yes");
     hold.wait_for(1);
+    // If a read does not find the object either, only a new one will do.
+    rest.inject(all("GET"), Fault::Refuse(404, "gone".into()), 1);
 
     let mut cancel = project.spawn("cancel web --rollback --yes --json");
     wait_for_traversal(&project, "web", "3");
