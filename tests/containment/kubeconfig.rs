@@ -76,8 +76,11 @@ clusters:
   cluster:
     server: https://127.0.0.1:{port}/k8s
     certificate-authority-data: {authority}
+    insecure-skip-tls-verify: 'false'
     extensions: [{{name: cluster_info, extension: {{provider: minikube, port: 8443}}}}]
-users: [{{name: 7, user: {{token: shadowed}}}}]"
+users: [{{name: 7, user: {{token: shadowed}}}}]
+---
+"
         ),
     );
     let project = project.env("KUBECONFIG", "missing:empty::first/config:second");
@@ -103,11 +106,15 @@ fn the_servers_name_the_proxy_and_a_plug_ins_certificate_are_used() {
     project.write("kube/config", single(cluster.clone(), user.clone()));
     fails(&project, request("GET", "/"), &["the server's certificate"]);
 
+    let unchecked = json!({"server": cluster["server"], "insecure-skip-tls-verify": true});
+    project.write("kube/config", single(unchecked, user.clone()));
+    done(&project, request("GET", "/"));
+
     cluster["tls-server-name"] = "cluster.test".into();
     project.write("kube/config", single(cluster.clone(), user.clone()));
     done(&project, request("GET", "/"));
-    assert_eq!(server.names(), ["cluster.test"]);
-    assert!(server.heads()[0].contains(&format!("host: {address}")));
+    assert_eq!(server.names(), ["localhost", "cluster.test"]);
+    assert!(server.heads()[1].contains(&format!("host: {address}")));
 
     let (port, names) = servers::socks(server.port);
     cluster["proxy-url"] = format!("socks5://127.0.0.1:{port}").into();
@@ -164,7 +171,14 @@ fn an_api_server_takes_exec_impersonation_and_dry_runs() {
     let object = |name| json!({"type": "k8s::Object", "properties": {"manifest": manifest(name)}});
     project.write("sinter.toml", &table).write("told", "");
     project.write("maps.json", json!({"resources": {"a": object("a"), "b": object("b")}}).to_string());
-    project.run("preview maps -t maps.json").says("has the namespace `team`");
+    let host = project.serve("");
+    let client = host.client_project();
+    client.write("maps.json", project.read("maps.json"));
+    for _ in 0..2 {
+        let preview = client.run("preview maps -t maps.json").succeeds();
+        assert_eq!(preview.stderr.matches("has the namespace `team`").count(), 1, "{preview}");
+    }
+    drop(host);
     project.write("sinter.toml", table + "config.namespace = \"default\"").write("told", "");
     project.run("up maps -t maps.json --yes").succeeds().never_says("`team`");
     assert_eq!(servers.kubectl("get configmaps a b -o name"), "configmap/a\nconfigmap/b");

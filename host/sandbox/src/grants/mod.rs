@@ -17,7 +17,6 @@ mod scrub;
 pub mod tcp;
 
 pub use route::Clients;
-pub use sinter_trust::install_cryptography;
 
 /// The version at which wasmtime-wasi defines its interfaces. The gates replace some of their functions.
 const WASI_VERSION: &str = "0.2.12";
@@ -27,7 +26,7 @@ const WASI_VERSION: &str = "0.2.12";
 pub enum Reach {
     /// `describe` and `upgrade`.
     Nothing,
-    /// `plan` and `read`.
+    /// `plan`, `read` and look-ups.
     ReadOnly,
     Full,
 }

@@ -61,7 +61,8 @@ pub struct Cluster {
     pub server: Text,
     pub certificate_authority: Text,
     pub certificate_authority_data: Text,
-    pub insecure_skip_tls_verify: Field<bool>,
+    /// Anything but `true` is false.
+    pub insecure_skip_tls_verify: serde_json::Value,
     pub tls_server_name: Text,
     pub proxy_url: Text,
     pub extensions: Field<Vec<Named<serde_json::Value>>>,
@@ -158,9 +159,10 @@ fn listed(variable: &str) -> Result<Vec<PathBuf>, String> {
 fn parse(path: &Path) -> Result<Document, String> {
     let text = Credential::file(path.into()).look_up()?;
     // The parser's own message could quote a token.
-    let document: Field<Document> = serde_saphyr::from_str(&text).map_err(|error| {
+    let documents: Vec<Document> = serde_saphyr::from_multiple(&text).map_err(|error| {
         let line = error.location().map_or(1, |location| location.line());
         format!("{}:{line} is not valid YAML, or not as in a kubeconfig", path.display())
     })?;
-    Ok(document.0)
+    // As kubectl, which reads no further than the first.
+    Ok(documents.into_iter().next().unwrap_or_default())
 }

@@ -74,7 +74,7 @@ impl Cluster {
         let endpoint = Endpoint {
             ca_bundle: ca_bundle.map(Into::into),
             identity: certificate.map(|certificate| format!("{certificate}\n{key}").into()),
-            check: if cluster.insecure_skip_tls_verify.0 {
+            check: if cluster.insecure_skip_tls_verify == true {
                 Check::Nothing
             } else {
                 Check::Full(Names::Strict)
@@ -141,7 +141,7 @@ fn plugin(
         info["spec"]["cluster"] = json!({
             "server": cluster.server.0,
             "tls-server-name": cluster.tls_server_name.0,
-            "insecure-skip-tls-verify": cluster.insecure_skip_tls_verify.0,
+            "insecure-skip-tls-verify": endpoint.check == Check::Nothing,
             "certificate-authority-data": endpoint.ca_bundle.as_ref().map(|pem| STANDARD.encode(&**pem)),
             "proxy-url": cluster.proxy_url.0,
             "config": extension.map(|extension| &extension.value.0),
