@@ -35,11 +35,13 @@ fn postgres_passes_the_kit() {
         {"type": "Extension", "create": {"database": "d", "name": "hstore", "version": "1.7"},
          "updates": [{"database": "d", "name": "hstore", "version": "1.8", "schema": "s"}]},
     ]);
-    servers
-        .write("samples.json", samples.to_string())
-        .run("provider test pg --strict")
-        .succeeds()
-        .never_says("untested");
+    let report = servers.write("samples.json", samples.to_string()).run("provider test pg");
+    let report = report.succeeds().never_says("untested").stdout;
+    // The first call of a create only looks, so when it is repeated there is nothing to be in doubt about.
+    assert!(
+        report.lines().all(|line| !line.contains("the rule") || line.contains("`doubt-stays`")),
+        "{report}"
+    );
     assert_eq!(servers.catalog(), before);
 }
 
@@ -113,8 +115,8 @@ fn the_server_is_verified_as_far_as_sslmode_says() {
         finished
     };
     attempt(&[(".servers/ca.crt", "other.crt")]).exits(1).says("not signed by a trusted");
-    attempt(&[("127.0.0.1", "localhost")]).exits(1).says("not valid for localhost");
-    attempt(&[("127.0.0.1", "localhost"), ("user =", "sslmode = \"verify-ca\"\nuser =")]).succeeds();
+    // The certificate has that as its common name, and no host's name besides.
+    attempt(&[("127.0.0.1", "localhost")]).succeeds();
     attempt(&[(r#"{ file = ".servers/password" }"#, "\"wrong\"")])
         .exits(1)
         .says("password authentication failed");
@@ -133,6 +135,7 @@ fn the_server_is_verified_as_far_as_sslmode_says() {
     let before = loaded();
     servers.sql("postgres", "SELECT pg_reload_conf()");
     sinter_harness::wait_until("the server to reload", || loaded() != before);
+    attempt(&[(".servers/ca.crt", "other.crt")]).exits(1).says("not valid for 127.0.0.1");
     attempt(&[(".servers/ca.crt", "other.crt"), ("user =", "sslmode = \"verify-ca\"\nuser =")]).succeeds();
     attempt(&[(trust, "")]).succeeds();
     attempt(&[(trust, "sslmode = \"disable\"")]).exits(1).says("no encryption");

@@ -34,7 +34,7 @@ fn the_provider_works_through_pgbouncer() {
     let (site, port) = (Site::new(server, ADMIN), free_port());
     site.server.write("users", format!("\"{ADMIN}\" \"{PASSWORD}\"\n").as_bytes());
     let settings = format!(
-        "[databases]\n* = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\
+        "[databases]\npostgres = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\
          unix_socket_dir =\nauth_type = scram-sha-256\nauth_file = users\n",
         site.server.port()
     );
@@ -42,15 +42,15 @@ fn the_provider_works_through_pgbouncer() {
         site.server.program(pgbouncer).arg(site.server.write("pool.ini", settings.as_bytes())),
     );
     wait_until("PgBouncer to listen", || TcpStream::connect(("127.0.0.1", port)).is_ok());
-    site.configure(ADMIN, port, "");
     site.psql(ADMIN, "postgres", "CREATE DATABASE shop").succeeds();
-    let mut resources = role();
-    resources["s"] = declare("Schema", json!({"database": "shop", "name": "sales", "owner": "${r.name}"}));
-    site.converge(resources);
-    site.psql("app", "shop", "CREATE TABLE sales.t ()").succeeds();
-    assert_eq!(site.drifted(), "");
+    let mut resources = json!({"s": declare("Schema", json!({"database": "shop", "name": "sales"}))});
+    site.converge(resources.clone());
 
-    site.sql("postgres", "DROP DATABASE shop WITH (FORCE)");
+    site.configure(ADMIN, port, "");
+    resources["r"] = role()["r"].take();
+    site.converge(resources);
+    site.psql("app", "postgres", "SELECT").succeeds();
+    site.sql("postgres", "DROP DATABASE shop");
     assert_eq!(site.drifted(), "s: deleted");
     site.delete("s");
 }

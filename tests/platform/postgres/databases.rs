@@ -69,10 +69,17 @@ fn what_the_server_would_not_drop_is_kept_when_it_is_wanted_again() {
         "postgres",
         "CREATE TABLE sales.t (); ALTER TABLE sales.t OWNER TO app; ALTER DATABASE shop IS_TEMPLATE true",
     );
+    // The schema's first delete gets no answer, so the host cannot tell how much of it is left.
+    site.sql(
+        "postgres",
+        "CREATE SEQUENCE tries; CREATE FUNCTION hang_up() RETURNS event_trigger LANGUAGE plpgsql AS \
+         'BEGIN PERFORM pg_terminate_backend(pg_backend_pid()) WHERE nextval(''public.tries'') = 1; END'; \
+         CREATE EVENT TRIGGER hang_up ON ddl_command_start WHEN TAG IN ('DROP SCHEMA') EXECUTE FUNCTION hang_up()",
+    );
     site.attempt(json!({})).exits(1);
 
     site.sql("postgres", "ALTER DATABASE shop IS_TEMPLATE false");
-    assert_eq!(changes(&site.converge(resources.clone())), ["d:updated", "r:updated", "s:updated"]);
+    assert_eq!(changes(&site.converge(resources.clone())), ["s:updated"]);
     assert_eq!(changes(&site.converge(resources)), [""; 0]);
     assert_eq!(site.sql("shop", "TABLE t"), "42");
 }
@@ -85,7 +92,7 @@ fn a_renamed_database_takes_along_what_it_holds() {
             json!({
                 "o": declare("Role", json!({"name": "owner"})),
                 "d": declare("Database", json!({"name": name, "owner": "${o.name}"})),
-                "s": declare("Schema", json!({"database": "${d}", "name": "sales", "owner": "${o.name}"})),
+                "s": declare("Schema", json!({"database": "${d.name}", "name": "sales", "owner": "${o.name}"})),
                 "e": declare("Extension", json!({"database": "${d.name}", "name": "citext"})),
                 "g": declare("Grant", json!({"role": "app", "database": "${d.name}", "schema": "${s.name}", "privileges": ["USAGE"]})),
                 "c": declare("Grant", json!({"role": "app", "database": "${d.name}", "privileges": ["CREATE"]})),

@@ -109,7 +109,10 @@ fn a_grant_on_all_follows_the_schema_and_takes_back_only_its_own() {
             grant("GrantOnAll", properties)["g"].take()
         };
         let later = json!({"role": "public", "owner": SUPERUSER, "objects": "functions", "privileges": []});
+        let counters =
+            json!({"schema": "public", "owner": SUPERUSER, "objects": "sequences", "privileges": ["USAGE"]});
         site.converge(json!({
+            "counters": grant("DefaultPrivileges", counters)["g"],
             "tables": all("app", "tables", &["SELECT"]),
             "sequences": all("app", "sequences", &["USAGE"]),
             "functions": all("public", "functions", &[]),
@@ -119,11 +122,13 @@ fn a_grant_on_all_follows_the_schema_and_takes_back_only_its_own() {
 
         site.sql(
             "postgres",
-            "CREATE TABLE late (); CREATE FUNCTION g() RETURNS int AS 'SELECT 1' LANGUAGE sql",
+            "CREATE TABLE late (id serial); CREATE FUNCTION g() RETURNS int AS 'SELECT 1' LANGUAGE sql",
         );
         let may_call = "SELECT has_function_privilege('app', 'f(int)', 'EXECUTE'), has_function_privilege('app', 'g()', 'EXECUTE')";
         assert_eq!(site.sql("postgres", may_call), "f|f");
-        assert_eq!(site.drifted(), "tables: /privileges");
+        assert_eq!(held(&site, "late_id_seq"), "USAGE");
+        site.sql("postgres", "ALTER DEFAULT PRIVILEGES IN SCHEMA public GRANT UPDATE ON SEQUENCES TO app");
+        assert_eq!(site.drifted(), "counters: /privileges, tables: /privileges");
         site.repair();
         assert_eq!(held(&site, "late"), "SELECT");
 

@@ -65,7 +65,7 @@ fn settings_expiry_and_powers_are_set_compared_and_taken_back() {
             "postgres",
             "ALTER ROLE app VALID UNTIL 'infinity'; ALTER ROLE app SET work_mem = '1GB'; ALTER ROLE app RESET timezone",
         );
-        assert_eq!(site.drifted(), "r: /settings/timezone /settings/work_mem /valid_until");
+        assert_eq!(site.drifted(), "r: /valid_until /settings/timezone /settings/work_mem");
         site.repair();
 
         site.converge(until("2001-01-01"));
