@@ -8,10 +8,13 @@ use sinter_sdk::{ChildOutcome, ChildStack, ChildWork, Marks, pointer_to};
 use crate::cluster::Cluster;
 use crate::documents::{self, Document, fault};
 use crate::kind::{DEFINITION, Kind, SECRET, Stage};
-use crate::manifest::group;
+use crate::manifest::{group, root, stack};
 
 /// A resource's name has at most 255 characters, and may need room for a namespace and a number.
 const MAX_NAME: usize = 180;
+
+/// Beyond this many dependencies between two stages, one object waits for the earlier on behalf of the later.
+const MAX_EDGES: usize = 10_000;
 
 /// The objects of a YAML text, each as a resource of its own.
 #[derive(Deserialize, JsonSchema)]
@@ -42,6 +45,11 @@ impl Key {
         let namespace = Some(text(object, "/metadata/namespace")).filter(|named| !named.is_empty());
         let (namespace, name) = (namespace.unwrap_or(&cluster.namespace), text(object, "/metadata/name"));
         Self { group: group.into(), kind: kind.into(), namespace: namespace.into(), name: name.into() }
+    }
+
+    /// They may be the very same object, since many kinds pay no heed to a namespace.
+    fn is_alike(&self, other: &Self) -> bool {
+        (&self.name, &self.kind, &self.group) == (&other.name, &other.kind, &other.group)
     }
 
     fn stem(&self) -> String {
@@ -89,7 +97,9 @@ impl Bundle {
     fn expand(&self, context: &Context<Self>, old: Option<&Existing<Self>>) -> Result<(ChildStack, Names)> {
         let objects = self.objects(&context.config)?;
         let keys: Vec<_> = objects.iter().map(|(key, _)| key).collect();
-        let names = name(&keys, old.map(|old| old.state.private()).transpose()?.unwrap_or_default());
+        let known: Names = old.map(|old| old.state.private()).transpose()?.unwrap_or_default();
+        known.iter().try_for_each(|(key, _)| check_still_held(context, key, &objects))?;
+        let names = name(&keys, known);
         let definitions = objects.iter().filter(|(_, object)| kind(object) == DEFINITION);
         let defined: BTreeSet<_> =
             definitions.map(|(_, it)| Kind(text(it, "/spec/group"), text(it, "/spec/names/kind"))).collect();
@@ -113,6 +123,9 @@ impl Bundle {
                 let resource =
                     json!({"type": "kubernetes::Object", "properties": properties, "depends_on": before});
                 resources.insert(name.clone(), resource);
+                if before.len() * stage.len() > MAX_EDGES {
+                    before = vec![name];
+                }
             }
             before = stage;
         }
@@ -134,6 +147,44 @@ impl Bundle {
     }
 }
 
+/// Refuses to let a namespace or a definition leave the text while it holds an object that stays, which its
+/// deletion would take along.
+fn check_still_held(context: &Context<Bundle>, old: &Key, objects: &[(Key, Json)]) -> Result<()> {
+    let (cluster, container) = (&context.config, Kind(&old.group, &old.kind));
+    if container.stage() != Stage::Containers || objects.iter().any(|(key, _)| key.is_alike(old)) {
+        return Ok(());
+    }
+    let version = if container == DEFINITION { "apiextensions.k8s.io/v1" } else { "v1" };
+    let Some(all) = cluster.collection(version, &old.kind, &old.namespace)? else { return Ok(()) };
+    let may_hold = |key: &Key| match container {
+        DEFINITION => old.name.split_once('.').is_some_and(|(_, group)| group == key.group),
+        _ => key.namespace == old.name,
+    };
+    let mut suspects = objects.iter().filter(|(key, _)| may_hold(key)).peekable();
+    let Some(address) = suspects.peek().and_then(|_| all.member(&old.name).ok()) else { return Ok(()) };
+    // The bundle's create may have failed, because another had made it.
+    let live = cluster.get(&address.path)?.filter(|live| stack(live) == Some(root(&context.stack)));
+    let Some(live) = live else { return Ok(()) };
+    for (key, object) in suspects {
+        let holds = match container {
+            DEFINITION => live["spec"]["names"]["kind"] == key.kind,
+            _ => {
+                let collection =
+                    cluster.collection(text(object, "/apiVersion"), &key.kind, &key.namespace)?;
+                collection.is_none_or(|collection| collection.namespace.is_some())
+            }
+        };
+        if holds {
+            return Err(fault(format!(
+                "the {} {} has left the text, and its deletion would take the {} {} with it: put it back, or \
+                 leave both out",
+                old.kind, old.name, key.kind, key.name
+            )));
+        }
+    }
+    Ok(())
+}
+
 /// Names a new object `Kind.name`, and adds its namespace or a number if that is taken.
 fn name(keys: &[&Key], old: Vec<(Key, String)>) -> BTreeMap<Key, String> {
     let present: BTreeSet<_> = keys.iter().copied().collect();
@@ -144,9 +195,7 @@ fn name(keys: &[&Key], old: Vec<(Key, String)>) -> BTreeMap<Key, String> {
         if names.contains_key(key) {
             continue;
         }
-        // It may be the very same object, since many kinds pay no heed to a namespace.
-        let is_alike = |old: &&Key| (&old.name, &old.kind, &old.group) == (&key.name, &key.kind, &key.group);
-        let elsewhere = gone.keys().find(is_alike).cloned();
+        let elsewhere = gone.keys().find(|old| old.is_alike(key)).cloned();
         let (stem, namespace) = (key.stem(), key.namespace.chars().take(63).collect::<String>());
         let mut choices = [stem.clone(), format!("{stem}.{namespace}")]
             .into_iter()

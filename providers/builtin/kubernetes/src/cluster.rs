@@ -7,7 +7,7 @@ use sinter_sdk::prelude::*;
 use sinter_sdk::{log, serde_json};
 
 use crate::manifest::Manifest;
-use crate::refusal::{Answer, answer, harmless};
+use crate::refusal::{Answer, answer};
 
 const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
@@ -36,10 +36,25 @@ fn field_manager() -> String {
     "sinter".into()
 }
 
-/// Where an object lives.
+/// Where an object lives, or all of a kind.
 pub struct Address {
     pub path: String,
     pub namespace: Option<String>,
+}
+
+impl Address {
+    pub fn member(self, name: &str) -> Result<Self> {
+        Ok(Self { path: format!("{}/{}", self.path, segment(name)?), ..self })
+    }
+}
+
+/// What a read of one address shows.
+enum Presence {
+    Found(Json),
+    /// The server says so of this very object.
+    Gone,
+    /// A 404 that is about the route.
+    Unserved,
 }
 
 #[derive(Deserialize)]
@@ -71,63 +86,91 @@ impl Cluster {
     }
 
     /// `None` if the server does not serve the kind.
-    pub fn locate(&self, manifest: &Manifest) -> Result<Option<Address>> {
-        let root = match manifest.api_version.split_once('/') {
+    pub fn collection(&self, api_version: &str, kind: &str, namespace: &str) -> Result<Option<Address>> {
+        let root = match api_version.split_once('/') {
             Some((group, version)) => format!("/apis/{}/{}", segment(group)?, segment(version)?),
-            None => format!("/api/{}", segment(&manifest.api_version)?),
+            None => format!("/api/{}", segment(api_version)?),
         };
         let Some(discovery) = self.get(&root)? else { return Ok(None) };
         let Discovery { resources } = serde_json::from_value(discovery)?;
-        let Some(served) =
-            resources.iter().find(|served| served.kind == manifest.kind && !served.name.contains('/'))
+        let Some(served) = resources.iter().find(|served| served.kind == kind && !served.name.contains('/'))
         else {
             return Ok(None);
         };
-        let namespace = served.namespaced.then(|| manifest.namespace().unwrap_or(&self.namespace).to_owned());
+        let namespace = served.namespaced.then(|| namespace.to_owned());
         let scope = namespace.as_deref().map(segment).transpose()?.map(|name| format!("/namespaces/{name}"));
-        let path = format!(
-            "{root}{}/{}/{}",
-            scope.unwrap_or_default(),
-            segment(&served.name)?,
-            segment(&manifest.metadata.name)?
-        );
+        let path = format!("{root}{}/{}", scope.unwrap_or_default(), segment(&served.name)?);
         Ok(Some(Address { path, namespace }))
     }
 
+    /// An object that exists stays in its namespace, `home`, though the provider's default has changed.
+    pub fn locate(&self, manifest: &Manifest, home: Option<&str>) -> Result<Option<Address>> {
+        let namespace = manifest.namespace().or(home).unwrap_or(&self.namespace);
+        let collection = self.collection(&manifest.api_version, &manifest.kind, namespace)?;
+        collection.map(|collection| collection.member(&manifest.metadata.name)).transpose()
+    }
+
     pub fn get(&self, path: &str) -> Result<Option<Json>> {
+        Ok(match self.presence(path)? {
+            Presence::Found(object) => Some(object),
+            Presence::Gone | Presence::Unserved => None,
+        })
+    }
+
+    fn presence(&self, path: &str) -> Result<Presence> {
         let response = self.request("GET", path).send()?;
-        (response.status != 404).then(|| Ok(answer(response)??)).transpose()
+        match (response.status, answer(response)) {
+            (404, Ok(Err(refusal))) if refusal.names_object => Ok(Presence::Gone),
+            (404, _) => Ok(Presence::Unserved),
+            (_, answer) => Ok(Presence::Found(answer??)),
+        }
+    }
+
+    /// The members of a collection that have these labels, as far as the second.
+    pub fn select(&self, path: &str, selector: &str) -> Result<Vec<Json>> {
+        let (mut found, mut next) = (Vec::new(), String::new());
+        loop {
+            let request = self.request("GET", path).query("labelSelector", selector);
+            let page = answer(request.query("limit", "2").query("continue", &next).send()?)??;
+            found.extend(page["items"].as_array().into_iter().flatten().cloned());
+            next = page["metadata"]["continue"].as_str().unwrap_or_default().into();
+            if found.len() > 1 || next.is_empty() {
+                return Ok(found);
+            }
+        }
     }
 
     /// The object that was stored at `path`, with the path at which it answers today. A version that is no
-    /// longer served gives 404 too, so the group's other versions are asked before the object counts as gone.
+    /// longer served gives 404 too, and so does a wrong server. So the object counts as gone only if the server
+    /// says that of it by name, or has its kind no more.
     pub fn find(&self, path: &str) -> Result<Option<(String, Json)>> {
-        let response = self.request("GET", path).send()?;
-        match (response.status, answer(response)) {
-            (_, Ok(Ok(object))) => return Ok(Some((path.to_owned(), object))),
-            (404, Ok(Err(refusal))) if refusal.names_object => return Ok(None),
-            (404, _) => {}
-            (_, Ok(Err(refusal))) => return Err(refusal.into()),
-            (_, Err(failure)) => return Err(failure),
+        match self.presence(path)? {
+            Presence::Found(object) => return Ok(Some((path.to_owned(), object))),
+            Presence::Gone => return Ok(None),
+            Presence::Unserved => {}
         }
-        let Some((group, rest)) = within_group(path) else { return Ok(None) };
+        let is_cluster = self.get("/api")?.is_some_and(|core| core["versions"].is_array());
+        let Some((group, rest)) = within_group(path).filter(|_| is_cluster) else {
+            return Err(Failure::permanent(format!("the 404 for {path} is not that of an API server")));
+        };
         let served = self.get(&format!("/apis/{group}"))?.unwrap_or_default();
         for version in served["versions"].as_array().into_iter().flatten() {
             let path =
                 format!("/apis/{group}/{}/{rest}", segment(version["version"].as_str().unwrap_or_default())?);
-            if let Some(object) = self.get(&path)? {
-                return Ok(Some((path, object)));
+            match self.presence(&path)? {
+                Presence::Found(object) => return Ok(Some((path, object))),
+                Presence::Gone => return Ok(None),
+                Presence::Unserved => {}
             }
         }
-        let Some(definition) = self.definition(path)? else { return Ok(None) };
-        let mut versions = definition["spec"]["versions"].as_array().into_iter().flatten();
-        if versions.any(|version| version["served"] == true) {
-            return Ok(None);
+        let doubt = format!("no version of its kind is served, so {path} cannot be reached");
+        match self.definition(path) {
+            Ok(None) => Ok(None),
+            Ok(Some(_)) => Err(Failure::transient(format!("{doubt}, though its definition exists"))),
+            Err(failure) => {
+                Err(Failure::new(failure.kind(), format!("{doubt}, and may still exist: {failure}")))
+            }
         }
-        Err(Failure::permanent(format!(
-            "the definition {} serves no version, so the object cannot be reached",
-            definition["metadata"]["name"]
-        )))
     }
 
     /// The `CustomResourceDefinition` behind an object's path, or `None` for a kind that is built in.
@@ -160,9 +203,9 @@ impl Cluster {
 
     /// What the server would answer, and its warnings.
     pub fn dry_run(&self, method: Method, path: &str, object: &Json) -> Result<(Answer, Vec<String>)> {
-        let response = self.write(method, path, object).query("dryRun", "All").send().map_err(harmless)?;
+        let response = self.write(method, path, object).query("dryRun", "All").harmless().send()?;
         let warnings = warnings(&response);
-        Ok((answer(response).map_err(harmless)?, warnings))
+        Ok((answer(response)?, warnings))
     }
 
     /// Sends a JSON merge patch.
@@ -192,7 +235,7 @@ fn within_group(path: &str) -> Option<(&str, &str)> {
 
 pub fn segment(name: &str) -> Result<String> {
     if matches!(name, "" | "." | "..") || name.contains(['/', '%']) {
-        return Err(Failure::permanent(format!("{name:?} cannot be a name in Kubernetes")).at("/manifest"));
+        return Err(Failure::permanent(format!("{name:?} cannot be a name in Kubernetes")));
     }
     Ok(http::escape(name))
 }

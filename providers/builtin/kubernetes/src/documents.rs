@@ -1,16 +1,14 @@
-//! Reads manifests from text, as kubectl does.
+//! Finds the objects in a text.
 
-use serde_saphyr::{DuplicateKeyPolicy, Spanned};
 use sinter_sdk::prelude::*;
 
-/// The objects must fit in one answer to the host.
-const MAX_BYTES: usize = 8 << 20;
+use crate::yaml;
+
 const MAX_OBJECTS: usize = 2000;
-const MAX_DEPTH: usize = 90;
 
 /// An object that has an `apiVersion`, a `kind` and a `metadata.name`.
 pub struct Document {
-    pub line: u64,
+    pub line: usize,
     pub object: Json,
 }
 
@@ -19,22 +17,9 @@ pub fn fault(message: impl Into<String>) -> Failure {
 }
 
 pub fn read(text: &str) -> Result<Vec<Document>> {
-    if text.len() > MAX_BYTES {
-        return Err(fault(format!("the text is larger than the limit of {} MiB", MAX_BYTES >> 20)));
-    }
-    let options = serde_saphyr::options! {
-        legacy_octal_numbers: true,
-        duplicate_keys: DuplicateKeyPolicy::LastWins,
-        // The lines around a fault may hold a Secret's data.
-        with_snippet: false,
-        budget: serde_saphyr::budget! { max_depth: MAX_DEPTH, max_documents: 10 * MAX_OBJECTS },
-    };
-    let parsed: Vec<Spanned<Json>> = serde_saphyr::from_multiple_with_options(text, options)
-        .map_err(|error| fault(format!("invalid YAML: {error}")))?;
     let mut documents = Vec::new();
-    for Spanned { mut value, referenced, .. } in parsed {
-        drop_zero_fractions(&mut value);
-        unpack(referenced.line(), value, &mut documents)?;
+    for (line, value) in yaml::read(text).map_err(fault)? {
+        unpack(line, value, &mut documents)?;
     }
     match documents.len() {
         // As when the command that was to write it has failed. To go on would delete every object.
@@ -46,12 +31,12 @@ pub fn read(text: &str) -> Result<Vec<Document>> {
     }
 }
 
-fn unpack(line: u64, mut object: Json, documents: &mut Vec<Document>) -> Result<()> {
+fn unpack(line: usize, mut object: Json, documents: &mut Vec<Document>) -> Result<()> {
     let list_of = object["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).map(str::to_owned);
     if let Some(kind) = list_of
-        && let Some(items @ (Json::Array(_) | Json::Null)) = object.get_mut("items").map(Json::take)
+        && let Some(items @ (Json::Array(_) | Json::Null)) = object.get_mut("items")
     {
-        for mut item in items.as_array().cloned().unwrap_or_default() {
+        for mut item in items.as_array_mut().map(std::mem::take).unwrap_or_default() {
             // The server leaves these out of the items of a list of one kind.
             if item.is_object() && item["kind"].is_null() && item["apiVersion"].is_null() {
                 (item["apiVersion"], item["kind"]) = (object["apiVersion"].clone(), kind.as_str().into());
@@ -60,27 +45,17 @@ fn unpack(line: u64, mut object: Json, documents: &mut Vec<Document>) -> Result<
         }
         return Ok(());
     }
+    let lacks = |field: &str| {
+        fault(format!("the document at line {line} has an object with no text as its `{field}`"))
+    };
     for field in ["apiVersion", "kind", "metadata.name"] {
         if field.split('.').fold(&object, |part, key| &part[key]).as_str().is_none_or(str::is_empty) {
-            return Err(fault(format!(
-                "the document at line {line} has an object with no text as its `{field}`"
-            )));
+            return Err(lacks(field));
         }
+    }
+    if !matches!(object["metadata"]["namespace"], Json::Null | Json::String(_)) {
+        return Err(lacks("metadata.namespace"));
     }
     documents.push(Document { line, object });
     Ok(())
-}
-
-/// kubectl sends `2.0` and `1e3` as integers, and a field that takes one refuses any other spelling.
-fn drop_zero_fractions(value: &mut Json) {
-    match value {
-        Json::Array(items) => items.iter_mut().for_each(drop_zero_fractions),
-        Json::Object(fields) => fields.values_mut().for_each(drop_zero_fractions),
-        Json::Number(number) if number.is_f64() => {
-            if let Some(whole) = number.as_f64().filter(|float| float.fract() == 0.0 && float.abs() < 1e18) {
-                *value = (whole as i64).into();
-            }
-        }
-        _ => {}
-    }
 }

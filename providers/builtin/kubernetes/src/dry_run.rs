@@ -38,14 +38,6 @@ impl DryRun<'_> {
         }
     }
 
-    /// For an object that is made once `live` has been deleted.
-    pub fn replace(&self, live: &Json) -> Result<Verdict> {
-        match self.as_new(live)? {
-            Ok(_) => Ok(Verdict::Accepted(Vec::new())),
-            Err(refusal) => self.blame(refusal),
-        }
-    }
-
     pub fn update(&self, live: &Json) -> Result<Verdict> {
         let mut object = self.object.clone();
         object["metadata"]["uid"] = uid(live).into();
@@ -88,8 +80,9 @@ impl DryRun<'_> {
         })
     }
 
-    /// A create is validated and admitted before its name is found to be taken.
-    fn as_new(&self, live: &Json) -> Result<Answer> {
+    /// For an object that is made once `live` has been deleted. A create is validated and admitted before its
+    /// name is found to be taken.
+    pub fn as_new(&self, live: &Json) -> Result<Answer> {
         let mut object = self.object.clone();
         if self.kind == SERVICE {
             forgo_allocations(&mut object, live);
@@ -102,7 +95,6 @@ impl DryRun<'_> {
 
     fn blame(&self, refusal: Refusal) -> Result<Verdict> {
         let is_invalid = match (refusal.code, refusal.reason.as_str()) {
-            (400, "BadRequest") => true,
             (422, _) => {
                 let is_allocated = |field: &String| field.ends_with("odePort") || field.contains("clusterIP");
                 refusal.fields.iter().any(|field| self.kind != SERVICE || !is_allocated(field))

@@ -17,7 +17,8 @@ pub enum Stage {
     Containers,
     /// What a pod or a binding must find when it is admitted.
     Prerequisites,
-    Bindings,
+    /// Secrets are here because the cluster deletes a token whose account it does not find.
+    Access,
     Workloads,
     /// Their finalizers need their operator, so they go while it still runs.
     CustomResources,
@@ -29,10 +30,10 @@ impl Kind<'_> {
     pub fn stage(self) -> Stage {
         match self {
             Kind("", "Namespace") | DEFINITION => Stage::Containers,
-            Kind("", "ServiceAccount" | "Secret" | "ConfigMap" | "LimitRange" | "ResourceQuota")
+            Kind("", "ServiceAccount" | "ConfigMap" | "LimitRange" | "ResourceQuota")
             | Kind(RBAC, "Role" | "ClusterRole")
             | Kind(_, "PriorityClass" | "RuntimeClass" | "StorageClass") => Stage::Prerequisites,
-            Kind(RBAC, _) => Stage::Bindings,
+            Kind(RBAC, _) | SECRET => Stage::Access,
             Kind("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => Stage::Interceptors,
             _ => Stage::Workloads,
         }

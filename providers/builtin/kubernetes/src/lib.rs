@@ -12,9 +12,12 @@ mod ownership;
 mod plan;
 mod readiness;
 mod refusal;
+mod search;
+mod yaml;
 
 sinter_sdk::provider! {
     name: "kubernetes",
     needs: { http: "the cluster's API server, from a kubeconfig" },
     types: [object::KubernetesObject, bundle::Bundle],
+    data: [search::Search],
 }

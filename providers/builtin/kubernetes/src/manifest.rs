@@ -97,7 +97,9 @@ impl Manifest {
         {
             let refuse = || Failure::permanent("expected a map of strings").at("/manifest/stringData");
             for (key, text) in plain.as_object().ok_or_else(refuse)? {
-                object["data"][key] = STANDARD.encode(text.as_str().ok_or_else(refuse)?).into();
+                // A chart prints nothing for a value that was left empty.
+                let text = text.as_str().or(text.as_null().map(|()| "")).ok_or_else(refuse)?;
+                object["data"][key] = STANDARD.encode(text).into();
             }
         }
         Ok(object)

@@ -74,9 +74,9 @@ impl KubernetesObject {
         parts.into_iter().flatten().collect::<Vec<_>>().join("/")
     }
 
-    fn locate(&self, cluster: &Cluster) -> Result<Address> {
+    fn locate(&self, cluster: &Cluster, home: Option<&str>) -> Result<Address> {
         // A kind appears a moment after its definition is established.
-        cluster.locate(&self.manifest)?.ok_or_else(|| self.unserved(FailureKind::Transient))
+        cluster.locate(&self.manifest, home)?.ok_or_else(|| self.unserved(FailureKind::Transient))
     }
 
     pub fn unserved(&self, failure: FailureKind) -> Failure {
@@ -141,9 +141,10 @@ impl KubernetesObject {
         };
         let note = match (rollout, unmet) {
             (Rollout::Failed(why), _) => return fail(&why),
+            (Rollout::Ended(why), Some(_)) => return fail(&why),
             (_, Some(expected)) => expected.describe(object),
             (Rollout::Waiting(note), None) => note,
-            (Rollout::Done, None) => return Ok(state.done()),
+            (Rollout::Done | Rollout::Ended(_), None) => return Ok(state.done()),
         };
         Ok(state.pending().note(note).into())
     }
@@ -154,7 +155,7 @@ impl KubernetesObject {
             return Err(Failure::permanent("the id must be the `metadata.name` of the manifest"));
         }
         let cluster = &context.config;
-        let Some(address) = cluster.locate(&self.manifest)? else { return Ok(None) };
+        let Some(address) = cluster.locate(&self.manifest, None)? else { return Ok(None) };
         let Some(live) = cluster.get(&address.path)? else { return Ok(None) };
         let mut baseline = json!(self.manifest);
         if context.unique_name == IMPORTED {
@@ -215,8 +216,9 @@ impl Resource for KubernetesObject {
     type Attributes = Attributes;
 
     fn create(self, call: &Call<Self>) -> Outcome<Self> {
-        let look =
-            || self.locate(&call.config).and_then(|address| Ok((call.config.get(&address.path)?, address)));
+        let look = || {
+            self.locate(&call.config, None).and_then(|address| Ok((call.config.get(&address.path)?, address)))
+        };
         let (found, address) = look().map_err(|failure| failure.in_doubt(call.uncertain))?;
         let Some(found) = found else { return self.make(call, address).map_err(Failure::settled) };
         let private =
@@ -237,7 +239,7 @@ impl Resource for KubernetesObject {
 
     fn update(self, call: &Call<Self>, old: Existing<Self>) -> Outcome<Self> {
         let (cluster, id) = (&call.config, &old.state.id);
-        let address = self.locate(cluster)?;
+        let address = self.locate(cluster, old.state.attributes.namespace.as_deref())?;
         let Some(live) = cluster.get(&address.path)?.filter(|live| uid(live) == old.state.attributes.uid)
         else {
             return Err(match fetch(cluster, &old.state)? {

@@ -7,7 +7,7 @@ use sinter_sdk::prelude::*;
 
 use crate::cluster::{Cluster, Method};
 
-/// `before` gives the manifest that is about to be superseded, as it would be applied. No value changes.
+/// `before` gives the manifest that is about to be superseded, as it would be applied.
 pub fn claim(
     cluster: &Cluster,
     path: &str,
@@ -48,7 +48,12 @@ pub fn claim(
         return Ok(());
     }
     let version = &live["metadata"]["resourceVersion"];
-    cluster.merge(path, &json!({"metadata": {"resourceVersion": version, "managedFields": claimed}}))
+    let mut metadata = json!({"resourceVersion": version, "managedFields": claimed});
+    // kubectl's copy of a Secret would keep each value that is dropped or changed from now on.
+    if live["kind"] == "Secret" {
+        metadata["annotations"] = json!({"kubectl.kubernetes.io/last-applied-configuration": null});
+    }
+    cluster.merge(path, &json!({"metadata": metadata}))
 }
 
 /// Other appliers share a field on purpose, and so does an autoscaler, which writes through a subresource.

@@ -45,7 +45,12 @@ impl Planning for KubernetesObject {
         let updated = stays.filter(|_| proposal.change == Change::Update);
         let outlook = match plan.known()? {
             Some(this) => {
-                segment(&this.manifest.metadata.name)?;
+                for name in [Some(this.manifest.metadata.name.as_str()), this.manifest.namespace()]
+                    .into_iter()
+                    .flatten()
+                {
+                    segment(name).map_err(|failure| failure.at("/manifest/metadata"))?;
+                }
                 // A cluster that cannot be asked now is asked by the create or update, before that writes.
                 this.ask(context, updated).unwrap_or_else(|failure| {
                     log::debug(format!("no dry run: {failure}"));
@@ -129,7 +134,8 @@ impl KubernetesObject {
     /// An error means that the cluster gave no answer.
     fn ask(&self, context: &Context<Self>, updated: Option<&Existing<Self>>) -> Result<Outlook> {
         let cluster = &context.config;
-        let Some(address) = cluster.locate(&self.manifest)? else {
+        let home = updated.and_then(|old| old.state.attributes.namespace.as_deref());
+        let Some(address) = cluster.locate(&self.manifest, home)? else {
             // No definition can add to a group without a dot.
             let is_built_in = !self.manifest.kind().0.contains('.');
             return Ok(if is_built_in {
@@ -164,23 +170,24 @@ impl KubernetesObject {
             (None, None) => Ok(weigh(context, &address, dry_run.create()?)),
             (None, Some(live)) if is_terminating(&live) => Ok(Outlook::Fine),
             (None, Some(live)) => {
-                // An import is previewed like this too, and its manifest need not be whole.
                 let is_ours =
                     owner(&live).is_some() && stack(&live).is_none_or(|name| name == root(&context.stack));
                 if !is_ours {
                     let id = self.id(address.namespace.as_deref());
                     log::warn(format!(
-                        "{id} already exists, so a create fails: take it over with `sinter import`"
+                        "{id} already exists, so a create fails unless this stack has it from `sinter import`"
                     ));
                 }
-                Ok(match dry_run.replace(&live)? {
-                    Verdict::Invalid(message) if is_ours => reject(message),
-                    // A 403 may be a quota, which the object itself still counts against.
-                    Verdict::Refused(refusal) if is_ours && matches!(refusal.code, 400 | 422) => {
-                        reject(refusal.message)
-                    }
-                    Verdict::Invalid(message) => foretell(&message),
-                    verdict => weigh(context, &address, verdict),
+                let Err(refusal) = dry_run.as_new(&live)? else { return Ok(Outlook::Fine) };
+                // An import is previewed like this too, and its manifest need not be whole.
+                let is_part = !is_ours && !matches!(dry_run.update(&live)?, Verdict::Invalid(_));
+                Ok(if is_part {
+                    foretell(&refusal.message)
+                } else {
+                    reject(format!(
+                        "the object that is there stays, since a new one is refused: {}",
+                        refusal.message
+                    ))
                 })
             }
         }

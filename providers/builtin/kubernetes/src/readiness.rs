@@ -82,6 +82,8 @@ pub enum Rollout {
     Done,
     Waiting(String),
     Failed(String),
+    /// Its controller has given up, so what does not hold yet never will.
+    Ended(String),
 }
 
 /// Judges a workload by its counts of pods, as kstatus does: its conditions hold all through a rolling update.
@@ -103,7 +105,10 @@ pub fn rollout(kind: Kind, object: &Json) -> Rollout {
                 ["currentNumberScheduled", "updatedNumberScheduled", "numberReady", "numberAvailable"];
             (count("desiredNumberScheduled"), count("desiredNumberScheduled"), counts.map(count))
         }
-        _ => return Rollout::Done,
+        Kind("apps", "ReplicaSet") => {
+            (replicas, 0, ["replicas", "replicas", "readyReplicas", "availableReplicas"].map(count))
+        }
+        _ => return by_conditions(kind, object),
     };
     let progressing = find_condition(object, "Progressing");
     if status["observedGeneration"].is_null() || is_stale(object, status) {
@@ -119,6 +124,15 @@ pub fn rollout(kind: Kind, object: &Json) -> Rollout {
     } else {
         Rollout::Done
     }
+}
+
+/// The conditions to which kstatus gives a meaning in any kind, and a Job's failure.
+fn by_conditions(kind: Kind, object: &Json) -> Rollout {
+    let account =
+        |name| Some(Expectation::condition(name)).filter(|it| it.holds(object)).map(|it| it.describe(object));
+    let end = if kind == Kind("batch", "Job") { "Failed" } else { "Stalled" };
+    let reconciling = account("Reconciling").map(Rollout::Waiting);
+    reconciling.or_else(|| account(end).map(Rollout::Ended)).unwrap_or(Rollout::Done)
 }
 
 fn find_condition<'a>(object: &'a Json, name: &str) -> &'a Json {

@@ -53,7 +53,7 @@ impl Refusal {
             _ if self.reason == "InternalError" => {
                 Failure::transient(self.message).retry_after(WEBHOOK_PAUSE)
             }
-            _ => harmless(self.failure),
+            _ => self.failure,
         }
     }
 }
@@ -61,14 +61,6 @@ impl Refusal {
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
         refusal.failure
-    }
-}
-
-/// The failure of a request that cannot have taken effect.
-pub fn harmless(failure: Failure) -> Failure {
-    match failure.kind() {
-        FailureKind::Interrupted => Failure::transient(failure.to_string()),
-        _ => failure,
     }
 }
 
