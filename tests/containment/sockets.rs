@@ -101,7 +101,8 @@ fn a_connection_starts_in_clear_and_goes_on_in_tls_or_not_at_all() {
         assert_eq!(upgrade(5, &tls)[4], "!", "{tls}");
     }
     for (greeting, tls, fault) in [
-        (5, json!({}), "Untrusted: the server's certificate is not signed by a trusted authority"),
+        // The reason depends on whether the system trusts some other `localhost`.
+        (5, json!({}), "Untrusted: the server's certificate"),
         (5, json!({"authorities": pem, "name": "other.test"}), "not valid for other.test"),
         (5, json!({"authorities": pem, "check": "strict"}), "no subjectAltName"),
         (5, json!({"authorities": "none"}), "Invalid: cannot use the bundle of authorities"),

@@ -93,6 +93,12 @@ fn describe(fault: &CertificateError) -> String {
             Some(webpki::Error::UnsupportedCriticalExtension) => {
                 "or its authority's has a critical extension that is not understood".into()
             }
+            Some(webpki::Error::UnsupportedSignatureAlgorithmContext(_)) => {
+                "or its authority's is signed in a way that is not supported, such as with SHA-1".into()
+            }
+            Some(webpki::Error::UnsupportedSignatureAlgorithmForPublicKeyContext(_)) => {
+                "is not signed by a trusted authority, or that has a kind of key that is not supported".into()
+            }
             _ => format!("is not valid: {reason}"),
         },
         other => format!("is not valid: {other}"),
