@@ -1,6 +1,7 @@
 mod addresses;
 mod doubt;
 mod gitea;
+mod look_ups;
 mod released;
 mod shapes;
 mod vault;

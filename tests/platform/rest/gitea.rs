@@ -112,10 +112,18 @@ fn the_gitea_example_is_created_changed_repaired_imported_and_deleted() {
     });
     let [paged, application] =
         [paged, application].map(|it| json!({"type": "gitea::Resource", "properties": it}));
-    let outputs = json!({"issued": {"value": "${application.response.client_secret}"}});
-    let more = json!({"resources": {"paged": paged, "application": application}, "outputs": outputs});
+    let owners = json!({"path": "/orgs/acme/teams", "where": {"name": "Owners"}});
+    let data = json!({"owners": {"type": "gitea::Resource", "properties": owners}});
+    let outputs = json!({
+        "issued": {"value": "${application.response.client_secret}"},
+        "owners": {"value": "${data.owners.id}"},
+    });
+    let more =
+        json!({"data": data, "resources": {"paged": paged, "application": application}, "outputs": outputs});
     project.write("more.json", more.to_string());
-    let issued = text(&project.json("up more -t more.json --show-secrets")["outputs"]["issued"]);
+    let outputs = project.json("up more -t more.json --show-secrets")["outputs"].take();
+    assert_eq!(outputs["owners"], "1");
+    let issued = text(&outputs["issued"]);
     assert!(issued.starts_with("gto_"));
     project.run("show more application").succeeds().never_says(&issued);
     assert_eq!(project.json("drift more")["in_sync"], 2);

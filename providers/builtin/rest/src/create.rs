@@ -117,7 +117,8 @@ pub fn resume(api: &Api, call: &Call<Rest>, lookups: Lookups) -> Outcome<Rest> {
         return search(api, lookups, Deadline::after(call.config.lookup_grace.0));
     }
     if call.abandoned && !call.uncertain {
-        return Err(Failure::permanent("called off before anything was sent"));
+        let cause = lookups.history.cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
+        return Err(Failure::permanent(format!("called off, and nothing was made{cause}")));
     }
     send(api, call, Some(lookups))
 }
