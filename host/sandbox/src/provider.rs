@@ -67,6 +67,8 @@ pub struct Loaded {
     /// `None` if they are put together for each call, as when they hold credentials.
     pub settings: Option<Value>,
     info: Arc<ProviderInfo>,
+    /// The type to which the grant of child stacks is limited, if it is.
+    nesting_type: Option<&'static str>,
     types: HashMap<String, OnceLock<Arc<TypeInfo>>>,
 }
 
@@ -74,8 +76,13 @@ impl Loaded {
     pub fn type_info(&self, wanted: &ResourceType) -> Result<Arc<TypeInfo>, String> {
         let manifest = &self.component.manifest;
         let described = manifest.find(wanted)?;
-        let info = self.types[&*wanted.name]
-            .get_or_init(|| Arc::new(manifest.type_info(described, self.info.clone())));
+        let info = self.types[&*wanted.name].get_or_init(|| {
+            let provider = match self.nesting_type.is_none_or(|only| only == &*wanted.name) {
+                true => self.info.clone(),
+                false => Arc::new(ProviderInfo { child_stacks: ChildGrant::Denied, ..(*self.info).clone() }),
+            };
+            Arc::new(manifest.type_info(described, provider))
+        });
         Ok(info.clone())
     }
 
@@ -202,22 +209,23 @@ impl Provider {
 
     fn assemble(&self, component: Component, settings: Option<Value>) -> Arc<Loaded> {
         let (table, manifest) = (&self.table, &component.manifest);
+        let (child_stacks, nesting_type) = match (&table.allow.child_stacks, &table.source) {
+            (Some(names), _) => (ChildGrant::Mapped(names.clone()), None),
+            (None, Source::Builtin(name)) if name == "stack" => (ChildGrant::Inherited, None),
+            // A bundle holds objects of its own provider, and so reaches nothing more.
+            (None, Source::Builtin(name)) if name == "kubernetes" => {
+                (ChildGrant::Mapped([(name.as_str().into(), table.name.clone())].into()), Some("Bundle"))
+            }
+            (None, _) => (ChildGrant::Denied, None),
+        };
         let info = ProviderInfo {
             manifest_name: manifest.name.as_str().into(),
             build: manifest.build,
             parallel: table.limits.parallel,
-            child_stacks: match (&table.allow.child_stacks, &table.source) {
-                (Some(names), _) => ChildGrant::Mapped(names.clone()),
-                (None, Source::Builtin(name)) if name == "stack" => ChildGrant::Inherited,
-                // A bundle holds objects of its own provider, and so reaches nothing more.
-                (None, Source::Builtin(name)) if name == "kubernetes" => {
-                    ChildGrant::Mapped([(name.as_str().into(), table.name.clone())].into())
-                }
-                (None, _) => ChildGrant::Denied,
-            },
+            child_stacks,
         };
         let types = manifest.types.keys().map(|name| (name.clone(), OnceLock::new())).collect();
-        Arc::new(Loaded { component, settings, info: Arc::new(info), types })
+        Arc::new(Loaded { component, settings, info: Arc::new(info), nesting_type, types })
     }
 
     fn complaint(&self, fault: &str) -> String {

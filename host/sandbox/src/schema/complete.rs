@@ -25,7 +25,9 @@ impl Completion<'_> {
         }
         let changed = match value {
             Value::Secret(inner, ingredients) => {
-                return self.apply(view, inner, within_defaults).map(|whole| ingredients.seal(whole));
+                // A mark of the schema's own would hide the ingredients.
+                let whole = self.apply(view, inner, within_defaults)?;
+                return Some(ingredients.seal(whole.exposed().clone()));
             }
             Value::Unknown => return None,
             Value::Map(entries) => {

@@ -73,6 +73,14 @@ fn a_type_with_no_properties_names_the_one_that_it_was_given() {
 }
 
 #[test]
+fn a_secret_property_remembers_the_secrets_that_it_was_joined_from() {
+    let schema = Schema::parse(r#"{"properties": {"url": {"x-secret": true}}}"#).unwrap();
+    let url = sinter_model::Ingredients::new(vec!["hunter2".into()]).seal("db://me:hunter2@host".into());
+    let checked = schema.check(Value::map([("url", url)]), false).unwrap();
+    assert!(checked.secrets().contains("the password hunter2"));
+}
+
+#[test]
 fn a_fault_is_secret_if_its_value_is_or_was_meant_to_be() {
     let schema = json!({"additionalProperties": false, "properties": {
         "secret_name": {"type": "string"},
