@@ -1,10 +1,13 @@
 //! Finds each language's toolchain, and builds projects with it.
 
-use std::env;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{env, thread};
 
 use sinter_harness::{Finished, Project, Running, require, skip, tool_path};
+
+const LONGEST_BUILD: Duration = Duration::from_secs(20 * 60);
 
 /// What `.ci/install` put at `path`.
 pub fn installed(path: &str) -> Option<PathBuf> {
@@ -33,10 +36,16 @@ pub fn project_for(languages: &[&str]) -> Option<Project> {
     Some(sinter_harness::project!().env("PATH", path).env("CARGO_TARGET_DIR", target))
 }
 
-/// Runs the binary in a folder of the project.
+/// Runs the binary in a folder of the project. A first build can outlast the harness's patience.
 #[track_caller]
 pub fn run_in(project: &Project, folder: &str, line: &str) -> Finished {
-    Running::start(project.command().current_dir(project.path(folder)).args(line.split_whitespace())).wait()
+    let mut running =
+        Running::start(project.command().current_dir(project.path(folder)).args(line.split_whitespace()));
+    let began = Instant::now();
+    while running.is_running() && began.elapsed() < LONGEST_BUILD {
+        thread::sleep(Duration::from_millis(10));
+    }
+    running.wait()
 }
 
 /// Builds with the packages that are installed already. Fetching them is left to the scaffolds' tests.
