@@ -16,6 +16,9 @@ const SHORTEST_INFIX: usize = 4;
 /// Up to this many secrets, to search for each is faster than to build a searcher.
 const FEW: usize = 16;
 
+/// A longer secret, such as a whole file, is searched for by itself: a searcher is many times its size.
+const LONGEST_SHARED: usize = 4096;
+
 /// The secrets that were joined into a longer one. A password that went into a URL may come back on its
 /// own, and must be known for a secret then. They play no part in comparisons.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -51,7 +54,34 @@ impl Eq for Ingredients {}
 #[derive(Clone, Default)]
 pub struct Secrets {
     texts: BTreeSet<Arc<str>>,
-    searcher: OnceLock<Option<AhoCorasick>>,
+    searcher: OnceLock<Searcher>,
+}
+
+#[derive(Clone)]
+struct Searcher {
+    shared: Option<AhoCorasick>,
+    singles: Vec<Arc<str>>,
+}
+
+impl Searcher {
+    fn new(texts: &BTreeSet<Arc<str>>) -> Self {
+        let (short, mut singles): (Vec<_>, _) =
+            texts.iter().cloned().partition(|it| it.len() <= LONGEST_SHARED);
+        let build = || AhoCorasick::new(short.iter().map(|it| it.as_bytes())).ok();
+        let shared = (short.len() > FEW).then(build).flatten();
+        if shared.is_none() {
+            singles.extend(short);
+        }
+        Self { shared, singles }
+    }
+
+    fn spans<'a>(&'a self, text: &'a str) -> impl Iterator<Item = (usize, usize)> + 'a {
+        let shared = self.shared.iter().flat_map(move |shared| shared.find_overlapping_iter(text));
+        // A search first goes through the whole secret, however short the text is.
+        let singles = self.singles.iter().filter(move |secret| secret.len() <= text.len());
+        let singles = singles.flat_map(move |secret| text.match_indices(&**secret));
+        shared.map(|it| (it.start(), it.end())).chain(singles.map(|(start, it)| (start, start + it.len())))
+    }
 }
 
 impl Value {
@@ -165,17 +195,7 @@ impl Secrets {
     }
 
     fn occurrences<'a>(&'a self, text: &'a str) -> impl Iterator<Item = (usize, usize)> + 'a {
-        let build = || {
-            (self.texts.len() > FEW)
-                .then(|| AhoCorasick::new(self.texts.iter().map(|it| it.as_bytes())).ok())?
-        };
-        let found: Box<dyn Iterator<Item = (usize, usize)>> = match self.searcher.get_or_init(build) {
-            Some(searcher) => Box::new(searcher.find_overlapping_iter(text).map(|it| (it.start(), it.end()))),
-            None => {
-                let found = self.texts.iter().flat_map(move |secret| text.match_indices(&**secret));
-                Box::new(found.map(|(start, secret)| (start, start + secret.len())))
-            }
-        };
+        let found = self.searcher.get_or_init(|| Searcher::new(&self.texts)).spans(text);
         found.filter(move |&(start, end)| {
             end - start >= SHORTEST_INFIX
                 || !(text[..start].ends_with(char::is_alphanumeric)

@@ -139,3 +139,14 @@ fn secrets_are_found_again_however_many_there_are() {
         assert_eq!(marked.masked(), json!({"url": "(secret)", "port": 17, "inner": "(secret)"}));
     }
 }
+
+#[test]
+fn a_huge_secret_is_found_and_costs_short_texts_nothing() {
+    let huge = "0123456789".repeat(200_000);
+    for others in [1, 20] {
+        let texts = (0..others).map(|index| format!("word{index}x")).chain([huge.clone()]);
+        let secrets = Value::list(texts.map(|text| Value::from(text.as_str()))).into_secret().secrets();
+        assert_eq!(secrets.redact(&format!("a {huge} b word0x")), "a (secret) b (secret)");
+        assert!((0..50_000).all(|_| !secrets.contains("a short text")));
+    }
+}
