@@ -1,8 +1,9 @@
 //! What the targets do with a template once they have one.
 
-use sinter_template::{Blueprint, Bundle, File, Instance, Library, Resolved, Scope};
-use sinter_model::{Diagnostics, Members, Value};
+use std::sync::Arc;
 
+use sinter_model::{Diagnostics, Members, Value};
+use sinter_template::{Blueprint, Bundle, Decisions, File, Instance, Library, Resolved, Scope};
 
 /// Every resource is a group of one, with an attribute of each kind.
 struct Everything;
@@ -23,12 +24,23 @@ pub fn expand(template: &str, environments: &[&str]) {
         files: [("child.yaml".into(), template.into())].into(),
         environments: environments.iter().map(|text| file("env.yaml", text)).collect(),
     });
-    match library.examine(&Instance::root("stack", "id".into(), Value::empty_map())) {
-        Ok(examination) => {
-            render(&examination.faults);
-            evaluate(&examination.blueprint);
+    let (instance, mut decisions) =
+        (Instance::root("stack", "id".into(), Value::empty_map()), Decisions::new());
+    loop {
+        let examination = match library.examine_with(&instance, decisions) {
+            Ok(examination) => examination,
+            Err(faults) => return render(&faults),
+        };
+        render(&examination.faults);
+        let blueprint = examination.blueprint;
+        evaluate(&blueprint);
+        let decide = |gate: &Arc<str>| Some((gate.clone(), blueprint.decide(gate, &Everything).ok()??));
+        decisions = blueprint.gates().filter_map(decide).collect();
+        if decisions.is_empty() {
+            return;
         }
-        Err(faults) => render(&faults),
+        assert!(decisions.keys().all(|gate| !blueprint.decisions().contains_key(gate)));
+        decisions.extend(blueprint.decisions().clone());
     }
 }
 

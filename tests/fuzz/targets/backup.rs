@@ -7,8 +7,6 @@ use std::sync::{Arc, LazyLock};
 use sinter_model::commit::{Commit, Write};
 use sinter_store::{Key, Location, Memory, Store};
 
-
-
 static ORIGINAL: LazyLock<(Key, Vec<u8>)> = LazyLock::new(|| {
     let key = Key::generate();
     let store = Store::on_disk(Arc::new(Memory::default()), "memory", key.clone()).expect("a store opens");

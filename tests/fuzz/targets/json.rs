@@ -1,9 +1,8 @@
 //! The JSON reader, which keeps positions, must agree with serde_json, which does not.
 #![no_main]
 
-use sinter_model::{Value};
-use sinter_template::{parse_data};
-
+use sinter_model::Value;
+use sinter_template::parse_data;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let text = format!("{{\"it\": {text}}}");

@@ -1,9 +1,8 @@
 //! A provider's schema on the first line, then properties to check against it.
 #![no_main]
 
-use sinter_sandbox::{Schema};
-use sinter_model::{Value};
-
+use sinter_model::Value;
+use sinter_sandbox::Schema;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let (schema, properties) = text.split_once('\n').unwrap_or((text, "{}"));
