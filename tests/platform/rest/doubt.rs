@@ -40,9 +40,11 @@ fn a_refusal_is_a_plain_failure_once_a_lookup_has_shown_that_nothing_was_made() 
 #[test]
 fn a_create_that_keeps_failing_and_makes_nothing_ends_with_its_cause() {
     let rest = Rest::start();
-    rest.inject(posts(), Fault::Refuse(500, "out of disks".into()), 99);
+    rest.inject(posts(), Fault::Refuse(500, "no".into()), 1);
+    rest.inject(posts(), Fault::Answer(Reply::new(503, "out of disks").header("retry-after", "0.1")), 99);
     let resources = thing(json!({"label": "a"}), json!({"find_by": "label"}));
     keyless(&rest.url()).attempt(resources).exits(1).says("out of disks").never_says("resolve");
+    assert_eq!(rest.count(&posts()), 4);
 }
 
 #[test]

@@ -16,6 +16,7 @@ use crate::update::with_extras;
 use crate::watch::{self, Step};
 
 /// How often a create is sent whose answers are unclear, though a look-up shows each time that it made nothing.
+/// `Retry-After` does not lift the limit: the host cannot call off a create that has no object yet.
 const MAX_TRIES: u32 = 4;
 
 /// What lets a create tell its own object from others.
@@ -33,7 +34,7 @@ pub struct Lookups {
 pub struct History {
     /// The list was there before anything was sent, so a 404 does not mean that it is empty.
     has_list: bool,
-    /// The unclear answers so far, but for those that said when to try again.
+    /// The unclear answers so far.
     tries: u32,
     /// The last of them.
     cause: Option<String>,
@@ -176,7 +177,7 @@ fn send(api: &Api, call: &Call<Rest>, lookups: Option<Lookups>) -> Outcome<Rest>
     match (failure.kind(), lookups) {
         (FailureKind::Interrupted | FailureKind::Undecidable, Some(mut lookups)) if !has_key => {
             lookups.history.is_made = is_made;
-            lookups.history.tries += u32::from(retry_after.is_none());
+            lookups.history.tries += 1;
             lookups.history.cause = Some(failure.to_string());
             let wait = retry_after.unwrap_or_default();
             Ok(keep_looking(lookups, Deadline::after(wait.max(call.config.lookup_grace.0)), wait))
