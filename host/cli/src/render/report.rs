@@ -72,7 +72,7 @@ pub fn ending(report: &Report, resources: &[Resource], global: &Global) -> Optio
                 resources.iter().enumerate().flat_map(|(at, it)| decisions(it, resources.get(at + 1)));
             let steps = steps.take(2 * ADVISED);
             let steps = steps.map(|(words, why)| step(format!("resolve {stack} {words}"), why));
-            let advice = "What was done is recorded. Mend the cause, and run the command again.";
+            let advice = "Mend the cause, and run the command again to go on from what is recorded.";
             (advice, steps.chain([events]).collect())
         }
     };
