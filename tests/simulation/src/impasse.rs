@@ -7,7 +7,7 @@ use sinter_model::Value;
 use sinter_model::id::StackId;
 
 use crate::cloud::{Cloud, IN_USE, LABEL_TAKEN, Settings};
-use crate::design::{Design, Kind};
+use crate::design::{Design, Kind, Part};
 use crate::edit::GUARDED;
 use crate::ledger::{id_of, versions};
 use crate::world::World;
@@ -90,7 +90,10 @@ impl Scene<'_> {
         let anchored = Settings::read(&user.properties).anchor.as_ref() == id_of(used)
             && &*used.resource_type.name != Kind::Upsert.name();
         let goes = !resource.wanted || (anchored && !self.is_rolled(resource) && !self.is_relayed(resource));
-        resource.stack == theirs.stack && user.requires.contains(&used.id) && goes
+        resource.stack == theirs.stack
+            && user.requires.contains(&used.id)
+            && goes
+            && !self.is_in_late_loop(resource)
     }
 
     /// Its anchor comes through a conduit, whose update alone will tell that it changes.
@@ -103,13 +106,20 @@ impl Scene<'_> {
             .is_some_and(|it| it.kind.is_conduit())
     }
 
-    /// The holder of a label is itself renamed in place, waits for its batch, or is in a stack not yet reached.
+    /// The holder of a label is itself renamed in place, waits for its batch or its loop's keys, or is in a stack not yet reached.
     fn gives_way_too_late(&self, rival: &Resource, claimant: &str) -> bool {
         let path = self.tree.inventory().path(rival.id);
         let is_renamed =
             *path != *claimant && self.design.find(&path).is_some_and(|part| part.kind == Kind::Renamable);
         let is_unreached = rival.stack != StackId::ROOT && self.tree.instance(rival.stack).is_none();
-        is_renamed || self.is_rolled(rival) || is_unreached
+        is_renamed || self.is_rolled(rival) || self.is_in_late_loop(rival) || is_unreached
+    }
+
+    fn is_in_late_loop(&self, resource: &Resource) -> bool {
+        let (parts, _) = self.design.locate(&self.tree.inventory().path(resource.id));
+        let is_gated = |part: &Part| part.gate.is_some();
+        resource.name.contains('/')
+            && parts.iter().find(|part| part.key().is_some()).map_or(parts.iter().any(is_gated), is_gated)
     }
 
     fn is_rolled(&self, resource: &Resource) -> bool {

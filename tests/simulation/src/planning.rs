@@ -19,7 +19,7 @@ use sinter_model::{Diagnostics, Value};
 
 use crate::catalog::Providers;
 use crate::cloud::Cloud;
-use crate::design::Design;
+use crate::design::{Design, Part};
 use crate::host::Host;
 use crate::ledger::{Ledger, path_of, versions};
 use crate::provider::{Order, Pace, kind_of};
@@ -150,6 +150,15 @@ pub fn plan(host: &mut Host, request: &mut Request, goal: Option<&Design>) -> Op
         (request.cache, promise.asked) =
             (Some(cache), std::mem::take(&mut *asked.lock().expect("one thread has it")));
     }
+    // What is asked of an object is asked again once something that it depends on has changed.
+    let is_kept = |name: &String| {
+        promise.steps.get(&**name).is_some_and(|it| it.change == Change::Kept && !it.tentative)
+    };
+    let is_settled =
+        |part: &Part| !part.looks_up && part.dependencies().all(|it| is_kept(it) && !it.contains('/'));
+    promise
+        .asked
+        .retain(|(path, old, _)| old.is_none() || goal.and_then(|it| it.find(path)).is_some_and(is_settled));
     Some(promise)
 }
 

@@ -33,6 +33,20 @@ fn a_request_that_times_out_names_the_last_answer() {
 }
 
 #[test]
+fn a_request_that_has_timed_out_does_not_wait_for_a_create_in_doubt_that_is_throttled() {
+    let mut world = World::default();
+    world.spoil("create", "db", Mishap::Interrupted);
+    (0..7).for_each(|_| world.spoil("create", "db", Mishap::Throttled));
+    let (design, start, timeout) = (Design::of([Part::plain("db")]), world.host.now, Duration::from_secs(90));
+    world.up_with(&design, Options { timeout: Some(timeout), ..Options::default() });
+    fails_with(&mut world, "waiting for db (try later)");
+    assert_eq!(world.host.now.since(start), timeout);
+
+    world.converge(&design);
+    assert_eq!(world.cloud.made(), 1);
+}
+
+#[test]
 fn a_stack_that_times_out_names_the_last_answer_of_its_member() {
     let mut world = always(Mishap::Throttled, "pool/vm");
     world.up(&Design::of([Part { times_out: true, ..Part::stack("pool", [Part::plain("vm")]) }]));

@@ -18,6 +18,18 @@ fn an_up_asks_each_question_once_and_expands_each_stack_once() {
 }
 
 #[test]
+fn a_provider_is_asked_again_once_what_the_object_depends_on_has_changed() {
+    let design = |size| {
+        Design::of([Part { size, ..Part::plain("db") }, Part::new("schema", Kind::Planned).using("db")])
+    };
+    let mut world = World::default();
+    world.converge(&design(1));
+    let before = world.calls("plan");
+    world.converge(&design(2));
+    assert_eq!(world.calls("plan"), before + 1);
+}
+
+#[test]
 fn a_replacement_that_only_the_update_tells_of_stops_an_approved_run_with_the_way_on() {
     let mut world = World::default();
     world.converge(&Design::of([Part::plain("db")]));

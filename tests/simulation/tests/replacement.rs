@@ -257,3 +257,29 @@ fn an_object_whose_update_is_under_way_is_deleted_before_what_it_was_letting_go_
     world.release();
     ends(&mut world, Outcome::Complete);
 }
+
+#[test]
+fn a_dependent_whose_condition_is_open_goes_first_if_it_could_not_stay_either_way() {
+    let design = |zone| {
+        let user = Part { anchor: Some("net".into()), gate: Some("net".into()), ..Part::plain("vm") };
+        Design::of([Part { zone, delete_first: true, ..Part::plain("net") }, user])
+    };
+    let mut world = World::default();
+    world.converge(&design(0));
+    world.approve(&design(1));
+    ends(&mut world, Outcome::Complete);
+}
+
+#[test]
+fn what_is_only_updated_in_or_behind_a_loop_does_not_go_first() {
+    let anchored = |name: &str, anchor: &str| Part { anchor: Some(anchor.into()), ..Part::plain(name) };
+    let design = |zone| {
+        let first = Part { zone, delete_first: true, ..Part::new("first", Kind::Value) };
+        let net = Part::plain("net").using("first");
+        Design::of([first, net, anchored("l/x", "net").using("first"), anchored("vm", "l/x").using("first")])
+    };
+    let mut world = World::default();
+    world.converge(&design(0));
+    world.converge(&design(1));
+    assert_eq!(world.calls("delete"), 1);
+}

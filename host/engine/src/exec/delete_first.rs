@@ -9,7 +9,7 @@ use sinter_model::provider::Verb;
 use sinter_template::{Resolved, Scope};
 
 use crate::exec::ending::{Ending, end_operation};
-use crate::exec::notebook::{Decision, Notes, Query};
+use crate::exec::notebook::{Decision, Lookahead, Notes, Query};
 use crate::exec::turn::{Flow, Halt, Turn};
 use crate::exec::{disposal, gate, node, operation, query, wanted};
 use crate::plan::decide::{Facts, Reading, Step};
@@ -167,9 +167,12 @@ fn expect_successor(turn: &mut Turn, node: &NodeRef, version: VersionId) {
     if !lookahead.going.insert(version) {
         return;
     }
-    if turn.inventory.resource(version.resource).is_some_and(|row| row.current == Some(version)) {
-        lookahead.successors.entry(version.resource).or_insert(Resolved::UNKNOWN);
+    if turn.inventory.resource(version.resource).is_some_and(|row| row.current == Some(version))
+        && !lookahead.successors.contains_key(&version.resource)
+    {
+        note_successor(turn, node, version.resource, Resolved::UNKNOWN);
     }
+    let lookahead = &mut turn.notebook.of(node).lookahead;
     for dependent in turn.dependencies.dependents(turn.inventory, version) {
         if lookahead.replaced.get(&dependent) == Some(&false) {
             lookahead.replaced.remove(&dependent);
@@ -177,12 +180,22 @@ fn expect_successor(turn: &mut Turn, node: &NodeRef, version: VersionId) {
     }
 }
 
-/// Notes what a resource's replacement will look like.
-pub fn foresee(turn: &mut Turn, node: &NodeRef, resource: ResourceId, successor: Resolved) {
+fn note_successor(turn: &mut Turn, node: &NodeRef, resource: ResourceId, successor: Resolved) {
     let lookahead = &mut turn.notebook.of(node).lookahead;
     lookahead.successors.insert(resource, successor);
+    if let Some(row) = turn.inventory.resource(resource)
+        && lookahead.blueprints.contains_key(&row.stack)
+        && turn.traversals.blueprint(row.stack).is_some_and(|blueprint| gate::feeds_one(blueprint, &row.name))
+    {
+        lookahead.blueprints.remove(&row.stack);
+    }
+}
+
+/// Notes what a resource's replacement will look like.
+pub fn foresee(turn: &mut Turn, node: &NodeRef, resource: ResourceId, successor: Resolved) {
+    note_successor(turn, node, resource, successor);
     // Only a node that has judged something has a judgement to take back.
-    if !lookahead.replaced.is_empty()
+    if !turn.notebook.of(node).lookahead.replaced.is_empty()
         && let Some(current) = turn.inventory.resource(resource).and_then(|row| row.current)
     {
         expect_successor(turn, node, current);
@@ -243,27 +256,22 @@ fn fate_in_stack(turn: &Turn, resource: &Resource, version: VersionId) -> Fate {
 /// Decides ahead of a resource's own node whether this version can no longer do. What has not converged yet
 /// is taken to stay as it is, unless `node` already expects its replacement.
 fn look_ahead(turn: &mut Turn, node: &NodeRef, stack: StackId, name: &Arc<str>, id: VersionId) -> Flow<bool> {
-    let is_gated =
-        turn.traversals.blueprint(stack).is_some_and(|blueprint| gate::is_undecided(blueprint, name));
-    let unforeseen =
-        turn.notebook.get(node).filter(|notes| is_gated && !notes.lookahead.blueprints.contains_key(&stack));
-    if let Some(notes) = unforeseen {
-        let ahead = gate::decide_ahead(turn, stack, &notes.lookahead.successors);
+    let unforeseen = turn.notebook.get(node).filter(|notes| !notes.lookahead.blueprints.contains_key(&stack));
+    if let Some(Notes { lookahead: Lookahead { successors, .. }, .. }) = unforeseen {
+        let ahead = gate::decide_ahead(turn, stack, successors, &expectation(turn, stack, successors));
         turn.notebook.of(node).lookahead.blueprints.insert(stack, ahead);
     }
     let Some(Notes { lookahead, .. }) = turn.notebook.get(node) else { return Ok(false) };
-    let ahead = lookahead.blueprints.get(&stack).and_then(Option::as_ref).filter(|_| is_gated);
-    // What a gate may yet keep, stays.
-    let blueprint = ahead.or(turn.traversals.blueprint(stack)).filter(|it| !gate::is_undecided(it, name));
-    let Some(blueprint) = blueprint else { return Ok(false) };
-    if is_gated && !blueprint.wants(name) {
+    let ahead = lookahead.blueprints.get(&stack).and_then(Option::as_ref);
+    let Some(blueprint) = ahead.or(turn.traversals.blueprint(stack)) else { return Ok(false) };
+    if ahead.is_some() && !blueprint.wants(name) {
         return Ok(true);
     }
-    let evaluated = {
-        let (inventory, successors) = (&*turn.inventory, &lookahead.successors);
-        let scope = Expectation { inventory, stack, present: wanted::scope(turn, stack), successors };
-        wanted::evaluate_in(turn, stack, blueprint, name, &scope).ok()
-    };
+    // A member that a loop may yet have has no definition, and stays. What has a condition goes if it would be
+    // replaced, since it is otherwise deleted.
+    let evaluated =
+        wanted::evaluate_in(turn, stack, blueprint, name, &expectation(turn, stack, &lookahead.successors))
+            .ok();
     let (Some(wanted), Some(row)) = (evaluated, turn.inventory.resource(id.resource)) else {
         return Ok(false);
     };
@@ -290,6 +298,14 @@ fn look_ahead(turn: &mut Turn, node: &NodeRef, stack: StackId, name: &Arc<str>, 
         foresee(turn, node, id.resource, successor);
     }
     Ok(true)
+}
+
+fn expectation<'a>(
+    turn: &'a Turn,
+    stack: StackId,
+    successors: &'a BTreeMap<ResourceId, Resolved>,
+) -> impl Scope + 'a {
+    Expectation { inventory: turn.inventory, stack, present: wanted::scope(turn, stack), successors }
 }
 
 /// A stack's resources as they are expected to be.

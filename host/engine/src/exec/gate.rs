@@ -26,29 +26,29 @@ pub fn decide(turn: &mut Turn, stack: StackId, name: &Arc<str>) -> Flow<()> {
     Err(Halt::Wait)
 }
 
-/// Whether a gate has yet to say if there is such a resource.
-pub fn is_undecided(blueprint: &Blueprint, name: &str) -> bool {
-    blueprint
-        .resources
-        .get(name)
-        .map_or_else(|| blueprint.may_yet_have(name), |definition| definition.tentative)
+/// Whether any gate refers to the resource, or to its loop.
+pub fn feeds_one(blueprint: &Blueprint, name: &str) -> bool {
+    let declared = name.split_once('/').map_or(name, |(declared, _)| declared);
+    let mut inputs = blueprint.gates().flat_map(|gate| &blueprint.resources[gate].dependencies);
+    inputs.any(|input| [name, declared].contains(&&**input))
 }
 
 /// The stack with those gates decided that need only what has converged, and these successors. `None` if there
-/// are none.
+/// are none. The members' values come from `expected`, as one that is needlessly unknown would replace them.
 pub fn decide_ahead(
     turn: &Turn,
     stack: StackId,
     successors: &BTreeMap<ResourceId, Resolved>,
+    expected: &dyn Scope,
 ) -> Option<Blueprint> {
     let Work::Converge { instance, .. } = turn.traversals.work(stack)? else { return None };
     let (scope, mut ahead) = (Certainty { turn, stack, successors }, None);
     loop {
         let blueprint = ahead.as_ref().or(turn.traversals.blueprint(stack))?;
         let mut decisions = blueprint.decisions().clone();
-        decisions.extend(
-            blueprint.gates().filter_map(|gate| Some((gate.clone(), blueprint.decide(gate, &scope).ok()??))),
-        );
+        let sure = blueprint.gates().filter(|gate| matches!(blueprint.decide(gate, &scope), Ok(Some(_))));
+        decisions
+            .extend(sure.filter_map(|gate| Some((gate.clone(), blueprint.decide(gate, expected).ok()??))));
         if decisions.len() == blueprint.decisions().len() {
             return ahead;
         }

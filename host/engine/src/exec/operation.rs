@@ -128,6 +128,13 @@ pub fn abandon_unless_claimed(turn: &mut Turn, resource: ResourceId) {
     }
 }
 
+/// The request is over. What was abandoned before does not sit out its pause either.
+pub fn call_off(turn: &mut Turn, resource: ResourceId) {
+    if let Some(operation) = turn.operations.holder(resource) {
+        abandon(turn, resource, operation.abandoned.unwrap_or(Abandonment::Unwanted));
+    }
+}
+
 /// A delete is left to finish: whatever follows wants that too.
 pub fn abandon_unless_deleting(turn: &mut Turn, resource: ResourceId) {
     if turn.operations.holder(resource).is_some_and(|holder| holder.verb != Verb::Delete) {

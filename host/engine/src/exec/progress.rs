@@ -116,7 +116,8 @@ fn retry(
     if uncertain && turn.operations.holder(resource).is_some_and(|operation| operation.is_beyond_repeating())
     {
         end_operation(turn, resource, Ending::failed(reason, Finality::InDoubt));
-    } else if turn.operations.call_state(resource).is_last() {
+    } else if turn.operations.call_state(resource).is_last() || (asked.is_some() && !turn.run.is_active()) {
+        // A request that is over does not wait out a throttle. A create in doubt is parked, with its key.
         end_operation(turn, resource, Ending::Abandoned);
     } else if failures >= tries {
         end_operation(

@@ -181,7 +181,7 @@ pub fn conclude(turn: &mut Turn, outcome: Outcome) {
     turn.run.conclude(outcome);
     traversal::drop_all(turn);
     for resource in turn.operations.locked() {
-        operation::abandon_unless_claimed(turn, resource);
+        operation::call_off(turn, resource);
     }
 }
 

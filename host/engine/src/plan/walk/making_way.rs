@@ -4,7 +4,6 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use sinter_model::Value;
 use sinter_model::id::VersionId;
 
 use crate::plan::delete_first::{self, Outlook};
@@ -131,7 +130,7 @@ fn open_to_claims(walk: &Walk, steps: &[PlannedStep]) -> Vec<VersionId> {
     let has_open_identity = |step: &&PlannedStep| {
         let is_open = |pointer: &String| step.properties.at(pointer).is_some_and(|part| part.has_unknown());
         !matches!(step.change, Change::Kept | Change::Deleted)
-            && (step.properties == Value::Null
+            && (step.tentative
                 || walk.describe(&step.resource_type).is_ok_and(|info| info.identity.iter().any(is_open)))
     };
     let types: HashSet<_> = steps.iter().filter(has_open_identity).map(|step| &step.resource_type).collect();

@@ -80,8 +80,10 @@ impl Case<'_> {
             return Ok(None);
         }
         let (existing, properties) = (old.and_then(Version::existing), properties.clone());
-        // The run never asks about what is unknown, nor tells of a child.
-        let recurs = child.is_none() && !properties.has_unknown() && !self.site.frame.trial;
+        // The run never asks about what is unknown, nor tells of a child. A provider may have looked at the real
+        // object, so its answer does not outlast a change of what that depends on.
+        let may_go_stale = old.is_some() && self.site.awaits_change;
+        let recurs = child.is_none() && !(properties.has_unknown() || self.site.frame.trial || may_go_stale);
         let question =
             recurs.then(|| Question::Plan { old: existing.clone(), properties: properties.clone() });
         match self.ask(old, Method::Plan { old: existing, properties, child }).await {
