@@ -1,15 +1,23 @@
 //! The kubernetes provider against a real API server. It has no kubelet, so a test writes what one would report.
 
 mod bundles;
+mod look_ups;
 mod refusals;
 mod released;
 mod rollouts;
+mod services;
 
 use serde_json::{Value, json};
-use sinter_harness::{Finished, wait_until};
+use sinter_harness::rest::{Fault, Match};
+use sinter_harness::{Finished, Rest, wait_until};
 
 use crate::outcome::{Scenario, changes};
 use crate::servers::Servers;
+
+#[track_caller]
+fn cluster() -> Option<Servers> {
+    Servers::start(&["kubernetes"])
+}
 
 fn object(api_version: &str, kind: &str, name: &str, mut manifest: Value) -> Value {
     manifest["apiVersion"] = api_version.into();
@@ -62,32 +70,15 @@ fn preview(cluster: &Servers, resources: Value) -> Finished {
     cluster.run("preview s -t next.json")
 }
 
-/// One server is shared, because it takes seconds to start.
 #[test]
-fn against_a_real_api_server() {
-    let Some(cluster) = Servers::start(&["kubernetes"]) else { return };
+fn the_provider_passes_the_kit() {
+    let Some(cluster) = &cluster() else { return };
     cluster.run("provider test k8s").succeeds().never_says("untested");
-    let scenarios: &[fn(&Servers)] = &[
-        defaults_are_no_drift_and_an_immutable_field_replaces,
-        a_custom_resource_waits_for_its_condition_and_its_finalizer,
-        what_others_made_is_left_alone_until_it_is_imported,
-        a_key_dropped_from_a_secret_goes_and_no_form_of_its_value_shows,
-        a_secrets_values_are_never_printed,
-        what_is_dropped_after_an_import_goes_and_what_was_never_declared_stays,
-        another_stacks_object_is_read_but_not_imported,
-        a_manifest_saved_from_the_cluster_is_a_manifest_like_any_other,
-        text_is_stored_as_it_was_declared,
-        an_added_subject_and_a_pending_deletion_are_drift,
-        a_kind_is_known_by_its_group_and_outlives_its_version,
-    ];
-    let all = [scenarios, refusals::ALL, rollouts::ALL, bundles::ALL, released::ALL];
-    for scenario in all.concat() {
-        scenario(&cluster);
-        cluster.delete("s");
-    }
 }
 
-fn defaults_are_no_drift_and_an_immutable_field_replaces(cluster: &Servers) {
+#[test]
+fn defaults_are_no_drift_and_an_immutable_field_replaces() {
+    let Some(cluster) = &cluster() else { return };
     cluster.converge(json!({"web": deployment("a")}));
     cluster.kubectl("scale deployment web --replicas 3");
     assert!(cluster.drift().is_empty());
@@ -101,7 +92,9 @@ fn defaults_are_no_drift_and_an_immutable_field_replaces(cluster: &Servers) {
     assert_eq!(changes(&cluster.up("s", "next.json")), ["web:replaced"]);
 }
 
-fn a_custom_resource_waits_for_its_condition_and_its_finalizer(cluster: &Servers) {
+#[test]
+fn a_custom_resource_waits_for_its_condition_and_its_finalizer() {
+    let Some(cluster) = &cluster() else { return };
     let resources = |colour: &str| {
         let mut widget = object("example.test/v1", "Widget", "w", json!({"spec": {"colour": colour}}));
         widget["depends_on"] = "definition".into();
@@ -126,7 +119,9 @@ fn a_custom_resource_waits_for_its_condition_and_its_finalizer(cluster: &Servers
     assert_eq!(cluster.kubectl("get crd -o name"), "");
 }
 
-fn what_others_made_is_left_alone_until_it_is_imported(cluster: &Servers) {
+#[test]
+fn what_others_made_is_left_alone_until_it_is_imported() {
+    let Some(cluster) = &cluster() else { return };
     let map = |name| object("v1", "ConfigMap", name, json!({"data": {"k": "ours"}}));
     let value = |name| cluster.kubectl(&format!("get configmap {name} -o jsonpath={{.data.k}}"));
     cluster.kubectl("create configmap taken --from-literal k=theirs");
@@ -144,7 +139,9 @@ fn what_others_made_is_left_alone_until_it_is_imported(cluster: &Servers) {
     assert_eq!(value("taken"), "ours");
 }
 
-fn a_key_dropped_from_a_secret_goes_and_no_form_of_its_value_shows(cluster: &Servers) {
+#[test]
+fn a_key_dropped_from_a_secret_goes_and_no_form_of_its_value_shows() {
+    let Some(cluster) = &cluster() else { return };
     let secret = |data| json!({"p": {"type": "random::Password"}, "secret": object("v1", "Secret", "s", json!({"stringData": data}))});
     cluster.converge(secret(json!({"a": "${p.value}", "b": "2"})));
     cluster.converge(secret(json!({"a": "${p.value}"})));
@@ -156,7 +153,9 @@ fn a_key_dropped_from_a_secret_goes_and_no_form_of_its_value_shows(cluster: &Ser
     cluster.run("drift s --check").exits(4).never_says("set-by-hand");
 }
 
-fn a_secrets_values_are_never_printed(cluster: &Servers) {
+#[test]
+fn a_secrets_values_are_never_printed() {
+    let Some(cluster) = &cluster() else { return };
     let written = object("v1", "Secret", "written", json!({"stringData": {"token": "in-the-template"}}));
     preview(cluster, json!({"written": written})).succeeds().says("token").never_says("in-the-template");
 
@@ -167,7 +166,9 @@ fn a_secrets_values_are_never_printed(cluster: &Servers) {
     drift.never_says("set-by-hand").never_says("c2V0LWJ5LWhhbmQ");
 }
 
-fn what_is_dropped_after_an_import_goes_and_what_was_never_declared_stays(cluster: &Servers) {
+#[test]
+fn what_is_dropped_after_an_import_goes_and_what_was_never_declared_stays() {
+    let Some(cluster) = &cluster() else { return };
     let map = |data| object("v1", "ConfigMap", "keys", json!({"data": data}));
     let mut probed = deployment("a");
     probed["properties"]["manifest"]["spec"]["template"]["spec"]["containers"][0]["livenessProbe"] =
@@ -185,7 +186,47 @@ fn what_is_dropped_after_an_import_goes_and_what_was_never_declared_stays(cluste
     assert_eq!(cluster.kubectl("get deployment web -o jsonpath={.spec..livenessProbe}"), "");
 }
 
-fn another_stacks_object_is_read_but_not_imported(cluster: &Servers) {
+#[test]
+fn no_copy_stays_of_a_value_that_is_dropped_from_an_imported_secret() {
+    let Some(cluster) = &cluster() else { return };
+    let secret = |data| json!({"keys": object("v1", "Secret", "keys", json!({"stringData": data}))});
+    let imported = secret(json!({"kept": "first-value", "revoked": "second-value"}));
+    apply_by_hand(cluster, &imported["keys"]);
+    cluster.write("next.json", json!({"resources": imported}).to_string());
+    cluster.json("import s keys keys -t next.json");
+    cluster.converge(secret(json!({"kept": "first-value"})));
+    let stored = cluster.kubectl("get secret keys -o json");
+    assert!(stored.contains("kept") && !stored.contains("revoked"), "{stored}");
+}
+
+#[test]
+fn an_object_stays_where_it_is_when_the_default_namespace_changes() {
+    let Some(cluster) = &cluster() else { return };
+    let map = |value| json!({"map": object("v1", "ConfigMap", "settled", json!({"data": {"k": value}}))});
+    cluster.converge(map("1"));
+    cluster.write("sinter.toml", cluster.read("sinter.toml") + "config.namespace = \"kube-public\"\n");
+    assert_eq!(changes(&cluster.converge(map("2"))), ["map:updated"]);
+    assert_eq!(cluster.kubectl("get configmap settled -o jsonpath={.data.k}"), "2");
+}
+
+#[test]
+fn a_404_from_what_is_no_api_server_deletes_no_record() {
+    let Some(cluster) = &cluster() else { return };
+    cluster.converge(json!({"map": object("v1", "ConfigMap", "afar", json!({})), "web": deployment("a")}));
+    let (config, other) = (cluster.read("sinter.toml"), Rest::start());
+    let url = other.url();
+    let grant = format!("config.base_url = \"{url}\"\nallow.http = [{{ origin = \"{url}\" }}]");
+    cluster.write("sinter.toml", format!("[providers.k8s]\nsource = \"builtin:kubernetes\"\n{grant}"));
+    other.inject(Match::new("GET", "/api"), Fault::Refuse(404, "no route".into()), 1000);
+    let refused = cluster.run("delete s --yes");
+    cluster.write("sinter.toml", config);
+    refused.exits(1).says("is not that of an API server");
+    assert_eq!(changes(&cluster.delete("s")), ["map:deleted", "web:deleted"]);
+}
+
+#[test]
+fn another_stacks_object_is_read_but_not_imported() {
+    let Some(cluster) = &cluster() else { return };
     let mut map = object("v1", "ConfigMap", "owned", json!({}));
     cluster.converge(json!({"map": map}));
     cluster.run("import other map owned -t stack.json --yes").exits(2).says("the stack s");
@@ -195,7 +236,9 @@ fn another_stacks_object_is_read_but_not_imported(cluster: &Servers) {
     cluster.delete("other");
 }
 
-fn a_manifest_saved_from_the_cluster_is_a_manifest_like_any_other(cluster: &Servers) {
+#[test]
+fn a_manifest_saved_from_the_cluster_is_a_manifest_like_any_other() {
+    let Some(cluster) = &cluster() else { return };
     cluster.kubectl("create configmap saved");
     let mut saved: Value = serde_json::from_str(&cluster.kubectl("get configmap saved -o json")).unwrap();
     cluster.kubectl("delete configmap saved");
@@ -207,14 +250,18 @@ fn a_manifest_saved_from_the_cluster_is_a_manifest_like_any_other(cluster: &Serv
     assert!(cluster.drift().is_empty());
 }
 
-fn text_is_stored_as_it_was_declared(cluster: &Servers) {
+#[test]
+fn text_is_stored_as_it_was_declared() {
+    let Some(cluster) = &cluster() else { return };
     let data = json!({"text": "a\u{85}b \u{2028} c\u{7f}\u{9f}\u{feff}\u{ffff}\u{1f980}\t\\u0085"});
     cluster.converge(json!({"map": object("v1", "ConfigMap", "text", json!({"data": data}))}));
     let stored: Value = serde_json::from_str(&cluster.kubectl("get configmap text -o json")).unwrap();
     assert_eq!(stored["data"], data);
 }
 
-fn an_added_subject_and_a_pending_deletion_are_drift(cluster: &Servers) {
+#[test]
+fn an_added_subject_and_a_pending_deletion_are_drift() {
+    let Some(cluster) = &cluster() else { return };
     let binding = json!({"roleRef": {"kind": "ClusterRole", "name": "admin"}, "subjects": [{"kind": "User", "name": "a"}]});
     cluster.converge(json!({
         "admins": object("rbac.authorization.k8s.io/v1", "RoleBinding", "admins", binding),
@@ -239,7 +286,9 @@ fn an_added_subject_and_a_pending_deletion_are_drift(cluster: &Servers) {
     cluster.kubectl(release);
 }
 
-fn a_kind_is_known_by_its_group_and_outlives_its_version(cluster: &Servers) {
+#[test]
+fn a_kind_is_known_by_its_group_and_outlives_its_version() {
+    let Some(cluster) = &cluster() else { return };
     let define = |group: &str, beta_is_served: bool| {
         let schema = json!({"openAPIV3Schema": {"type": "object"}});
         let versions = json!([

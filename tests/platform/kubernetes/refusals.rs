@@ -3,22 +3,9 @@
 use serde_json::{Value, json};
 use sinter_harness::wait_until;
 
-use super::{apply_by_hand, deployment, object, preview, uid, widgets};
+use super::{apply_by_hand, cluster, deployment, object, preview, uid, widgets};
 use crate::outcome::{Scenario, changes};
 use crate::servers::{Servers, run};
-
-pub const ALL: &[fn(&Servers)] = &[
-    a_wrong_manifest_is_rejected_by_the_preview_in_the_servers_words,
-    a_refusal_that_only_the_run_meets_is_a_plain_failure,
-    a_create_waits_for_a_webhook_that_is_down,
-    a_policys_denial_deletes_nothing,
-    a_claim_is_replaced_only_on_request,
-    a_definition_and_what_a_controller_has_taken_up_are_not_replaced,
-    nothing_is_deleted_for_a_successor_that_would_be_refused,
-    any_immutable_field_is_previewed_as_a_replacement,
-    a_default_that_stands_in_the_way_is_dropped,
-    a_grant_without_dry_runs_still_previews_and_replaces,
-];
 
 const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 
@@ -31,7 +18,9 @@ fn is_refused(cluster: &Servers, line: &str) -> bool {
     run(&mut cluster.kubectl_command(&format!("{line} --dry-run=server"))).status != Some(0)
 }
 
-fn a_wrong_manifest_is_rejected_by_the_preview_in_the_servers_words(cluster: &Servers) {
+#[test]
+fn a_wrong_manifest_is_rejected_by_the_preview_in_the_servers_words() {
+    let Some(cluster) = &cluster() else { return };
     let resources = json!({
         "misspelt": with(deployment("a"), "spec.replicaz", json!("two")),
         "unencoded": object("v1", "Secret", "a", json!({"data": {"a": "not base64!"}})),
@@ -43,10 +32,14 @@ fn a_wrong_manifest_is_rejected_by_the_preview_in_the_servers_words(cluster: &Se
     rejected.says("cannot be a name").says("`Bundle`").says("no kind Deployment in apps/v1beta1");
 
     let deprecated = object("v1", "Endpoints", "e", json!({}));
-    preview(cluster, json!({"deprecated": deprecated})).succeeds().says("is deprecated");
+    let removed = object("networking.k8s.io/v1beta1", "Ingress", "f", json!({}));
+    let warned = preview(cluster, json!({"deprecated": deprecated, "removed": removed})).succeeds();
+    warned.says("is deprecated").says("no kind Ingress in networking.k8s.io/v1beta1");
 }
 
-fn a_refusal_that_only_the_run_meets_is_a_plain_failure(cluster: &Servers) {
+#[test]
+fn a_refusal_that_only_the_run_meets_is_a_plain_failure() {
+    let Some(cluster) = &cluster() else { return };
     let resources = |value: &str| {
         let secret = object("v1", "Secret", "late", json!({"data": {"a": value}}));
         json!({"p": {"type": "random::Password"}, "secret": with(secret, "stringData.b", json!("${p.value}"))})
@@ -55,7 +48,9 @@ fn a_refusal_that_only_the_run_meets_is_a_plain_failure(cluster: &Servers) {
     assert_eq!(changes(&cluster.converge(resources("YQ=="))), ["secret:created"]);
 }
 
-fn a_create_waits_for_a_webhook_that_is_down(cluster: &Servers) {
+#[test]
+fn a_create_waits_for_a_webhook_that_is_down() {
+    let Some(cluster) = &cluster() else { return };
     let hook = json!({"webhooks": [{
         "name": "down.example.test", "sideEffects": "None", "admissionReviewVersions": ["v1"],
         "clientConfig": {"service": {"namespace": "default", "name": "missing"}},
@@ -74,7 +69,9 @@ fn a_create_waits_for_a_webhook_that_is_down(cluster: &Servers) {
     up.wait().succeeds();
 }
 
-fn a_policys_denial_deletes_nothing(cluster: &Servers) {
+#[test]
+fn a_policys_denial_deletes_nothing() {
+    let Some(cluster) = &cluster() else { return };
     let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["configmaps"]});
     let policy = json!({"spec": {
         "matchConstraints": {"resourceRules": [rule]},
@@ -94,7 +91,9 @@ fn a_policys_denial_deletes_nothing(cluster: &Servers) {
     cluster.kubectl("delete validatingadmissionpolicybinding,validatingadmissionpolicy fixed");
 }
 
-fn a_claim_is_replaced_only_on_request(cluster: &Servers) {
+#[test]
+fn a_claim_is_replaced_only_on_request() {
+    let Some(cluster) = &cluster() else { return };
     let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
     let claim = object("v1", "PersistentVolumeClaim", "immutable-log", json!({"spec": spec}));
     let changed = |path, value| json!({"claim": with(claim.clone(), path, value)});
@@ -109,7 +108,9 @@ fn a_claim_is_replaced_only_on_request(cluster: &Servers) {
     assert_eq!(changes(&cluster.json("up s -t stack.json --replace claim")), ["claim:replaced"]);
 }
 
-fn a_definition_and_what_a_controller_has_taken_up_are_not_replaced(cluster: &Servers) {
+#[test]
+fn a_definition_and_what_a_controller_has_taken_up_are_not_replaced() {
+    let Some(cluster) = &cluster() else { return };
     let resources = |scope: &str, colour: &str| {
         let mut widget = object("example.test/v1", "Widget", "w", json!({"spec": {"colour": colour}}));
         widget["depends_on"] = "definition".into();
@@ -123,7 +124,9 @@ fn a_definition_and_what_a_controller_has_taken_up_are_not_replaced(cluster: &Se
     assert_eq!(uid(cluster, "widget w"), before);
 }
 
-fn nothing_is_deleted_for_a_successor_that_would_be_refused(cluster: &Servers) {
+#[test]
+fn nothing_is_deleted_for_a_successor_that_would_be_refused() {
+    let Some(cluster) = &cluster() else { return };
     cluster.converge(json!({"web": deployment("a")}));
     let before = uid(cluster, "deployment web");
     let typo = with(deployment("a"), "spec.selector.matchLabels.app", json!("typo"));
@@ -131,7 +134,32 @@ fn nothing_is_deleted_for_a_successor_that_would_be_refused(cluster: &Servers) {
     assert_eq!(uid(cluster, "deployment web"), before);
 }
 
-fn any_immutable_field_is_previewed_as_a_replacement(cluster: &Servers) {
+#[test]
+fn a_replacement_on_request_deletes_nothing_for_a_successor_that_would_be_refused() {
+    let Some(cluster) = &cluster() else { return };
+    apply_by_hand(cluster, &deployment("a"));
+    let before = uid(cluster, "deployment web");
+    let part = object("apps/v1", "Deployment", "web", json!({"spec": {"replicas": 1}}));
+    preview(cluster, json!({"web": part})).succeeds();
+    cluster.json("import s web web -t next.json");
+    let typo = with(deployment("a"), "spec.selector.matchLabels.app", json!("typo"));
+    cluster.write("next.json", json!({"resources": {"web": typo}}).to_string());
+    cluster.run("up s -t next.json --yes --replace web").exits(2).says("does not match");
+    assert_eq!(uid(cluster, "deployment web"), before);
+
+    let spec = json!({"spec": {"containers": [{"name": "a", "image": "a"}]}});
+    let pod = with(object("v1", "Pod", "lax", spec), "metadata.namespace", json!("${space.name}"));
+    cluster.converge(json!({"space": object("v1", "Namespace", "guarded", json!({})), "pod": pod}));
+    let before = uid(cluster, "pod lax -n guarded");
+    cluster.kubectl("label namespace guarded pod-security.kubernetes.io/enforce=restricted");
+    wait_until("the label to hold", || is_refused(cluster, "run probe -n guarded --image a"));
+    cluster.run("up s -t stack.json --yes --replace pod").exits(2).says("PodSecurity");
+    assert_eq!(uid(cluster, "pod lax -n guarded"), before);
+}
+
+#[test]
+fn any_immutable_field_is_previewed_as_a_replacement() {
+    let Some(cluster) = &cluster() else { return };
     let resources = |controller: &str, address: &str| {
         let service =
             json!({"type": "NodePort", "clusterIP": address, "ports": [{"port": 80, "nodePort": 30080}]});
@@ -146,7 +174,9 @@ fn any_immutable_field_is_previewed_as_a_replacement(cluster: &Servers) {
     assert_eq!(changes(&cluster.converge(next)), ["class:replaced", "service:replaced"]);
 }
 
-fn a_default_that_stands_in_the_way_is_dropped(cluster: &Servers) {
+#[test]
+fn a_default_that_stands_in_the_way_is_dropped() {
+    let Some(cluster) = &cluster() else { return };
     let strategy = || cluster.kubectl("get deployment web -o jsonpath={.spec.strategy}");
     cluster.converge(json!({"web": deployment("a")}));
     let recreating = with(deployment("a"), "spec.strategy.type", json!("Recreate"));
@@ -156,8 +186,9 @@ fn a_default_that_stands_in_the_way_is_dropped(cluster: &Servers) {
     assert!(strategy().contains("RollingUpdate"));
 }
 
-fn a_grant_without_dry_runs_still_previews_and_replaces(cluster: &Servers) {
-    let config = cluster.read("sinter.toml");
+#[test]
+fn a_grant_without_dry_runs_still_previews_and_replaces() {
+    let Some(cluster) = &cluster() else { return };
     let view = |path| cluster.kubectl(&format!("config view --raw -o jsonpath={{{path}}}"));
     let (server, token) = (view(".clusters[0].cluster.server"), view(".users[0].user.token"));
     cluster.write("token", token).write(
@@ -182,5 +213,4 @@ fn a_grant_without_dry_runs_still_previews_and_replaces(cluster: &Servers) {
 
     preview(cluster, json!({"web": deployment("b")})).succeeds().says("`--replace web`");
     assert_eq!(changes(&cluster.up("s", "next.json")), ["web:replaced"]);
-    cluster.write("sinter.toml", config);
 }

@@ -3,13 +3,12 @@
 use serde_json::json;
 use sinter_harness::repository;
 
-use super::{deployment, object, widgets};
+use super::{cluster, deployment, object, widgets};
 use crate::outcome::{Scenario, changes};
-use crate::servers::Servers;
 
-pub const ALL: &[fn(&Servers)] = &[they_are_carried_on_unchanged];
-
-fn they_are_carried_on_unchanged(cluster: &Servers) {
+#[test]
+fn they_are_carried_on_unchanged() {
+    let Some(cluster) = &cluster() else { return };
     let binding = json!({"roleRef": {"kind": "ClusterRole", "name": "view"}, "subjects": [{"kind": "User", "name": "a"}]});
     let mut resources = json!({
         "web": deployment("a"),

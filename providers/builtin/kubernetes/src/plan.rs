@@ -136,12 +136,13 @@ impl KubernetesObject {
         let cluster = &context.config;
         let home = updated.and_then(|old| old.state.attributes.namespace.as_deref());
         let Some(address) = cluster.locate(&self.manifest, home)? else {
-            // No definition can add to a group without a dot.
-            let is_built_in = !self.manifest.kind().0.contains('.');
-            return Ok(if is_built_in {
-                Outlook::Reject(self.unserved(FailureKind::Permanent))
-            } else {
-                Outlook::Fine
+            let (group, unserved) = (self.manifest.kind().0, self.unserved(FailureKind::Permanent));
+            return Ok(match group.contains('.') {
+                // No definition can add to such a group.
+                false => Outlook::Reject(unserved),
+                true if cluster.get(&format!("/apis/{group}"))?.is_some() => foretell(&unserved.to_string()),
+                // Its definition is yet to be made.
+                true => Outlook::Fine,
             });
         };
         let applied = match self.manifest.applied(&address, context) {
