@@ -194,3 +194,30 @@ fn a_list_from_a_file_loses_its_last_line_break_and_a_string_keeps_it() {
     let report = project.json("up web -t stack.yaml -p list=@words -p text=@words");
     assert_eq!(report["outputs"]["both"], json!([["a", "b"], "a,b\r\n"]));
 }
+
+#[test]
+fn members_keep_their_objects_when_a_group_becomes_a_loop_and_a_group_again() {
+    let project = project!();
+    let template = |pool: &str, more: &str, ids: &str| {
+        format!("resources: {{pool: {pool}, {more}}}\noutputs: {{ids: {{value: '{ids}'}}}}")
+    };
+    let group = "{type: stack::Group, properties: {for_each: [a, b], resource_def: {type: random::Id}}}";
+    let each = "{for_each: [a, b], type: random::Id}";
+    let bad = "bad: {type: tls::Certificate, properties: {private_key: '${key.value}', common_name: x}}, \
+               key: {type: random::Password}";
+    let (of_group, of_loop) = ("${pool.value}", "${values(pool)[*].value}");
+    project.write("group.yaml", &template(group, "", of_group));
+    project.write("bad-group.yaml", &template(group, bad, of_group));
+    project.write("loop.yaml", &template(each, "", of_loop));
+    project.write("bad-loop.yaml", &template(each, bad, of_loop));
+    let ids = project.json("up app -t group.yaml")["outputs"].clone();
+
+    for (file, summary) in [("loop", "1 to delete, 2 unchanged"), ("group", "1 to create, 2 unchanged")] {
+        project.run(&format!("up app -t bad-{file}.yaml --rollback --yes")).exits(1).says("rolled");
+        assert_eq!(project.json("outputs app"), ids);
+        project.run(&format!("preview app -t {file}.yaml")).succeeds().says(summary).never_says("moved");
+        assert_eq!(project.json(&format!("up app -t {file}.yaml"))["outputs"], ids);
+    }
+    project.up("app", "loop.yaml");
+    project.run("preview app -t loop.yaml --replace pool").exits(2).says("name each member, as in `pool/");
+}

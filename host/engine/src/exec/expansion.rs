@@ -96,12 +96,13 @@ fn certain(blueprint: &Blueprint) -> u64 {
 pub fn check_moves(turn: &mut Turn, stack: StackId, blueprint: &Blueprint) -> Result<(), String> {
     let goes = |row: &Resource| !row.wanted && turn.traversals.has_reached(row.stack, Milestone::Marked);
     for (from, to) in blueprint.moved.iter().filter(|_| !turn.run.is_rolling_back()) {
-        let Some(source) = guard::unmoved(turn.inventory, stack, from, to) else { continue };
-        let blocked = Blocked::Unmoved { from: from.clone(), to: to.clone() };
-        if turn.inventory.lineage(source.id).any(goes) {
-            return Err(blocked.to_string());
+        for source in guard::unmoved(turn.inventory, stack, from, to) {
+            let blocked = Blocked::Unmoved { from: from.clone(), to: to.clone() };
+            if turn.inventory.lineage(source.id).any(goes) {
+                return Err(blocked.to_string());
+            }
+            turn.notebook.unmoved.insert(source.id, blocked);
         }
-        turn.notebook.unmoved.insert(source.id, blocked);
     }
     Ok(())
 }

@@ -12,6 +12,7 @@ use sinter_model::id::{ResourceId, StackId, VersionId};
 use crate::record::resource::{Resource, Version};
 use crate::record::run::Limit;
 use crate::state::inventory::Inventory;
+use crate::state::moves;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Blocked {
@@ -196,14 +197,16 @@ pub(crate) fn changed_immutables(inventory: &Inventory, stack: StackId, new: &Va
     new.iter().filter(|(name, value)| changed(name, value)).map(|(name, _)| name.clone()).collect()
 }
 
-/// Once the moves are made: the source of an entry of `moved` that could not be, since both its paths have an
-/// object. It must not be deleted instead.
+/// Once the moves are made: the sources of an entry of `moved` that could not be, since both its paths have an
+/// object. They must not be deleted instead.
 pub(crate) fn unmoved<'a>(
     inventory: &'a Inventory,
     stack: StackId,
     from: &str,
     to: &str,
-) -> Option<&'a Resource> {
-    let occupant = |path| inventory.find(stack, path).filter(|row| !row.versions.is_empty());
-    occupant(to).and(occupant(from)).filter(|source| !source.versions.iter().all(Version::is_placeholder))
+) -> Vec<&'a Resource> {
+    let own = inventory.find(stack, from).filter(|row| !row.versions.iter().all(Version::is_placeholder));
+    let is_taken = moves::occupants(inventory, stack, to).next().is_some();
+    let sources = own.into_iter().chain(moves::members_to_move(inventory, stack, from, to));
+    sources.filter(|_| is_taken).collect()
 }

@@ -94,7 +94,11 @@ fn force_replacement(walk: &Walk, path: &Arc<str>) {
         }
         Err(why @ Irreplaceable::NoSuchResource(_)) => {
             let paths: Vec<_> = inventory.resources().map(|row| inventory.path(row.id)).collect();
-            walk.refuse(Diagnostic::new(why.to_string()).suggesting(path, paths.iter().map(|path| &**path)));
+            let (fault, prefix) = (Diagnostic::new(why.to_string()), format!("{path}/"));
+            walk.refuse(match paths.iter().find(|other| other.starts_with(&prefix)) {
+                Some(member) => fault.with_hint(format!("it is a loop: name each member, as in `{member}`")),
+                None => fault.suggesting(path, paths.iter().map(|path| &**path)),
+            });
         }
     }
 }

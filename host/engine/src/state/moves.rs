@@ -1,12 +1,13 @@
 //! `moved`: gives resources new paths, with no provider call.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use sinter_model::id::{ResourceId, StackId, VersionId};
 use sinter_template::Blueprint;
 
 use crate::record::event::EventKind;
-use crate::record::resource::Version;
+use crate::record::resource::{Resource, Version};
 use crate::record::run::Move;
 use crate::state::inventory::Inventory;
 use crate::state::journal::Journal;
@@ -24,12 +25,28 @@ pub(crate) fn apply(
     blueprint: &Blueprint,
 ) -> Vec<Made> {
     let mut made = Vec::new();
+    let mut make = |inventory: &mut Inventory, from: &Arc<str>, to: &Arc<str>, name: &str| {
+        let (resource, name) = move_resource(inventory, journal, stack, from, to, name)?;
+        let (from, to) = (inventory.path_in(stack, from), inventory.path_in(stack, to));
+        made.push(Made { resource, record: Move { from, to, name: Some(name) } });
+        Some(resource)
+    };
+    let mut arrived = BTreeSet::new();
     for (from, to) in &blueprint.moved {
-        let name = if blueprint.resources.contains_key(to) { to } else { last_name(to) };
-        if let Some((resource, name)) = move_resource(inventory, journal, stack, from, to, name) {
-            let (from, to) = (inventory.path_in(stack, from), inventory.path_in(stack, to));
-            made.push(Made { resource, record: Move { from, to, name: Some(name) } });
+        let mut paths = vec![(from.clone(), to.clone())];
+        let members = members_to_move(inventory, stack, from, to);
+        // Other entries may have sent single members ahead, under new keys.
+        if !members.is_empty() && occupants(inventory, stack, to).all(|row| arrived.contains(&row.id)) {
+            let keys = members.iter().map(|row| last_name(&row.name));
+            paths.extend(keys.map(|key| (format!("{from}/{key}").into(), format!("{to}/{key}").into())));
         }
+        for (from, to) in paths {
+            let name = if blueprint.resources.contains_key(&to) { &to } else { last_name(&to) };
+            arrived.extend(make(inventory, &from, &to, name));
+        }
+    }
+    for (path, name) in regrouped(inventory, stack, blueprint) {
+        make(inventory, &path, &path, &name);
     }
     let mut has_moved = !made.is_empty();
     for name in blueprint.loops() {
@@ -39,6 +56,56 @@ pub(crate) fn apply(
         lift_dependencies(inventory);
     }
     made
+}
+
+/// The members of the loop at `path` that have an object.
+fn members<'a>(inventory: &'a Inventory, stack: StackId, path: &str) -> Vec<&'a Resource> {
+    let home = match path.rsplit_once('/') {
+        Some((parent, _)) => inventory.find(stack, parent).and_then(Resource::child),
+        None => Some(stack),
+    };
+    let prefix = format!("{}/", last_name(path));
+    let rows = home.into_iter().flat_map(|home| inventory.named_from(home, &prefix));
+    rows.filter(|row| !row.versions.is_empty()).filter_map(|row| inventory.resource(row.id)).collect()
+}
+
+/// An entry that names a loop moves its members, unless it is the one that made the loop of a resource.
+pub(crate) fn members_to_move<'a>(
+    inventory: &'a Inventory,
+    stack: StackId,
+    from: &str,
+    to: &str,
+) -> Vec<&'a Resource> {
+    let leads_inside = to.strip_prefix(from).is_some_and(|rest| rest.starts_with('/'));
+    if leads_inside { Vec::new() } else { members(inventory, stack, from) }
+}
+
+/// What has an object at `path`: a resource, or the members of a loop.
+pub(crate) fn occupants<'a>(
+    inventory: &'a Inventory,
+    stack: StackId,
+    path: &str,
+) -> impl Iterator<Item = &'a Resource> + use<'a> {
+    let own = inventory.find(stack, path).filter(|row| !row.versions.is_empty());
+    own.into_iter().chain(members(inventory, stack, path))
+}
+
+/// A member keeps its path when its group becomes a loop, or its loop a group, and so it keeps its object. Gives
+/// the path of each, and the name that it takes.
+fn regrouped(inventory: &Inventory, stack: StackId, blueprint: &Blueprint) -> Vec<(Arc<str>, Arc<str>)> {
+    let mut found = Vec::new();
+    for name in blueprint.loops() {
+        let version = inventory.named(stack, name).and_then(Resource::current_version);
+        let child = version.filter(|version| !version.is_placeholder()).and_then(|version| version.child);
+        let rows = child.into_iter().flat_map(|child| inventory.resources_of(child));
+        let paths = rows.map(|row| Arc::<str>::from(format!("{name}/{}", row.name)));
+        found.extend(paths.filter(|path| blueprint.wants(path)).map(|path| (path.clone(), path)));
+    }
+    for name in blueprint.groups() {
+        let rows = members(inventory, stack, name).into_iter();
+        found.extend(rows.map(|row| (row.name.clone(), last_name(&row.name).into())));
+    }
+    found
 }
 
 /// What was moved to `NAME/KEY` before that was known for a member of a loop waits in a placeholder at `NAME`.
@@ -80,7 +147,10 @@ fn move_resource(
 ) -> Option<(ResourceId, Arc<str>)> {
     let source = inventory.find(stack, from).filter(|row| !row.versions.is_empty())?;
     let (id, old_name) = (source.id, source.name.clone());
-    if let Some(occupant) = inventory.find(stack, to) {
+    if from == to && *old_name == *name {
+        return None;
+    }
+    if let Some(occupant) = inventory.find(stack, to).filter(|occupant| occupant.id != id) {
         let (occupant, home, is_empty) = (occupant.id, occupant.stack, occupant.versions.is_empty());
         if inventory.lineage(id).skip(1).any(|ancestor| ancestor.id == occupant) {
             // The resource takes the name of the stack that it leaves, which then has to go.
@@ -97,7 +167,9 @@ fn move_resource(
         inherit_dependencies(inventory, id);
     }
     inventory.relocate(journal, id, stack, to, name);
-    journal.emit(inventory.path(id), EventKind::Noted(format!("moved from {old_path}")));
+    if from != to {
+        journal.emit(inventory.path(id), EventKind::Noted(format!("moved from {old_path}")));
+    }
     Some((id, old_name))
 }
 

@@ -290,6 +290,9 @@ impl Blueprint {
                 .with_hint("refer to it inside an `if` on the same condition, or inside `try(…)`");
         }
         let fault = Diagnostic::new(format!("unknown resource `{name}`"));
+        if name.starts_with("${") {
+            return fault.with_hint("write the name alone, with no `${…}`");
+        }
         self.nearest_resource(name)
             .into_iter()
             .fold(fault, |it, near| it.with_hint(format!("did you mean `{near}`?")))

@@ -40,6 +40,18 @@ impl Library {
         faults.into_result(blueprint)
     }
 
+    /// As [`Library::expand_with`], in at most `steps`. Gives `None` for any fault, and the steps that it took.
+    pub fn expand_within(
+        &self,
+        instance: &Instance,
+        decisions: Decisions,
+        steps: usize,
+    ) -> (Option<Blueprint>, usize) {
+        let Ok((examined, taken)) = self.examine_within(instance, decisions, steps) else { return (None, 0) };
+        let is_sound = examined.faults.is_empty() && examined.arguments.is_empty();
+        (is_sound.then_some(examined.blueprint), taken)
+    }
+
     /// As [`Library::expand`], but gives what it can of a faulty template, so that further faults can
     /// be found in the same go.
     pub fn examine(&self, instance: &Instance) -> Result<Examination, Diagnostics> {
@@ -51,13 +63,22 @@ impl Library {
         instance: &Instance,
         decisions: Decisions,
     ) -> Result<Examination, Diagnostics> {
+        Ok(self.examine_within(instance, decisions, usize::MAX)?.0)
+    }
+
+    fn examine_within(
+        &self,
+        instance: &Instance,
+        decisions: Decisions,
+        steps: usize,
+    ) -> Result<(Examination, usize), Diagnostics> {
         let (template, base) = self.source(&instance.source, instance.isolated);
         let mut faults = match instance.source {
             Source::Root => self.environment().faults.clone(),
             _ => Diagnostics::default(),
         };
         match template {
-            Ok(template) => Ok(expand(self, template, base, instance, decisions, faults)),
+            Ok(template) => Ok(expand(self, template, base, instance, decisions, faults, steps)),
             Err(fatal) => {
                 faults.extend(fatal);
                 Err(faults)
@@ -73,7 +94,8 @@ fn expand(
     instance: &Instance,
     decisions: Decisions,
     mut faults: Diagnostics,
-) -> Examination {
+    steps: usize,
+) -> (Examination, usize) {
     faults.extend(template.faults.iter().cloned());
     let nothing = Environment::default();
     let environment = if instance.isolated { &nothing } else { library.environment() };
@@ -83,7 +105,10 @@ fn expand(
     blueprint.decisions = decisions;
     decide_conditions(&mut blueprint, &mut faults);
     let mut expansion = Expansion::new(&template, faults);
+    let allowed = expansion.steps_left.min(steps);
+    expansion.steps_left = allowed;
     if let Err(excess) = expansion.run(&mut blueprint, &mut arguments) {
+        expansion.steps_left = 0;
         expansion.faults.push(blueprint.place_in_file(excess.of_kind(DiagnosticKind::TooLarge)));
         blueprint = Blueprint {
             outputs: Arc::default(),
@@ -99,7 +124,7 @@ fn expand(
     let faults = expansion.faults;
     _ = blueprint.has_read_id.set(false);
     blueprint.flawed = !faults.is_empty();
-    Examination { blueprint, faults, arguments }
+    (Examination { blueprint, faults, arguments }, allowed - expansion.steps_left)
 }
 
 /// What is gathered while a blueprint is made.

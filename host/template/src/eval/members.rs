@@ -8,7 +8,7 @@ use sinter_model::{Diagnostic, Value, limits};
 
 use super::references::Reference;
 use crate::Blueprint;
-use crate::ir::{Semantics, spelling};
+use crate::ir::{Child, Semantics, spelling};
 
 #[derive(Clone)]
 pub(crate) struct Loop {
@@ -59,10 +59,15 @@ pub(crate) fn entries(value: &Value) -> Result<Option<Vec<(Arc<str>, Value)>>, D
             items.iter().map(entry).collect::<Result<_, _>>()?
         }
         other => {
-            return Err(Diagnostic::new(format!(
-                "`for_each` must be a map or a list, not {}",
-                spelling::kind(other)
-            )));
+            let fault =
+                Diagnostic::new(format!("`for_each` must be a map or a list, not {}", spelling::kind(other)));
+            return Err(match other {
+                Value::Number(_) => fault.with_hint("for so many members, write `${range(N)}`"),
+                Value::String(_) => {
+                    fault.with_hint("an expression goes inside `${…}`, and `split` makes a list of text")
+                }
+                _ => fault,
+            });
         }
     };
     let mut seen = HashSet::new();
@@ -99,6 +104,12 @@ impl Blueprint {
     /// The names of the entries that have `for_each`.
     pub fn loops(&self) -> impl Iterator<Item = &Arc<str>> {
         self.loops.keys()
+    }
+
+    /// The names of the resources whose provider makes a member for each of some keys.
+    pub fn groups(&self) -> impl Iterator<Item = &Arc<str>> {
+        let single = self.resources.iter().filter(|(_, it)| it.each.is_none());
+        single.filter(|(_, it)| matches!(it.traits.child, Child::Generated { .. })).map(|(name, _)| name)
     }
 
     pub(crate) fn loop_of(&self, member: &str) -> Option<&Loop> {

@@ -10,7 +10,7 @@ pub const PARAMETER_KEYS: &[&str] = &parameter::KEYS;
 pub const OUTPUT_KEYS: &[&str] = &sections::OUTPUT_KEYS;
 pub const PARAMETER_TYPES: &[&str] = &{
     let [a, b, c, d, e] = TYPES;
-    [a.0, b.0, c.0, d.0, e.0]
+    [a.0, b.0, c.0, d.0, e.0, parameter::BOOL]
 };
 
 pub fn functions() -> impl Iterator<Item = &'static str> {

@@ -78,6 +78,24 @@ fn placeholder_with_key(text: &str) -> Option<Diagnostic> {
     Some(warning.with_hint(format!("give the resource `for_each`, and write `${{each.value{key}}}`")))
 }
 
+/// What to write for a key of Terraform's, in a map that takes the `known` keys.
+pub(super) fn counterpart(key: &str, known: &[&str]) -> Option<&'static str> {
+    let (needs, hint) = match key {
+        "variable" | "variables" => ("outputs", "did you mean `parameters`?"),
+        "module" | "modules" => ("outputs", "a resource whose `type` is a file is a child stack"),
+        "provider" | "providers" => ("outputs", "providers are declared in `sinter.toml`"),
+        "count" => ("for_each", "write `for_each: ${range(N)}`, or a `condition`"),
+        "lifecycle" => ("protect", "write `protect`, `ignore_changes` or `replace` beside `type`"),
+        "validation" => ("constraints", "write it in `constraints`"),
+        "sensitive" if known.contains(&"hidden") => ("hidden", "did you mean `hidden`?"),
+        "sensitive" => {
+            ("value", "what is made from a secret is secret, and `${sensitive(…)}` marks any value")
+        }
+        _ => return None,
+    };
+    known.contains(&needs).then_some(hint)
+}
+
 /// What the file is, if it is of another tool. Without a `root` its YAML was refused, as
 /// CloudFormation's tags and a stream of manifests are.
 pub(super) fn foreign(document: &Document, root: Option<&Node>) -> Option<Diagnostic> {
@@ -92,6 +110,8 @@ pub(super) fn foreign(document: &Document, root: Option<&Node>) -> Option<Diagno
             "a CloudFormation template",
             "sinter reads its own templates and Heat's HOT: write `resources`, each with the `type` of a provider",
         )
+    } else if root.is_none() && document.text().lines().any(opens_a_block) {
+        ("a configuration of Terraform's", "a template is YAML, with HCL's expressions inside `${…}`")
     } else if has("apiVersion") && has("kind") {
         ("a Kubernetes manifest", "make it the `manifest` of a resource of the `kubernetes` provider")
     } else {
@@ -102,4 +122,9 @@ pub(super) fn foreign(document: &Document, root: Option<&Node>) -> Option<Diagno
             .at(&document.name, 0, 0)
             .with_hint(instead),
     )
+}
+
+fn opens_a_block(line: &str) -> bool {
+    let starts = ["resource \"", "variable \"", "module \"", "provider \"", "terraform {"];
+    starts.iter().any(|start| line.starts_with(start)) && line.contains('{')
 }

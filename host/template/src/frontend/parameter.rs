@@ -12,6 +12,9 @@ use crate::syntax::{Entry, Shape};
 pub(crate) const KEYS: [&str; 9] =
     ["type", "default", "description", "label", "hidden", "immutable", "constraints", "schema", "tags"];
 
+/// In a native template, another word for `boolean`.
+pub(super) const BOOL: &str = "bool";
+
 pub(super) fn read(reader: &mut Reader, Entry { at, key: name, value: body, .. }: &Entry) -> Parameter {
     let known = if reader.dialect.since(QUEENS) { &KEYS[..] } else { &KEYS[..KEYS.len() - 1] };
     reader.keys(body, &format!("parameter `{name}`"), known);
@@ -22,6 +25,7 @@ pub(super) fn read(reader: &mut Reader, Entry { at, key: name, value: body, .. }
     let mut data_type = None;
     let kind = body.get("type").and_then(|node| {
         let written = reader.text(node, "`type`")?;
+        let written = if &**written == BOOL && !reader.dialect.is_hot() { "boolean" } else { written };
         if written.contains('(') && !reader.dialect.is_hot() {
             let read = native::data_type::parse(written);
             data_type = read
@@ -31,7 +35,7 @@ pub(super) fn read(reader: &mut Reader, Entry { at, key: name, value: body, .. }
                 .ok();
             return data_type.as_ref().map(|_| Type::Json);
         }
-        let known = TYPES.iter().find(|(name, _)| *name == &**written);
+        let known = TYPES.iter().find(|(name, _)| *name == written);
         let with_parts =
             if reader.dialect.is_hot() { &[][..] } else { &["list(TYPE)", "map(TYPE)", "object({…})"] };
         if known.is_none() {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use sinter_model::{Diagnostic, Diagnostics, Value};
 
-use super::Dialect;
 use super::compiler::Compiler;
 use super::native::names::Names;
+use super::{Dialect, mistakes};
 use crate::ir::{spelling, truth};
 use crate::syntax::{Document, Entry, Node, Position, Shape};
 
@@ -55,8 +55,11 @@ impl<'a> Reader<'a> {
     pub fn keys(&mut self, node: &Node, what: &str, known: &[&str]) {
         for entry in self.map(Some(node), what).iter().filter(|entry| !known.contains(&&*entry.key)) {
             self.report(entry.at, || {
-                Diagnostic::new(format!("unknown key `{}` in {what}", entry.key))
-                    .suggesting(&entry.key, known.iter().copied())
+                let fault = Diagnostic::new(format!("unknown key `{}` in {what}", entry.key));
+                match mistakes::counterpart(&entry.key, known) {
+                    Some(hint) => fault.with_hint(hint),
+                    None => fault.suggesting(&entry.key, known.iter().copied()),
+                }
             });
         }
     }

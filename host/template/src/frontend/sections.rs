@@ -72,7 +72,9 @@ pub(crate) fn parse(document: Document, naming: Naming) -> Result<Template, Diag
         _ if root.is_null() => Err(document
             .error(Position::START, "the template is empty")
             .with_hint("for a stack with nothing in it, write `resources: {}`")),
-        _ => Err(document.error(root.at, "a template must be a map of sections").without_source()),
+        _ => Err(mistakes::foreign(&document, None).unwrap_or_else(|| {
+            document.error(root.at, "a template must be a map of sections").without_source()
+        })),
     }?;
     conceal_hidden_defaults(&document, &root);
 

@@ -20,5 +20,5 @@ pub(crate) use intrinsic::{Intrinsic, port};
 pub(crate) use parameter::{Origin, Parameter, Requirement, TYPES, Type, truth};
 pub(crate) use pattern::Pattern;
 pub(crate) use semantics::Semantics;
-pub(crate) use template::{Declaration, Implicit, Local, Named, Output, Template};
+pub(crate) use template::{Declaration, Implicit, Local, Named, Output, Template, unknown_name};
 pub(crate) use types::{Child, FileType, Target, Traits};

@@ -83,8 +83,22 @@ impl Template {
     }
 
     pub fn unknown_parameter(&self, name: &str) -> Diagnostic {
-        Diagnostic::new(format!("unknown parameter `{name}`"))
-            .suggesting(name, self.parameters.keys().map(|it| &**it))
+        unknown_name("parameter", name, self.parameters.keys())
+    }
+}
+
+/// A name may hold `-`, so `size-1` is read as one.
+pub(crate) fn unknown_name<'a>(
+    what: &str,
+    name: &str,
+    known: impl Iterator<Item = &'a Arc<str>> + Clone,
+) -> Diagnostic {
+    let fault = Diagnostic::new(format!("unknown {what} `{name}`"));
+    match name.rsplit_once('-').filter(|(_, number)| number.parse::<u64>().is_ok()) {
+        Some((first, number)) if known.clone().any(|it| &**it == first) => {
+            fault.with_hint(format!("did you mean `{first}`? To subtract, write `{first} - {number}`"))
+        }
+        _ => fault.suggesting(name, known.map(|it| &**it)),
     }
 }
 

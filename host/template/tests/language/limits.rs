@@ -107,3 +107,13 @@ fn a_list_that_no_value_can_hold_is_refused_while_it_is_read() {
         ["stack.yaml:1:12: the value expands past the size limit of 32 MiB"]
     );
 }
+
+#[test]
+fn an_expansion_can_be_held_to_fewer_steps() {
+    let stack = Stack::new("resources: {a: {for_each: '${range(100)}', type: t::T}}");
+    let within = |steps| stack.library().expand_within(&stack.instance(), Default::default(), steps);
+    let (whole, taken) = within(usize::MAX);
+    assert_eq!(whole.unwrap().resources.len(), 100);
+    assert!(within(taken).0.is_some());
+    assert!(matches!(within(taken - 1), (None, spent) if spent == taken - 1));
+}

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::stack::{HOT, Stack, assert_says, output};
+use crate::stack::{HOT, Stack, assert_says, computing, output};
 
 fn warnings(template: &str) -> String {
     let stack = Stack::new(template);
@@ -73,4 +73,51 @@ fn wrong_indentation_outside_brackets_is_never_mended() {
     ] {
         assert_says(&Stack::new(text).complaint(), "invalid YAML");
     }
+}
+
+#[test]
+fn a_habit_from_another_language_is_told_what_to_write() {
+    let before = "parameters: {n: {type: number, default: 2}}
+locals: {x: 1}
+resources: {one: {type: t::T}, many: {for_each: [a], type: t::T}}
+";
+    for (expression, said) in [
+        ("HOME", "`$${` for a literal `${`"),
+        ("ONE.id", "did you mean `one`?"),
+        ("params.n-1", "write `n - 1`"),
+        ("locals.x-1", "write `x - 1`"),
+        ("params.n == 'a'", "text goes between `\"`"),
+        ("params.n > 1 and true", "`&&`"),
+        ("1 if true else 2", "`CONDITION ? A : B`"),
+        ("many[*].id", "write `values(many)[*]`"),
+        ("module.one.id", "leave out `module.`"),
+        ("path.module", "starts at the template's folder"),
+        ("terraform.workspace", r#"`${params["OS::stack_name"]}`"#),
+        (r#"templatestring("%%{ if true }a", {})"#, "needs its `%{ endif }`"),
+    ] {
+        assert_says(&computing(before, expression).complaint(), said);
+    }
+    assert_eq!(computing("", r#"params["OS::stack_name"]"#).it().revealed(), json!("web"));
+
+    for (template, said) in [
+        ("variables: {}", "did you mean `parameters`?"),
+        ("parameters: {a: {type: string, default: x, sensitive: true}}", "did you mean `hidden`?"),
+        ("outputs: {a: {value: 1, sensitive: true}}", "`${sensitive(…)}`"),
+        ("resources: {a: {type: t::T, count: 2}}", "`for_each: ${range(N)}`"),
+        ("resources: {a: {type: t::T, for_each: 2}}", "`${range(N)}`"),
+        ("resources: {a: {type: t::T, for_each: params.x}}", "inside `${…}`"),
+        ("resources: {a: {type: t::T, condition: params.x}}", "inside `${…}`"),
+        ("resources: {a: {type: t::T, lifecycle: {}}}", "`protect`"),
+        ("resources: {a: {type: t::T}, b: {type: t::T, depends_on: '${a}'}}", "the name alone"),
+        ("resource \"a\" \"b\" {\n  x = 1\n}", "a configuration of Terraform's"),
+        ("variable \"a\" {\n  default = {a: 1}\n  b = x ? 1 : 2\n}", "a configuration of Terraform's"),
+    ] {
+        assert_says(&Stack::new(template).complaint(), said);
+    }
+}
+
+#[test]
+fn bool_is_a_type_alone_as_it_is_in_a_list() {
+    let stack = computing("parameters: {on: {type: bool}}\n", "params.on").given("on", "yes");
+    assert_eq!(stack.it().revealed(), json!(true));
 }

@@ -23,6 +23,7 @@ use crate::plan::walk::schedule::Schedule;
 use crate::plan::walk::{projection, removal, resource, tentative, validation};
 use crate::plan::{guard, predict, resolve};
 use crate::record::report::Change;
+use crate::record::scope::ProviderScope;
 use crate::state::moves;
 
 /// How many resources are under way in the whole tree, beside the one that each stack always may have.
@@ -102,11 +103,13 @@ fn take_on(walk: &Walk, frame: &Frame, stack: StackId, blueprint: &Blueprint) {
         let fault = Diagnostic::new(format!("parameter `{name}` is immutable, and cannot be changed"));
         walk.fault_in(frame, blueprint.place_at_parameter(&name, fault));
     }
-    for made in moves::apply(&mut inventory, &mut walk.journal.borrow_mut(), stack, blueprint) {
+    let made = moves::apply(&mut inventory, &mut walk.journal.borrow_mut(), stack, blueprint);
+    for made in made.into_iter().filter(|made| made.record.from != made.record.to) {
         fates.moved_from.insert(made.resource, made.record.from);
     }
     for (from, to) in &blueprint.moved {
-        fates.unmoved.extend(guard::unmoved(&inventory, stack, from, to).map(|row| (row.id, to.clone())));
+        let sources = guard::unmoved(&inventory, stack, from, to);
+        fates.unmoved.extend(sources.into_iter().map(|row| (row.id, to.clone())));
     }
 }
 
@@ -231,7 +234,12 @@ pub(crate) async fn plan_resource(walk: &Walk, site: Site<'_>, level: &RefCell<L
     if found.step.hides_child {
         Box::pin(plan_parent(&case, level, &mut found)).await;
     } else if let Ok((step, facts)) = case.decide(&mut found.step).await {
-        resource::describe(&case, &step, facts.proposal(asked_about(&step)), &level.borrow(), &mut found);
+        let proposal = facts.proposal(asked_about(&step));
+        resource::describe(&case, &step, proposal, &level.borrow(), &mut found);
+        if !matches!(step, Step::Keep { .. }) && proposal.is_some_and(|it| it.child.is_some()) {
+            // Its provider has no grant for that, which is reported.
+            child_scope(&case, &site);
+        }
     }
     Some(found)
 }
@@ -316,6 +324,11 @@ async fn try_one_member(case: &Case<'_>) -> Option<()> {
     (walk.findings.borrow().count() == faults).then_some(())
 }
 
+fn child_scope(Case { walk, wanted, .. }: &Case, site: &Site) -> Option<ProviderScope> {
+    let scope = site.frame.scope.of_child(&wanted.resource_type.provider, &wanted.info.provider.child_stacks);
+    scope.map_err(|reason| walk.fault(site, Part::Type, Diagnostic::new(reason))).ok()
+}
+
 fn child_frame<'a>(
     case: &Case,
     site: &'a Site<'a>,
@@ -323,8 +336,7 @@ fn child_frame<'a>(
     stored: Option<StackId>,
 ) -> Option<Frame<'a>> {
     let (Case { walk, wanted, .. }, Site { frame, name, peers, .. }) = (case, *site);
-    let scope = frame.scope.of_child(&wanted.resource_type.provider, &wanted.info.provider.child_stacks);
-    let scope = scope.map_err(|reason| walk.fault(site, Part::Type, Diagnostic::new(reason))).ok()?;
+    let scope = child_scope(case, site)?;
     let names = [&frame.instance.path[..], std::slice::from_ref(name)].concat();
     let id = stored.map_or(Value::Unknown, |stack| walk.stack_id(stack));
     Some(Frame {

@@ -18,6 +18,10 @@ impl Evaluator<'_> {
                 match conditions.get_index_of(name) {
                     Some(index) => return Ok(self.decided(index)),
                     None if self.blueprint.flawed => return Ok(None),
+                    None if name.contains(['.', '=', '(']) => {
+                        Diagnostic::new(format!("unknown condition `{name}`"))
+                            .with_hint("in a native template, an expression goes inside `${…}`")
+                    }
                     None => Diagnostic::new(format!("unknown condition `{name}`"))
                         .suggesting(name, conditions.keys().map(|name| &**name)),
                 }

@@ -86,7 +86,14 @@ pub(crate) fn text_template(document: &Document) -> Result<Expression, Diagnosti
     let locate =
         |offset: usize| positions.get(offset).or(positions.last()).copied().unwrap_or(Position::START);
     let template = parser::parse_template(text).map_err(|fault| {
-        document.error(locate(fault.location().offset()), format!("invalid template: {}", fault.message()))
+        let offset = fault.location().offset();
+        let fault = document.error(locate(offset), format!("invalid template: {}", fault.message()));
+        match text.get(offset..).is_some_and(|rest| rest.starts_with("%{")) {
+            true => fault.with_hint(
+                "`if` needs its `%{ endif }`, and `for` its `%{ endfor }`; `%%{` is a literal `%{`",
+            ),
+            false => fault.with_hint("`$${` is a literal `${`, and `%%{` a literal `%{`"),
+        }
     })?;
     let mut lowering = Lowering { document, locate: &locate, names: None, variables: Vec::new(), depth: 0 };
     lowering.quoted(template.iter().collect(), Reach::Line, Position::START)

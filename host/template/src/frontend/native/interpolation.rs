@@ -81,12 +81,22 @@ impl Text<'_> {
             (Some(Err((offset, reason))), None) => Err(self
                 .document
                 .error(locate(start + offset), format!("invalid `${{…}}`: {reason}"))
-                .with_hint(LITERAL_HINT)),
+                .with_hint(syntax_hint(inside.get(offset..).unwrap_or_default()))),
             _ => {
                 let hint = if self.style == Style::Plain { syntax::SPLIT_HINT } else { LITERAL_HINT };
                 Err(self.document.error(locate(start - 2), "this `${` is never closed").with_hint(hint))
             }
         }
+    }
+}
+
+/// For an expression that cannot be read from `rest` on.
+fn syntax_hint(rest: &str) -> &'static str {
+    match rest.split_whitespace().next().unwrap_or_default() {
+        word if word.starts_with('\'') => "in an expression, text goes between `\"`",
+        "and" | "or" => "the operators of logic are `&&`, `||` and `!`",
+        "if" => "a conditional is `CONDITION ? A : B`",
+        _ => LITERAL_HINT,
     }
 }
 

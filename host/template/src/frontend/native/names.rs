@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use sinter_model::Diagnostic;
 
-use crate::ir::{EACH, Expression, Form, Intrinsic, Step};
+use crate::ir::{EACH, Expression, Form, Intrinsic, Step, unknown_name};
 use crate::syntax::{Node, Position};
 
 pub(in crate::frontend) const PARAMS: &str = "params";
@@ -100,8 +100,7 @@ impl Names<'_> {
             (LOCALS, Some(locals)) => {
                 let name = &first.ok_or_else(needs_name)?;
                 let Some((index, _, is_late)) = locals.get_full(name) else {
-                    return Err(Diagnostic::new(format!("unknown local `{name}`"))
-                        .suggesting(name, locals.keys().map(|it| &**it)));
+                    return Err(unknown_name("local", name, locals.keys()));
                 };
                 if let Some(what) = self.early.filter(|_| *is_late) {
                     return Err(Diagnostic::new(format!(
@@ -126,6 +125,10 @@ impl Names<'_> {
         match self.early {
             Some(what) => Err(Diagnostic::new(format!("{what} cannot refer to a resource"))
                 .with_hint("a resource's or output's own `condition` can, and so can `${… ? … : …}`")),
+            None if matches!(steps.first(), Some(Step::Splat { .. })) && (self.is_loop)(name) => Err(
+                Diagnostic::new(format!("`{name}` has `for_each`, so it is a map, and `[*]` needs a list"))
+                    .with_hint(format!("write `values({name})[*]`")),
+            ),
             None => Ok(path(Intrinsic::Attribute, Some(Expression::literal(at, name.into())), at, steps)),
         }
     }
@@ -155,6 +158,14 @@ pub(in crate::frontend) fn hint(word: &str, has_locals: bool, nearest: Option<&s
         "local" | LOCALS => return "`${locals.NAME}` needs a `locals` section".into(),
         DATA => return "`${data.NAME}` needs a `data` section".into(),
         EACH | "count" => return "a resource with `for_each` has `${each.key}` and `${each.value}`".into(),
+        _ if nearest.is_some_and(|it| it.eq_ignore_ascii_case(word)) => nearest,
+        "path" => return "a file's name starts at the template's folder: leave out `${path.module}/`".into(),
+        "module" | "resource" | "resources" => {
+            return format!("leave out `{word}.`, and start with the name");
+        }
+        "terraform" => return "the stack's name is `${params[\"OS::stack_name\"]}`".into(),
+        // As a shell's variables are.
+        _ if !word.contains(char::is_lowercase) && word.contains(char::is_uppercase) => None,
         _ => nearest.or_else(|| sinter_model::nearest(word, [PARAMS, LOCALS])),
     };
     meant.map_or_else(|| LITERAL_HINT.into(), |meant| format!("did you mean `{meant}`?"))
