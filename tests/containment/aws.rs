@@ -1,7 +1,9 @@
 //! `auth.aws`, against moto with its checks of signatures on.
 
+use std::path::PathBuf;
+
 use serde_json::{Value, json};
-use sinter_harness::{Project, Running, free_port, http_client, require, skip, wait_until};
+use sinter_harness::{Project, Running, free_port, http_client, skip, tool_path, wait_until};
 
 use crate::misfit::{self, done, fails, fetch, grant, post_form};
 use crate::servers::Echo;
@@ -21,6 +23,30 @@ pub fn confined(project: Project) -> Option<Project> {
     let (config, credentials) = (project.path("aws/config"), project.path("aws/credentials"));
     let project = project.env("AWS_CONFIG_FILE", config).env("AWS_SHARED_CREDENTIALS_FILE", credentials);
     Some(project.env("AWS_EC2_METADATA_DISABLED", "true"))
+}
+
+/// The release that `.ci/install` pins, whichever comes first on `PATH`: they differ in what they check.
+fn moto() -> Option<PathBuf> {
+    let mut programs: Vec<_> = std::env::split_paths(&tool_path()).map(|it| it.join("moto_server")).collect();
+    programs.retain(|program| program.ends_with("moto/bin/moto_server") && program.is_file());
+    if programs.is_empty() {
+        skip("moto is not installed by .ci/install/credentials.sh");
+    }
+    programs.pop()
+}
+
+#[test]
+fn a_profile_that_gives_no_keys_is_named_with_its_files() {
+    let server = Echo::start();
+    let keys = r#"auth.aws = { profile = "staging", service = "sqs", region = "eu-west-1" }"#;
+    let Some(project) = misfit::project(&grant(&server.origin(), keys)).and_then(confined) else { return };
+    project.write(
+        "aws/credentials",
+        "\u{feff}[staging]\naws_access_key_id = hush\naws_secret_access_key = hush\n",
+    );
+    let phrases =
+        ["the profile `staging`", "aws/config (No such file", "aws/credentials (it begins with a byte-order"];
+    assert!(!fails(&project, fetch("GET", server.origin()), &phrases).contains("hush"));
 }
 
 /// What an SDK with a dummy key sends.
@@ -49,9 +75,7 @@ fn answer(project: &Project, deed: Value, status: u16) -> String {
 
 #[test]
 fn moto_takes_what_the_host_signs_and_nothing_else() {
-    let (Some(moto), Some(project)) = (require("moto_server"), misfit::project("").and_then(confined)) else {
-        return;
-    };
+    let (Some(moto), Some(project)) = (moto(), misfit::project("").and_then(confined)) else { return };
     // Whatever is not meant for loopback ends here.
     let outside = Echo::start();
     let port = free_port().to_string();

@@ -2,6 +2,8 @@
 
 mod logins;
 
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::sync::{Arc, Mutex};
 
 use base64::Engine;
@@ -89,6 +91,18 @@ impl Api {
     }
 }
 
+/// Its `stack.yaml` makes one object with the built-in provider, which retries in an outage.
+fn rest_project(origin: &str, keys: &str) -> Option<Project> {
+    let project = misfit::project("")?.env("SECRET", SECRET);
+    let table = format!("[providers.api]\nsource = \"builtin:rest\"\nconfig.base_url = \"{origin}\"\n");
+    project.write("sinter.toml", table + &grant(origin, keys));
+    project.write(
+        "stack.yaml",
+        "resources: {thing: {type: api::Resource, properties: {path: /things, body: {}}}}",
+    );
+    Some(project)
+}
+
 #[test]
 fn a_thousand_resources_make_one_token_request() {
     let api = Api::start(usize::MAX, json!(3600));
@@ -152,16 +166,68 @@ fn a_failed_renewal_names_the_grant_and_the_cause_and_is_retried_as_an_outage() 
     let reason = fails(&project, fetch("POST", api.server.origin()), &phrases);
     assert!(!reason.contains("hush") && !reason.contains(&STANDARD.encode("robot:hush-c")), "{reason}");
 
-    let origin = api.server.origin();
-    let table = format!("[providers.api]\nsource = \"builtin:rest\"\nconfig.base_url = \"{origin}\"\n");
-    project.write("sinter.toml", table + &grant(&origin, OAUTH2));
-    project.write(
-        "stack.yaml",
-        "resources: {thing: {type: api::Resource, properties: {path: /things, body: {}}}}",
-    );
+    let Some(project) = rest_project(&api.server.origin(), OAUTH2) else { return };
     assert_eq!(project.up("web", "stack.yaml")["changes"]["thing"], "created");
     assert_eq!(api.ledger.lock().unwrap().outage, 0);
     assert_eq!(api.server.heads().iter().filter(|head| head.starts_with("POST /things")).count(), 1);
+}
+
+#[test]
+fn a_secret_that_the_issuer_refuses_is_not_sent_again_with_each_retry() {
+    let server = Echo::scripted(|_, _| Some((401, json!({"error": "invalid_client"}).to_string())));
+    let Some(project) = rest_project(&server.origin(), OAUTH2) else { return };
+    project
+        .run("up web -t stack.yaml --yes")
+        .exits(1)
+        .says("status 401: invalid_client")
+        .says("tried 8 times");
+    assert!(matches!(server.heads().len(), 1..=3), "{:?}", server.heads());
+}
+
+#[test]
+fn a_credential_that_the_api_refuses_is_traced_to_its_grant() {
+    let server = Echo::scripted(|_, _| Some((401, "{}".into())));
+    for keys in [r#"auth.command = ["echo", "hush-expired"]"#, r#"headers.X-Key.env = "SECRET""#] {
+        let Some(project) = rest_project(&server.origin(), keys) else { return };
+        let run = project.run("up web -t stack.yaml --yes").exits(1).never_says("hush");
+        run.says("refused the credential of the `allow.http` entry at sinter.toml:4");
+    }
+}
+
+#[test]
+fn a_variable_from_a_file_with_crlf_is_sent_without_its_line_break() {
+    let api = Api::start(usize::MAX, json!(3600));
+    let login = r#"auth.login = { url = "/token", body.password.env = "SECRET", token = "/access_token" }"#;
+    for keys in [OAUTH2, login] {
+        let Some(project) = api.project(&format!("{keys}, headers.X-Key.env = \"SECRET\"")) else { return };
+        done(&project.env("SECRET", format!("{SECRET}\r")), fetch("GET", api.server.origin()));
+    }
+    assert!(api.asked(0).contains(&format!("Basic {}\n", STANDARD.encode(format!("robot:{SECRET}")))));
+    assert!(api.asked(1).ends_with(&json!({"password": SECRET}).to_string()));
+}
+
+#[test]
+fn a_login_whose_life_is_no_number_is_refused() {
+    let api = Api::start(usize::MAX, json!("2030-01-01T00:00:00Z"));
+    let login = r#"auth.login = { url = "/token", token = "/access_token", expires_in = "/expires_in" }"#;
+    let Some(project) = api.project(login) else { return };
+    fails(&project, fetch("GET", api.server.origin()), &["no number of seconds at `/expires_in`"]);
+}
+
+#[test]
+fn a_plug_in_that_prints_more_than_its_answer_is_told_so() {
+    let server = Echo::start();
+    let exec =
+        json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "echo", "args": ["hush\n{}"]});
+    let Some(project) = misfit::project(&grant(&server.origin(), r#"kubeconfig = "kubeconfig""#)) else {
+        return;
+    };
+    project.write(
+        "kubeconfig",
+        crate::kubeconfig::single(json!({"server": server.origin()}), json!({"exec": exec})),
+    );
+    let phrases = ["line 1 of what it printed is not JSON"];
+    assert!(!fails(&project, fetch("GET", server.origin()), &phrases).contains("hush"));
 }
 
 #[test]
@@ -169,9 +235,18 @@ fn a_command_gets_its_words_as_they_are_and_what_it_prints_reaches_no_message() 
     let server = Echo::start();
     let command =
         |words: &str| grant(&server.origin(), &format!("auth = {{ command = {words}, header = \"X-Key\" }}"));
-    let Some(project) = misfit::project(&command(r#"["echo", "$HOME;", "*"]"#)) else { return };
+    let Some(project) = misfit::project(&command(r#"["printf", "\uFEFF%s %s\r\n", "$HOME;", "*"]"#)) else {
+        return;
+    };
     done(&project, fetch("GET", server.origin()));
+    project.write("dos.sh", "#!/bin/sh\r\necho hush\r\n");
+    fs::set_permissions(project.path("dos.sh"), Permissions::from_mode(0o755)).unwrap();
+    misfit::configure(&project, &grant(&server.origin(), r#"auth.command = ["echo", "Bearer hush-token"]"#));
+    assert!(
+        !fails(&project, fetch("GET", server.origin()), &["is one word", "sinter.toml:3"]).contains("hush")
+    );
     for (words, cause) in [
+        (r#"["./dos.sh"]"#, "that line ends in CRLF"),
         (r#"["sh", "-c", "echo hush-out; echo hush-err >&2; exit 3"]"#, "`sh`: it ended with exit status: 3"),
         (r#"["printf", "hush-one\\nhush-two"]"#, "more than one line"),
         (r#"["true"]"#, "the token is empty"),

@@ -41,9 +41,18 @@ impl FromStr for Location {
             _ if text.is_empty() => {
                 Err(Error::Refused("the state must be a folder or a postgres:// URL, not empty".into()))
             }
+            // As a folder it would be a new, empty state with a password in its name.
+            _ if is_in_keywords(text) && !Path::new(text).exists() => Err(Error::Refused(
+                "the state must be a folder or a postgres:// URL, not libpq's `KEY=VALUE` form".into(),
+            )),
             _ => Ok(Self::Folder(text.into())),
         }
     }
+}
+
+fn is_in_keywords(text: &str) -> bool {
+    let keys = ["host", "hostaddr", "port", "dbname", "user", "password", "service"];
+    text.split_once('=').is_some_and(|(key, _)| keys.contains(&key.trim()))
 }
 
 impl fmt::Display for Location {
@@ -51,6 +60,20 @@ impl fmt::Display for Location {
         match self {
             Self::Folder(path) => path.display().fmt(formatter),
             Self::Postgres(address) => address.fmt(formatter),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn libpqs_keywords_are_not_taken_for_a_folder() {
+        let Err(error) = "host=db password=hush".parse::<Location>() else { panic!("it was taken") };
+        assert!(error.to_string().ends_with("not libpq's `KEY=VALUE` form"), "{error}");
+        for folder in ["env=prod", "./host=db"] {
+            assert_eq!(folder.parse::<Location>().unwrap().folder(), Some(Path::new(folder)));
         }
     }
 }

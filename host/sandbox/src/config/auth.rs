@@ -148,10 +148,18 @@ fn read_command(reader: &mut Reader, item: &Item) -> Option<Scheme> {
         return None;
     };
     // A bare name is looked for on `PATH`.
-    let program = match first.contains('/') {
+    let program: PathBuf = match first.contains('/') {
         true => reader.path(item.get_ref().as_array()?.first()?)?,
         false => first.into(),
     };
+    // A whole line would be quoted as the program's name, with any secret in it.
+    if arguments.is_empty() && first.contains(' ') && !reader.folder.join(&program).exists() {
+        reader.error(
+            item,
+            "no shell splits this; give each word on its own, as in `[\"gh\", \"auth\", \"token\"]`",
+        );
+        return None;
+    }
     Some(Scheme::Command { program, arguments: arguments.into(), folder: reader.folder.into() })
 }
 

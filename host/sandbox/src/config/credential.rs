@@ -60,7 +60,12 @@ impl Credential {
 
     /// The prefix and the secret.
     pub fn whole(&self) -> Result<String, String> {
-        Ok(format!("{}{}", self.prefix, self.look_up()?))
+        Ok(format!("{}{}", self.prefix, self.look_up_line()?))
+    }
+
+    /// For what the host sends itself. A variable ends in a line break if it was set from a file with CRLF.
+    pub fn look_up_line(&self) -> Result<String, String> {
+        Ok(self.look_up()?.trim_end_matches(['\r', '\n']).into())
     }
 
     /// The secret as it is now, without the prefix, and without the line break that ends a file.

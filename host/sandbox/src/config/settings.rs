@@ -53,7 +53,7 @@ impl Settings {
     /// The data as it is written, with the credentials' present values, which are added to `found`.
     pub fn look_up(&self, found: &mut Vec<String>) -> Result<Value, String> {
         self.root.value(&mut |credential| {
-            let secret = credential.look_up()?;
+            let secret = credential.look_up_line()?;
             let whole = format!("{}{secret}", credential.prefix);
             found.push(secret);
             Ok(Value::from(whole.as_str()))

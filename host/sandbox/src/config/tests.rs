@@ -69,6 +69,8 @@ fn a_mistake_in_an_http_grant_is_named() {
     for (auth, expected) in [
         (r#"command = ["a"], aws = {}"#, "expected one of `oauth2`"),
         (r#"command = "gh auth token""#, "expected an array"),
+        (r#"command = ["gh auth token"]"#, "give each word on its own"),
+        (r#"command = ["./token.sh --fresh"]"#, "give each word on its own"),
         ("command = []", "expected a program and its arguments"),
         (r#"login = { url = "/in", token = "auth.token" }"#, "expected a JSON Pointer"),
         (r#"oauth2 = { token_url = "/token" }"#, "the key `client_id` is missing"),

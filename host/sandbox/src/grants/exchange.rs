@@ -13,8 +13,9 @@ use url::Url;
 
 use super::auth::{Issued, Keeper};
 use super::client::{self, Unresolved};
+use super::policy;
 use super::route::Route;
-use super::{policy, scrub};
+use super::scrub::{self, Hold};
 use crate::audit::Capability;
 use crate::guest::Visit;
 
@@ -86,7 +87,16 @@ struct Exchange<'a> {
 
 impl Exchange<'_> {
     async fn run(&self, request: Outgoing) -> Result<Response<Body>, Fault> {
-        let request = self.route.address(request);
+        let response = self.converse(self.route.address(request)).await?;
+        if response.status() == StatusCode::UNAUTHORIZED
+            && (self.route.keeper.is_some() || !self.route.secrets.is_empty())
+        {
+            self.visit.journal.remark(format!("the server refused the credential of {}", self.route.place));
+        }
+        Ok(response)
+    }
+
+    async fn converse(&self, request: Outgoing) -> Result<Response<Body>, Fault> {
         let Some(keeper) = &self.route.keeper else { return self.attempt(request, None).await };
         let first = self.credential(keeper).await?;
         let is_head = request.method == Method::HEAD;
@@ -141,7 +151,8 @@ impl Exchange<'_> {
         }
         let secrets =
             route.secrets.iter().chain(issued.into_iter().flat_map(Issued::secrets)).chain(&signature);
-        Ok(scrub::response(response.map(BodyExt::boxed_unsync), secrets, self.visit.journal.clone()))
+        let hold = if issued.is_some() { Hold::ToLineEnd } else { Hold::ToPause };
+        Ok(scrub::response(response.map(BodyExt::boxed_unsync), secrets, hold, self.visit.journal.clone()))
     }
 
     fn complain(&self, reason: String, fault: Fault) -> Fault {

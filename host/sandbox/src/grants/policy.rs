@@ -18,7 +18,7 @@ pub fn choose(table: &Table, reach: Reach, request: &Outgoing) -> Result<usize, 
     if reach == Reach::Nothing {
         return Err(NO_GRANTS.into());
     }
-    let (url, methods) = (&request.url, methods(request)?);
+    let (url, methods) = (&request.url, methods(request, reach)?);
     let mut grants: Vec<_> =
         table.allow.http.iter().enumerate().filter(|(_, grant)| grant.origin.covers(url)).collect();
     grants.sort_by_key(|(_, grant)| {
@@ -36,12 +36,14 @@ pub fn choose(table: &Table, reach: Reach, request: &Outgoing) -> Result<usize, 
     }))
 }
 
-fn methods(request: &Outgoing) -> Result<Vec<Method>, String> {
+fn methods(request: &Outgoing, reach: Reach) -> Result<Vec<Method>, String> {
+    // Some APIs take every change as a POST with a `_method`, and a grant of POST is a grant of those.
+    let is_a_change_anyway = reach == Reach::Full && request.method == Method::POST;
     let overrides = METHOD_OVERRIDES.iter().flat_map(|name| reads::possible_headers(request, name));
     let overrides = overrides.map(|value| Method::from_bytes(&value.as_bytes().to_ascii_uppercase()));
     std::iter::once(Ok(request.method.clone()))
         .chain(overrides)
-        .chain(reads::tunnelled_methods(request).map(Ok))
+        .chain(reads::tunnelled_methods(request).filter(|_| !is_a_change_anyway).map(Ok))
         .collect::<Result<_, _>>()
         .map_err(|_| "a header that overrides the method names none".into())
 }
@@ -96,6 +98,7 @@ mod tests {
                 { origin = "https://*.c.test", reads = [{ form = "Action", values = ["List*"] }] },
                 { origin = "https://*.eu.c.test" },
                 { origin = "https://a.eu.c.test" },
+                { origin = "https://d.test", methods = ["GET", "POST"] },
             ]"#;
         let config = Config::parse("sinter.toml", text, "/".as_ref()).unwrap();
         let (url, body) = url.split_once(' ').unwrap_or((url, ""));
@@ -159,6 +162,14 @@ mod tests {
             ["/v10", "/v1/../x", "/v1/%2e%2E/x", "/v1/..%2fx", "/v1/..;/x", "/v1/%252e%252e/x", "/v1/..%5Cx"]
         {
             assert!(verdict(Reach::Full, "PUT", &format!("https://a.test{path}")).is_err(), "{path}");
+        }
+    }
+
+    #[test]
+    fn a_change_may_name_its_method_in_a_post_but_not_in_a_get() {
+        for url in ["https://d.test/?_method=DELETE", "https://d.test/ _method=put"] {
+            assert_eq!(verdict(Reach::Full, "POST", url), Ok(6));
+            assert!(verdict(Reach::Full, "GET", url).unwrap_err().contains("to `methods`"), "{url}");
         }
     }
 

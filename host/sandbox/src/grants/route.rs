@@ -120,7 +120,7 @@ impl Route {
             }
         }
         for (name, credential) in &grant.secret_headers {
-            self.add(name.clone(), &credential.prefix, &credential.look_up()?, secrets)?;
+            self.add(name.clone(), &credential.prefix, &credential.look_up_line()?, secrets)?;
         }
         Ok(source)
     }

@@ -1,5 +1,7 @@
 //! Takes the host's credentials out of a response that echoes them, before the guest sees it.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Response, header};
 use http_body_util::{BodyExt, StreamBody};
@@ -12,10 +14,21 @@ use crate::logs::Journal;
 pub const MIN_SCRUBBED: usize = 8;
 /// The most bytes that an escape takes for one byte of a secret, as in `&#x00002B;`.
 const LONGEST_ESCAPE: usize = 10;
+/// A server that sends nothing for so long has ended a message of its stream.
+const PAUSE: Duration = Duration::from_millis(200);
+
+/// How long the end of an unfinished line is kept from the guest.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Hold {
+    ToLineEnd,
+    /// Or until the server pauses, so that a stream which has no lines can be followed.
+    ToPause,
+}
 
 pub fn response<'a>(
     response: Response<Body>,
     secrets: impl Iterator<Item = &'a String>,
+    hold: Hold,
     journal: Journal,
 ) -> Response<Body> {
     let mut scrubber = Scrubber::new(secrets, Some(journal));
@@ -27,10 +40,21 @@ pub fn response<'a>(
         *value = HeaderValue::from_bytes(&scrubber.finish(value.as_bytes()))
             .unwrap_or(HeaderValue::from_static("*"));
     }
-    let frames = futures::stream::try_unfold(Some((body, scrubber)), |state| async move {
+    let frames = futures::stream::try_unfold(Some((body, scrubber)), move |state| async move {
         let Some((mut body, mut scrubber)) = state else { return Ok(None) };
-        // Trailers are dropped.
-        while let Some(frame) = body.frame().await {
+        loop {
+            let frame = match tokio::time::timeout(PAUSE, body.frame()).await {
+                Ok(frame) => frame,
+                Err(_) => {
+                    let passed = if hold == Hold::ToPause { scrubber.pause() } else { Vec::new() };
+                    if !passed.is_empty() {
+                        return Ok(Some((Frame::data(Bytes::from(passed)), Some((body, scrubber)))));
+                    }
+                    body.frame().await
+                }
+            };
+            let Some(frame) = frame else { break };
+            // Trailers are dropped.
             let passed = frame?.data_ref().map(|data| scrubber.pass(data)).unwrap_or_default();
             if !passed.is_empty() {
                 return Ok(Some((Frame::data(Bytes::from(passed)), Some((body, scrubber)))));
@@ -91,6 +115,12 @@ impl Scrubber {
         self.release(in_lines.max(self.held.len().saturating_sub(self.longest)))
     }
 
+    /// Holds back only what may be the start of a secret.
+    fn pause(&mut self) -> Vec<u8> {
+        let begun = |&at: &usize| self.secrets.iter().any(|secret| is_begun(&self.held[at..], secret));
+        self.release((0..self.held.len()).find(begun).unwrap_or(self.held.len()))
+    }
+
     fn finish(&mut self, chunk: &[u8]) -> Vec<u8> {
         self.held.extend_from_slice(chunk);
         self.release(self.held.len())
@@ -125,14 +155,37 @@ impl Scrubber {
 fn spelling(bytes: &[u8], secret: &str) -> Option<usize> {
     // A `%` or a `&` of the secret can look like the start of its own escape, unless that kind is left out.
     let without = |left_out: &[u8]| {
-        secret.chars().try_fold(0, |at, wanted| {
-            let (rest, mut buffer) = (&bytes[at..], [0; 4]);
-            let plain = wanted.encode_utf8(&mut buffer).as_bytes();
-            let escaped = if left_out.contains(rest.first()?) { None } else { escape(rest, wanted) };
-            escaped.or(rest.starts_with(plain).then_some(plain.len())).map(|length| at + length)
-        })
+        secret.chars().try_fold(0, |at, wanted| Some(at + character(&bytes[at..], wanted, left_out)?))
     };
     without(b"").or_else(|| without(b"%&")).or(bytes.starts_with(secret.as_bytes()).then_some(secret.len()))
+}
+
+/// Whether more bytes could make `bytes` a spelling of `secret`.
+fn is_begun(bytes: &[u8], secret: &str) -> bool {
+    let in_an_escape = |rest: &[u8]| {
+        matches!(rest, [b'%' | b'\\' | b'&', ..])
+            && rest.len() <= LONGEST_ESCAPE + 1
+            && rest.iter().all(|byte| byte.is_ascii_alphanumeric() || b"%\\#".contains(byte) || *byte == b'&')
+    };
+    [&b""[..], b"%&", b"%&\\"].into_iter().any(|left_out| {
+        let mut rest = bytes;
+        for wanted in secret.chars() {
+            let in_a_character = rest.len() < wanted.len_utf8()
+                && wanted.encode_utf8(&mut [0; 4]).as_bytes().starts_with(rest);
+            if in_a_character || in_an_escape(rest) {
+                return true;
+            }
+            let Some(length) = character(rest, wanted, left_out) else { return false };
+            rest = &rest[length..];
+        }
+        false
+    })
+}
+
+/// The length of `wanted` at the start of `bytes`, as it is or in an escape that begins with none of `left_out`.
+fn character(bytes: &[u8], wanted: char, left_out: &[u8]) -> Option<usize> {
+    let escaped = if left_out.contains(bytes.first()?) { None } else { escape(bytes, wanted) };
+    escaped.or(bytes.starts_with(wanted.encode_utf8(&mut [0; 4]).as_bytes()).then_some(wanted.len_utf8()))
 }
 
 /// The length of an escape of `wanted` at the start of `bytes`, as in a URL, a form, JSON or XML.
@@ -203,9 +256,28 @@ mod tests {
             "&#97;&#x2B;b/c= &amp;&quot;&#233;😀&#37;25",
         ] {
             assert_eq!(text(&format!("<{spelled}>"), &secrets), format!("<{}>", "*".repeat(spelled.len())));
+            for size in 1..=spelled.len() {
+                let mut scrubber = Scrubber::new(secrets.iter(), None);
+                let chunks = spelled.as_bytes().chunks(size);
+                let mut seen: Vec<u8> =
+                    chunks.flat_map(|chunk| [scrubber.pass(chunk), scrubber.pause()].concat()).collect();
+                seen.extend(scrubber.finish(&[]));
+                assert_eq!(seen, b"*".repeat(spelled.len()), "{spelled}, with a pause after every {size}");
+            }
         }
         let others = r"a%2Cb/c= &#xD800; &; \u00 % \";
         assert_eq!(text(others, &secrets), others);
+    }
+
+    #[tokio::test]
+    async fn a_stream_with_no_lines_is_passed_on_when_its_server_pauses() {
+        let sent = Frame::data(Bytes::from(r#"{"a":"token-123\n"}{"b":"toke"#));
+        let frames = futures::StreamExt::chain(futures::stream::iter([Ok(sent)]), futures::stream::pending());
+        let open = Response::new(StreamBody::new(frames).boxed_unsync());
+        let secrets = ["token-123".to_owned()];
+        let mut body = response(open, secrets.iter(), Hold::ToPause, Journal::default()).into_body();
+        let seen = body.frame().await.unwrap().unwrap().into_data().unwrap();
+        assert_eq!(seen, r#"{"a":"*********\n"}{"b":""#);
     }
 
     #[test]

@@ -1,9 +1,9 @@
 //! `auth.command`: runs the operator's program, with no shell, and takes what it prints.
 
-use std::io;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::{Duration, SystemTime};
+use std::{env, io};
 
 use tokio::io::AsyncReadExt;
 
@@ -51,6 +51,9 @@ impl Command {
         // Nobody can tell what in its standard error is secret, so that goes to the operator and into no event.
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::inherit()).kill_on_drop(true);
         let mut child = command.spawn().map_err(|error| match (error.kind(), &self.install_hint) {
+            (io::ErrorKind::NotFound, _) if self.exists() => {
+                "the interpreter on its `#!` line is not installed, or that line ends in CRLF".into()
+            }
             (io::ErrorKind::NotFound, Some(hint)) => format!("it is not installed: {}", hint.trim()),
             (io::ErrorKind::NotFound, None) => "it is not installed".into(),
             _ => format!("cannot run it: {error}"),
@@ -68,6 +71,13 @@ impl Command {
         if !status.success() {
             return Err(format!("it ended with {status}; its own message is on the host's standard error"));
         }
-        String::from_utf8(printed).map_err(|_| "what it printed is not UTF-8".into())
+        let text = str::from_utf8(&printed).map_err(|_| "what it printed is not UTF-8")?;
+        Ok(text.trim_start_matches('\u{feff}').into())
+    }
+
+    /// A whole path is the same under any folder of `PATH`.
+    fn exists(&self) -> bool {
+        let path = env::var_os("PATH").unwrap_or_default();
+        env::split_paths(&path).any(|folder| folder.join(&self.program).is_file())
     }
 }

@@ -8,6 +8,7 @@ use http_body_util::{BodyExt, Limited};
 use serde_json::Value as Json;
 use sinter_model::{Secrets, Value};
 
+use super::Failure;
 use crate::grants::client::{Endpoint, Pool, explain};
 use crate::grants::exchange::Outgoing;
 use crate::grants::scrub;
@@ -42,7 +43,7 @@ impl Issuer {
     }
 
     /// The body of a 2xx response.
-    pub async fn ask(mut self, mut request: Outgoing) -> Result<Vec<u8>, String> {
+    pub async fn ask(mut self, mut request: Outgoing) -> Result<Vec<u8>, Failure> {
         request.headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         let target = request.target();
         let authorization = request.headers.get(header::AUTHORIZATION);
@@ -53,7 +54,11 @@ impl Issuer {
         if response.status().is_success() {
             return Ok(body.into());
         }
-        Err(format!("{target}: status {}{}", response.status().as_u16(), self.complaint(body)))
+        let status = response.status().as_u16();
+        Err(Failure {
+            cause: format!("{target}: status {status}{}", self.complaint(body)),
+            refused: matches!(status, 400 | 401 | 403),
+        })
     }
 
     /// Only the fields in which APIs explain an error are repeated.

@@ -8,13 +8,17 @@ use std::time::{Duration, Instant, SystemTime};
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 
-use super::{Obtained, Proof, Source};
+use super::{Failure, Obtained, Proof, Source};
 use crate::config::Placement;
 use crate::grants::client::Endpoint;
 use crate::grants::exchange::Outgoing;
 
 /// For so long a failed renewal is not tried again.
 const FAILURE_STANDS: Duration = Duration::from_secs(1);
+/// Likewise after the issuer's first refusal, and after each later one. Issuers lock an account after a few
+/// wrong secrets, Vault after five, so the retries of one run must not use them up.
+const FIRST_REFUSAL_STANDS: Duration = Duration::from_secs(5);
+const REFUSAL_STANDS: Duration = Duration::from_secs(60);
 /// A replacement that no server has accepted yet is not replaced in turn for so long. Else an API that
 /// refuses every token would cost one for each request.
 const TRIAL: Duration = Duration::from_secs(5);
@@ -35,6 +39,8 @@ struct State {
     latest: Option<Arc<Issued>>,
     /// Whether a server has answered the latest with 401.
     refused: bool,
+    /// Whether the issuer has refused since it last gave one.
+    turned_down: bool,
     renewal: Renewal,
     refresh_token: Option<String>,
 }
@@ -44,6 +50,7 @@ enum Renewal {
     #[default]
     Idle,
     Running(Shared<BoxFuture<'static, Outcome>>),
+    /// With the moment of the next try.
     Failed(Instant, String),
 }
 
@@ -141,13 +148,15 @@ impl Keeper {
     fn renewal(self: &Arc<Self>, state: &mut State) -> Result<Shared<BoxFuture<'static, Outcome>>, String> {
         match &state.renewal {
             Renewal::Running(running) => return Ok(running.clone()),
-            Renewal::Failed(when, cause) if when.elapsed() < FAILURE_STANDS => return Err(cause.clone()),
+            Renewal::Failed(until, cause) if Instant::now() < *until => return Err(cause.clone()),
             Renewal::Failed(..) | Renewal::Idle => {}
         }
         let (keeper, refresh_token) = (self.clone(), state.refresh_token.clone());
         let task = tokio::spawn(async move {
             let obtained = AssertUnwindSafe(keeper.source.obtain(refresh_token)).catch_unwind().await;
-            keeper.state().settle(obtained.unwrap_or_else(|_| Err("a fault in sinter itself".into())))
+            keeper
+                .state()
+                .settle(obtained.unwrap_or_else(|_| Err("a fault in sinter itself".to_owned().into())))
         });
         let running =
             task.map(|joined| joined.unwrap_or_else(|_| Err("sinter is stopping".into()))).boxed().shared();
@@ -157,9 +166,9 @@ impl Keeper {
 }
 
 impl State {
-    fn settle(&mut self, obtained: Result<Obtained, String>) -> Outcome {
-        let Obtained { proof, expires, refresh_token } =
-            obtained.inspect_err(|cause| self.renewal = Renewal::Failed(Instant::now(), cause.clone()))?;
+    fn settle(&mut self, obtained: Result<Obtained, Failure>) -> Outcome {
+        let Obtained { proof, expires, refresh_token } = obtained.map_err(|failure| self.fail(failure))?;
+        self.turned_down = false;
         self.refresh_token = refresh_token.or(self.refresh_token.take());
         let mut secrets = proof.secrets();
         for secret in self.refresh_token.iter().chain(self.latest.iter().flat_map(|before| &before.secrets)) {
@@ -176,6 +185,17 @@ impl State {
         });
         (self.latest, self.refused, self.renewal) = (Some(issued.clone()), false, Renewal::Idle);
         Ok(issued)
+    }
+
+    fn fail(&mut self, Failure { cause, refused }: Failure) -> String {
+        let stands = match (refused, self.turned_down) {
+            (false, _) => FAILURE_STANDS,
+            (true, false) => FIRST_REFUSAL_STANDS,
+            (true, true) => REFUSAL_STANDS,
+        };
+        self.turned_down |= refused;
+        self.renewal = Renewal::Failed(Instant::now() + stands, cause.clone());
+        cause
     }
 }
 
@@ -244,6 +264,19 @@ mod tests {
         assert!(!keeper.give_up(&new));
         new.accepted();
         assert!(keeper.give_up(&new) && !Arc::ptr_eq(&new, &keeper.current().await.unwrap()));
+    }
+
+    #[test]
+    fn a_refusal_stands_longer_than_an_outage_and_longest_when_it_is_repeated() {
+        let mut state = State::default();
+        for stands in [FIRST_REFUSAL_STANDS, REFUSAL_STANDS, FAILURE_STANDS, REFUSAL_STANDS] {
+            let before = Instant::now();
+            state.fail(Failure { cause: "no".into(), refused: stands != FAILURE_STANDS });
+            let Renewal::Failed(until, _) = state.renewal else { panic!("the failure is not kept") };
+            assert!((before..=Instant::now()).contains(&(until - stands)), "{stands:?}");
+        }
+        assert!(state.settle(Ok(Obtained::new(Proof::Token("new".into()), None))).is_ok());
+        assert!(!state.turned_down);
     }
 
     #[test]

@@ -5,11 +5,11 @@ use std::time::SystemTime;
 use http::{HeaderValue, Method, header};
 use serde_json::Value as Json;
 
-use super::{Issuer, Obtained, Proof, life};
+use super::{Failure, Issuer, Obtained, Proof, life, number};
 use crate::config::Login;
 use crate::grants::exchange::Outgoing;
 
-pub async fn obtain(login: &Login<String>, issuer: &Issuer) -> Result<Obtained, String> {
+pub async fn obtain(login: &Login<String>, issuer: &Issuer) -> Result<Obtained, Failure> {
     let json = HeaderValue::from_static("application/json");
     let request = Outgoing {
         method: Method::POST,
@@ -30,7 +30,13 @@ pub async fn obtain(login: &Login<String>, issuer: &Issuer) -> Result<Obtained, 
     };
     let token = field(&login.token)?.as_str();
     let token = token.ok_or_else(|| format!("{target}: the answer has no text at `{}`", login.token))?;
-    let life = login.expires_in.as_deref().map(field).transpose()?.and_then(life);
+    let life = match &login.expires_in {
+        Some(pointer) => match field(pointer)? {
+            seconds if seconds.is_null() || number(seconds).is_some() => life(seconds),
+            _ => return Err(format!("{target}: the answer has no number of seconds at `{pointer}`").into()),
+        },
+        None => None,
+    };
     Ok(Obtained::new(Proof::token(token)?, life.and_then(|life| asked.checked_add(life))))
 }
 

@@ -45,6 +45,21 @@ struct Obtained {
     refresh_token: Option<String>,
 }
 
+/// Why a source gave nothing. It holds no secret.
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}")]
+pub struct Failure {
+    cause: String,
+    /// The issuer has turned down what it was sent, and may be counting such tries.
+    refused: bool,
+}
+
+impl From<String> for Failure {
+    fn from(cause: String) -> Self {
+        Self { cause, refused: false }
+    }
+}
+
 enum Proof {
     Token(String),
     /// A client certificate and its key as PEM, perhaps with a token.
@@ -121,14 +136,14 @@ impl Source {
         })
     }
 
-    /// `refresh_token` is the last that this source gave. The error holds no secret.
-    async fn obtain(&self, refresh_token: Option<String>) -> Result<Obtained, String> {
+    /// `refresh_token` is the last that this source gave.
+    async fn obtain(&self, refresh_token: Option<String>) -> Result<Obtained, Failure> {
         match self {
             Self::OAuth2(client, issuer) => oauth2::obtain(client, issuer, refresh_token).await,
             Self::Login(login, issuer) => login::obtain(login, issuer).await,
-            Self::Command(command) => command.obtain().await,
-            Self::Plugin(plugin) => plugin.obtain().await,
-            Self::Aws(settings, issuer) => aws::obtain(settings, issuer).await,
+            Self::Command(command) => Ok(command.obtain().await?),
+            Self::Plugin(plugin) => Ok(plugin.obtain().await?),
+            Self::Aws(settings, issuer) => Ok(aws::obtain(settings, issuer).await?),
         }
     }
 }
@@ -175,6 +190,11 @@ impl Proof {
             }
         };
         if let Some(token) = token {
+            if prefix == "Bearer " && token.contains(' ') {
+                return Err("a bearer token is one word, and this one has a space: \
+                            it must come with no `Bearer` or other text around it"
+                    .into());
+            }
             request.headers.insert(header, sensitive(header, &format!("{prefix}{token}"))?);
         }
         Ok(None)
@@ -191,6 +211,9 @@ pub fn sensitive(name: &HeaderName, text: &str) -> Result<HeaderValue, String> {
 
 /// A life in seconds, which servers give as a number or as text. Vault says 0 for one with no end.
 fn life(seconds: &serde_json::Value) -> Option<Duration> {
-    let seconds = seconds.as_f64().or_else(|| seconds.as_str()?.parse().ok())?;
-    Duration::try_from_secs_f64(seconds).ok().filter(|life| !life.is_zero())
+    Duration::try_from_secs_f64(number(seconds)?).ok().filter(|life| !life.is_zero())
+}
+
+fn number(value: &serde_json::Value) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str()?.parse().ok())
 }

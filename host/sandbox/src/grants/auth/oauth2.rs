@@ -1,6 +1,5 @@
 //! `auth.oauth2`: the client credentials grant, and refresh tokens.
 
-use std::io;
 use std::time::{Duration, SystemTime};
 
 use oauth2::basic::{
@@ -12,7 +11,7 @@ use oauth2::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Issuer, Obtained, Proof, life};
+use super::{Failure, Issuer, Obtained, Proof, life};
 use crate::config::OAuth2;
 use crate::grants::exchange::Outgoing;
 
@@ -62,7 +61,7 @@ pub async fn obtain(
     settings: &OAuth2<String>,
     issuer: &Issuer,
     rotated: Option<String>,
-) -> Result<Obtained, String> {
+) -> Result<Obtained, Failure> {
     let mut client = Client::new(ClientId::new(settings.client_id.clone()))
         .set_token_uri(TokenUrl::from_url(settings.token_url.clone()))
         .set_auth_type(if settings.in_body { AuthType::RequestBody } else { AuthType::BasicAuth });
@@ -93,9 +92,9 @@ pub async fn obtain(
         }
     };
     let answer = answer.map_err(|error| match error {
-        RequestTokenError::Request(error) => error.to_string(),
+        RequestTokenError::Request(error) => error,
         // The parser's own message could quote a token.
-        _ => "the answer from `token_url` is not JSON with an `access_token`".into(),
+        _ => "the answer from `token_url` is not JSON with an `access_token`".to_owned().into(),
     })?;
     Ok(Obtained {
         proof: Proof::token(answer.access_token.secret())?,
@@ -104,8 +103,8 @@ pub async fn obtain(
     })
 }
 
-async fn send(issuer: Issuer, request: HttpRequest) -> io::Result<HttpResponse> {
+async fn send(issuer: Issuer, request: HttpRequest) -> Result<HttpResponse, Failure> {
     let request =
-        Outgoing::new(request.map(Into::into)).ok_or_else(|| io::Error::other("`token_url` is not a URL"))?;
-    issuer.ask(request).await.map(HttpResponse::new).map_err(io::Error::other)
+        Outgoing::new(request.map(Into::into)).ok_or_else(|| "`token_url` is not a URL".to_owned())?;
+    issuer.ask(request).await.map(HttpResponse::new)
 }

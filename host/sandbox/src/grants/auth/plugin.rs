@@ -38,7 +38,13 @@ impl Plugin {
     fn read(&self, printed: &str) -> Result<Obtained, String> {
         // The parser's own message could quote a token.
         let ExecCredential { api_version, status } =
-            serde_json::from_str(printed).map_err(|_| "it printed no ExecCredential with a `status`")?;
+            serde_json::from_str(printed).map_err(|error| match error.is_syntax() {
+                true => format!(
+                    "line {} of what it printed is not JSON; all but the ExecCredential belongs on standard error",
+                    error.line()
+                ),
+                false => "it printed no ExecCredential with a `status`".into(),
+            })?;
         if api_version != self.api_version {
             return Err(format!("its answer's `apiVersion` is not the kubeconfig's, `{}`", self.api_version));
         }

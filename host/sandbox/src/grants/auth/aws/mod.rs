@@ -2,8 +2,9 @@
 
 mod sign;
 
-use std::fmt;
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
+use std::{env, fmt};
 
 use aws_config::Region;
 use aws_config::default_provider::credentials::DefaultCredentialsChain;
@@ -25,9 +26,9 @@ use tracing::Dispatch;
 use tracing::instrument::WithSubscriber;
 use url::Host;
 
-use super::issuer::TIMEOUT;
+use super::issuer::{MAX_ANSWER, TIMEOUT};
 use super::{ASSUMED_LIFE, Issuer, Obtained, Proof};
-use crate::config::Aws;
+use crate::config::{Aws, read_bounded};
 use crate::grants::client::Way;
 use crate::grants::exchange::Outgoing;
 use crate::grants::route::is_link_local;
@@ -45,12 +46,29 @@ pub(super) async fn obtain(settings: &Aws<String>, issuer: &Issuer) -> Result<Ob
     let (keys, usual_region) = found.map_err(|error| {
         // What a failed `credential_process` wrote comes last, and nobody can tell what in it is secret.
         let text = causes(&error);
-        format!("no AWS keys: {}", issuer.redact(text.split(" Stderr:").next().unwrap_or_default()))
+        let cause = issuer.redact(text.split(" Stderr:").next().unwrap_or_default());
+        let whose = settings.profile.as_ref().map(|name| format!(" for the profile `{name}`"));
+        let files = [file("AWS_CONFIG_FILE", "config"), file("AWS_SHARED_CREDENTIALS_FILE", "credentials")];
+        format!("no AWS keys{}, with {}: {cause}", whose.unwrap_or_default(), files.join(" and "))
     })?;
     let expires = keys.expiry().unwrap_or_else(|| SystemTime::now() + ASSUMED_LIFE);
     let signer =
         Signer { keys, region: settings.region.clone(), service: settings.service.clone(), usual_region };
     Ok(Obtained::new(Proof::Aws(signer), Some(expires)))
+}
+
+/// Names one of AWS's files and what is plainly wrong with it, neither of which the library tells.
+fn file(variable: &str, usual: &str) -> String {
+    let written = env::var_os(variable).map_or_else(|| format!("~/.aws/{usual}").into(), PathBuf::from);
+    let in_home = written.strip_prefix("~").ok().and_then(|rest| Some(env::home_dir()?.join(rest)));
+    let fault = match read_bounded(in_home.as_ref().unwrap_or(&written), MAX_ANSWER as u64) {
+        Ok(bytes) if bytes.starts_with("\u{feff}".as_bytes()) => {
+            " (it begins with a byte-order mark, which AWS's format does not allow)".into()
+        }
+        Ok(_) => String::new(),
+        Err(error) => format!(" ({error})"),
+    };
+    format!("{}{fault}", written.display())
 }
 
 async fn find(
