@@ -22,6 +22,8 @@ pub const KEPT_EVENTS: u64 = 100_000;
 pub const MAX_FAULTS: usize = 20;
 /// The steps of expressions after which a tree lets other trees have their turn.
 pub(crate) const STEPS_PER_COMMIT: usize = 200_000;
+/// The steps that a delete-first may spend, in one go, on what a stack's gates are sure to come to.
+pub(crate) const LOOKAHEAD_STEPS: usize = 1_000_000;
 
 /// The pause after the `failures`th failed call in a row.
 pub(crate) fn retry_pause(failures: u32) -> Duration {

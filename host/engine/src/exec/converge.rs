@@ -5,11 +5,13 @@ use std::sync::Arc;
 use sinter_model::Value;
 use sinter_model::id::{ResourceId, VersionId};
 use sinter_model::provider::{State, Verb};
+use sinter_template::Resolved;
 
 use crate::exec::notebook::{Decision, Wanted};
 use crate::exec::turn::{Flow, Halt, Turn, broken};
 use crate::exec::{delete_first, life, node, operation, query, wanted};
-use crate::plan::decide::{self, Creation, Facts, Step};
+use crate::plan::decide::{self, Creation, Facts, Reading, Step};
+use crate::plan::delete_first::usurps;
 use crate::plan::guard::{self, Blocked, Loss};
 use crate::plan::predict;
 use crate::record::event::EventKind;
@@ -17,6 +19,7 @@ use crate::record::identity::Identity;
 use crate::record::node::NodeRef;
 use crate::record::operation::{Operation, Purpose};
 use crate::record::report::{Change, Detail};
+use crate::record::resource::Finding;
 use crate::record::traversal::Arrival;
 use crate::state::operations::Pace;
 
@@ -50,7 +53,7 @@ fn take_step(turn: &mut Turn, node: &NodeRef, wanted: &Wanted) -> Flow<()> {
     if let Some(resource) = resource {
         await_lock(turn, node, resource, wanted)?;
     }
-    let mut facts = Facts::default();
+    let mut facts = Facts { reading: resource.and_then(|id| recall(turn, id, wanted)), ..Facts::default() };
     if let Some(notes) = turn.notebook.get(node) {
         facts.refused.extend(notes.refused.keys());
         let in_the_way = notes.in_the_way.iter().filter(|id| turn.inventory.version(**id).is_some());
@@ -89,6 +92,19 @@ fn take_step(turn: &mut Turn, node: &NodeRef, wanted: &Wanted) -> Flow<()> {
         }
         Step::Blocked(blocked) => Err(blocked.into()),
     }
+}
+
+/// A rollback or a repair takes what a look-up found for its desired state, since a newer answer could delete or
+/// replace anything, unseen. It looks again only if an object that the look-up depends on has been made again.
+fn recall(turn: &Turn, id: ResourceId, Wanted { resource, requires }: &Wanted) -> Option<Reading> {
+    let (inventory, desired) = (&*turn.inventory, turn.run.latest().filter(|_| turn.run.restores())?);
+    let version = inventory.resource(id)?.versions.iter().find(|it| it.looked_up && resource.looks_up)?;
+    let found = version.findings.iter().find(|it| it.desired == Some(desired))?;
+    let owners = inventory.with_owners(version.id).skip(1).filter_map(|id| inventory.version(id));
+    let stands = found.properties == resource.properties
+        && found.requires == *requires
+        && owners.flat_map(|owner| &owner.formerly).all(|id| inventory.has_object(*id));
+    stands.then(|| Reading::looked_up(found.attributes.clone()))
 }
 
 /// Goes on only if no operation is under way. One that works toward what is wanted is adopted.
@@ -162,12 +178,11 @@ fn create(
         && std::mem::replace(&mut turn.notebook.of(node).decision, Decision::Replacing { placeholder })
             == Decision::Open
     {
-        delete_first::foresee(
-            turn,
-            node,
-            id,
-            predict::changed(resource, None, &properties, facts.proposal(None)),
-        );
+        let successor = match usurps(turn.inventory, node.stack, &resource.name, claims) {
+            true => Resolved::UNKNOWN,
+            false => predict::changed(resource, None, &properties, facts.proposal(None)),
+        };
+        delete_first::foresee(turn, node, id, successor);
         life::wake_waiters(turn, id);
     }
     targets.extend(delete_first::obstacles(turn, node, claims, None)?);
@@ -224,6 +239,15 @@ fn look_up(
         Some(version) => version,
         None => new_version(turn, node, wanted, known)?,
     };
+    if resource.looks_up {
+        let finding = Finding {
+            desired: turn.run.latest(),
+            properties: resource.properties.clone(),
+            requires: requires.clone(),
+            attributes: state.attributes.clone(),
+        };
+        turn.inventory.record_finding(version, finding, turn.run.complete());
+    }
     turn.inventory.record_external(
         version,
         resource.external_id.as_ref(),

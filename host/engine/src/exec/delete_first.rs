@@ -220,6 +220,11 @@ fn goes(turn: &mut Turn, node: &NodeRef, version: VersionId) -> Flow<bool> {
     }
     let replaced = look_ahead(turn, node, theirs.stack, &name, version)?;
     turn.notebook.of(node).lookahead.replaced.insert(version, replaced);
+    if turn.notebook.is_tired() {
+        // It goes on after the commit, with the judgements that it has.
+        turn.traversals.wake(node.clone());
+        return Err(Halt::Wait);
+    }
     Ok(replaced)
 }
 
@@ -325,5 +330,9 @@ impl<S: Scope> Scope for Expectation<'_, S> {
             Some(_) => Resolved::UNKNOWN,
             None => self.present.resource(path).unwrap_or(Resolved::UNKNOWN),
         })
+    }
+
+    fn spend(&self, steps: usize) {
+        self.present.spend(steps);
     }
 }

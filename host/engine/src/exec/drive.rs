@@ -11,7 +11,6 @@ use crate::exec::{
     action, cleanup, converge, delete_first, expansion, gate, node, operation, phase, program, progress,
     query, run, traversal,
 };
-use crate::limits;
 use crate::record::event::EventKind;
 use crate::record::node::{Node, NodeRef};
 use crate::state::calls::{Caller, Outstanding, Waiter};
@@ -68,9 +67,8 @@ fn tick(turn: &mut Turn) {
 }
 
 pub fn settle(turn: &mut Turn) {
-    let is_tired = |turn: &Turn| turn.notebook.steps.get() > limits::STEPS_PER_COMMIT;
-    while !is_tired(turn) && step(turn) {}
-    if is_tired(turn) {
+    while !turn.notebook.is_tired() && step(turn) {}
+    if turn.notebook.is_tired() {
         return turn.timers.set(Timer::Continue, turn.now);
     }
     run::report_if_quiet(turn);

@@ -11,6 +11,7 @@ use sinter_template::{Blueprint, Resolved, Scope};
 
 use crate::exec::turn::{Flow, Halt, Turn, broken};
 use crate::exec::wanted;
+use crate::limits;
 use crate::record::node::NodeRef;
 use crate::record::traversal::{Arrival, Work};
 
@@ -35,6 +36,8 @@ pub fn feeds_one(blueprint: &Blueprint, name: &str) -> bool {
 
 /// The stack with those gates decided that need only what has converged, and these successors. `None` if there
 /// are none. The members' values come from `expected`, as one that is needlessly unknown would replace them.
+///
+/// This runs on the writer, so what cannot be told within [`limits::LOOKAHEAD_STEPS`] counts as not sure.
 pub fn decide_ahead(
     turn: &Turn,
     stack: StackId,
@@ -43,16 +46,24 @@ pub fn decide_ahead(
 ) -> Option<Blueprint> {
     let Work::Converge { instance, .. } = turn.traversals.work(stack)? else { return None };
     let (scope, mut ahead) = (Certainty { turn, stack, successors }, None);
+    let last_step = turn.notebook.steps.get() + limits::LOOKAHEAD_STEPS;
+    let steps_left = || last_step.saturating_sub(turn.notebook.steps.get());
     loop {
         let blueprint = ahead.as_ref().or(turn.traversals.blueprint(stack))?;
         let mut decisions = blueprint.decisions().clone();
-        let sure = blueprint.gates().filter(|gate| matches!(blueprint.decide(gate, &scope), Ok(Some(_))));
+        let gates = blueprint.gates().take_while(|_| steps_left() > 0);
+        let sure = gates.filter(|gate| matches!(blueprint.decide(gate, &scope), Ok(Some(_))));
         decisions
             .extend(sure.filter_map(|gate| Some((gate.clone(), blueprint.decide(gate, expected).ok()??))));
         if decisions.len() == blueprint.decisions().len() {
             return ahead;
         }
-        ahead = Some(blueprint.library().expand_with(instance, decisions).ok()?);
+        let (next, steps) = blueprint.library().expand_within(instance, decisions, steps_left());
+        scope.spend(steps);
+        if next.is_none() {
+            return ahead;
+        }
+        ahead = next;
     }
 }
 
@@ -81,5 +92,9 @@ impl Scope for Certainty<'_, '_> {
 
     fn is_partial(&self, path: &[&str]) -> bool {
         path.first().is_none_or(|name| !self.has_converged(name))
+    }
+
+    fn spend(&self, steps: usize) {
+        wanted::scope(self.turn, self.stack).spend(steps);
     }
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use sinter_model::id::{ResourceId, StackId, VersionId};
 use sinter_template::{Blueprint, Resolved};
 
+use crate::limits;
 use crate::plan::guard::Blocked;
 use crate::plan::resolve::ResolvedResource;
 use crate::record::node::{Node, NodeRef};
@@ -87,6 +88,11 @@ pub(crate) struct Lookahead {
 }
 
 impl Notebook {
+    /// Other trees are to have their turn before any more is evaluated.
+    pub fn is_tired(&self) -> bool {
+        self.steps.get() > limits::STEPS_PER_COMMIT
+    }
+
     pub fn get(&self, node: &NodeRef) -> Option<&Notes> {
         self.notes.get(node).map(Box::as_ref)
     }

@@ -94,6 +94,7 @@ fn finish(turn: &mut Turn, outputs: Option<Arc<str>>) {
         outputs.as_deref().unwrap_or("{}")
     );
     run::aim_at(turn, DesiredState::new(traversal::program_bundle(&text), Value::empty_map()));
+    turn.inventory.ascribe_findings(turn.run.latest());
     traversal::mark_wanted(turn, ROOT, |name| registered.contains_key(name));
     close(turn, Program::Finished { outputs });
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use sinter_model::id::VersionId;
+use sinter_model::id::{StackId, VersionId};
 
 use crate::record::identity::Identity;
 use crate::state::inventory::Inventory;
@@ -15,6 +15,16 @@ pub(crate) fn rivals(
 ) -> Vec<VersionId> {
     let holders = claims.into_iter().flat_map(|identity| inventory.with_identity(identity));
     holders.map(|holder| holder.id).filter(|id| Some(*id) != own).collect()
+}
+
+/// Whether the first object of a resource takes the place of a neighbour's, as after a rename with no `moved`.
+/// Nothing is then predicted of it, so that what must be replaced to refer to another object goes with the old one.
+pub(crate) fn usurps(inventory: &Inventory, stack: StackId, name: &str, claims: Option<Identity>) -> bool {
+    let is_neighbour = |id: &VersionId| {
+        inventory.resource(id.resource).is_some_and(|it| it.stack == stack && *it.name != *name)
+    };
+    inventory.named(stack, name).is_none_or(|row| row.current.is_none())
+        && rivals(inventory, claims, None).iter().any(is_neighbour)
 }
 
 /// What a plan knows of the whole request, and a run finds out as it goes.

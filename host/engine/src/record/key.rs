@@ -41,6 +41,11 @@ pub const HEAD: &[u8] = &[Kind::Head as u8];
 /// Each row holds the ranks of a few resources' versions.
 pub const RANKS: Range<&[u8]> = &[Kind::Ranks as u8]..&[Kind::Ranks as u8 + 1];
 
+/// Holds a `Stack`.
+pub fn stack_key(stack: StackId) -> Vec<u8> {
+    numbered(Kind::Stack, &[stack.0])
+}
+
 /// Holds a `Report`.
 pub fn report_key(request: RequestId) -> Vec<u8> {
     numbered(Kind::Report, &[request.0])

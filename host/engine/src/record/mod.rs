@@ -26,7 +26,9 @@ mod model;
 
 pub use error::RecordError;
 pub use identity::Identity;
-pub use key::{ALL, HEAD, RANKS, WORKING, changes_range, events_after, registration_key, report_key};
+pub use key::{
+    ALL, HEAD, RANKS, WORKING, changes_range, events_after, registration_key, report_key, stack_key,
+};
 pub use operation::Policy;
 pub use resource::{Resource, Stack, Version};
 pub use row::{FORMAT, Message, Row, decode, decode_message, encode};

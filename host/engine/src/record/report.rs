@@ -1,6 +1,6 @@
 //! How a request ended, and what it changed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -145,13 +145,18 @@ pub fn details(entries: &[Entry]) -> BTreeMap<Arc<str>, Detail> {
 
 /// The net change at each path, from a request's entries in order.
 pub fn changes(entries: impl IntoIterator<Item = Entry>) -> BTreeMap<Arc<str>, Change> {
-    let mut net = BTreeMap::new();
+    let (mut net, mut gone_back_to) = (BTreeMap::new(), BTreeSet::new());
     for Entry { path, change, direction, .. } in entries {
+        if direction != Direction::Forward && change != Change::Deleted {
+            gone_back_to.insert(path.clone());
+        }
         let merged = match (net.get(&path).copied(), change) {
             (Some(Change::Created), Change::Deleted) if direction == Direction::Back => {
                 net.remove(&path);
                 continue;
             }
+            // It was there before this request, and the rollback has no place for it.
+            (_, Change::Deleted) if direction == Direction::Back && !gone_back_to.contains(&path) => change,
             (Some(Change::Replaced), needed) if direction == Direction::Restored => needed,
             _ if direction == Direction::Restored => Change::Replaced,
             // Under a replaced parent, the old and the new child stack have the same paths.

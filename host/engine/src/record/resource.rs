@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sinter_model::Value;
-use sinter_model::id::{ResourceId, StackId, VersionId};
+use sinter_model::id::{DesiredId, ResourceId, StackId, VersionId};
 use sinter_model::provider::{Existing, ResourceType, State, Verb};
 
 use crate::record::event::Life;
@@ -71,9 +71,28 @@ pub struct Version {
     pub external: Option<Arc<str>>,
     /// It holds what an entry of `data` has found. It is external too, and stands for no object of the tree's.
     pub looked_up: bool,
+    /// What it has found for the latest desired state, and for the last that was reached.
+    pub(crate) findings: Vec<Finding>,
     /// The current request has asked for its replacement.
     pub force_replace: bool,
     pub(crate) parked: Option<Box<Parked>>,
+}
+
+/// A look-up's answer, which a rollback or a repair toward the same desired state takes again.
+#[derive(Clone, Debug)]
+pub(crate) struct Finding {
+    /// `None` while the program that it was made for has not finished.
+    pub desired: Option<DesiredId>,
+    pub properties: Value,
+    pub requires: Vec<VersionId>,
+    pub attributes: Value,
+}
+
+impl Stack {
+    /// Until then it has no outputs, which is not to say that its template has none.
+    pub fn has_converged(&self) -> bool {
+        self.immutable != Value::Null
+    }
 }
 
 impl Resource {
@@ -151,5 +170,6 @@ tagged!(struct Resource {
 tagged!(struct Version {
     1: id, 2: resource_type, 3: manifest_name, 4: state_version, 5: unique_name, 6: properties, 7: state,
     8: unfinished, 9: requires, 10: formerly, 11: child, 12: identity, 13: aliases, 14: policy, 15: ignored,
-    16: external, 17: force_replace, 18: parked, 19: looked_up,
+    16: external, 17: force_replace, 18: parked, 19: looked_up, 20: findings,
 });
+tagged!(struct Finding { 1: desired, 2: properties, 3: requires, 4: attributes });

@@ -60,6 +60,11 @@ impl RunState {
 
     /// A rollback or a repair cannot put an imported object back as it was, so it leaves it alone.
     pub fn spares_imports(&self) -> bool {
+        self.restores()
+    }
+
+    /// It is a rollback or a repair, of which nobody has seen a preview.
+    pub fn restores(&self) -> bool {
         self.is_rolling_back() || self.current().is_some_and(|run| run.report.kind == RequestKind::Repair)
     }
 
@@ -82,8 +87,16 @@ impl RunState {
         self.control().is_some_and(|control| control.latest != control.complete || control.retry.is_some())
     }
 
+    pub fn latest(&self) -> Option<DesiredId> {
+        self.control()?.latest
+    }
+
+    pub fn complete(&self) -> Option<DesiredId> {
+        self.control()?.complete
+    }
+
     pub fn latest_desired(&self) -> Option<&DesiredState> {
-        self.desired.get(&self.control()?.latest?)
+        self.desired.get(&self.latest()?)
     }
 
     pub fn stack_id(&self, stack: StackId) -> Arc<str> {

@@ -1,4 +1,5 @@
-//! One provider, `t`. An object's attribute `value` is that property, which a plan knows ahead only of an `Echo`.
+//! One provider, `t`. An object's attribute `value` is that property, which a plan knows ahead only of an `Echo`,
+//! and of a `Named`, whose identity it is.
 //! A new `zone` replaces it, and it cannot be deleted while another's properties hold its id.
 
 use std::collections::BTreeMap;
@@ -101,8 +102,11 @@ fn info(of: &ResourceType) -> Arc<TypeInfo> {
     Arc::new(TypeInfo {
         repeatable_create: true,
         replace: vec!["/zone".into()],
+        identity: Vec::from_iter((&*of.name == "Named").then(|| "/value".into())),
         attributes: Some(vec!["value".into()]),
-        echoes: Vec::from_iter((&*of.name == "Echo").then(|| ("value".into(), "/value".into()))),
+        echoes: Vec::from_iter(
+            matches!(&*of.name, "Echo" | "Named").then(|| ("value".into(), "/value".into())),
+        ),
         ..TypeInfo::plain(provider.into())
     })
 }

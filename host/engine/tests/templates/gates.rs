@@ -219,3 +219,30 @@ fn a_tree_gives_way_between_costly_expressions() {
     rig.end(Outcome::Complete);
     assert_eq!(rig.objects().len(), 4);
 }
+
+#[test]
+fn a_delete_first_gives_way_while_it_looks_ahead_at_costly_gates() {
+    let template = |zone: u8| {
+        r#"resources:
+  net: {type: t::Echo, replace: delete_first, properties: {zone: ZONE, value: 15000000}}
+  svc: {for_each: [a, b, c], condition: '${!can(format("%${net.value}z", 1))}', type: t::Thing, properties: {zone: '${net.id}'}}"#
+            .replace("ZONE", &zone.to_string())
+    };
+    let mut rig = Rig::with(&template(1));
+    rig.send(&template(2), false);
+    rig.step();
+    assert_eq!((rig.tree.calls_under_way(), rig.tree.next_wake()), (0, Some(sinter_model::Time(1))));
+    rig.end(Outcome::Complete);
+    assert_eq!(rig.log()[..4], ["delete svc/a", "delete svc/b", "delete svc/c", "delete net"]);
+}
+
+#[test]
+fn a_rollback_reports_the_delete_of_a_member_that_an_earlier_run_made() {
+    let mut rig = Rig::with(&zoned("Thing", "[a]"));
+    let failing = zoned("Thing", "[a, b, refused]");
+    rig.send(&failing, false);
+    rig.end(Outcome::Failed);
+    rig.send(&failing, true);
+    rig.end(Outcome::RolledBack);
+    assert_eq!(rig.changes(), ["dns/a Kept", "dns/b Deleted", "net Updated", "svc/a Kept", "svc/b Deleted"]);
+}

@@ -4,6 +4,7 @@ use serde_json::json;
 use sinter_engine::report::Outcome;
 use sinter_engine::request::{Command, Options};
 use sinter_model::Value;
+use sinter_model::id::StackId;
 
 use crate::rig::{Rig, assert_says};
 
@@ -99,4 +100,70 @@ fn a_third_partys_child_stack_cannot_read_other_stacks() {
     rig.send(&template("third"), false);
     assert_says(&rig.end(Outcome::Failed).reason.unwrap(), "may not read other stacks");
     assert!(!rig.log().contains(&"look-up app/data.net".to_owned()));
+}
+
+const ZONED: &str = "
+data:
+  net: {type: t::Thing, properties: {name: shared}}
+resources:
+  db: {for_each: '${[data.net.value]}', type: t::Thing}";
+
+fn repair(rig: &mut Rig, gone: &str) {
+    let version = rig.tree.inventory().find(StackId::ROOT, gone).unwrap().current.unwrap();
+    rig.cloud.0.lock().unwrap().all.retain(|_, (path, _)| path != gone);
+    rig.submit(Command::Repair { observed: vec![(version, None)], options: Options::default() }.into());
+    rig.end(Outcome::Complete);
+}
+
+#[test]
+fn a_rollback_and_a_repair_take_what_was_found_for_their_desired_state() {
+    let mut rig = Rig::new();
+    share(&rig, "a");
+    rig.converge(ZONED);
+    share(&rig, "b");
+    repair(&mut rig, "db/a");
+    assert_eq!(rig.objects(), ["db/a", "theirs"]);
+
+    let failing = format!("{ZONED}\n  bad: {{type: t::Thing, properties: {{value: refused}}}}");
+    rig.send(&failing, false);
+    rig.end(Outcome::Failed);
+    share(&rig, "c");
+    rig.send(&failing, true);
+    rig.step();
+    rig.kill();
+    rig.end(Outcome::RolledBack);
+    assert_eq!(rig.objects(), ["db/a", "theirs"]);
+
+    rig.converge(ZONED);
+    assert_eq!(rig.objects(), ["db/c", "theirs"]);
+}
+
+#[test]
+fn a_repair_takes_nothing_that_was_found_for_another_desired_state() {
+    let mut rig = Rig::new();
+    share(&rig, "a");
+    rig.converge(ZONED);
+    rig.send_unapproved(ZONED);
+    rig.submit(Command::Cancel { rollback: false }.into());
+    rig.end(Outcome::Cancelled);
+    rig.log();
+    repair(&mut rig, "db/a");
+    assert_eq!(rig.log(), ["look-up data.net", "create db/a"]);
+}
+
+#[test]
+fn a_repair_looks_again_for_what_it_has_made_again() {
+    let found = "type: t::Thing, properties: {name: own}";
+    for reader in [
+        format!("}}\ndata: {{it: {{{found}, depends_on: net}}}}"),
+        format!(
+            ", app: {{type: own::Stack, depends_on: net, properties: {{child: 'data: {{it: {{{found}}}}}'}}}}}}"
+        ),
+    ] {
+        let mut rig = Rig::with(&format!("resources: {{other: {{type: t::Thing}}, net: {{{found}}}{reader}"));
+        for (gone, looks) in [("other", false), ("net", true)] {
+            repair(&mut rig, gone);
+            assert_eq!(rig.log().iter().any(|call| call.starts_with("look-up")), looks, "{gone} of {reader}");
+        }
+    }
 }

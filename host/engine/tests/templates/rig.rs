@@ -23,7 +23,7 @@ pub struct Rig {
     loads: u8,
 }
 
-fn desired(template: &str) -> DesiredState {
+pub fn desired(template: &str) -> DesiredState {
     let template = File { name: "stack.yaml".into(), text: template.into() };
     DesiredState::new(
         Bundle { template, files: BTreeMap::new(), environments: Vec::new() },

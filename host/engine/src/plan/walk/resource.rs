@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 use sinter_model::id::VersionId;
 use sinter_model::provider::{Proposal, Verb};
 use sinter_model::{Diagnostic, Value};
-use sinter_template::Part;
+use sinter_template::{Part, Resolved};
 
 use crate::plan::decide::Step;
 use crate::plan::guard::{self, Blocked};
@@ -107,6 +107,14 @@ pub(crate) fn describe(
         Step::Update { claims, .. } => (*claims, &[][..]),
         _ => (None, &[][..]),
     };
+    if case
+        .site
+        .frame
+        .stored
+        .is_some_and(|stack| delete_first::usurps(&inventory, stack, &wanted.name, claims))
+    {
+        (found.resolved, found.partial) = (Resolved::UNKNOWN, true);
+    }
     if !case.site.frame.trial {
         let in_the_way = own.iter().copied().chain(delete_first::rivals(&inventory, claims, step.version()));
         case.walk.fates.borrow_mut().in_the_way.extend(in_the_way.map(|id| (planned.path.clone(), id)));

@@ -257,6 +257,7 @@ impl Inventory {
             ignored: Vec::new(),
             external: None,
             looked_up: false,
+            findings: Vec::new(),
             force_replace: false,
             parked: None,
         });

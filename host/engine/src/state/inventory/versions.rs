@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use sinter_model::Value;
 use sinter_model::catalog::{Catalog, TypeInfo};
-use sinter_model::id::{ResourceId, VersionId};
+use sinter_model::id::{DesiredId, ResourceId, VersionId};
 use sinter_model::provider::{Existing, ResourceType, State, Verb};
 
 use crate::record::identity::Identity;
 use crate::record::operation::{Impact, Next, Operation, Parked, Policy};
-use crate::record::resource::Version;
+use crate::record::resource::{Finding, Version};
 use crate::state::inventory::Inventory;
 
 /// A version's `requires` and `formerly`.
@@ -121,6 +121,23 @@ impl Inventory {
             identify(version, None);
             depend_on(version, requires);
         });
+    }
+
+    /// Of a look-up's earlier findings, only that for the `complete` desired state is still of use.
+    pub(crate) fn record_finding(&mut self, id: VersionId, new: Finding, complete: Option<DesiredId>) {
+        let kept = complete.filter(|_| complete != new.desired);
+        self.edit(id, |version| {
+            version.findings.retain(|old| kept.is_some() && old.desired == kept);
+            version.findings.push(new);
+        });
+    }
+
+    /// A program has finished, so what was found for it belongs to this desired state.
+    pub(crate) fn ascribe_findings(&mut self, desired: Option<DesiredId>) {
+        let open = self.versions().filter(|it| it.findings.last().is_some_and(|it| it.desired.is_none()));
+        for id in open.map(|version| version.id).collect::<Vec<_>>() {
+            self.edit(id, |version| version.findings.last_mut().map(|finding| finding.desired = desired));
+        }
     }
 
     /// The provider has told of the object, in the middle of an operation or at its end.
