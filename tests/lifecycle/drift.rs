@@ -128,3 +128,22 @@ fn a_repair_never_overrides_a_template_that_came_while_it_read() {
     hold.release();
     repair.wait().exits(2).says("newer desired state");
 }
+
+#[test]
+fn what_a_repair_failed_to_mend_is_still_drift_and_is_tried_again() {
+    let world = World::new();
+    world.resources(json!({"a": thing(json!({"name": "a", "size": 1})), "b": named("b")})).up();
+    world.rest.edit(&world.path("a"), |object| object["size"] = 2.into());
+    world.rest.remove(&world.path("b"));
+    for method in ["PUT", "PATCH", "POST"] {
+        world.rest.inject(Match::new(method, "/things"), Fault::Refuse(403, "no access".into()), 100);
+    }
+    world.run("drift web --repair --yes").exits(1);
+
+    let found = check(&world, 4);
+    let statuses: Vec<_> = found["resources"].as_array().unwrap().iter().map(|it| &it["status"]).collect();
+    assert_eq!((json!(statuses), &found["in_sync"]), (json!(["changed", "deleted"]), &json!(0)));
+    world.rest.heal();
+    assert_eq!(world.project.json("drift web --repair")["changes"], json!({"a": "updated", "b": "created"}));
+    check(&world, 0);
+}

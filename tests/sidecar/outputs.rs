@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use sinter_harness::{http_client, project};
 
-use crate::client::{Exchange, converge, delete, outcome};
+use crate::client::{Exchange, converge, delete, outcome, text};
 use crate::tokens::serve;
 
 const NETWORK: &str = r#"
@@ -79,4 +79,54 @@ fn the_command_line_validates_without_the_other_stack_and_warns_of_its_deletion(
         .run("delete network --yes")
         .succeeds()
         .says("warning: the outputs of `network` are read by `app`");
+}
+
+#[test]
+fn a_program_reads_no_other_stack_in_its_preview_or_in_its_run() {
+    let (_project, server) = serve();
+    converge(&server, "b-net", &json!({"template": NETWORK}));
+    let post = |path: &str, body: Value| {
+        http_client().post(format!("{}/v1/{path}", server.url)).bearer_auth("team").json(&body)
+    };
+    let child = "data: {net: {type: stack::Outputs, properties: {stack: b-net}}}\n\
+                 outputs: {all: {value: '$${data.net.outputs}'}}";
+    for (preview, status) in [(true, 422), (false, 424)] {
+        let run = post("stacks/a-spy/runs", json!({"preview": preview})).expect(201);
+        let registration =
+            json!({"name": "child", "type": "stack::Stack", "properties": {"template": child}});
+        let refusal = post(&format!("runs/{}/resources", text(&run["id"])), registration).expect(status);
+        assert!(text(&refusal["detail"]).contains("a program's child stack may not read"), "{refusal}");
+    }
+}
+
+#[test]
+fn what_another_token_has_looked_up_is_listed_only_for_those_that_reach_it() {
+    let (_project, server) = serve();
+    let found = |network: &str, token: &str| {
+        converge(&server, network, &json!({"template": NETWORK}));
+        converge(&server, "a-app", &reader(network, false));
+        let listing = http_client().get(format!("{}/v1/stacks/a-app/resources", server.url));
+        let mut first = listing.bearer_auth(token).expect(200)["resources"][0].take();
+        assert_eq!(first["name"], "data.net");
+        first["attributes"].take()
+    };
+    assert_eq!(found("b-net", "team"), Value::Null);
+    assert_eq!(found("b-net", "reader")["outputs"]["vpc"], "vpc-1");
+    assert_eq!(found("a-net", "team")["outputs"]["vpc"], "vpc-1");
+}
+
+#[test]
+fn a_stack_that_has_never_converged_is_not_taken_to_have_no_outputs() {
+    let project = project!();
+    project
+        .write("failing.yaml", "resources: {a: {type: test::Resource, properties: {fail_on: create}}}")
+        .write("empty.yaml", "resources: {}")
+        .write("app.yaml", "data: {net: {type: stack::Outputs, properties: {stack: network}}}");
+    for rollback in ["", " --rollback"] {
+        project.run(&format!("up network -t failing.yaml --yes{rollback}")).exits(1);
+        project.run("preview app -t app.yaml").exits(2).says("stack `network` has no outputs yet");
+    }
+    project.up("network", "empty.yaml");
+    project.run("up network -t failing.yaml --yes").exits(1);
+    project.up("app", "app.yaml");
 }

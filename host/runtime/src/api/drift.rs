@@ -36,7 +36,7 @@ pub struct DriftedResource {
     pub resource_type: String,
     pub status: DriftStatus,
     pub differences: Vec<DriftedProperty>,
-    /// Why it could not be read.
+    /// Why it could not be read, or why the last repair failed on it.
     pub reason: Option<String>,
 }
 

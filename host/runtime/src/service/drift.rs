@@ -1,9 +1,11 @@
 //! Reads each object, to find those that have changed outside.
 
 use futures::StreamExt;
+use sinter_engine::Tree;
 use sinter_engine::event::Life;
 use sinter_engine::plan::Mismatch;
 use sinter_engine::record::Version;
+use sinter_engine::report::{Fault, RequestKind};
 use sinter_engine::request::{Command, Options, Refusal};
 use sinter_model::Value;
 use sinter_model::id::StackId;
@@ -71,18 +73,28 @@ impl Service {
                 tokio::spawn(async move { (service.examine(&stack, &path, &version).await, path, version) })
             })
             .buffer_unordered(READS_AT_ONCE);
-        let mut observed = Vec::new();
+        let latest = head.latest;
+        let report = self.history(stack, move |history| history.report(latest)).await?;
+        // A repair records what it has read, so what it then fails to mend agrees with the records.
+        let unrepaired = report.filter(|it| it.kind == RequestKind::Repair).map(|it| it.faults);
+        let (mut unrepaired, mut observed) = (unrepaired.unwrap_or_default(), Vec::new());
         while let Some(examined) = findings.next().await {
             let (finding, path, version) = examined.map_err(|why| ProblemKind::Internal.because(why))?;
-            drift.note(&path, &version, &finding, secrecy);
+            if matches!(finding, Finding::Changed(..) | Finding::Deleted) {
+                unrepaired.retain(|fault| fault.path != *path);
+            }
+            if matches!(finding, Finding::Unreadable(_)) || unrepaired.iter().all(|it| it.path != *path) {
+                drift.note(&path, &version, &finding, secrecy);
+            }
             match finding {
                 Finding::Changed(existing, _) => observed.push((version.id, Some(*existing))),
                 Finding::Deleted => observed.push((version.id, None)),
                 _ => {}
             }
         }
+        drift.resources.extend(unrepaired.iter().map(|fault| still_drifted(&tree, fault)));
         drift.resources.sort_by(|left, right| left.name.cmp(&right.name));
-        drift.drifted = !observed.is_empty();
+        drift.drifted = !(observed.is_empty() && unrepaired.is_empty());
 
         if check.repair && drift.drifted {
             // What was read holds only for the state that it was compared with.
@@ -124,6 +136,19 @@ impl Service {
                 Finding::Changed(Box::new(Existing { properties, ..found }), differences)
             }
         }
+    }
+}
+
+fn still_drifted(tree: &Tree, fault: &Fault) -> DriftedResource {
+    let row = tree.inventory().find(StackId::ROOT, &fault.path);
+    let version = row.and_then(|row| row.current_version());
+    let is_gone = row.is_some() && version.is_none();
+    DriftedResource {
+        name: fault.path.clone(),
+        resource_type: version.map(|version| version.resource_type.to_string()).unwrap_or_default(),
+        status: if is_gone { DriftStatus::Deleted } else { DriftStatus::Changed },
+        differences: Vec::new(),
+        reason: Some(format!("its repair failed, and what depends on it was not repaired: {}", fault.reason)),
     }
 }
 

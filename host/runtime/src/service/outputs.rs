@@ -4,13 +4,15 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use sinter_engine::event::Life;
+use sinter_engine::record::{self, Stack, Version};
 use sinter_model::catalog::{Catalog, ChildGrant};
+use sinter_model::id::StackId;
 use sinter_model::provider::{Answer, Call, Failure, FailureKind, Method};
 use sinter_model::{Diagnostic, Value};
 use sinter_store::Store;
 
 use super::history::{History, heads};
-use super::{Service, StackName};
+use super::{Service, StackFilter, StackName};
 use crate::api::{Fault, Problem, ProblemKind};
 
 /// How many readers a warning names.
@@ -32,7 +34,8 @@ impl OutputsQuery {
             .then(|| Self { reader, stack: properties.get("stack").unwrap_or_default() })
     }
 
-    /// `readable` holds the prefixes of the stacks that the author of the template may read. This blocks.
+    /// `readable` holds the prefixes of the stacks that the author of the template may read, and none for a
+    /// program. This blocks.
     pub fn answer(&self, store: &Store, readable: &[Arc<str>]) -> Answer {
         self.read(store, readable).map_or_else(
             |Problem { kind, detail: message, .. }| {
@@ -54,16 +57,32 @@ impl OutputsQuery {
         if *name == self.reader {
             return refuse("a stack cannot look up its own outputs".into());
         }
+        if readable.is_empty() {
+            return refuse("a program's child stack may not read other stacks".into());
+        }
         // This comes first, so that the answer does not tell whether the stack exists.
         if !readable.iter().any(|prefix| name.starts_with(&**prefix)) {
             return refuse(format!("the token that sent this template does not reach stack `{name}`"));
         }
         let history = History::of(store, &name)?;
-        let Some(head) = history.head()?.filter(|head| head.life == Life::Alive) else {
+        if history.head()?.is_none_or(|head| head.life != Life::Alive) {
             return refuse(format!("there is no stack named `{name}`, or it is being deleted"));
-        };
-        Ok(history.report(head.latest)?.map(|report| report.outputs).unwrap_or_default().values)
+        }
+        // An empty map would empty the loops over it.
+        match history.row::<Stack>(&record::stack_key(StackId::ROOT))?.filter(Stack::has_converged) {
+            Some(root) => Ok(root.outputs.values),
+            None => refuse(format!("stack `{name}` has no outputs yet, since no `up` of it has succeeded")),
+        }
     }
+}
+
+/// Whether the version may hold the outputs of a stack that is not `visible`, which another token has looked up.
+pub(super) fn is_out_of_reach(version: &Version, catalog: &dyn Catalog, visible: &StackFilter) -> bool {
+    let Some(Value::String(stack)) = version.properties.get("stack").filter(|_| version.looked_up) else {
+        return false;
+    };
+    let info = || catalog.describe_look_up(&version.resource_type).ok();
+    !visible.covers(&stack) && info().is_none_or(|info| info.provider.child_stacks == ChildGrant::Inherited)
 }
 
 impl Service {

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use super::plan::present;
 use super::{RunId, Secrecy, Service, StackName};
 use crate::api::{Outcome, Preview, Problem, ProblemKind, Run};
-use crate::planning::{Planned, Program};
+use crate::planning::{Advisor, LookUps, Planned, Program};
 
 const MAX_OPEN: usize = 64;
 
@@ -43,9 +43,11 @@ impl Service {
         let mark = getrandom::u64().map_err(|why| ProblemKind::Internal.because(why))?;
         let tree = self.tree(stack).await?;
         let plan = Plan { basis: tree.head().latest, ..Plan::default() };
+        // As in its run, where the registrations may come from any token that reaches this stack.
+        let advisor = Advisor::new(&self.runtime, LookUps::Made(Vec::new()));
         let program_preview = ProgramPreview {
             heard: Instant::now(),
-            program: Some(Program::open(tree, self.advisor()).await?),
+            program: Some(Program::open(tree, advisor).await?),
             found: Planned { plan, warnings: Vec::new() },
             failures: Vec::new(),
         };

@@ -11,6 +11,7 @@ use sinter_model::id::StackId;
 use sinter_store::Store;
 use sinter_template::{Blueprint, Instance};
 
+use super::outputs::is_out_of_reach;
 use super::refusal::no_such_stack;
 use super::{Secrecy, Service, StackName};
 use crate::api::{PageQuery, Problem, Resource, ResourcePage, ResourceStatus};
@@ -24,18 +25,21 @@ impl Service {
         secrecy: Secrecy,
     ) -> Result<ResourcePage, Problem> {
         let (size, stack, after) = (query.size()?, stack.clone(), query.after.unwrap_or_default());
+        let service = self.clone();
         let read = move |store: &Store| {
             let tree = load_tree(store, &stack)?;
             if tree.head().life == Life::Dead {
                 return Err(no_such_stack(&stack));
             }
-            Ok(View { tree: &tree, secrecy, blueprints: HashMap::new() }.page(&after, size))
+            Ok(View { service: &service, tree: &tree, secrecy, blueprints: HashMap::new() }
+                .page(&after, size))
         };
         self.runtime.read(read).await
     }
 }
 
 struct View<'a> {
+    service: &'a Service,
     tree: &'a Tree,
     secrecy: Secrecy,
     blueprints: HashMap<StackId, Option<Blueprint>>,
@@ -119,6 +123,8 @@ impl View<'_> {
         let others = versions.iter().filter(|other| Some(other.id) != version.map(|shown| shown.id));
         let id_of = |version: &Version| secrecy.text(&version.state.as_ref()?.id_value());
         let json = |value: Option<&Value>| value.map(|value| secrecy.json(value)).unwrap_or_default();
+        let (providers, visible) = (&**self.service.runtime.providers(), &self.service.visible);
+        let state = state.filter(|_| !version.is_some_and(|it| is_out_of_reach(it, providers, visible)));
         Resource {
             name: format!("{prefix}{name}"),
             resource_type,

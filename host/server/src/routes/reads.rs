@@ -51,12 +51,12 @@ pub async fn get_traversal(
 #[utoipa::path(get, path = "/v1/stacks/{name}/resources", params(StackPath, PageQuery, SecretsQuery),
     responses((status = 200, description = "One page.", body = ResourcePage)))]
 pub async fn list_resources(
-    api: Shared,
+    Limited(service): Limited,
     Readable(stack): Readable,
     Secrets(secrecy): Secrets,
     Query(query): Query<PageQuery>,
 ) -> Answer<ResourcePage> {
-    Ok(Json(api.service.resources(&stack, query, secrecy).await?))
+    Ok(Json(service.resources(&stack, query, secrecy).await?))
 }
 
 /// List or follow a stack's events
