@@ -35,13 +35,11 @@ fn postgres_passes_the_kit() {
         {"type": "Extension", "create": {"database": "d", "name": "hstore", "version": "1.7"},
          "updates": [{"database": "d", "name": "hstore", "version": "1.8", "schema": "s"}]},
     ]);
-    let report = servers.write("samples.json", samples.to_string()).run("provider test pg");
-    let report = report.succeeds().never_says("untested").stdout;
-    // The first call of a create only looks, so when it is repeated there is nothing to be in doubt about.
-    assert!(
-        report.lines().all(|line| !line.contains("the rule") || line.contains("`doubt-stays`")),
-        "{report}"
-    );
+    let report = servers.write("samples.json", samples.to_string()).run("provider test pg --strict --json");
+    let report = report.succeeds().json();
+    assert_eq!(report["untested"], json!([]));
+    let role = report["samples"].as_array().unwrap().iter().find(|sample| sample["type"] == "Role").unwrap();
+    assert!(role["held"].as_array().unwrap().contains(&json!("doubt-stays")), "{role}");
     assert_eq!(servers.catalog(), before);
 }
 

@@ -1,7 +1,7 @@
 //! Many objects from one text.
 
 use serde_json::{Value, json};
-use sinter_harness::Finished;
+use sinter_harness::{Finished, repository};
 
 use super::{cluster, uid, widgets};
 use crate::outcome::{Scenario, changes, text};
@@ -96,7 +96,7 @@ items:
       echo ${name}
       ---
 "#;
-    let maps = "{apiVersion: v1, kind: ConfigMapList, items: [{metadata: {name: listed}}]}";
+    let maps = "\u{feff}{apiVersion: v1, kind: ConfigMapList, items: [{metadata: {name: listed}}]}";
     let documents =
         ["\u{feff}# A comment.", NAMESPACE, "", &definition.to_string(), &list.replace('\n', "\r\n"), maps];
     up(cluster, &documents);
@@ -198,6 +198,11 @@ fn a_text_that_cannot_be_meant_is_rejected() {
         (&[NAMESPACE, "Error: chart not found"], "line 3 has an object with no text as its `apiVersion`"),
         (&[&map("a"), other], "declared twice, at lines 1 and 3"),
         (&[misspelt], ".date"),
+        (&["kind: Secret\nmetadata: {name: a}\nkind: Secret"], "at line 3: the document has a second `kind`"),
+        (
+            &["{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {pin: 1}}"],
+            "`pin` in `stringData`",
+        ),
         (&[&map("a, namespace: 7")], "no text as its `metadata.namespace`"),
         (&["a: .inf"], "at line 1: JSON has no infinity"),
         (&["a: &a [*a]"], "within its own anchor"),
@@ -206,4 +211,16 @@ fn a_text_that_cannot_be_meant_is_rejected() {
     ] {
         run(cluster, "up", documents).exits(2).says(cause);
     }
+}
+
+#[test]
+fn a_build_from_elsewhere_is_told_of_the_grant_that_a_bundle_needs() {
+    let Some(cluster) = &cluster() else { return };
+    let build = std::fs::read(repository().join("providers/dist/kubernetes.wasm")).unwrap();
+    let config = cluster.read("sinter.toml");
+    let loaded = |more: &str| config.replace("\"builtin:kubernetes\"", &format!("\"./own.wasm\"\n{more}"));
+    cluster.write("own.wasm", build).write("sinter.toml", loaded(""));
+    run(cluster, "preview", &[NAMESPACE]).exits(2).says("allow.child_stacks");
+    cluster.write("sinter.toml", loaded("allow.child_stacks = { kubernetes = \"k8s\" }"));
+    run(cluster, "preview", &[NAMESPACE]).succeeds().says("b/Namespace.shop");
 }

@@ -29,20 +29,38 @@ fn resources() -> Value {
     })
 }
 
+fn converge_as_released(site: &Site) {
+    let released = std::fs::read(repository().join("tests/platform/postgres/0.1.0.wasm")).unwrap();
+    let config = site.read("sinter.toml");
+    site.write("old.wasm", &released).write("sinter.toml", config.replace("builtin:postgres", "./old.wasm"));
+    site.converge(resources());
+    site.write("sinter.toml", config);
+}
+
+#[test]
+fn what_the_first_release_made_is_not_lost_sight_of_when_its_database_is_renamed() {
+    let Some(server) = Postgres::start() else { return };
+    let site = Site::new(server, SUPERUSER);
+    site.sql("postgres", TABLES);
+    converge_as_released(&site);
+    let mut fewer = resources();
+    fewer.as_object_mut().unwrap().retain(|name, _| name != "e" && name != "connect");
+    fewer["d"]["properties"]["name"] = "store".into();
+    let run = site.attempt(fewer.clone()).exits(1);
+    run.says(r#"seems to be in "store" now"#).says(r#""theirs" still has its privileges"#);
+    site.sql("store", "DROP EXTENSION citext");
+    assert_eq!(changes(&site.converge(fewer)), ["e:deleted"]);
+}
+
 #[test]
 fn what_the_first_release_made_is_carried_on_without_a_write() {
-    let released = std::fs::read(repository().join("tests/platform/postgres/0.1.0.wasm")).unwrap();
     for site in Site::on_each_version(SUPERUSER) {
         site.sql("postgres", TABLES);
         site.sql("postgres", "ALTER SYSTEM SET autovacuum = off");
         site.sql("postgres", "SELECT pg_reload_conf()");
-        let config = site.read("sinter.toml");
-        site.write("old.wasm", &released)
-            .write("sinter.toml", config.replace("builtin:postgres", "./old.wasm"));
-        site.converge(resources());
+        converge_as_released(&site);
         site.sql("postgres", "ALTER ROLE app VALID UNTIL '2099-01-01'; ALTER ROLE app SET work_mem = '8MB'");
 
-        site.write("sinter.toml", config);
         let last_write = || site.sql("postgres", "SELECT pg_current_snapshot()");
         let before = last_write();
         assert_eq!(site.drifted(), "");

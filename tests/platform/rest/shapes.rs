@@ -141,3 +141,13 @@ fn properties_that_cannot_work_are_rejected_before_anything_is_sent() {
     }
     assert!(rest.calls().is_empty());
 }
+
+#[test]
+fn a_list_of_which_the_api_keeps_a_part_is_pointed_out() {
+    let rest = Rest::start();
+    let project = keyed(&rest);
+    let part = Reply::new(200, json!({"id": "id-1", "events": ["push"]}));
+    rest.inject(Match::new("GET", "/things"), Fault::Answer(part), 99);
+    let run = project.attempt(thing(json!({"events": ["push", "relase"]}), json!({})));
+    run.succeeds().says("fewer items than were written: /events");
+}

@@ -20,7 +20,9 @@ fn vaults_policies_roles_and_engines_are_created_changed_repaired_imported_and_d
     wait_until("Vault", || server.stdout().contains("Root Token"));
     let vault =
         Outside { base_url: format!("http://{address}/v1"), credential: ("x-vault-token", TOKEN.into()) };
-    let grant = format!(r#"{{ origin = "http://{address}", headers = {{ X-Vault-Token = "{TOKEN}" }} }}"#);
+    let grant = format!(
+        r#"{{ origin = "http://{address}", headers = {{ X-Vault-Token = "{TOKEN}" }}, read_methods = ["POST"] }}"#
+    );
     let config = format!("config.base_url = \"{}\"\nallow.http = [{grant}]", vault.base_url);
     project.write("sinter.toml", format!("[providers.api]\nsource = \"builtin:rest\"\n{config}\n"));
     project.write("stack.yaml", include_str!("vault.yaml"));
@@ -28,7 +30,7 @@ fn vaults_policies_roles_and_engines_are_created_changed_repaired_imported_and_d
         assert!(text(&vault.get("/sys/policies/acl/app")["data"]["policy"]).contains(capability));
         assert_eq!(vault.get("/sys/mounts/app")["data"]["config"]["default_lease_ttl"], seconds);
         assert_eq!(vault.get("/auth/approle/role/app")["data"]["token_ttl"], seconds);
-        assert_eq!(tally(&project), [5, 1]);
+        assert_eq!(tally(&project), [6, 0]);
     };
 
     let outputs = project.up("s", "stack.yaml")["outputs"].take();
@@ -49,6 +51,23 @@ fn vaults_policies_roles_and_engines_are_created_changed_repaired_imported_and_d
     let role_id = vault.get("/auth/approle/role/app/role-id")["data"]["role_id"].take();
     let login = json!({"role_id": role_id, "secret_id": report["outputs"]["secret_id"]});
     assert_eq!(vault.send("POST /auth/approle/login", login)["auth"]["lease_duration"], 7200);
+
+    // A secret id is named in the body of a request, and Vault answers 500 to the delete of one that it lacks.
+    let renew = || project.json(&format!("up s {changed} --replace login"))["outputs"]["accessor"].take();
+    let accessors = || vault.get("/auth/approle/role/app/secret-id?list=true")["data"]["keys"].take();
+    let second = renew();
+    assert_eq!(accessors(), json!([second]));
+    vault.send(
+        "POST /auth/approle/role/app/secret-id-accessor/destroy",
+        json!({"secret_id_accessor": second}),
+    );
+    assert_eq!(json!([renew()]), accessors());
+
+    let misspelt = project.read("stack.yaml").replace("token_ttl", "token_tll");
+    let typo =
+        project.write("typo.yaml", misspelt).run(&format!("up s {} --yes", changed.replace("stack", "typo")));
+    typo.succeeds().says("/token_tll (did you mean `token_ttl`?)");
+    project.json(&format!("up s {changed}"));
 
     vault.send("PUT /sys/policies/acl/app", json!({"policy": r#"path "*" { capabilities = ["sudo"] }"#}));
     vault.send("POST /auth/approle/role/app", json!({"token_policies": ["app", "admin"]}));

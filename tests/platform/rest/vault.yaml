@@ -52,9 +52,15 @@ resources:
       id_field: secret_id_accessor
       envelope: data
       secret_fields: [secret_id]
-      read: false
+      read:
+        method: POST
+        path: /auth/approle/role/app/secret-id-accessor/lookup
+        body: {secret_id_accessor: "{id}"}
       update: false
-      delete: false
+      delete:
+        method: POST
+        path: /auth/approle/role/app/secret-id-accessor/destroy
+        body: {secret_id_accessor: "{id}"}
 
   entity:
     type: api::Resource
@@ -65,5 +71,6 @@ resources:
       body: {name: app, metadata: {ttl: "${params.ttl}"}}
 
 outputs:
+  accessor: {value: "${login.id}"}
   entity: {value: "${entity.id}"}
   secret_id: {value: "${login.response.secret_id}"}

@@ -98,7 +98,10 @@ impl Manifest {
             let refuse = || Failure::permanent("expected a map of strings").at("/manifest/stringData");
             for (key, text) in plain.as_object().ok_or_else(refuse)? {
                 // A chart prints nothing for a value that was left empty.
-                let text = text.as_str().or(text.as_null().map(|()| "")).ok_or_else(refuse)?;
+                let text = text.as_str().or(text.as_null().map(|()| "")).ok_or_else(|| {
+                    Failure::permanent(format!("the value of `{key}` in `stringData` must be text: quote it"))
+                        .at(sinter_sdk::pointer_to("/manifest/stringData", key))
+                })?;
                 object["data"][key] = STANDARD.encode(text).into();
             }
         }

@@ -22,7 +22,8 @@ pub fn read(text: &str) -> Result<Vec<(usize, Json)>, Fault> {
     if text.len() > MAX_BYTES {
         return Err(format!("the text is larger than the limit of {} MiB", MAX_BYTES >> 20));
     }
-    let text = text.trim_start_matches('\u{feff}');
+    // Each of the files that were joined into the text may have begun with a byte-order mark.
+    let text = &*text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
     let (mut documents, mut size, mut lines_before) = (Vec::new(), Size::default(), 0);
     for part in json_stream(text).unwrap_or_else(|| vec![text]) {
         let parser = Parser::new_from_str(part);
@@ -146,9 +147,10 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Whatever comes later wins, be it a repeated key or a merge.
+    /// Whatever comes later wins, be it a repeated key or a merge. But a second `kind` would hide a whole object,
+    /// which would then be deleted.
     fn map(&mut self, depth: usize) -> Result<Json, Fault> {
-        let mut fields = Object::new();
+        let (mut fields, mut has_kind) = (Object::new(), false);
         loop {
             let event = match self.next()? {
                 Event::MappingEnd { .. } => return Ok(fields.into()),
@@ -160,6 +162,9 @@ impl<'a> Reader<'a> {
                 key @ (Json::Bool(_) | Json::Number(_)) => key.to_string(),
                 _ => return Err(self.fault("a key must be text, a number or a boolean")),
             };
+            if depth == 0 && key == "kind" && std::mem::replace(&mut has_kind, true) {
+                return Err(self.fault("the document has a second `kind`: put `---` between two objects"));
+            }
             let value = self.next().and_then(|event| self.node(event, depth + 1))?;
             let merged = match value {
                 value if !merges => {

@@ -8,6 +8,8 @@ use crate::sql::{Name, clause, literal};
 
 /// The `connection_limit` with which the server marks a database that it has begun to drop.
 const HALF_DROPPED: i32 = -2;
+/// How many databases a [`search`] logs in to.
+const MAX_SEARCHED: usize = 50;
 
 /// A database. Deleting it deletes its data. It is neither deleted nor renamed while it has sessions. Its
 /// reference is its name.
@@ -185,12 +187,29 @@ impl Planning for Database {
     }
 }
 
+#[derive(Deserialize)]
+struct Entry {
+    datname: Name,
+}
+
+/// The first database of which `holds` is true, among the newest that the admin may rename and can enter.
+pub fn search(config: &Config, holds: impl Fn(&mut Session) -> Result<bool>) -> Result<Option<Name>> {
+    let query = format!(
+        "SELECT datname FROM pg_database WHERE datallowconn AND NOT datistemplate \
+         AND datname <> current_database() AND pg_has_role(datdba, 'USAGE') ORDER BY oid DESC LIMIT {MAX_SEARCHED}"
+    );
+    for Entry { datname } in Session::open(config, None)?.rows(&query)? {
+        if let Ok(mut session) = Session::open(config, Some(&datname))
+            && holds(&mut session)?
+        {
+            return Ok(Some(datname));
+        }
+    }
+    Ok(None)
+}
+
 /// What the database with this oid is called now.
 pub fn name_of(config: &Config, oid: Option<u64>) -> Result<Option<Name>> {
-    #[derive(Deserialize)]
-    struct Entry {
-        datname: Name,
-    }
     let Some(oid) = oid else { return Ok(None) };
     let query = format!("SELECT datname FROM pg_database WHERE oid = {oid}");
     Ok(Session::open(config, None)?.row(&query)?.map(|entry: Entry| entry.datname))

@@ -218,10 +218,13 @@ pub fn update<R: Named>(object: &R, call: &Call<R>, old: Existing<R>) -> Outcome
 
 pub fn delete<R: Named>(object: &R, call: &Call<R>, state: &State<R>) -> Outcome<R> {
     let mut session = Session::open_if_exists(&call.config, object.database())?;
-    if session.is_none()
-        && let Some(renamed) = database::name_of(&call.config, home(state)?)?
-    {
-        session = Session::open_if_exists(&call.config, Some(&renamed))?;
+    if session.is_none() {
+        let Some(home) = home(state)? else {
+            return confirm_nowhere(object, &call.config, state).map(|()| Progress::Deleted);
+        };
+        if let Some(renamed) = database::name_of(&call.config, Some(home))? {
+            session = Session::open_if_exists(&call.config, Some(&renamed))?;
+        }
     }
     if let Some(mut session) = session
         && find_own(object, &mut session, state)?.is_some()
@@ -232,6 +235,18 @@ pub fn delete<R: Named>(object: &R, call: &Call<R>, state: &State<R>) -> Outcome
         R::confirm_gone(state, &call.config)?;
     }
     Ok(Progress::Deleted)
+}
+
+/// Fails if an object whose database is not known by its oid may have gone with that to another name. What is
+/// found there is not dropped, since a copy of a database has objects with the same oids.
+fn confirm_nowhere<R: Named>(object: &R, config: &Config, state: &State<R>) -> Result<()> {
+    let holds = |session: &mut Session| Ok(find_own(object, session, state)?.is_some());
+    let Some(found) = database::search(config, holds)? else { return Ok(()) };
+    Err(Failure::permanent(format!(
+        "{} seems to be in {found} now, where it is left as it is. Drop it there and run this again, or if that is \
+         a copy, drop the record with `sinter resolve --forget`",
+        title(object)
+    )))
 }
 
 pub fn read<R: Named>(config: &Config, lookup: Lookup<R>) -> Result<Option<Observed<R>>> {

@@ -100,8 +100,9 @@ impl<'a> Api<'a> {
     }
 
     /// A request that only reads, as `endpoint` describes it, to `url`.
-    pub fn ask(&self, endpoint: &Endpoint, url: &str) -> Result<Response> {
-        send(endpoint.method, url, |request| match endpoint.body {
+    pub fn ask(&self, endpoint: &Endpoint, url: &str, id: &str) -> Result<Response> {
+        let body = endpoint.body_for(id);
+        send(endpoint.method, url, |request| match &body {
             Some(body) => request.harmless().json(body),
             None => request.harmless(),
         })
@@ -150,7 +151,7 @@ impl<'a> Api<'a> {
             let object = listing::find(self, &endpoint, id)?;
             return Ok(object.map(|object| Sighting { object, is_busy: false, retry_after: None }));
         }
-        let response = self.ask(&endpoint, &self.url(&endpoint.path, id)?)?;
+        let response = self.ask(&endpoint, &self.url(&endpoint.path, id)?, id)?;
         if self.is_absent(&response) {
             return Ok(None);
         }

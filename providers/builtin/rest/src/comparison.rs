@@ -1,6 +1,6 @@
 //! Compares `body` with the object, and with what the API made of it when it was written.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use sinter_sdk::prelude::*;
 use sinter_sdk::time::Span;
@@ -32,6 +32,8 @@ pub struct Lesson {
     pub untaken: Vec<String>,
     /// Those that show what they did before, which may be how the API spells the new value too.
     pub unmoved: Vec<String>,
+    /// The lists of which it has kept only a part.
+    pub shortened: Vec<String>,
 }
 
 impl Comparison<'_> {
@@ -68,11 +70,28 @@ impl Comparison<'_> {
                 None => Some(new),
             };
             match spelling {
-                Some(spelling) => _ = lesson.spellings.0.insert(pointer, spelling),
+                Some(spelling) => {
+                    if is_shortened(written, shown) {
+                        lesson.shortened.push(pointer.clone());
+                    }
+                    lesson.spellings.0.insert(pointer, spelling);
+                }
                 None => lesson.untaken.push(pointer),
             }
         }
         lesson
+    }
+
+    /// The fields that the object lacks while it has one of nearly that name, which `body` does not set.
+    pub fn misspelt(&self) -> Vec<String> {
+        let lacking = places(self.body, self.object).into_iter().filter(|place| place.theirs.is_none());
+        let suggestion = |Place { pointer, .. }| {
+            let (parent, name) = pointer.rsplit_once('/')?;
+            let (ours, theirs) = (self.body.pointer(parent)?, self.object.pointer(parent)?.as_object()?);
+            let near = theirs.keys().find(|other| ours.get(other).is_none() && is_slip(name, other))?;
+            Some(format!("{pointer} (did you mean `{near}`?)"))
+        };
+        lacking.filter_map(suggestion).collect()
     }
 
     /// `body` with what has drifted, or `None` if the object shows none of it. What the API adds is no drift,
@@ -118,6 +137,25 @@ impl Comparison<'_> {
             _ => same(declared, actual),
         }
     }
+}
+
+/// Whether a list is shown with fewer items than it has, repeats aside.
+fn is_shortened(written: &Json, shown: &Json) -> bool {
+    let (Json::Array(written), Json::Array(shown)) = (written, shown) else { return false };
+    written.iter().map(Json::to_string).collect::<BTreeSet<_>>().len() > shown.len()
+}
+
+/// Whether one wrong, lost, added or swapped letter makes one name of the other. Short names are alike by chance.
+fn is_slip(name: &str, other: &str) -> bool {
+    let letters = |name: &str| name.to_lowercase().replace(['_', '-'], "").into_bytes();
+    let (name, other) = (letters(name), letters(other));
+    let same = name.iter().zip(&other).take_while(|(a, b)| a == b).count();
+    let (a, b) = (&name[same..], &other[same..]);
+    let is_swapped = matches!((a, b), ([p, q, x @ ..], [r, s, y @ ..]) if (p, q, x) == (s, r, y));
+    let is_near = [(0, 0), (0, 1), (1, 0), (1, 1)]
+        .iter()
+        .any(|&(x, y)| a.get(x..).is_some_and(|a| Some(a) == b.get(y..)));
+    other.len() >= 4 && (is_near || is_swapped)
 }
 
 /// Whether two texts differ only in case and in the signs at their ends, as `#F00` and `f00` do.
@@ -227,6 +265,23 @@ mod tests {
         for lesson in [update, repair] {
             assert_eq!([lesson.untaken, lesson.unmoved], [["/a"], ["/c"]]);
         }
+    }
+
+    #[test]
+    fn a_slip_in_a_name_is_told_from_a_field_that_is_never_shown() {
+        let object =
+            json!({"private": false, "full_name": "", "id": 1, "has_password": true, "a": {"port": 1}});
+        for name in ["privte", "privaet", "privats", "privates", "Private", "fullName"] {
+            assert_eq!(of(&json!({name: 1}), &object).misspelt().len(), 1, "{name}");
+        }
+        let body = json!({"password": "p", "uid": 1, "private": true, "privates": 1, "a": {"prot": 2}});
+        assert_eq!(of(&body, &object).misspelt(), ["/a/prot (did you mean `port`?)"]);
+    }
+
+    #[test]
+    fn a_list_that_has_lost_items_is_pointed_out_unless_they_were_repeats() {
+        let (body, object) = (json!({"a": ["x", "y"], "b": ["x", "x"]}), json!({"a": ["x"], "b": ["x"]}));
+        assert_eq!(learn(None, &body, &object).shortened, ["/a"]);
     }
 
     #[test]

@@ -163,7 +163,8 @@ fn send(api: &Api, call: &Call<Rest>, lookups: Option<Lookups>) -> Outcome<Rest>
     let (rest, endpoint) = (api.rest, endpoint(api)?);
     let is_repeat = call.uncertain || lookups.as_ref().is_some_and(|lookups| lookups.sent);
     let must_be_new = endpoint.method == "PUT" && !call.uncertain && !rest.always_exists();
-    let (id, body) = (rest.chosen_id().unwrap_or_default(), with_extras(rest.body.clone(), &endpoint));
+    let id = rest.chosen_id().unwrap_or_default();
+    let body = with_extras(rest.body.clone(), &endpoint, &id);
     let sent =
         api.write_if(must_be_new.then_some(("if-none-match", "*")), &endpoint, &id, Some(&body), &call.key);
     let (status, retry_after) = sent.as_ref().map_or((0, None), |it| (it.status, it.retry_after()));

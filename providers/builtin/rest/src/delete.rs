@@ -32,8 +32,8 @@ pub fn begin(api: &Api, call: &Call<Rest>, mut record: Record) -> Outcome<Rest> 
 }
 
 fn send(api: &Api, call: &Call<Rest>, endpoint: &Endpoint, mut record: Record) -> Outcome<Rest> {
-    let is_readable = api.rest.is_readable();
-    let response = api.write(endpoint, &record.id, endpoint.body, &call.key)?;
+    let (is_readable, body) = (api.rest.is_readable(), endpoint.body_for(&record.id));
+    let response = api.write(endpoint, &record.id, body.as_ref(), &call.key)?;
     if response.status >= 400 && api.is_absent(&response) {
         // An object that is too new to be found would appear after its record has gone.
         if record.memory.grace.and_then(Deadline::remaining).is_some() && !call.uncertain {
@@ -47,6 +47,12 @@ fn send(api: &Api, call: &Call<Rest>, endpoint: &Endpoint, mut record: Record) -
             true => until_gone(api, record),
             false => Err(response.failure("the object still exists: say with `delete` how it is deleted")),
         };
+    }
+    // Some APIs break on what they no longer have, and would at every repeat. After a refusal, though, "not found"
+    // may only mean that the object is hidden from this caller.
+    let can_look = is_readable && record.has_answered(api) && record.memory.grace.is_none();
+    if response.status == 500 && can_look && matches!(api.read(&record.id), Ok(None)) {
+        return Ok(Progress::Deleted);
     }
     let response = response.success()?;
     record.memory.grace = None;
@@ -62,7 +68,7 @@ fn send(api: &Api, call: &Call<Rest>, endpoint: &Endpoint, mut record: Record) -
     }
     // Some APIs accept a delete of anything. One that refuses the repeat had something to delete.
     if !record.has_answered(api) {
-        let repeat = api.write(endpoint, &record.id, endpoint.body, &format!("{}-again", call.key))?;
+        let repeat = api.write(endpoint, &record.id, body.as_ref(), &format!("{}-again", call.key))?;
         if !api.is_absent(&repeat) {
             record.confirm_gone(api)?;
         }

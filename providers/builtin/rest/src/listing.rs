@@ -61,7 +61,8 @@ pub enum Extent {
 pub fn search(api: &Api, wanted: &[(&str, &Json)]) -> Result<Matches> {
     let as_text = |value: &Json| text(value).unwrap_or_else(|| value.to_string());
     let endpoint = api.rest.listing();
-    let url = api.url(&endpoint.path, &api.rest.chosen_id().unwrap_or_default())?;
+    let id = api.rest.chosen_id().unwrap_or_default();
+    let url = api.url(&endpoint.path, &id)?;
     let url = wanted.iter().fold(url, |url, (name, value)| with_parameter(&url, name, &as_text(value)));
     // An API may ignore the query, so its answer is filtered again.
     let matches = |object: &Json| {
@@ -70,7 +71,7 @@ pub fn search(api: &Api, wanted: &[(&str, &Json)]) -> Result<Matches> {
             same(found, value) || text(found).is_some_and(|found| Some(found) == text(value))
         })
     };
-    collect(api, &endpoint, url, matches)
+    collect(api, &endpoint, url, &id, matches)
 }
 
 /// The object with this id, or `None` if the list certainly lacks it. Some APIs list a name in another case
@@ -78,7 +79,7 @@ pub fn search(api: &Api, wanted: &[(&str, &Json)]) -> Result<Matches> {
 pub fn find(api: &Api, endpoint: &Endpoint, id: &str) -> Result<Option<Json>> {
     let id_of = |object: &Json| api.id_of(object).or_else(|| text(object));
     let is_alike = |object: &Json| id_of(object).is_some_and(|it| it.eq_ignore_ascii_case(id));
-    let Matches { objects, extent } = collect(api, endpoint, api.url(&endpoint.path, id)?, is_alike)?;
+    let Matches { objects, extent } = collect(api, endpoint, api.url(&endpoint.path, id)?, id, is_alike)?;
     if objects.is_empty() && extent == Extent::Part {
         return Err(Failure::permanent(unfollowed(&endpoint.path)));
     }
@@ -98,13 +99,14 @@ fn collect(
     api: &Api,
     endpoint: &Endpoint,
     mut url: String,
+    id: &str,
     matches: impl Fn(&Json) -> bool,
 ) -> Result<Matches> {
     let is_deleted = |object: &Json| api.rest.absent_when.as_ref().is_some_and(|it| it.holds_of_item(object));
     // Pages may overlap, and an API that does not know `page` gives the first one again.
     let (mut objects, mut seen) = (Vec::new(), BTreeSet::new());
     for number in 0..MAX_PAGES {
-        let response = api.ask(endpoint, &url)?;
+        let response = api.ask(endpoint, &url, id)?;
         if api.is_absent(&response) {
             return Ok(Matches { objects, extent: if number == 0 { Extent::Missing } else { Extent::Part } });
         }

@@ -145,7 +145,7 @@ struct Route {
     method: Option<String>,
     /// Below `base_url`. `{id}` stands for the object's id.
     path: Option<String>,
-    /// Fields that only this request sends.
+    /// Fields that only this request sends. A value that is just `{id}` stands for the object's id.
     body: Option<Json>,
 }
 
@@ -175,6 +175,27 @@ pub struct Endpoint<'a> {
     /// With `{id}` for the id.
     pub path: String,
     pub body: Option<&'a Json>,
+}
+
+impl Endpoint<'_> {
+    /// The fields that only this request sends, about the object with this id.
+    pub fn body_for(&self, id: &str) -> Option<Json> {
+        self.body.map(|body| with_id(body, id))
+    }
+
+    /// Whether the request says which object it is about.
+    fn names_id(&self) -> bool {
+        self.path.contains("{id}") || self.body_for("").as_ref() != self.body
+    }
+}
+
+fn with_id(value: &Json, id: &str) -> Json {
+    match value {
+        Json::String(text) if text == "{id}" => id.into(),
+        Json::Array(items) => items.iter().map(|item| with_id(item, id)).collect(),
+        Json::Object(fields) => fields.iter().map(|(name, field)| (name, with_id(field, id))).collect(),
+        _ => value.clone(),
+    }
 }
 
 impl Route {
@@ -310,7 +331,7 @@ impl Rest {
         let Some(create) = self.creating() else {
             return fault("with `create: false`, the object is set by an update", "/update");
         };
-        if create.path.contains("{id}") && self.chosen_id().is_none() {
+        if create.names_id() && self.chosen_id().is_none() {
             let message = format!("{} needs an id: give `id`, or put it in `body`", create.method);
             return fault(&message, if self.create.is_some() { "/create" } else { "/create_method" });
         }
@@ -318,17 +339,22 @@ impl Rest {
             return fault("an object with `read: false` cannot be waited for", "/ready_when");
         }
         // Without the id, a request meant for one object would go to all that the collection holds.
-        let paths = [
-            ("/object_path", Some(self.own_path())),
-            ("/read/path", self.reading().filter(|_| !self.is_read_from_list()).map(|it| it.path)),
-            ("/update/path", self.updating().map(|it| it.path)),
-            ("/delete/path", self.deleting().map(|it| it.path)),
+        if self.chosen_id().is_some() {
+            return Ok(());
+        }
+        if !self.own_path().contains("{id}") {
+            return fault("the API chooses the id, so this path needs `{id}`", "/object_path");
+        }
+        let requests = [
+            ("/read/path", self.reading().filter(|_| !self.is_read_from_list())),
+            ("/update/path", self.updating()),
+            ("/delete/path", self.deleting()),
         ];
-        match paths.iter().find(|(_, path)| path.as_ref().is_some_and(|path| !path.contains("{id}"))) {
-            Some((property, _)) if self.chosen_id().is_none() => {
-                fault("the API chooses the id, so this path needs `{id}`", property)
+        match requests.iter().find(|(_, request)| request.as_ref().is_some_and(|it| !it.names_id())) {
+            Some((property, _)) => {
+                fault("the API chooses the id, so this path needs `{id}`, or the `body` beside it", property)
             }
-            _ => Ok(()),
+            None => Ok(()),
         }
     }
 }

@@ -178,8 +178,11 @@ impl Record {
         warn("`secret_fields` names what the API has not given", &lacking.cloned().collect::<Vec<_>>());
         if self.memory.is_written {
             let is_secret = |place: &str| api.marks.has_secret(&format!("/body{place}"));
-            let Lesson { spellings, untaken, unmoved } =
-                comparison(api, object).learn(before, self.memory.spellings.clone(), is_secret);
+            let comparison = comparison(api, object);
+            let Lesson { spellings, untaken, unmoved, shortened } =
+                comparison.learn(before, self.memory.spellings.clone(), is_secret);
+            warn("the API does not show a field that was written", &comparison.misspelt());
+            warn("the API shows fewer items than were written", &shortened);
             warn("the API does not show what was written, which counts as drift", &untaken);
             warn("the API shows what it did before, so it may have ignored the new value", &unmoved);
             (self.memory.spellings, self.memory.is_written) = (spellings, false);

@@ -27,7 +27,8 @@ pub fn begin(api: &Api, call: &Call<Rest>, old: Existing<Rest>) -> Outcome<Rest>
         "PATCH" => merge_patch(&before.body, &api.rest.body),
         _ => api.rest.body.clone(),
     };
-    let response = api.write(&endpoint, &record.id, Some(&with_extras(body, &endpoint)), &call.key)?;
+    let response =
+        api.write(&endpoint, &record.id, Some(&with_extras(body, &endpoint, &record.id)), &call.key)?;
     // That may be about the route, or about something that the body names. Only a read tells.
     if response.status >= 400 && api.is_absent(&response) && api.rest.is_readable() {
         return match api.read(&record.id)? {
@@ -71,8 +72,8 @@ fn check_new_address(api: &Api, former: &Api, record: &Record) -> Result<()> {
 }
 
 /// `body`, with the fields that only this request sends.
-pub fn with_extras(mut body: Json, endpoint: &Endpoint) -> Json {
-    endpoint.body.into_iter().for_each(|extras| overlay(&mut body, extras));
+pub fn with_extras(mut body: Json, endpoint: &Endpoint, id: &str) -> Json {
+    endpoint.body_for(id).iter().for_each(|extras| overlay(&mut body, extras));
     body
 }
 

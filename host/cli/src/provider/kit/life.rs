@@ -50,6 +50,7 @@ impl<'a> Life<'a> {
             timeout,
             unique_name: fresh_name(),
             lossy: false,
+            has_written: false,
             tested: BTreeSet::from([Rule::Schemas]),
             warnings: Vec::new(),
             objects: Vec::new(),

@@ -29,6 +29,8 @@ pub struct Driver<'a> {
     pub unique_name: Arc<str>,
     /// Each call is made twice, as if its first answer had been lost.
     pub lossy: bool,
+    /// The last call sent an HTTP request that does more than read.
+    pub has_written: bool,
     pub tested: BTreeSet<Rule>,
     pub warnings: Vec<Warning>,
     /// Every object that an answer has named and no delete has removed.
@@ -86,7 +88,11 @@ impl Driver<'_> {
         loop {
             let method = method(uncertain);
             let repeatable = self.info.repeatable_create || !matches!(method, Method::Create { .. });
-            match self.sandbox.call(self.addressed(method)).await.answer {
+            let reply = self.sandbox.call(self.addressed(method)).await;
+            self.has_written = reply.audit.iter().any(|access| {
+                access.target.split_once(" http").is_some_and(|(method, _)| !matches!(method, "GET" | "HEAD"))
+            });
+            match reply.answer {
                 Answer::NotRun(reason) => return Err(Stop::Unusable(reason)),
                 Answer::Lost(reason) => return rule.broken(reason),
                 Answer::Failure(Failure { kind, retry_after, .. })
@@ -138,7 +144,8 @@ impl Driver<'_> {
             _ => Method::Create { attempt: attempt(uncertain), properties: properties.clone() },
         };
         let rule = self.blame(work);
-        let mut answer = self.step(work, self.repetition(work), start).await?;
+        let mut may_doubt = self.repetition(work) == Some(Rule::RepeatCreate);
+        let mut answer = self.step(work, self.repetition(work), &mut may_doubt, start).await?;
         let mut latest = old.as_ref().map(|old| old.state.clone());
         loop {
             let (state, checkpoint, child) = match answer {
@@ -178,15 +185,17 @@ impl Driver<'_> {
                 attempt: attempt(uncertain),
                 check: Box::new(check.clone()),
             };
-            answer = self.step(work, Some(Rule::RepeatCheck), method).await?;
+            answer = self.step(work, Some(Rule::RepeatCheck), &mut may_doubt, method).await?;
         }
     }
 
-    /// One call, and in a lossy life its repetition, which is held to `repeat`.
+    /// One call, and in a lossy life its repetition, which is held to `repeat`. `may_doubt` holds until a
+    /// create has written something or given a state.
     async fn step(
         &mut self,
         work: &Work<'_>,
         repeat: Option<Rule>,
+        may_doubt: &mut bool,
         method: impl Fn(bool) -> Method,
     ) -> Result<Answer, Stop> {
         let first = self.call(work.rule, &method).await?;
@@ -194,9 +203,13 @@ impl Driver<'_> {
         let Some(rule) = repeat.filter(|_| self.lossy && matches!(first, Answer::Progress(_))) else {
             return Ok(first);
         };
-        if rule == Rule::RepeatCreate {
+        // A call that only records what it saw has nothing to wait for, and leaves nothing to be in doubt about.
+        let only_looked = !self.has_written
+            && matches!(first, Answer::Progress(Progress::Pending { retry_after: Some(Duration::ZERO), .. }));
+        if *may_doubt && !only_looked {
             self.refuse_repeat(work, method(true)).await;
         }
+        *may_doubt &= only_looked && state_of(&first).is_none();
         let second = self.call(rule, |_| method(true)).await?;
         self.note(work, &second);
         match (&second, state_of(&first).zip(state_of(&second))) {

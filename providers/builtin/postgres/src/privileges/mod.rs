@@ -12,6 +12,7 @@ mod words;
 
 use std::time::Duration;
 
+use sinter_sdk::log;
 use sinter_sdk::prelude::*;
 
 pub use self::defaults::DefaultPrivileges;
@@ -209,8 +210,19 @@ impl Declaration {
     }
 
     fn delete(mut self, config: &Config, record: &Record) -> Result<()> {
-        if !self.withdraw(config, record)?
-            && let Some(name) = database::name_of(config, record.database)?
+        if self.withdraw(config, record)? {
+            return Ok(());
+        }
+        if record.database.is_none()
+            && Session::open_if_exists(config, Some(&self.target.database))?.is_none()
+        {
+            // The same privileges in another database may well be somebody else's.
+            log::warn(format!(
+                "nothing was revoked, since there is no database {}. If it was renamed, {} still has its privileges \
+                 there",
+                self.target.database, self.role
+            ));
+        } else if let Some(name) = database::name_of(config, record.database)?
             && name != self.target.database
         {
             self.target.database = name;
