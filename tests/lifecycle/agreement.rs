@@ -16,7 +16,9 @@ fn operations(world: &World) -> Vec<String> {
     let events = world.project.events("web");
     let latest = &events.last().unwrap()["traversal"];
     let begun = events.iter().filter(|it| it["traversal"] == *latest && it["status"] == "started");
-    begun.filter_map(|it| Some(format!("{} {}", it["operation"].as_str()?, it["resource"].as_str()?))).collect()
+    begun
+        .filter_map(|it| Some(format!("{} {}", it["operation"].as_str()?, it["resource"].as_str()?)))
+        .collect()
 }
 
 fn fixed(value: Value) -> Value {
@@ -32,7 +34,11 @@ fn retain_child_with(world: &World, member: Value) {
 fn previews_and_deletes_only_the_record(world: &World) {
     let server = world.project.serve("");
     let preview: Value = server.post("/v1/stacks/web/preview/delete").send().unwrap().json().unwrap();
-    assert_eq!((&preview["changes"], &preview["nested_changes"]), (&json!({"tenant": "deleted"}), &Value::Null), "{preview}");
+    assert_eq!(
+        (&preview["changes"], &preview["nested_changes"]),
+        (&json!({"tenant": "deleted"}), &Value::Null),
+        "{preview}"
+    );
     drop(server);
     world.project.delete("web");
     assert_eq!(world.rest.names("/things"), ["db"]);
@@ -52,7 +58,8 @@ fn a_dependent_that_is_replaced_with_what_goes_first_is_shown_to_go_first() {
 #[test]
 fn what_is_half_deleted_and_wanted_again_is_shown_to_go_first() {
     let world = World::new();
-    let stubborn = json!({"a": {"type": "test::Resource", "properties": {"delay": "10ms", "fail_on": "delete"}}});
+    let stubborn =
+        json!({"a": {"type": "test::Resource", "properties": {"delay": "10ms", "fail_on": "delete"}}});
     world.resources(stubborn.clone()).up();
     world.resources(json!({})).run("up web -t stack.json").exits(1);
     let step = planned(world.resources(stubborn), "a");
@@ -113,9 +120,11 @@ fn the_preview_tells_of_an_undecided_create_and_of_a_parked_update() {
 fn a_program_gets_the_checks_that_a_template_gets() {
     let world = World::new();
     let server = world.project.serve("");
-    let post = |path: &str, body: Value| server.post(path).json(&body).send().unwrap().json::<Value>().unwrap();
+    let post =
+        |path: &str, body: Value| server.post(path).json(&body).send().unwrap().json::<Value>().unwrap();
     let run = format!("/v1/runs/{}", post("/v1/stacks/web/runs", json!({}))["id"].as_str().unwrap());
-    let register = |name: &str, resource: Value| post(&format!("{run}/resources"), with(resource, "name", name));
+    let register =
+        |name: &str, resource: Value| post(&format!("{run}/resources"), with(resource, "name", name));
     register("a", fixed(1.into()));
 
     let misspelt = register("b", with(named("b"), "ignore_changes", ["bdoy"]));

@@ -12,7 +12,10 @@ fn an_import_a_look_up_a_forgetting_and_a_retention_say_what_they_are() {
     world.resources(json!({"db": named("db"), "network": external, "app": named("app")}));
 
     let imported = world.project.json(&format!("import web db {db} -t stack.json"));
-    assert_eq!((&imported["changes"], &imported["details"]), (&json!({"db": "created"}), &json!({"db": "imported"})));
+    assert_eq!(
+        (&imported["changes"], &imported["details"]),
+        (&json!({"db": "created"}), &json!({"db": "imported"}))
+    );
     let preview = world.project.json("preview web -t stack.json");
     let mut planned = preview["resources"].as_array().unwrap().iter();
     assert_eq!(planned.find(|it| it["name"] == "network").unwrap()["detail"], "looked-up");
@@ -29,7 +32,11 @@ fn the_update_that_only_leads_into_a_child_stack_is_marked_as_a_visit() {
     assert_eq!(world.up()["tenant"], "kept");
     let events = world.project.events("web");
     let visits = |verb: &str| -> Vec<_> {
-        events.iter().filter(|it| it["resource"] == "tenant" && it["operation"] == verb).map(|it| it["visit"] == true).collect()
+        events
+            .iter()
+            .filter(|it| it["resource"] == "tenant" && it["operation"] == verb)
+            .map(|it| it["visit"] == true)
+            .collect()
     };
     assert_eq!((visits("create"), visits("update")), (vec![false, false], vec![true, true]));
 }

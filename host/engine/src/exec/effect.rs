@@ -27,6 +27,7 @@ pub enum Input {
 }
 
 /// To be dispatched once the commit that came with it is durable.
+#[expect(clippy::large_enum_variant, reason = "nearly every effect is a call")]
 pub enum Effect {
     Expand(Box<Expansion>),
     Call(CallId, Call),

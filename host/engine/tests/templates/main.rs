@@ -3,6 +3,6 @@
 mod cloud;
 mod gates;
 mod look_ups;
-mod renames;
 mod moves;
+mod renames;
 mod rig;

@@ -46,7 +46,7 @@ impl Service {
     ) -> Result<Report, Problem> {
         let options = options(false, query.parallel, query.timeout.as_deref(), None)?;
         let terms = self.terms(stack, conditions, ("delete", &query)).await?;
-        let warnings = self.readers_of(stack).await?;
+        let warnings = self.readers_of(stack).await;
         let receipt = match self.submit(stack, Command::Delete { options }, terms).await {
             Err(missing) if missing.kind == ProblemKind::NotFound => {
                 Receipt { request: Default::default(), idle: true }

@@ -87,7 +87,7 @@ pub(super) fn is_out_of_reach(version: &Version, catalog: &dyn Catalog, visible:
 
 impl Service {
     /// A warning, if other stacks look up the outputs of this one.
-    pub(super) async fn readers_of(&self, stack: &StackName) -> Result<Vec<Fault>, Problem> {
+    pub(super) async fn readers_of(&self, stack: &StackName) -> Vec<Fault> {
         let (stack, visible) = (stack.clone(), self.visible.clone());
         let find = move |store: &Store| {
             let (mut named, mut others) = (Vec::new(), false);
@@ -107,6 +107,9 @@ impl Service {
             };
             Ok((!named.is_empty()).then(warning).into_iter().collect())
         };
-        self.runtime.read(find).await
+        // Another stack's damaged row must not keep this one from being deleted.
+        self.runtime.read(find).await.unwrap_or_else(|why: Problem| {
+            vec![Diagnostic::new(format!("cannot tell whether other stacks read its outputs: {why}")).into()]
+        })
     }
 }

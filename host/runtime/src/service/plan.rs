@@ -38,7 +38,7 @@ impl Service {
     pub async fn preview_delete(&self, stack: &StackName) -> Result<Preview, Problem> {
         let plan = planning::delete(self.tree(stack).await?, self.advisor()).await?;
         let preview = present(stack, &Planned { plan, warnings: Vec::new() }, Secrecy::Masked);
-        Ok(Preview { warnings: self.readers_of(stack).await?, ..preview })
+        Ok(Preview { warnings: self.readers_of(stack).await, ..preview })
     }
 
     pub(super) fn advisor(&self) -> Advisor {

@@ -34,8 +34,10 @@ pub(crate) fn member_name(resource: &str, key: &str) -> Arc<str> {
     format!("{resource}/{key}").into()
 }
 
+type Entries = Vec<(Arc<str>, Value)>;
+
 /// The keys and values that a `for_each` gives. `None` if the keys are not known.
-pub(crate) fn entries(value: &Value) -> Result<Option<Vec<(Arc<str>, Value)>>, Diagnostic> {
+pub(crate) fn entries(value: &Value) -> Result<Option<Entries>, Diagnostic> {
     let secret = || Diagnostic::new("`for_each` has a secret key, which would be shown in the member's name");
     let entries: Vec<_> = match value {
         Value::Unknown => return Ok(None),

@@ -26,6 +26,9 @@ pub(crate) use condition::decide_conditions;
 pub(crate) use loops::Binding;
 pub(crate) use reference::ID;
 
+/// A local's value, and whether it has read a secret and an unknown.
+type EvaluatedLocal = (Result<Value, Diagnostic>, bool, bool);
+
 /// Evaluates the expressions of one resource, output or condition, within one budget.
 pub(crate) struct Evaluator<'a> {
     blueprint: &'a Blueprint,
@@ -34,8 +37,8 @@ pub(crate) struct Evaluator<'a> {
     budget: Rc<Budget>,
     /// Innermost last.
     variables: RefCell<Vec<(Arc<str>, Binding)>>,
-    /// The locals that expansion has not evaluated, and whether each has read a secret and an unknown.
-    locals: RefCell<HashMap<usize, (Result<Value, Diagnostic>, bool, bool)>>,
+    /// The locals that expansion has not evaluated.
+    locals: RefCell<HashMap<usize, EvaluatedLocal>>,
     /// The named conditions that were asked for before they were decided.
     undecided: RefCell<Vec<usize>>,
 }
