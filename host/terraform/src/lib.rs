@@ -1,0 +1,1 @@
+//! Runs Terraform's providers, unchanged.

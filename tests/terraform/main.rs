@@ -1,0 +1,1 @@
+//! Terraform's real providers, through the real binary.
