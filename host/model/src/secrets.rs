@@ -95,6 +95,11 @@ impl Secrets {
         }
     }
 
+    /// For another process, which takes them in through [`Secrets::add_ingredients`].
+    pub fn texts(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.texts.iter()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.texts.is_empty()
     }

@@ -14,6 +14,7 @@ mod guest;
 mod logs;
 mod machine;
 mod manifest;
+pub mod native;
 mod provider;
 pub mod registry;
 mod sandbox;

@@ -1,1 +1,3 @@
 //! Runs Terraform's providers, unchanged.
+
+pub mod process;

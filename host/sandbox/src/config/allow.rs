@@ -16,6 +16,8 @@ pub struct Allow {
     pub tcp: Vec<TcpGrant>,
     pub dirs: Vec<DirGrant>,
     pub child_stacks: Option<BTreeMap<Arc<str>, Arc<str>>>,
+    /// A provider that is a program runs with all that the account can do.
+    pub unconfined: bool,
 }
 
 pub struct TcpGrant {
@@ -32,7 +34,7 @@ pub struct DirGrant {
 
 impl Allow {
     pub(super) fn read(reader: &mut Reader, item: &Item, providers: &[&str]) -> Option<Self> {
-        let record = reader.record(item, &["http", "tcp", "dirs", "child_stacks"])?;
+        let record = reader.record(item, &["http", "tcp", "dirs", "child_stacks", "unconfined"])?;
         let mut guest_paths = Vec::new();
         Some(Self {
             http: reader.list(record.get("http"), HttpGrant::read).unwrap_or_default(),
@@ -43,6 +45,7 @@ impl Allow {
                 .list(record.get("dirs"), |reader, item| read_dir(reader, item, &mut guest_paths))
                 .unwrap_or_default(),
             child_stacks: record.get("child_stacks").map(|item| read_child_stacks(reader, item, providers)),
+            unconfined: record.get("unconfined").and_then(|item| reader.boolean(item)).unwrap_or(false),
         })
     }
 
@@ -57,7 +60,8 @@ impl Allow {
             ("dirs", format!("{} ({})", grant.host.display(), if grant.write { "write" } else { "read" }))
         });
         let children = self.child_stacks.iter().flatten().map(|(_, ours)| ("child_stacks", ours.to_string()));
-        http.chain(tcp).chain(dirs).chain(children).collect()
+        let unconfined = self.unconfined.then(|| ("unconfined", "all that the account can".into()));
+        http.chain(tcp).chain(dirs).chain(children).chain(unconfined).collect()
     }
 }
 

@@ -41,6 +41,8 @@ pub struct Config {
     pub(crate) providers: BTreeMap<Arc<str>, Arc<Table>>,
     /// The folder of the file, which holds `sinter.lock`.
     pub(crate) folder: Option<PathBuf>,
+    /// The file's name and text, from which another process can read the same.
+    pub(crate) file: Option<(Arc<str>, Arc<str>)>,
     fingerprint: String,
 }
 
@@ -166,7 +168,8 @@ impl Config {
         let meaning = format!("{}{:?}", providers.map(reader::canonical).unwrap_or_default(), reader.paths());
         let meaning = if entries.is_empty() { "" } else { &meaning };
         reader.finish()?;
-        Ok(Self::assemble(tables, Some(folder.clone()), meaning))
+        let config = Self::assemble(tables, Some(folder.clone()), meaning);
+        Ok(Self { file: Some((file.name.clone(), file.text.clone())), ..config })
     }
 
     /// One provider with no settings, grants or pin, beside the built-in ones that need no table.
@@ -186,7 +189,7 @@ impl Config {
         let implicit = builtin::IMPLICIT.map(|name| Table::ungranted(name, Source::Builtin(name.into())));
         let tables = implicit.into_iter().chain(written);
         let providers = tables.map(|table| (table.name.clone(), Arc::new(table))).collect();
-        Self { providers, folder, fingerprint: hex::encode(hasher.finalize()) }
+        Self { providers, folder, file: None, fingerprint: hex::encode(hasher.finalize()) }
     }
 
     /// Equal for two configs that mean the same, whatever their comments and layout. It changes

@@ -62,11 +62,7 @@ impl Settings {
 
     /// The settings with the credentials' present values, which are added to `secrets`.
     pub fn resolve(&self, schema: &Schema, secrets: &mut Secrets) -> Result<Value, String> {
-        let mut settings = self.root.value(&mut |credential| {
-            let secret = credential.look_up()?;
-            secrets.extend(&Value::from(secret.as_str()).into_secret());
-            Ok(Value::from(format!("{}{secret}", credential.prefix).as_str()).into_secret())
-        })?;
+        let mut settings = self.unchecked(secrets)?;
         // An earlier build, finishing what it began, does not get the keys that came with a later one.
         if let (Value::Map(entries), Some(known)) = (&mut settings, schema.closed_keys()) {
             Arc::make_mut(entries).retain(|key, _| known.contains(&&**key));
@@ -75,7 +71,17 @@ impl Settings {
         schema.check(settings, true).map_err(|errors| self.explain(&errors))
     }
 
-    fn explain(&self, errors: &[PropertyError]) -> String {
+    /// As [`Settings::resolve`], for a provider that checks its settings itself.
+    pub fn unchecked(&self, secrets: &mut Secrets) -> Result<Value, String> {
+        self.root.value(&mut |credential| {
+            let secret = credential.look_up()?;
+            secrets.extend(&Value::from(secret.as_str()).into_secret());
+            Ok(Value::from(format!("{}{secret}", credential.prefix).as_str()).into_secret())
+        })
+    }
+
+    /// The errors, each with its place in the file.
+    pub fn explain(&self, errors: &[PropertyError]) -> String {
         let lines = errors.iter().map(|error| {
             let message = format!("in `config`: {}", error.message);
             let place =

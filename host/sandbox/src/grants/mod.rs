@@ -6,7 +6,7 @@
 mod auth;
 mod client;
 pub mod dirs;
-mod exchange;
+pub mod exchange;
 pub mod http;
 mod kubeconfig;
 mod policy;
@@ -16,13 +16,13 @@ mod route;
 mod scrub;
 pub mod tcp;
 
-pub use route::Clients;
+pub use route::{Clients, is_link_local};
 
 /// The version at which wasmtime-wasi defines its interfaces. The gates replace some of their functions.
 const WASI_VERSION: &str = "0.2.12";
 
 /// How much of its provider's grants a call has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Reach {
     /// `describe` and `upgrade`.
     Nothing,

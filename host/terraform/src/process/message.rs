@@ -1,0 +1,126 @@
+//! What a host and a warden say to each other. A frame is a head in JSON, and a payload.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use bytes::{BufMut, Bytes};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use sinter_sandbox::Access;
+use sinter_sandbox::native::{PortableTable, Reach};
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+use super::Ticket;
+
+/// How many denials a failure's message repeats. The audit has them all.
+const DENIALS_SHOWN: usize = 3;
+
+/// The first thing that a warden is told. It answers with a `Result<u8, String>`: the protocol, or why not.
+#[derive(Serialize, Deserialize)]
+pub struct Setup {
+    pub table: PortableTable,
+    pub binary: PathBuf,
+    pub reach: Reach,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Order {
+    /// The payload is the request. With a journal's folder and a ticket, the call is durable.
+    Call {
+        id: u64,
+        method: String,
+        secrets: Vec<Arc<str>>,
+        durable: Option<(PathBuf, Ticket)>,
+    },
+    Cancel {
+        id: u64,
+    },
+}
+
+/// The one answer to the call with this id.
+#[derive(Serialize, Deserialize)]
+pub enum Report {
+    Ended(u64, Ending),
+    Begun(u64, Result<super::Begun, String>),
+}
+
+/// All that came of a call. Its texts are free of the secrets that the calls were given.
+#[derive(Clone, Debug)]
+pub struct Called {
+    pub answer: Result<Bytes, Fault>,
+    /// What the process reached and was denied during the call, whichever of its calls that was for.
+    pub audit: Vec<Access>,
+    /// Why the last request that failed in that time had no response.
+    pub remark: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum Fault {
+    /// The provider never saw the call.
+    #[error("{0}")]
+    NotSent(String),
+    /// The provider answered with one of gRPC's errors. The code 12 says that it has no such method.
+    #[error("{message}")]
+    Status { code: u32, message: String },
+    /// The call may have taken effect.
+    #[error("{0}")]
+    Lost(String),
+}
+
+/// A [`Called`] without its answer, which is the payload.
+#[derive(Serialize, Deserialize)]
+pub struct Ending {
+    fault: Option<Fault>,
+    audit: Vec<Access>,
+    remark: Option<String>,
+}
+
+impl Called {
+    pub fn was_denied(&self) -> bool {
+        self.audit.iter().any(|access| access.denial.is_some())
+    }
+
+    /// A failure's message, followed by what the host knows of its cause.
+    pub fn explain(&self, message: &str) -> String {
+        let mut denials: Vec<_> = self.audit.iter().filter(|access| access.denial.is_some()).collect();
+        denials.dedup_by_key(|access| &access.denial);
+        let denials = denials.into_iter().take(DENIALS_SHOWN).map(Access::to_string);
+        denials.chain(self.remark.clone()).fold(message.into(), |text, cause| format!("{text} ({cause})"))
+    }
+
+    pub(super) fn split(self) -> (Ending, Bytes) {
+        let fault = self.answer.as_ref().err().cloned();
+        (Ending { fault, audit: self.audit, remark: self.remark }, self.answer.unwrap_or_default())
+    }
+
+    pub(super) fn join(Ending { fault, audit, remark }: Ending, payload: Bytes) -> Self {
+        Self { answer: fault.map_or(Ok(payload), Err), audit, remark }
+    }
+}
+
+impl From<Fault> for Called {
+    fn from(fault: Fault) -> Self {
+        Self { answer: Err(fault), audit: Vec::new(), remark: None }
+    }
+}
+
+pub fn frame(head: &impl Serialize, payload: &[u8]) -> io::Result<Vec<u8>> {
+    let head = serde_json::to_vec(head)?;
+    let mut frame = Vec::with_capacity(8 + head.len() + payload.len());
+    for part in [&head[..], payload] {
+        frame.put_u32(part.len().try_into().map_err(|_| io::Error::other("it is larger than 4GiB"))?);
+        frame.put_slice(part);
+    }
+    Ok(frame)
+}
+
+pub async fn read<T: DeserializeOwned>(from: &mut (impl AsyncRead + Unpin)) -> io::Result<(T, Bytes)> {
+    let mut parts = [Vec::new(), Vec::new()];
+    for part in &mut parts {
+        part.resize(from.read_u32().await? as usize, 0);
+        from.read_exact(part).await?;
+    }
+    let [head, payload] = parts;
+    Ok((serde_json::from_slice(&head)?, payload.into()))
+}
