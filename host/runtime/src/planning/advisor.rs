@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures::future::LocalBoxFuture;
 use indexmap::IndexMap;
-use sinter_engine::plan::{self, Advice};
+use sinter_engine::plan;
 use sinter_model::catalog::Catalog;
 use sinter_model::provider::{Answer, Call, Method};
 use sinter_model::{Answered, Diagnostic, DiagnosticKind, limits};
@@ -84,7 +84,7 @@ impl plan::Advisor for Advisor {
         Box::pin(async move { self.runtime.providers().load(&provider).await })
     }
 
-    fn ask(&self, call: Call) -> LocalBoxFuture<'_, Advice> {
+    fn ask(&self, call: Call) -> LocalBoxFuture<'_, Answer> {
         let (stack, name) = (call.stack.clone(), call.resource_name.clone());
         // A task, so that calls run on all cores while the planner's thread goes on. It ends with the plan.
         let asking = AbortOnDropHandle::new(tokio::spawn(self.clone().answer(call)));
@@ -92,7 +92,7 @@ impl plan::Advisor for Advisor {
             let lost = |_| Answer::Lost("a fault in sinter itself".into()).into();
             let Answered { answer, warnings, .. } = asking.await.unwrap_or_else(lost);
             warnings.into_iter().for_each(|text| self.hear(&stack, &name, text));
-            Advice { answer, warnings: Vec::new() }
+            answer
         })
     }
 }
