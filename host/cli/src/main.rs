@@ -26,6 +26,9 @@ use crate::error::{Error, Exit};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    if let Some(status) = sinter_terraform::process::run_helper() {
+        return status;
+    }
     let Cli { command, global } = match parse() {
         Ok(cli) => cli,
         Err(usage) => return explain(&usage).into(),

@@ -78,7 +78,7 @@ impl Audit {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn record(&self, mut access: Access) {
+    pub fn record(&self, mut access: Access) {
         let mut entries = self.entries();
         let alike = entries.iter().filter(|entry| entry.denial.is_some() == access.denial.is_some()).count();
         if access.target.len() > MAX_TARGET

@@ -8,10 +8,14 @@ use url::Url;
 
 use super::credential::variable_name;
 use super::reader::{Item, Reader, Record};
-use super::{Auth, Credential, Network, Origin};
+use super::{Auth, Credential, Network, Origin, Scheme};
 
 /// Where a provider sends what is meant for a kubeconfig's server, as a pod would.
 const CLUSTER_ORIGIN: &str = "https://kubernetes.default.svc";
+
+/// The actions that only read, by the rules that AWS has for their names.
+pub const AWS_READS: [&str; 9] =
+    ["BatchGet*", "Describe*", "Get*", "List*", "Lookup*", "Query", "Scan", "Search*", "Validate*"];
 
 const HTTP_KEYS: [&str; 13] = [
     "origin",
@@ -120,7 +124,7 @@ impl HttpGrant {
                 }
             }
         }
-        Some(Self {
+        let grant = Self {
             methods: methods(reader, record.get("methods")),
             read_methods: methods(reader, record.get("read_methods")).unwrap_or_default(),
             reads: reader.list(record.get("reads"), read_rule).unwrap_or_default(),
@@ -142,7 +146,25 @@ impl HttpGrant {
                 reader.line(item.span().start)
             ),
             origin: origin?,
-        })
+        };
+        Some(grant.with_aws_reads())
+    }
+
+    pub fn signs_for_aws(&self) -> bool {
+        self.auth.as_ref().is_some_and(|auth| matches!(auth.scheme, Scheme::Aws(_)))
+    }
+
+    /// Most of AWS's APIs send everything by POST, and name the action in one of two places.
+    fn with_aws_reads(mut self) -> Self {
+        let places = [(Part::Form, "Action", ""), (Part::Header, "x-amz-target", "*.")];
+        let rules = places.map(|(part, name, service)| {
+            let values = AWS_READS.iter().map(|action| format!("{service}{action}")).collect();
+            ReadRule { part, name: name.into(), values, methods: vec![Method::POST] }
+        });
+        if self.signs_for_aws() {
+            self.reads.extend(rules);
+        }
+        self
     }
 
     pub(super) fn summary(&self) -> String {

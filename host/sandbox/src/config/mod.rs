@@ -27,7 +27,7 @@ use crate::text::suggestion;
 pub use allow::{Allow, DirGrant};
 pub use auth::{Auth, Aws, Login, OAuth2, Placement, Scheme};
 pub use credential::{Credential, read_bounded};
-pub use http::{HttpGrant, Kubeconfig, KubeconfigFiles, Part, ReadRule};
+pub use http::{AWS_READS, HttpGrant, Kubeconfig, KubeconfigFiles, Part, ReadRule};
 pub use limits::Limits;
 pub use origin::{Network, Origin, web_url};
 pub use settings::Settings;
@@ -67,6 +67,13 @@ pub enum Source {
     },
     /// `HOST/NAME:TAG`.
     Oci(String),
+    Terraform(TerraformSource),
+}
+
+/// What follows `terraform:`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum TerraformSource {
+    File { written: String, path: PathBuf },
 }
 
 impl Source {
@@ -80,6 +87,13 @@ impl Source {
                     suggestion(name, builtin::ALL.iter().map(|builtin| builtin.name))
                 )),
             };
+        }
+        if let Some(written) = text.strip_prefix("terraform:") {
+            if !written.starts_with(['.', '/']) {
+                return Err(format!("`{text}` is not a source; expected a path, as in `terraform:./provider`"));
+            }
+            let path = folder.join(written).components().collect();
+            return Ok(Self::Terraform(TerraformSource::File { written: written.into(), path }));
         }
         if let Some(reference) = text.strip_prefix("oci://") {
             return crate::registry::parse_reference(reference).map(|_| Self::Oci(reference.into()));
@@ -99,6 +113,7 @@ impl fmt::Display for Source {
             Self::Builtin(name) => write!(formatter, "builtin:{name}"),
             Self::File { written, .. } => formatter.write_str(written),
             Self::Oci(reference) => write!(formatter, "oci://{reference}"),
+            Self::Terraform(TerraformSource::File { written, .. }) => write!(formatter, "terraform:{written}"),
         }
     }
 }
@@ -181,7 +196,7 @@ impl Config {
     fn assemble(written: Vec<Table>, folder: Option<PathBuf>, meaning: &str) -> Self {
         let mut hasher = Sha256::new_with_prefix(meaning);
         for table in &written {
-            if let Source::File { path, .. } = &table.source {
+            if let Source::File { path, .. } | Source::Terraform(TerraformSource::File { path, .. }) = &table.source {
                 let stamp = fs::metadata(path).map(|file| (file.len(), file.modified().ok())).ok();
                 hasher.update(format!("{path:?}{stamp:?}"));
             }

@@ -8,7 +8,7 @@ use url::form_urlencoded;
 
 use super::exchange::Outgoing;
 use super::scrub::is_compressed;
-use crate::config::{HttpGrant, Part, ReadRule};
+use crate::config::{AWS_READS, HttpGrant, Part, ReadRule};
 
 /// A server that stops parsing a long query would not come to the parameter that makes a request harmless.
 const MAX_QUERY_PARAMETERS: usize = 100;
@@ -47,7 +47,8 @@ pub fn judge<'a>(grant: &'a HttpGrant, method: &Method, request: &Outgoing) -> V
     let reads = matches!(*method, Method::GET | Method::HEAD)
         || grant.read_methods.contains(method)
         || grant.reads.iter().any(by_rule)
-        || (grant.kubeconfig.is_some() && is_dry_run(method, request));
+        || (grant.kubeconfig.is_some() && is_dry_run(method, request))
+        || (grant.signs_for_aws() && *method == Method::POST && path_names_aws_read(request));
     if reads { Verdict::Reads } else { Verdict::WritesByMethod }
 }
 
@@ -136,6 +137,18 @@ fn matches(pattern: &[u8], value: &[u8]) -> bool {
     matched[value.len()]
 }
 
+/// AWS's newer APIs name the action in the path. With a query, it could be the key of an object in S3.
+fn path_names_aws_read(request: &Outgoing) -> bool {
+    let segments: Vec<&str> = request.url.path().split('/').skip(1).collect();
+    let ([action] | ["service", _, "operation", action]) = segments[..] else { return false };
+    let capital =
+        |word: &str| word.get(..1).unwrap_or_default().to_uppercase() + word.get(1..).unwrap_or_default();
+    let action: String = action.split('-').map(capital).collect();
+    request.url.query().is_none()
+        && !may_hide_parameters(request)
+        && AWS_READS.iter().any(|pattern| matches(pattern.as_bytes(), action.as_bytes()))
+}
+
 /// Whether Kubernetes stores nothing for this request. A DELETE takes its options from its body, and a
 /// subresource such as `exec` or `proxy` hands the request on without looking at `dryRun`.
 fn is_dry_run(method: &Method, request: &Outgoing) -> bool {
@@ -210,6 +223,21 @@ mod tests {
         for header in [("content-type", "Multipart/form-data; boundary=a"), ("content-encoding", "gzip")] {
             assert!(!reads(grant, "PUT /a?check=1 a", &[header]), "{header:?}");
         }
+    }
+
+    #[test]
+    fn a_grant_that_signs_for_aws_knows_which_of_its_actions_read() {
+        let grant =
+            r#"origin = "https://a.test", auth.aws = {}, reads = [{ form = "Action", values = ["Test*"] }]"#;
+        for (action, expected) in [("DescribeVpcs", true), ("CreateVpc", false), ("AssumeRole", false)] {
+            assert_eq!(reads(grant, &format!("POST / Action={action}"), &[FORM]), expected);
+            assert_eq!(reads(grant, "POST /", &[("x-amz-target", &format!("Ec2_2016.{action}"))]), expected);
+            assert_eq!(reads(grant, &format!("POST /service/Ec2/operation/{action}"), &[]), expected);
+        }
+        assert!(reads(grant, "POST / Action=TestRule", &[FORM]) && reads(grant, "POST /list-tags", &[]));
+        assert!(!reads(grant, "POST /list?uploads", &[]) && !reads(grant, "PUT /list", &[]));
+        assert!(!reads(grant, "POST /ListVpcs Action=CreateVpc", &[FORM]));
+        assert!(!reads(r#"origin = "https://a.test""#, "POST / Action=DescribeVpcs", &[FORM]));
     }
 
     #[test]

@@ -239,7 +239,7 @@ mod tests {
     }
 
     fn answer(text: &'static str) -> Called {
-        Called { answer: Ok(text.into()), audit: Vec::new(), remark: None }
+        Called { answer: Ok(text.into()), audit: Vec::new(), remark: None, confined_by: None }
     }
 
     #[tokio::test]

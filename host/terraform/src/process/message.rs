@@ -38,11 +38,13 @@ pub enum Order {
     },
 }
 
-/// The one answer to the call with this id.
+/// Each call is answered once, by its id.
 #[derive(Serialize, Deserialize)]
 pub enum Report {
     Ended(u64, Ending),
     Begun(u64, Result<super::Begun, String>),
+    /// The provider is dead. This comes before the calls that it took along have ended.
+    Dying,
 }
 
 /// All that came of a call. Its texts are free of the secrets that the calls were given.
@@ -53,6 +55,8 @@ pub struct Called {
     pub audit: Vec<Access>,
     /// Why the last request that failed in that time had no response.
     pub remark: Option<String>,
+    /// Where the table is, if it confines the process.
+    pub(super) confined_by: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -74,6 +78,7 @@ pub struct Ending {
     fault: Option<Fault>,
     audit: Vec<Access>,
     remark: Option<String>,
+    confined_by: Option<String>,
 }
 
 impl Called {
@@ -86,22 +91,35 @@ impl Called {
         let mut denials: Vec<_> = self.audit.iter().filter(|access| access.denial.is_some()).collect();
         denials.dedup_by_key(|access| &access.denial);
         let denials = denials.into_iter().take(DENIALS_SHOWN).map(Access::to_string);
-        denials.chain(self.remark.clone()).fold(message.into(), |text, cause| format!("{text} ({cause})"))
+        // The host does not see what a process fails to open, so this is only ever a hint.
+        let is_about_files =
+            ["no such file or directory", "read-only file system"].iter().any(|it| message.contains(it));
+        let hint = self.confined_by.as_ref().filter(|_| is_about_files).map(|place| {
+            format!(
+                "the provider sees only the folders that it is granted; to allow one, add \
+                 `allow.dirs = [{{ host = \"PATH\", guest = \"/data\", write = true }}]` to {place}"
+            )
+        });
+        let causes = denials.chain(self.remark.clone()).chain(hint);
+        causes.fold(message.into(), |text, cause| format!("{text} ({cause})"))
     }
 
     pub(super) fn split(self) -> (Ending, Bytes) {
-        let fault = self.answer.as_ref().err().cloned();
-        (Ending { fault, audit: self.audit, remark: self.remark }, self.answer.unwrap_or_default())
+        let Self { answer, audit, remark, confined_by } = self;
+        (
+            Ending { fault: answer.as_ref().err().cloned(), audit, remark, confined_by },
+            answer.unwrap_or_default(),
+        )
     }
 
-    pub(super) fn join(Ending { fault, audit, remark }: Ending, payload: Bytes) -> Self {
-        Self { answer: fault.map_or(Ok(payload), Err), audit, remark }
+    pub(super) fn join(Ending { fault, audit, remark, confined_by }: Ending, payload: Bytes) -> Self {
+        Self { answer: fault.map_or(Ok(payload), Err), audit, remark, confined_by }
     }
 }
 
 impl From<Fault> for Called {
     fn from(fault: Fault) -> Self {
-        Self { answer: Err(fault), audit: Vec::new(), remark: None }
+        Self { answer: Err(fault), audit: Vec::new(), remark: None, confined_by: None }
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::path::Path;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
@@ -13,7 +14,9 @@ use sinter_model::Secrets;
 use sinter_sandbox::Config;
 use sinter_sandbox::native::{Reach, Table};
 use tokio::io::{AsyncWriteExt, BufReader};
-use tokio::process::{ChildStdin, ChildStdout, Command};
+use tokio::net::UnixStream;
+use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::process::Command;
 use tokio::sync::{mpsc, oneshot};
 
 use super::message::{self, Called, Fault, Order, Report, Setup};
@@ -26,6 +29,9 @@ pub struct Plugin {
     orders: mpsc::UnboundedSender<Vec<u8>>,
     waiting: Arc<Waiting>,
     next_id: AtomicU64,
+    is_dying: Arc<AtomicBool>,
+    /// The granted folders that did not exist when it started. It sees them empty for good.
+    unmade: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,25 +57,33 @@ impl Plugin {
     /// Runs `binary` within the table's grants, and waits for its handshake. The program that calls this must
     /// call [`run_helper`](super::run_helper) first thing in its `main`. The error is a whole sentence.
     pub async fn start(config: &Config, table: &Table, binary: &Path, reach: Reach) -> Result<Self, String> {
+        let unmade = table.allow.dirs.iter().map(|grant| grant.host.clone());
+        let unmade = unmade.filter(|folder| reach == Reach::ReadOnly && !folder.exists()).collect();
         let starting = async {
             let setup = Setup { table: config.portable(table), binary: binary.into(), reach };
-            let mut warden = warden()?.spawn()?;
-            let (Some(mut orders), Some(reports), Some(mut complaints)) =
-                (warden.stdin.take(), warden.stdout.take(), warden.stderr.take())
-            else {
-                return Err(io::Error::other("its warden has no pipes"));
-            };
+            let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+            // As its standard output, the socket is the one thing that no program for a credential inherits.
+            let mut warden = warden()?
+                .stdin(Stdio::null())
+                .stdout(OwnedFd::from(theirs))
+                .stderr(Stdio::piped())
+                .spawn()?;
             // If the warden held the host's own stream, whoever reads that would wait for it.
             tokio::spawn(async move {
-                let _ = tokio::io::copy(&mut complaints, &mut tokio::io::stderr()).await;
-                let _ = warden.wait().await;
+                if let Some(mut complaints) = warden.stderr.take() {
+                    let _ = tokio::io::copy(&mut complaints, &mut tokio::io::stderr()).await;
+                }
+                warden.wait().await
             });
+            ours.set_nonblocking(true)?;
+            let (reports, mut orders) = UnixStream::from_std(ours)?.into_split();
             orders.write_all(&message::frame(&setup, &[])?).await?;
             let mut reports = BufReader::new(reports);
             let (protocol, _) = message::read::<Result<u8, String>>(&mut reports)
                 .await
                 .map_err(|_| io::Error::other("its warden ended at once"))?;
-            Ok(Self::attach(table, protocol.map_err(io::Error::other)?, orders, reports))
+            let plugin = Self::attach(table, protocol.map_err(io::Error::other)?, orders, reports);
+            Ok::<_, io::Error>(Self { unmade, ..plugin })
         };
         starting.await.map_err(|error| format!("cannot start provider `{}`: {error}", table.name))
     }
@@ -77,8 +91,8 @@ impl Plugin {
     fn attach(
         table: &Table,
         protocol: u8,
-        mut pipe: ChildStdin,
-        mut reports: BufReader<ChildStdout>,
+        mut pipe: OwnedWriteHalf,
+        mut reports: BufReader<OwnedReadHalf>,
     ) -> Self {
         // A task writes, so that a call which is dropped leaves no half of a frame.
         let (orders, mut queue) = mpsc::unbounded_channel::<Vec<u8>>();
@@ -88,11 +102,22 @@ impl Plugin {
             {}
         });
         let waiting = Arc::new(Waiting(Mutex::new(Some(Waiters::new()))));
-        let plugin =
-            Self { name: table.name.clone(), protocol, orders, waiting: waiting.clone(), next_id: 0.into() };
+        let is_dying = Arc::new(AtomicBool::new(false));
+        let plugin = Self {
+            name: table.name.clone(),
+            protocol,
+            orders,
+            waiting: waiting.clone(),
+            next_id: 0.into(),
+            is_dying: is_dying.clone(),
+            unmade: Vec::new(),
+        };
         tokio::spawn(async move {
             while let Ok((report, payload)) = message::read(&mut reports).await {
-                let (Report::Ended(id, _) | Report::Begun(id, _)) = report;
+                let (Report::Ended(id, _) | Report::Begun(id, _)) = report else {
+                    is_dying.store(true, Ordering::Relaxed);
+                    continue;
+                };
                 let waiter = waiting.lock().as_mut().and_then(|waiters| waiters.remove(&id));
                 let _ = waiter.map(|waiter| waiter.send((report, payload)));
             }
@@ -106,9 +131,10 @@ impl Plugin {
         self.protocol
     }
 
-    /// One that has died stays dead. Another must be started, and configured again.
+    /// False for good once it has died, or its view of the folders is out of date. Another must be started, and configured again.
     pub fn is_alive(&self) -> bool {
-        self.waiting.lock().is_some()
+        let is_over = self.waiting.lock().is_none() || self.is_dying.load(Ordering::Relaxed);
+        !is_over && !self.unmade.iter().any(|folder| folder.exists())
     }
 
     /// Makes a call that lives and dies with this future, and ends after `limits.call`. `method` is a path such
@@ -116,7 +142,7 @@ impl Plugin {
     pub async fn call(&self, method: &str, request: Bytes, secrets: &Secrets) -> Called {
         match self.order(method, &request, secrets, None).await {
             Ok((Report::Ended(_, ending), payload)) => Called::join(ending, payload),
-            Ok((Report::Begun(..), _)) => Fault::Lost(self.death()).into(),
+            Ok(_) => Fault::Lost(self.death()).into(),
             Err(fault) => fault.into(),
         }
     }
@@ -133,7 +159,7 @@ impl Plugin {
     ) -> Result<Begun, String> {
         match self.order(method, &request, secrets, Some((journal, ticket))).await {
             Ok((Report::Begun(_, begun), _)) => begun,
-            Ok((Report::Ended(..), _)) => Err(self.death()),
+            Ok(_) => Err(self.death()),
             Err(fault) => Err(fault.to_string()),
         }
     }
@@ -196,16 +222,12 @@ fn warden() -> io::Result<Command> {
             command
         }
     };
-    command
-        .args([HIDDEN_COMMAND, "warden"])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
+    command.args([HIDDEN_COMMAND, "warden"]);
     Ok(command)
 }
 
 /// The files, beyond the standard three, that whoever started the host left open for all its children.
-pub(super) fn inherited_descriptors() -> Vec<u32> {
+fn inherited_descriptors() -> Vec<u32> {
     let open = std::fs::read_dir("/proc/self/fdinfo").into_iter().flatten().flatten();
     let inherited = open.filter_map(|entry| {
         let number = entry.file_name().to_str()?.parse().ok().filter(|&number| number > 2)?;

@@ -1,0 +1,192 @@
+//! Creates that no key protects, through kills of the host, of the provider and of everything.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use sinter_harness::rest::{Match, Settings};
+use sinter_harness::{Project, Rest, Running, wait_until};
+
+use crate::probe::{self, Process, deed};
+
+const THINGS: &str = "/things";
+
+fn start(settings: Settings) -> Option<(Rest, Project)> {
+    let rest = Rest::with(settings);
+    let project = probe::project(&grant(&rest))?;
+    Some((rest, project))
+}
+
+fn grant(rest: &Rest) -> String {
+    format!("allow.http = [{{ origin = \"{}\" }}]\n", rest.url())
+}
+
+fn make(rest: &Rest, label: &str) -> Value {
+    json!({"deed": "make", "target": rest.url() + THINGS, "text": label})
+}
+
+fn labels(rest: &Rest) -> Vec<String> {
+    let mut labels: Vec<String> =
+        rest.objects(THINGS).iter().map(|it| it["label"].as_str().unwrap().into()).collect();
+    labels.sort();
+    labels
+}
+
+/// Gives what it had started.
+fn kill_host(host: &mut Running) -> Vec<Process> {
+    host.pause();
+    let processes = Process::below(host);
+    host.kill();
+    processes
+}
+
+fn wait_until_gone(processes: &[Process]) {
+    wait_until("no process is left", || !processes.iter().any(Process::is_alive));
+}
+
+#[test]
+fn a_create_finishes_without_its_host_and_the_next_command_collects_it() {
+    let Some((rest, project)) = start(Settings::default()) else { return };
+    probe::write(&project, [("slow", make(&rest, "correct-horse")), ("quick", make(&rest, "quick"))]);
+    let hold = rest.hold(Match::new("POST", THINGS).with("label", "correct-horse"));
+    let mut host = probe::up(&project, "web");
+    hold.wait_for(1);
+    wait_until("the quick one has passed the slow one", || {
+        project.events("web").iter().any(|event| event["resource"] == "quick" && event["status"] == "done")
+    });
+    let processes = kill_host(&mut host);
+
+    // A command that comes while the call is under way waits for it, and can be killed too.
+    let mut second = project.spawn("wait web");
+    wait_until("it has the state", || project.run("show web").status == Some(0));
+    second.kill();
+    assert!(processes.iter().any(|process| process.name.starts_with("terraform") && process.is_alive()));
+    hold.release();
+    wait_until_gone(&processes);
+    for entry in project.path(".sinter/calls").read_dir().unwrap() {
+        let kept = std::fs::read(entry.unwrap().path()).unwrap();
+        assert!(!String::from_utf8_lossy(&kept).contains("correct-horse"));
+    }
+
+    // The answer does not depend on the state's key.
+    project.run("rotate-key --yes").succeeds();
+    project.up("web", "stack.yaml");
+    assert_eq!(labels(&rest), ["correct-horse", "quick"]);
+    project.delete("web");
+    assert_eq!((rest.made(), labels(&rest).len()), (2, 0));
+}
+
+/// Kills a create of six objects at a seeded moment, and gives the next `up`'s status.
+fn interrupted_up(rest: &Rest, project: &Project, seed: u64, kill: impl Fn(&[Process])) -> Option<i32> {
+    let (mut random, stack, before) = (fastrand::Rng::with_seed(seed), format!("s{seed}"), rest.made());
+    let deeds = (0..6).map(|index| {
+        let mut deed = make(rest, &format!("{stack}-{index}"));
+        if index >= 2 {
+            deed["text"] = format!("{stack}-{index}-${{r{}.id}}", index - 2).into();
+        }
+        (format!("r{index}"), deed)
+    });
+    // This one never ends before the kill.
+    let held = rest.hold(Match::new("GET", THINGS));
+    probe::write(project, deeds.chain([("held".into(), deed("GET", rest.url() + THINGS))]));
+
+    let mut host = probe::up(project, &stack);
+    let made = random.usize(0..6);
+    wait_until("some are made", || held.held() > 0 && rest.made() - before >= made);
+    std::thread::sleep(Duration::from_micros(random.u64(0..30_000)));
+    let processes = kill_host(&mut host);
+    kill(&processes);
+    held.release();
+    let status = probe::up(project, &stack).wait().status;
+    wait_until_gone(&processes);
+
+    let prefix = format!("{stack}-");
+    let indices: Vec<_> =
+        labels(rest).iter().filter_map(|it| it.strip_prefix(&prefix)?.chars().next()).collect();
+    assert!(indices.is_sorted_by(|left, right| left < right), "seed {seed} made one twice: {indices:?}");
+    assert!(status != Some(0) || indices.len() == 6, "seed {seed}: {indices:?}");
+    status
+}
+
+#[test]
+fn fifty_kills_of_the_host_leave_no_duplicate_no_orphan_and_nothing_undecided() {
+    let Some((rest, project)) = start(Settings { latency: Duration::from_millis(15), ..Settings::default() })
+    else {
+        return;
+    };
+    for seed in 0..50 {
+        assert_eq!(interrupted_up(&rest, &project, seed, |_| {}), Some(0), "seed {seed}");
+        project.delete(&format!("s{seed}"));
+        assert_eq!(labels(&rest), [""; 0], "seed {seed}");
+    }
+    assert_eq!(rest.made(), 300);
+}
+
+#[test]
+fn twenty_kills_of_every_process_leave_no_duplicate() {
+    let Some((rest, project)) = start(Settings { latency: Duration::from_millis(15), ..Settings::default() })
+    else {
+        return;
+    };
+    for seed in 0..20 {
+        interrupted_up(&rest, &project, seed, |processes| processes.iter().for_each(Process::kill));
+        // The one that was held is undecided, and stays so however often it is asked for.
+        let made = rest.made();
+        probe::up(&project, &format!("s{seed}")).wait().exits(1).says("sinter resolve");
+        assert_eq!(rest.made(), made, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_create_whose_warden_or_record_is_lost_waits_for_a_person() {
+    for loses_record in [false, true] {
+        let Some((rest, project)) = start(Settings::default()) else { return };
+        probe::write(&project, [("it", make(&rest, "it"))]);
+        let hold = rest.hold(Match::new("POST", THINGS));
+        let mut host = probe::up(&project, "web");
+        hold.wait_for(1);
+        let processes = kill_host(&mut host);
+        if loses_record {
+            std::fs::remove_dir_all(project.path(".sinter/calls")).unwrap();
+            hold.release();
+        } else {
+            // A provider does not outlive its warden.
+            processes.iter().filter(|process| process.is_child_of(&host)).for_each(Process::kill);
+            wait_until_gone(&processes);
+            hold.release();
+        }
+        wait_until_gone(&processes);
+        for _ in 0..2 {
+            probe::up(&project, "web").wait().exits(1).says("sinter resolve");
+        }
+        assert_eq!(rest.made(), 1);
+
+        project.json("resolve web it --retry");
+        project.up("web", "stack.yaml");
+        assert_eq!(rest.made(), 2);
+    }
+}
+
+#[test]
+fn a_provider_that_crashes_fails_only_its_own_resources_and_is_started_again() {
+    let Some((rest, project)) = start(Settings::default()) else { return };
+    probe::configure(&project, &format!("{0}{1}{0}", grant(&rest), probe::table("other")));
+    let template = json!({
+        "parameters": {"word": {"type": "string", "hidden": true, "default": "correct-horse"}},
+        "resources": {
+            "crash": {"type": "probe::deed", "properties": {"deed": "crash", "text": "${word}"}},
+            "bystander": {"type": "other::deed", "properties": make(&rest, "bystander")},
+        },
+    });
+    project.write("crash.yaml", template.to_string());
+    probe::write(&project, [("later", make(&rest, "later"))]);
+    let mut server = project.serve("");
+    let crashed = project.run("up crash -t crash.yaml --yes").exits(1);
+    crashed.says("panic: as asked: (secret)").says("sinter resolve").never_says("correct-horse");
+    project.up("later", "stack.yaml");
+    assert_eq!(labels(&rest), ["bystander", "later"]);
+
+    let processes = Process::below(&server.process);
+    assert!(!processes.is_empty());
+    server.process.terminate();
+    wait_until_gone(&processes);
+}

@@ -1,0 +1,30 @@
+"""Starts moto, with two faults of its check of signatures mended. Every request is still checked."""
+
+from urllib.parse import unquote
+
+from moto.iam.access_control import IAMRequestBase
+from moto.server import main
+
+create_request = IAMRequestBase._create_aws_request
+
+
+def create_as_sent(self):
+    request = create_request(self)
+    # With no body, moto would hash the parameters that it parsed.
+    request.data = self._body or b""
+    return request
+
+
+def check_signature(self):
+    given = self._get_string_between("Signature=", ",", self._headers["Authorization"])
+    # S3 Control signs as S3 does, with its path encoded once. Moto would encode it again.
+    if self._service == "s3" and self._path.startswith("/v20180820/"):
+        path, mark, query = self._path.partition("?")
+        self._path = unquote(path) + mark + query
+    if given != self._calculate_signature():
+        self._raise_signature_does_not_match()
+
+
+IAMRequestBase._create_aws_request = create_as_sent
+IAMRequestBase.check_signature = check_signature
+main()
