@@ -14,6 +14,8 @@ use sinter_runtime::{CarryOn, Runtime};
 use sinter_sandbox::Sandbox;
 use sinter_server::{Address, Listener};
 use sinter_store::{Location, Store};
+use sinter_terraform::Router as Providers;
+use sinter_terraform::process::Journal;
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -65,7 +67,7 @@ impl Host {
         request.headers.insert(gate::CLAIM, HeaderValue::from_static("server"));
         let mut backoff = Backoff::new();
         loop {
-            if let Some(host) = Self::open(&location, sandbox.clone(), Rank::Server).await? {
+            if let Some(host) = Self::open(&location, providers(&sandbox, &location), Rank::Server).await? {
                 return Ok(host);
             }
             match SocketPath::send(&location, request.clone()).await {
@@ -80,7 +82,7 @@ impl Host {
     /// `None` if another process has the state.
     pub(super) async fn open(
         location: &Location,
-        sandbox: Sandbox,
+        providers: Providers,
         rank: Rank,
     ) -> Result<Option<Self>, Error> {
         let made =
@@ -101,25 +103,26 @@ impl Host {
             holdings.socket =
                 bound.inspect_err(|why| tracing::warn!(%why, "cannot serve other commands")).ok();
         }
-        Ok(Some(Self::start(store, sandbox, rank, holdings)))
+        Ok(Some(Self::start(store, providers, rank, holdings)))
     }
 
     /// A host with no stacks, which leaves no trace.
-    pub(super) fn of_nothing(sandbox: Sandbox) -> Result<Self, Error> {
+    pub(super) fn of_nothing(providers: Providers) -> Result<Self, Error> {
         Ok(Self::start(
             Store::in_memory().map_err(Error::rejected)?,
-            sandbox,
+            providers,
             Rank::Reader,
             Holdings::default(),
         ))
     }
 
-    fn start(store: Store, sandbox: Sandbox, rank: Rank, holdings: Holdings) -> Self {
+    fn start(store: Store, providers: Providers, rank: Rank, holdings: Holdings) -> Self {
         let (leave, gone, deaf) =
             (CancellationToken::new(), CancellationToken::new(), CancellationToken::new());
-        let gate = Gate { rank, fingerprint: sandbox.config().fingerprint(), leave: leave.clone() };
+        let gate =
+            Gate { rank, fingerprint: providers.sandbox().config().fingerprint(), leave: leave.clone() };
         let carry_on = if rank == Rank::Server { CarryOn::All } else { CarryOn::Asked };
-        let runtime = Runtime::start(store, sandbox, carry_on);
+        let runtime = Runtime::start(store, providers, carry_on);
         let service = Service::new(runtime.clone());
         let router = sinter_server::router(service.clone());
         let Holdings { socket, made } = holdings;
@@ -191,6 +194,16 @@ impl Host {
         self.leave.cancel();
         self.gone.cancelled().await;
     }
+}
+
+/// The journal of calls lies beside a local state. For a shared one it is the account's, on this machine.
+pub(super) fn providers(sandbox: &Sandbox, location: &Location) -> Providers {
+    let of_account = || {
+        let chosen = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|it| it.is_absolute());
+        chosen.unwrap_or_else(|| std::env::home_dir().unwrap_or_default().join(".local/state")).join("sinter")
+    };
+    let folder = location.folder().map_or_else(of_account, PathBuf::from);
+    Providers::new(sandbox.clone(), Journal::new(folder.join("calls")))
 }
 
 /// The folders that opening the state will make, the innermost first.

@@ -59,7 +59,6 @@ impl Local {
     pub fn new(global: &Global, purpose: Purpose) -> Result<Self, Error> {
         let config = if purpose == Purpose::Read { Config::default() } else { global.load_config()? };
         let sandbox = Sandbox::new(config);
-        sandbox.on_progress(progress::loading);
         Ok(Self { location: global.location()?, purpose, sandbox, seat: Mutex::default() })
     }
 
@@ -99,10 +98,12 @@ impl Local {
 
     async fn open(&self) -> Result<Option<Host>, Error> {
         let rank = if self.purpose == Purpose::Read { Rank::Reader } else { Rank::Worker };
+        let providers = host::providers(&self.sandbox, &self.location);
+        providers.on_progress(progress::loading);
         if self.purpose == Purpose::Create || self.purpose != Purpose::Validate && self.location.has_state() {
-            return Host::open(&self.location, self.sandbox.clone(), rank).await;
+            return Host::open(&self.location, providers, rank).await;
         }
-        let host = Host::of_nothing(self.sandbox.clone())?;
+        let host = Host::of_nothing(providers)?;
         if rank == Rank::Reader {
             host.leave_when_state_appears(self.location.clone());
         }

@@ -26,9 +26,11 @@ impl Limits {
     pub(super) fn default_for(source: &Source, allow: &Allow) -> Self {
         // One call of `stack` handles every member of a group.
         let handles_groups = matches!(source, Source::Builtin(name) if name == "stack");
+        // One read of Terraform's may be many requests, with pauses between their retries.
+        let call = Duration::from_secs(if matches!(source, Source::Terraform(_)) { 600 } else { 60 });
         Self {
             memory: if handles_groups { 4096 * MIB } else { 256 * MIB },
-            call: Duration::from_secs(60),
+            call,
             parallel: if allow.has_io() { 64 } else { 1024 },
             spacing: None,
             answer: if handles_groups { 512 * MIB } else { 16 * MIB },

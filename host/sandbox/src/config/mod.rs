@@ -252,6 +252,9 @@ fn read_table(reader: &mut Reader, entry: &reader::Entry, names: &[&str]) -> Opt
     let source = source.and_then(|item| reader.parsed(item, |text| Source::parse(text, folder)));
     let settings = Settings::read(reader, record.get("config"), entry.offset);
     let allow = record.get("allow").and_then(|item| Allow::read(reader, item, names)).unwrap_or_default();
+    if allow.unconfined && source.as_ref().is_some_and(|source| !matches!(source, Source::Terraform(_))) {
+        reader.error_at(entry.offset, "`allow.unconfined` is for a `terraform:` source; a component is always confined");
+    }
     let mut limits = Limits::default_for(source.as_ref().unwrap_or(&Source::Oci(String::new())), &allow);
     if let Some(item) = record.get("limits") {
         limits.read(reader, item);

@@ -136,3 +136,10 @@ fn a_range_holds_its_own_addresses_only() {
     assert!(!holds("10.0.0.0/8", "11.0.0.0") && !holds("10.0.0.7", "10.0.0.6") && !holds("::/0", "10.0.0.1"));
     assert!(Network::parse("10.0.0.0/33").is_err());
 }
+
+#[test]
+fn only_a_program_can_be_unconfined() {
+    let table = |source| format!("[providers.a]\nsource = \"{source}\"\nallow.unconfined = true");
+    assert_eq!(parse(&table("terraform:./a")).unwrap().grants("a")[0].0, "unconfined");
+    assert!(errors(&table("./a.wasm"))[0].contains("a component is always confined"));
+}

@@ -190,7 +190,7 @@ impl Jail {
         let status = timeout(GRACE, self.process.wait()).await.ok().and_then(Result::ok);
         self.kill();
         // Each helper passes on a signal as a shell does.
-        let how = match status.and_then(|status| status.code().or(Some(128 + status.signal()?))) {
+        let how = match status.and_then(|status| status.code().or_else(|| Some(128 + status.signal()?))) {
             Some(code @ 129..=192) => format!("was killed by signal {}", code - 128),
             Some(code) => format!("exited with status {code}"),
             None => "stopped answering".into(),

@@ -21,7 +21,6 @@ pub struct Authority {
 
 impl Authority {
     pub fn new() -> Result<Self, rcgen::Error> {
-        sinter_trust::install_cryptography();
         let mut params = CertificateParams::default();
         params.distinguished_name.push(DnType::CommonName, "sinter's proxy");
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
@@ -43,9 +42,13 @@ impl Authority {
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         let certificate = params.signed_by(&self.key, &self.issuer).map_err(io::Error::other)?;
         let key = PrivatePkcs8KeyDer::from(self.key.serialize_der());
-        let config = ServerConfig::builder()
-            .with_no_client_auth()
-            .with_single_cert(vec![certificate.der().clone()], key.into());
+        #[expect(deprecated, reason = "ring is the one back end that is built")]
+        let cryptography = rustls::crypto::ring::default_provider();
+        let config = ServerConfig::builder_with_provider(cryptography.into())
+            .with_safe_default_protocol_versions()
+            .and_then(|it| {
+                it.with_no_client_auth().with_single_cert(vec![certificate.der().clone()], key.into())
+            });
         config.map(Arc::new).map_err(io::Error::other)
     }
 }

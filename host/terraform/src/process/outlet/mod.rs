@@ -16,7 +16,6 @@ use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 use sinter_sandbox::native::{Gateway, Reach, Table, is_link_local};
 use sinter_sandbox::{Access, Capability};
-use tokio::io::unix::AsyncFd;
 use tokio::io::{Interest, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream, UdpSocket};
 use tokio::sync::Semaphore;
@@ -51,7 +50,7 @@ pub struct Outlet {
     connections: Arc<Semaphore>,
     /// A permit for each byte of the requests that are held.
     buffer: Semaphore,
-    packets: Mutex<Vec<Arc<AsyncFd<OwnedFd>>>>,
+    packets: Mutex<Vec<Arc<UdpSocket>>>,
 }
 
 impl Outlet {
@@ -126,7 +125,8 @@ impl Outlet {
                 }
                 Socket::Names => tokio::spawn(outlet.refuse_names(UdpSocket::from_std(socket.into())?)),
                 Socket::Packets => {
-                    let packets = Arc::new(AsyncFd::with_interest(socket, Interest::READABLE)?);
+                    // It is a raw socket, of which only the readiness is asked through this type.
+                    let packets = Arc::new(UdpSocket::from_std(socket.into())?);
                     self.packets.lock().unwrap_or_else(PoisonError::into_inner).push(packets.clone());
                     tokio::spawn(outlet.watch(packets))
                 }
@@ -182,11 +182,9 @@ impl Outlet {
         }
     }
 
-    async fn watch(self: Arc<Self>, packets: Arc<AsyncFd<OwnedFd>>) {
-        while let Ok(mut ready) = packets.readable().await {
-            if self.note_refusals(packets.get_ref()) {
-                ready.clear_ready();
-            }
+    async fn watch(self: Arc<Self>, packets: Arc<UdpSocket>) {
+        while packets.readable().await.is_ok() {
+            let _ = packets.try_io(Interest::READABLE, || self.note_refusals(&packets));
             tokio::task::yield_now().await;
         }
     }
@@ -194,11 +192,12 @@ impl Outlet {
     /// Records the refusals that have happened, and are not yet known.
     pub fn catch_up(&self) {
         for packets in &*self.packets.lock().unwrap_or_else(PoisonError::into_inner) {
-            self.note_refusals(packets.get_ref());
+            let _ = self.note_refusals(packets);
         }
     }
 
-    fn note_refusals(&self, packets: &OwnedFd) -> bool {
+    /// Fails once no more packets are waiting.
+    fn note_refusals(&self, packets: &UdpSocket) -> io::Result<()> {
         let (refused, is_all) = refusal::connections(packets);
         for address in refused.into_iter().filter(|it| self.doors.all.iter().all(|door| door.address != *it))
         {
@@ -214,7 +213,7 @@ impl Outlet {
             };
             self.record(target, Some(remedy));
         }
-        is_all
+        if is_all { Err(io::ErrorKind::WouldBlock.into()) } else { Ok(()) }
     }
 
     fn record(&self, target: String, denial: Option<String>) {

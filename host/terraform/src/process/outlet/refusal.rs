@@ -2,7 +2,7 @@
 //! attempts, so that the audit has them, with the line that would allow them.
 
 use std::net::SocketAddr;
-use std::os::fd::OwnedFd;
+use std::os::fd::AsFd;
 
 use rustix::net::{RecvFlags, recvfrom};
 
@@ -12,7 +12,7 @@ const RESET_AND_ACKNOWLEDGE: u8 = 0x14;
 const DNS_HEADER: usize = 12;
 
 /// The addresses that have refused a connection, and whether no more packets are waiting.
-pub fn connections(packets: &OwnedFd) -> (Vec<SocketAddr>, bool) {
+pub fn connections(packets: &impl AsFd) -> (Vec<SocketAddr>, bool) {
     let mut refused = Vec::new();
     for _ in 0..BATCH {
         let mut packet = [0; 80];
