@@ -54,6 +54,7 @@ async fn create_all(sandbox: Sandbox, indices: impl Iterator<Item = u64>) {
             stack: "floor".into(),
             resource_name: name.clone(),
             unique_name: name.clone(),
+            ignored: Vec::new(),
             method: Method::Create { attempt, properties: Value::map([("value", Value::String(name))]) },
         };
         let answer = sandbox.call(call).await.answer;

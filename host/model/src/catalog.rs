@@ -72,6 +72,10 @@ pub struct TypeInfo {
     pub plans: bool,
     /// The provider exports `reading`.
     pub reads: bool,
+    /// A replacement deletes first, unless its template says `replace: create_first`.
+    pub deletes_first: bool,
+    /// Different objects may have one id, so two states are of one object only if their attributes agree too.
+    pub ambiguous_ids: bool,
     pub actions: Vec<Arc<str>>,
     /// `x-replace`. The empty pointer stands for all properties.
     pub replace: Vec<String>,
@@ -100,6 +104,8 @@ impl TypeInfo {
             repeatable_create: false,
             plans: false,
             reads: false,
+            deletes_first: false,
+            ambiguous_ids: false,
             actions: Vec::new(),
             replace: Vec::new(),
             identity: Vec::new(),

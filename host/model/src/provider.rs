@@ -41,6 +41,9 @@ pub struct Call {
     pub stack: Arc<str>,
     pub resource_name: Arc<str>,
     pub unique_name: Arc<str>,
+    /// The resource's `ignore_changes`. The properties have those parts as they were last written, which is not
+    /// enough for a provider that compares them with the object.
+    pub ignored: Vec<Arc<str>>,
     pub method: Method,
 }
 

@@ -43,6 +43,11 @@ impl Cache {
         self.folder.join(format!("{}.wasm", hex::encode(build.0)))
     }
 
+    /// Anything else that is known of a build, and can be found out again.
+    pub fn entry(&self, build: Build, extension: &str) -> PathBuf {
+        self.folder.join(format!("{}.{extension}", hex::encode(build.0)))
+    }
+
     pub fn precompiled(&self, build: Build, compatibility: u64) -> PathBuf {
         self.folder.join(format!("{}-{compatibility:016x}.cwasm", hex::encode(build.0)))
     }

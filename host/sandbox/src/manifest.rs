@@ -202,6 +202,8 @@ impl Manifest {
             repeatable_create: described.repeatable_create,
             plans: self.plans && offers("x-plan"),
             reads: self.reads && offers("x-read"),
+            deletes_first: false,
+            ambiguous_ids: false,
             actions: described.actions.clone(),
             replace: properties.flagged("x-replace"),
             identity: properties.flagged("x-identity"),

@@ -8,12 +8,13 @@ use serde::{Deserialize, Serialize};
 use sinter_model::Secrets;
 
 pub use crate::audit::Audit;
+pub use crate::cache::Cache;
 pub use crate::config::Table;
 pub use crate::grants::exchange::{Body, Fault, Outgoing};
 use crate::grants::{Clients, exchange};
 pub use crate::grants::{Reach, is_link_local};
 use crate::guest::Visit;
-pub use crate::text::{presentable, presentable_line, size, suggestion};
+pub use crate::text::{presentable, presentable_line, printable, size, suggestion};
 pub use crate::throttle::{Lane, Throttle};
 use crate::{Access, Config};
 

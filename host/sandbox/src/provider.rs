@@ -33,6 +33,7 @@ pub struct Loading {
 pub enum Stage {
     Pulling,
     Compiling,
+    Describing,
     Ready,
 }
 
@@ -41,6 +42,7 @@ impl fmt::Display for Loading {
         match self.stage {
             Stage::Pulling => write!(formatter, "pulling provider {}…", self.provider),
             Stage::Compiling => write!(formatter, "compiling provider {}…", self.provider),
+            Stage::Describing => write!(formatter, "reading the schemas of provider {}…", self.provider),
             Stage::Ready => write!(formatter, "loaded provider {}", self.provider),
         }
     }

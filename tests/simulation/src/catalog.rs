@@ -52,6 +52,8 @@ fn type_info(kind: Kind, release: u8, parallel: usize) -> TypeInfo {
         repeatable_create: kind != Kind::Fragile,
         plans: matches!(kind, Kind::Planned | Kind::Stack | Kind::Rolling),
         reads: true,
+        deletes_first: false,
+        ambiguous_ids: false,
         actions: if kind == Kind::Value { Vec::new() } else { vec!["suspend".into(), "resume".into()] },
         replace: replace.iter().map(|pointer| (*pointer).into()).collect(),
         identity: if kind.has_identity() { vec!["/label".into()] } else { Vec::new() },

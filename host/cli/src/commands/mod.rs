@@ -118,7 +118,7 @@ impl Command {
                 result
             }
             Self::Provider(command) => command.run(global).await,
-            Self::Schema => provider::schema::run(global),
+            Self::Schema => provider::schema::run(global).await,
             Self::Serve(args) => serve::serve(args, global).await,
             Self::State(command) => command.run(global).await,
             Self::Completions(args) => Ok(args.run()),

@@ -2,49 +2,72 @@
 
 use console::{Alignment, measure_text_width, pad_str, style};
 use serde_json::{Value as Json, json};
+use sinter_model::provider::ResourceType;
 use sinter_sandbox::{Field, Manifest, Schema, TypeManifest};
 
-use super::subject::Subject;
+use super::subject::{self, FEW_TYPES, Subject};
 use crate::error::{Error, Exit};
 use crate::options::Global;
 use crate::terminal::{self, plain, plain_lines};
 
 /// What each annotation of a schema means to somebody who writes a template.
-const ANNOTATIONS: [(&str, &str); 6] = [
+const ANNOTATIONS: [(&str, &str); 7] = [
     ("x-replace", "a change replaces"),
     ("x-identity", "identifies the object"),
     ("x-secret", "secret"),
     ("x-unordered", "unordered"),
     ("writeOnly", "never read back"),
     ("x-stable", "no update changes it"),
+    ("deprecated", "deprecated"),
 ];
+/// How deep the page of one type goes into its objects. Its JSON has all.
+const NESTING_SHOWN: usize = 3;
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
-    /// A name in sinter.toml, a .wasm file, or oci://HOST/NAME:TAG [default: ./provider.wasm]
+    /// A name in sinter.toml, a source such as a .wasm file, or one type such as aws::vpc [default: ./provider.wasm]
     provider: Option<String>,
     /// Write a reference page in Markdown
     #[arg(long, conflicts_with = "json")]
     markdown: bool,
 }
 
-pub fn run(args: Args, global: &Global) -> Result<Exit, Error> {
-    let Subject { name, manifest, sandbox, .. } = Subject::find(args.provider.as_deref(), global)?;
-    let prefix =
-        if sandbox.config().written().any(|written| written == name) { &name } else { &manifest.name };
+pub async fn run(args: Args, global: &Global) -> Result<Exit, Error> {
+    let word = args.provider.as_deref();
+    let (word, only) = match word.and_then(|word| word.split_once("::")).filter(|(it, _)| !it.contains('[')) {
+        Some((provider, name)) => (Some(provider), Some(name)),
+        None => (word, None),
+    };
+    let (config, name) = Subject::locate(word, global)?;
+    let is_written = config.written().any(|written| written == name);
+    let is_shown = |name: &str| only.is_none_or(|only| only == name);
+    let manifest = subject::providers(config).inspect(&name, &is_shown).await.map_err(Error::rejected)?;
+    let prefix = if is_written { &name } else { manifest.name.trim_start_matches("terraform:") };
+    if let Some(only) = only.filter(|only| !manifest.look_ups.contains_key(*only)) {
+        manifest
+            .find(&ResourceType { provider: prefix.into(), name: only.into() })
+            .map_err(Error::rejected)?;
+    }
     if global.json {
-        terminal::print_json(&as_json(&manifest));
+        terminal::print_json(&as_json(&manifest, is_shown));
     } else {
-        let mut page = Page { markdown: args.markdown, lines: Vec::new() };
-        page.provider(prefix, &manifest);
+        let nesting = if only.is_some() { NESTING_SHOWN } else { 0 };
+        let mut page = Page { markdown: args.markdown, nesting, lines: Vec::new() };
+        if only.is_none() {
+            page.provider(&manifest);
+        }
+        match only.is_none() && !args.markdown && manifest.types.len() > FEW_TYPES {
+            true => page.index(prefix, &manifest),
+            false => page.types(prefix, &manifest, is_shown),
+        }
         terminal::print(page.lines.join("\n").trim_end());
     }
     Ok(Exit::Complete)
 }
 
-fn as_json(manifest: &Manifest) -> Json {
-    let types = manifest.types.iter().map(|(name, described)| {
+fn as_json(manifest: &Manifest, is_shown: impl Fn(&str) -> bool) -> Json {
+    let types = manifest.types.iter().filter(|(name, _)| is_shown(name)).map(|(name, described)| {
         json!({
             "name": name,
             "description": described.description,
@@ -55,7 +78,7 @@ fn as_json(manifest: &Manifest) -> Json {
             "repeatable_create": described.repeatable_create,
         })
     });
-    let look_ups = manifest.look_ups.iter().map(|(name, described)| {
+    let look_ups = manifest.look_ups.iter().filter(|(name, _)| is_shown(name)).map(|(name, described)| {
         json!({
             "name": name,
             "description": described.description,
@@ -77,11 +100,12 @@ fn as_json(manifest: &Manifest) -> Json {
 /// The same content for a terminal or as Markdown.
 struct Page {
     markdown: bool,
+    nesting: usize,
     lines: Vec<String>,
 }
 
 impl Page {
-    fn provider(&mut self, prefix: &str, manifest: &Manifest) {
+    fn provider(&mut self, manifest: &Manifest) {
         self.heading(1, &format!("{} {}", manifest.name, manifest.version));
         if !self.markdown {
             self.paragraph(&manifest.build.to_string());
@@ -89,14 +113,26 @@ impl Page {
         let needs =
             manifest.needs.iter().map(|need| [format!("allow.{}", need.capability), need.reason.clone()]);
         match manifest.needs.is_empty() {
+            true if manifest.name.starts_with("terraform:") => {}
             true => self.paragraph("It needs no grants."),
             false => self.table(["Needs", "Why"], needs.collect()),
         }
         self.fields("Config", &manifest.config);
-        for (name, described) in &manifest.types {
+    }
+
+    fn index(&mut self, prefix: &str, manifest: &Manifest) {
+        for (title, types) in [("Types", &manifest.types), ("Look-ups", &manifest.look_ups)] {
+            self.heading(2, title);
+            self.paragraph(&types.keys().map(|name| format!("{prefix}::{name}\n")).collect::<String>());
+        }
+        self.paragraph(&format!("`sinter provider inspect {prefix}::TYPE` shows one."));
+    }
+
+    fn types(&mut self, prefix: &str, manifest: &Manifest, is_shown: impl Fn(&str) -> bool) {
+        for (name, described) in manifest.types.iter().filter(|(name, _)| is_shown(name)) {
             self.section(&format!("{prefix}::{name}"), described);
         }
-        for (name, described) in &manifest.look_ups {
+        for (name, described) in manifest.look_ups.iter().filter(|(name, _)| is_shown(name)) {
             self.section(&format!("Look-up {prefix}::{name}"), described);
         }
     }
@@ -115,7 +151,7 @@ impl Page {
     }
 
     fn fields(&mut self, title: &str, schema: &Schema) {
-        let rows: Vec<_> = schema.fields().iter().map(|field| row(field, title != "Attribute")).collect();
+        let rows = rows(&schema.fields(), "", self.nesting, title != "Attribute");
         if !rows.is_empty() {
             self.table([title, "Type", "Notes", "Description"], rows);
         }
@@ -165,7 +201,19 @@ impl Page {
     }
 }
 
-fn row(field: &Field, is_input: bool) -> [String; 4] {
+fn rows(fields: &[Field], above: &str, nesting: usize, is_input: bool) -> Vec<[String; 4]> {
+    let mut all = Vec::new();
+    for field in fields {
+        let name = format!("{above}{}", field.name);
+        all.push(row(field, &name, is_input));
+        if let Some(nesting) = nesting.checked_sub(1) {
+            all.extend(rows(&field.fields(), &format!("{name}."), nesting, is_input));
+        }
+    }
+    all
+}
+
+fn row(field: &Field, name: &str, is_input: bool) -> [String; 4] {
     let mut notes = Vec::new();
     notes.extend((field.required && is_input).then(|| "required".to_owned()));
     notes.extend(
@@ -182,7 +230,7 @@ fn row(field: &Field, is_input: bool) -> [String; 4] {
     notes.extend(flagged.map(|(_, meaning)| (*meaning).to_owned()));
     let types: Vec<&str> = field.types().into_iter().filter(|name| *name != "null").collect();
     [
-        field.name.to_owned(),
+        name.to_owned(),
         if types.is_empty() { "any".into() } else { types.join(" or ") },
         notes.join(", "),
         field.keyword("description").and_then(Json::as_str).unwrap_or_default().to_owned(),

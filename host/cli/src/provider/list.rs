@@ -27,22 +27,19 @@ struct Grant {
     target: String,
 }
 
-pub fn run(global: &Global) -> Result<Exit, Error> {
-    let sandbox = subject::sandbox(global.load_config()?);
-    let describe = |(name, source): (&str, &sinter_sandbox::Source)| {
-        let grants = sandbox
-            .config()
-            .grants(name)
-            .into_iter()
-            .map(|(capability, target)| Grant { capability, target });
+pub async fn run(global: &Global) -> Result<Exit, Error> {
+    let router = subject::providers(global.load_config()?);
+    let (config, mut providers) = (router.sandbox().config(), Vec::new());
+    for (name, source) in config.sources() {
+        let grants = config.grants(name).into_iter().map(|(capability, target)| Grant { capability, target });
         let listed = Listed {
             name: name.into(),
             source: source.to_string(),
             grants: grants.collect(),
             ..Listed::default()
         };
-        match sandbox.inspect(name) {
-            Ok((manifest, _)) => Listed {
+        providers.push(match router.inspect(name, &|_| false).await {
+            Ok(manifest) => Listed {
                 version: Some(manifest.version.clone()),
                 digest: Some(manifest.build.to_string()),
                 types: manifest.types.keys().map(|kind| format!("{name}::{kind}")).collect(),
@@ -50,9 +47,8 @@ pub fn run(global: &Global) -> Result<Exit, Error> {
                 ..listed
             },
             Err(error) => Listed { error: Some(error), ..listed },
-        }
-    };
-    let providers: Vec<Listed> = sandbox.config().sources().map(describe).collect();
+        });
+    }
     if global.json {
         terminal::print_json(&providers);
     } else {
@@ -72,12 +68,16 @@ fn show(provider: &Listed) {
         format!("{}  {}  {}", style(name).bold(), plain(source), style(version).dim()).trim_end(),
     );
     let line = |label, text: &str| terminal::print(&format!("  {:<7} {}", style(label).dim(), plain(text)));
+    let names = |names: &[String]| match names.len() {
+        0..=subject::FEW_TYPES => names.join(", "),
+        many => format!("{many}, which `sinter provider inspect {name}` lists"),
+    };
     match error {
         Some(error) => line("error", error),
-        None => line("types", &types.join(", ")),
+        None => line("types", &names(types)),
     }
     if !look_ups.is_empty() {
-        line("data", &look_ups.join(", "));
+        line("data", &names(look_ups));
     }
     grants.iter().for_each(|Grant { capability, target }| line("allow", &format!("{capability} {target}")));
 }

@@ -33,8 +33,8 @@ pub enum Command {
 impl Command {
     pub async fn run(self, global: &Global) -> Result<Exit, Error> {
         match self {
-            Self::List => list::run(global),
-            Self::Inspect(args) => inspect::run(args, global),
+            Self::List => list::run(global).await,
+            Self::Inspect(args) => inspect::run(args, global).await,
             Self::New(args) => scaffold::new(args, global),
             Self::Build(args) => scaffold::build(args, global),
             Self::Test(args) => kit::run(args, global).await,

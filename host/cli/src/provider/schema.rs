@@ -11,11 +11,11 @@ use crate::terminal;
 
 const COMPUTED: &str = "#/definitions/computed";
 
-pub fn run(global: &Global) -> Result<Exit, Error> {
-    let sandbox = subject::sandbox(global.load_config()?);
+pub async fn run(global: &Global) -> Result<Exit, Error> {
+    let providers = subject::providers(global.load_config()?);
     let (mut types, mut look_ups) = (Vec::new(), Vec::new());
-    for (provider, _) in sandbox.config().sources() {
-        let (manifest, _) = sandbox.inspect(provider).map_err(Error::rejected)?;
+    for (provider, _) in providers.sandbox().config().sources() {
+        let manifest = providers.inspect(provider, &|_| true).await.map_err(Error::rejected)?;
         for (all, declared, prefix) in
             [(&mut types, &manifest.types, "type"), (&mut look_ups, &manifest.look_ups, "lookUp")]
         {

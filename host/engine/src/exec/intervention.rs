@@ -49,7 +49,8 @@ fn require_unmanaged(
     resource_type: &ResourceType,
     state: &State,
 ) -> Result<(), Refusal> {
-    match inventory.holders(resource_type, &state.id).find(|holder| holder.external.is_none()) {
+    let mut holders = inventory.holders(resource_type, &state.id);
+    match holders.find(|holder| holder.external.is_none() && holder.stands_for(state)) {
         Some(holder) => {
             Err(Refusal::Invalid(format!("that object is already {}", inventory.path(holder.id.resource))))
         }

@@ -305,7 +305,12 @@ pub fn make_call(turn: &mut Turn, resource: ResourceId) {
 
 pub fn subject(inventory: &Inventory, version: &Version) -> Subject {
     let (resource_type, unique_name) = (version.resource_type.clone(), version.unique_name.clone());
-    Subject { resource_type, path: inventory.path(version.id.resource), unique_name }
+    Subject {
+        resource_type,
+        path: inventory.path(version.id.resource),
+        unique_name,
+        ignored: version.ignored.clone(),
+    }
 }
 
 /// The caller must have a permit.

@@ -37,6 +37,7 @@ pub fn decide(
                 let version = old.and_then(|id| turn.inventory.version(id));
                 let question = Question::Plan { old: version.and_then(Version::existing), properties };
                 let subject = version.map(|version| operation::subject(turn.inventory, version));
+                let subject = subject.map(|subject| Subject { ignored: wanted.ignored.clone(), ..subject });
                 let subject = subject.unwrap_or_else(|| new_subject(turn, stack, wanted));
                 let Answer::Proposal(proposal) = ask(turn, node, subject, question)? else {
                     return Err(misfit());
@@ -105,7 +106,12 @@ fn misfit() -> Halt {
 fn new_subject(turn: &mut Turn, stack: StackId, wanted: &ResolvedResource) -> Subject {
     let (path, unique_name) =
         (turn.inventory.path_in(stack, &wanted.name), turn.tokens.unique_name(&wanted.name));
-    Subject { resource_type: wanted.resource_type.clone(), path, unique_name }
+    Subject {
+        resource_type: wanted.resource_type.clone(),
+        path,
+        unique_name,
+        ignored: wanted.ignored.clone(),
+    }
 }
 
 fn ask(turn: &mut Turn, node: &NodeRef, subject: Subject, question: Question) -> Flow<Answer> {

@@ -98,6 +98,7 @@ impl Typed<'_> {
         Ok(ResolvedResource {
             name: name.clone(),
             resource_type,
+            delete_first: definition.delete_first.unwrap_or(info.deletes_first),
             info,
             properties,
             ignored: definition.ignore_changes.clone(),
@@ -106,7 +107,6 @@ impl Typed<'_> {
                 protect: definition.protect,
                 timeout: definition.timeout,
             },
-            delete_first: definition.delete_first,
             external_id: definition.external_id.clone(),
             looks_up: definition.looks_up(),
             nesting: facade.map(|facade| Nesting { base: definition.base.clone(), facade }),

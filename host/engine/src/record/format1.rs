@@ -233,6 +233,7 @@ structs! {
     } => Self {
         id, resource_type, manifest_name, state_version, unique_name, properties, state, unfinished, requires,
         formerly, child, identity, aliases, policy, ignored, external, force_replace, parked, looked_up: false,
+        ambiguous_id: false,
     };
     Policy { retain: bool, protect: bool, timeout: Option<Duration> };
 

@@ -50,6 +50,8 @@ pub struct Version {
     /// The name in the manifest of the provider that made it.
     pub manifest_name: Arc<str>,
     pub state_version: u32,
+    /// Another object of its type may have its id.
+    pub(crate) ambiguous_id: bool,
     pub unique_name: Arc<str>,
     pub properties: Value,
     /// `None` until the provider gives one, and for a version that only holds a child stack.
@@ -107,6 +109,11 @@ impl Version {
         Some(Existing { properties: self.properties.clone(), state, unfinished: self.unfinished.clone() })
     }
 
+    /// Whether a state that has this version's type and id is of its object.
+    pub(crate) fn stands_for(&self, state: &State) -> bool {
+        !self.ambiguous_id || self.state.as_ref().is_some_and(|own| agree(&own.attributes, &state.attributes))
+    }
+
     /// A create may or may not have made this object.
     pub fn is_undecided(&self) -> bool {
         self.state.is_none() && self.parked.is_some()
@@ -143,6 +150,26 @@ impl Version {
     }
 }
 
+/// Equality, but that what one answer leaves out, another may give as empty.
+fn agree(one: &Value, other: &Value) -> bool {
+    match (one.exposed(), other.exposed()) {
+        (Value::Null, rest) | (rest, Value::Null) => match rest {
+            Value::String(text) => text.is_empty(),
+            Value::List(items) => items.is_empty(),
+            Value::Map(entries) => entries.is_empty(),
+            scalar => matches!(scalar, Value::Null | Value::Bool(false)),
+        },
+        (Value::List(ours), Value::List(theirs)) => {
+            ours.len() == theirs.len() && ours.iter().zip(theirs.iter()).all(|(a, b)| agree(a, b))
+        }
+        (Value::Map(ours), Value::Map(theirs)) => {
+            ours.len() == theirs.len()
+                && ours.iter().all(|(key, a)| theirs.get(key).is_some_and(|b| agree(a, b)))
+        }
+        (one, other) => one == other,
+    }
+}
+
 tagged!(struct Stack { 1: owner, 2: outputs, 3: immutable });
 tagged!(struct Resource {
     1: id, 2: stack, 3: name, 4: versions, 5: current, 6: wanted, 7: imported, 8: life_id, 9: life,
@@ -151,5 +178,5 @@ tagged!(struct Resource {
 tagged!(struct Version {
     1: id, 2: resource_type, 3: manifest_name, 4: state_version, 5: unique_name, 6: properties, 7: state,
     8: unfinished, 9: requires, 10: formerly, 11: child, 12: identity, 13: aliases, 14: policy, 15: ignored,
-    16: external, 17: force_replace, 18: parked, 19: looked_up,
+    16: external, 17: force_replace, 18: parked, 19: looked_up, 20: ambiguous_id,
 });

@@ -14,16 +14,17 @@ pub(crate) struct Subject {
     pub resource_type: ResourceType,
     pub path: Arc<str>,
     pub unique_name: Arc<str>,
+    pub ignored: Vec<Arc<str>>,
 }
 
 impl Subject {
     pub fn call(self, root: &Arc<str>, build: Option<Build>, method: Method) -> Call {
-        let Self { resource_type, path, unique_name } = self;
+        let Self { resource_type, path, unique_name, ignored } = self;
         let (stack, resource_name) = match path.rsplit_once('/') {
             Some((parent, name)) => (format!("{root}/{parent}").into(), name.into()),
             None => (root.clone(), path),
         };
-        Call { resource_type, build, stack, resource_name, unique_name, method }
+        Call { resource_type, build, stack, resource_name, unique_name, ignored, method }
     }
 }
 

@@ -164,6 +164,7 @@ pub fn read_call(
         stack,
         resource_name: name.into(),
         unique_name,
+        ignored: Vec::new(),
         method,
     }
 }

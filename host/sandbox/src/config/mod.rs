@@ -90,7 +90,9 @@ impl Source {
         }
         if let Some(written) = text.strip_prefix("terraform:") {
             if !written.starts_with(['.', '/']) {
-                return Err(format!("`{text}` is not a source; expected a path, as in `terraform:./provider`"));
+                return Err(format!(
+                    "`{text}` is not a source; expected a path, as in `terraform:./provider`"
+                ));
             }
             let path = folder.join(written).components().collect();
             return Ok(Self::Terraform(TerraformSource::File { written: written.into(), path }));
@@ -113,7 +115,9 @@ impl fmt::Display for Source {
             Self::Builtin(name) => write!(formatter, "builtin:{name}"),
             Self::File { written, .. } => formatter.write_str(written),
             Self::Oci(reference) => write!(formatter, "oci://{reference}"),
-            Self::Terraform(TerraformSource::File { written, .. }) => write!(formatter, "terraform:{written}"),
+            Self::Terraform(TerraformSource::File { written, .. }) => {
+                write!(formatter, "terraform:{written}")
+            }
         }
     }
 }
@@ -196,7 +200,9 @@ impl Config {
     fn assemble(written: Vec<Table>, folder: Option<PathBuf>, meaning: &str) -> Self {
         let mut hasher = Sha256::new_with_prefix(meaning);
         for table in &written {
-            if let Source::File { path, .. } | Source::Terraform(TerraformSource::File { path, .. }) = &table.source {
+            if let Source::File { path, .. } | Source::Terraform(TerraformSource::File { path, .. }) =
+                &table.source
+            {
                 let stamp = fs::metadata(path).map(|file| (file.len(), file.modified().ok())).ok();
                 hasher.update(format!("{path:?}{stamp:?}"));
             }
@@ -253,7 +259,10 @@ fn read_table(reader: &mut Reader, entry: &reader::Entry, names: &[&str]) -> Opt
     let settings = Settings::read(reader, record.get("config"), entry.offset);
     let allow = record.get("allow").and_then(|item| Allow::read(reader, item, names)).unwrap_or_default();
     if allow.unconfined && source.as_ref().is_some_and(|source| !matches!(source, Source::Terraform(_))) {
-        reader.error_at(entry.offset, "`allow.unconfined` is for a `terraform:` source; a component is always confined");
+        reader.error_at(
+            entry.offset,
+            "`allow.unconfined` is for a `terraform:` source; a component is always confined",
+        );
     }
     let mut limits = Limits::default_for(source.as_ref().unwrap_or(&Source::Oci(String::new())), &allow);
     if let Some(item) = record.get("limits") {

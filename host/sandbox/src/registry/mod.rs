@@ -42,6 +42,7 @@ pub(crate) fn obtain(
             }
         },
         Source::Builtin(_) => return Err("is built in".into()),
+        Source::Terraform(_) => return Err("is a provider of Terraform's, and not a component".into()),
     };
     match (pinned, lock) {
         (Some(pinned), _) if pinned != binary.build => Err(format!(

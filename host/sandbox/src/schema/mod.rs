@@ -154,15 +154,18 @@ impl Schema {
 
     /// The top-level properties, as a manual lists them.
     pub fn fields(&self) -> Vec<Field<'_>> {
-        let root = self.root();
-        let required = root.keyword("required").and_then(Json::as_array);
-        let field = |name| Field {
-            name,
-            required: required.is_some_and(|required| required.iter().any(|key| key == name)),
-            view: root.property(name),
-        };
-        root.keys().into_iter().map(field).collect()
+        fields(&self.root())
     }
+}
+
+fn fields<'a>(object: &View<'a>) -> Vec<Field<'a>> {
+    let required = object.keyword("required").and_then(Json::as_array);
+    let field = |name| Field {
+        name,
+        required: required.is_some_and(|required| required.iter().any(|key| key == name)),
+        view: object.property(name),
+    };
+    object.keys().into_iter().map(field).collect()
 }
 
 fn unusable(reason: &str) -> Vec<PropertyError> {
@@ -185,6 +188,13 @@ impl<'a> Field<'a> {
     /// The JSON types that it may have. None stands for any.
     pub fn types(&self) -> Vec<&'a str> {
         self.view.types()
+    }
+
+    /// Those of the object that it is, or of the objects that it is a list or map of.
+    pub fn fields(&self) -> Vec<Self> {
+        Some(fields(&self.view))
+            .filter(|own| !own.is_empty())
+            .unwrap_or_else(|| fields(&self.view.any_part()))
     }
 
     /// A keyword of its schema, looked for through references.

@@ -25,7 +25,8 @@ pub struct Definition {
     pub coerce: bool,
     pub retain: bool,
     pub protect: bool,
-    pub delete_first: bool,
+    /// What `replace` says, if it is written.
+    pub delete_first: Option<bool>,
     /// Names of properties, or JSON Pointers to parts of them.
     pub ignore_changes: Vec<Arc<str>>,
     pub external_id: Option<Arc<str>>,
@@ -87,7 +88,7 @@ impl Definition {
             coerce,
             retain: false,
             protect: false,
-            delete_first: false,
+            delete_first: None,
             ignore_changes: declaration.ignore_changes.iter().map(ignored).collect(),
             external_id: None,
             timeout: None,
@@ -177,9 +178,9 @@ impl Definition {
         };
         match (key, text) {
             ("deletion_policy", "retain" | "Retain") => self.retain = true,
-            ("deletion_policy", "delete" | "Delete") | ("replace", "create_first") => {}
+            ("deletion_policy", "delete" | "Delete") => {}
             ("deletion_policy", _) => return Err("`delete` or `retain`"),
-            ("replace", "delete_first") => self.delete_first = true,
+            ("replace", "create_first" | "delete_first") => self.delete_first = Some(text == "delete_first"),
             ("replace", _) => return Err("`create_first` or `delete_first`"),
             ("protect", _) => self.protect = truth(value.exposed()).ok_or("true or false")?,
             ("external_id", "") => return Err("an id that is neither empty nor secret"),

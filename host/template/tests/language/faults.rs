@@ -81,7 +81,7 @@ fn options_are_read_and_may_come_from_parameters() {
                     deletion_policy: retain, replace: delete_first, timeout: 1h 30m, external_id: 7, ignore_changes: [size]}";
     let blueprint = Stack::new(template).expand().unwrap();
     let a = &blueprint.resources["a"];
-    assert!(a.protect && a.retain && a.delete_first);
+    assert!(a.protect && a.retain && a.delete_first == Some(true));
     assert_eq!(
         (a.timeout, a.external_id.as_deref(), &*a.ignore_changes[0]),
         (Some(Duration::from_secs(5400)), Some("7"), "/parameters/size")

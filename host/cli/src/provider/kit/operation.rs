@@ -75,6 +75,7 @@ impl Driver<'_> {
             stack: "sinter-test".into(),
             resource_name: "sample".into(),
             unique_name: self.unique_name.clone(),
+            ignored: Vec::new(),
             method,
         }
     }

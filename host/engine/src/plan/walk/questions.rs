@@ -172,7 +172,8 @@ impl Case<'_> {
 
     fn subject(&self, version: Option<&Version>) -> Subject {
         let unique_name = version.map_or(&self.provisional_name, |version| &version.unique_name).clone();
-        Subject { resource_type: self.wanted.resource_type.clone(), path: self.site.path(), unique_name }
+        let (resource_type, ignored) = (self.wanted.resource_type.clone(), self.wanted.ignored.clone());
+        Subject { resource_type, path: self.site.path(), unique_name, ignored }
     }
 
     async fn ask(&self, version: Option<&Version>, method: Method) -> Answer {

@@ -201,7 +201,9 @@ impl Inventory {
 
     /// The other versions that stand for the same object.
     pub(crate) fn same_object<'a>(&'a self, version: &'a Version) -> impl Iterator<Item = &'a Version> {
-        let holders = version.state.iter().flat_map(|state| self.holders(&version.resource_type, &state.id));
+        let holders = version.state.iter().flat_map(|state| {
+            self.holders(&version.resource_type, &state.id).filter(|holder| holder.stands_for(state))
+        });
         holders.filter(|other| other.id != version.id)
     }
 

@@ -257,6 +257,7 @@ impl Inventory {
             ignored: Vec::new(),
             external: None,
             looked_up: false,
+            ambiguous_id: false,
             force_replace: false,
             parked: None,
         });

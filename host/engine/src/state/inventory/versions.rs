@@ -28,6 +28,7 @@ impl Inventory {
             version.resource_type = resource_type.clone();
             version.manifest_name = info.provider.manifest_name.clone();
             version.state_version = info.state_version;
+            version.ambiguous_id = info.ambiguous_ids;
             version.unique_name = unique_name;
             version.force_replace = false;
         });
