@@ -11,7 +11,8 @@ create_request = IAMRequestBase._create_aws_request
 def create_as_sent(self):
     request = create_request(self)
     # With no body, moto would hash the parameters that it parsed.
-    request.data = self._body or b""
+    if not self._body and not int(self._headers.get("Content-Length") or 0):
+        request.data = b""
     return request
 
 
