@@ -41,6 +41,10 @@ fn a_provider_is_denied_the_hosts_files_environment_and_ports() {
     attempt(&project, deed("GET", &named)).exits(1).says(&format!("denied http GET {named}/"));
     assert_eq!(*connections.lock().unwrap(), 0);
 
+    let refusals =
+        "function not implemented; address family not supported by protocol; operation not permitted";
+    assert_eq!(result(&project, deed("rights", "")), refusals);
+
     // Nor does it inherit what the host's parent left open.
     probe::write(&project, [("it", deed("inherited", ""))]);
     let mut shell = project.program("bash");
@@ -57,7 +61,7 @@ fn http_is_checked_given_its_credential_and_audited() {
     let grants =
         [&origin, &named].map(|it| format!(r#"{{ origin = "{it}", path_prefix = "/things", {bearer} }}"#));
     let Some(project) = probe::project(&format!("allow.http = [{}]", grants.join(", "))) else { return };
-    attempt(&project, deed("environment", "")).exits(2).says("the environment variable TOKEN is not set");
+    attempt(&project, deed("environment", "")).exits(1).says("the environment variable TOKEN is not set");
     let project = project.env("TOKEN", "correct-horse");
 
     let make = |origin: &str, path: &str| deed("make", format!("{origin}{path}"));
@@ -126,6 +130,7 @@ fn a_granted_port_or_folder_works_as_it_is_written() {
     attempt(&project, write("b.txt")).exits(1).says("read-only file system");
     result(&project, write("/data/b.txt"));
     assert_eq!(project.read("out/b.txt"), "made");
+    attempt(&project, deed("setuid", "/data/b.txt")).exits(1).says("operation not permitted");
     attempt(&project, with(write("/data/c.txt"), "in_plan", "yes")).exits(2).says("read-only file system");
 }
 
@@ -134,8 +139,9 @@ fn where_it_cannot_be_confined_a_provider_runs_only_if_its_table_says_so() {
     let server = Echo::start();
     let origin = format!("http://api.localhost:{}", server.port);
     let Some(project) = probe::project("") else { return };
-    let tools = project.path("tools");
-    let project = project.env("PATH", tools).env("TOKEN", "correct-horse");
+    // With no schema in its cache, the refusal comes before anything is begun.
+    let (tools, cache) = (project.path("tools"), project.path("cache"));
+    let project = project.env("PATH", tools).env("SINTER_CACHE", cache).env("TOKEN", "correct-horse");
     project.write("private.txt", "battery-staple");
     let read = || deed("read", "private.txt");
     attempt(&project, read()).exits(2).says("`bwrap` is not on PATH").says("`allow.unconfined = true`");

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use sinter_harness::rest::{Match, Settings};
-use sinter_harness::{Project, Rest, Running, wait_until};
+use sinter_harness::{Project, Rest, wait_until};
 
-use crate::probe::{self, Process, deed};
+use crate::probe::{self, Process, deed, kill_host, wait_until_gone};
 
 const THINGS: &str = "/things";
 
@@ -31,34 +31,23 @@ fn labels(rest: &Rest) -> Vec<String> {
     labels
 }
 
-/// Gives what it had started.
-fn kill_host(host: &mut Running) -> Vec<Process> {
-    host.pause();
-    let processes = Process::below(host);
-    host.kill();
-    processes
-}
-
-fn wait_until_gone(processes: &[Process]) {
-    wait_until("no process is left", || !processes.iter().any(Process::is_alive));
-}
-
 #[test]
 fn a_create_finishes_without_its_host_and_the_next_command_collects_it() {
     let Some((rest, project)) = start(Settings::default()) else { return };
-    probe::write(&project, [("slow", make(&rest, "correct-horse")), ("quick", make(&rest, "quick"))]);
+    let (slow, quick) = (|| ("slow", make(&rest, "correct-horse")), || ("quick", make(&rest, "quick")));
+    probe::write(&project, [slow(), quick()]);
     let hold = rest.hold(Match::new("POST", THINGS).with("label", "correct-horse"));
     let mut host = probe::up(&project, "web");
     hold.wait_for(1);
-    wait_until("the quick one has passed the slow one", || {
-        project.events("web").iter().any(|event| event["resource"] == "quick" && event["status"] == "done")
-    });
+    wait_until("the quick one has passed the slow one", || host.stderr().contains("quick  created"));
     let processes = kill_host(&mut host);
 
     // A command that comes while the call is under way waits for it, and can be killed too.
-    let mut second = project.spawn("wait web");
-    wait_until("it has the state", || project.run("show web").status == Some(0));
-    second.kill();
+    probe::write(&project, [slow(), quick(), ("late", make(&rest, "late"))]);
+    let mut second = probe::up(&project, "web");
+    wait_until("it has done what it can", || second.stderr().contains("late  created"));
+    let later = kill_host(&mut second);
+    wait_until_gone(&later);
     assert!(processes.iter().any(|process| process.name.starts_with("terraform") && process.is_alive()));
     hold.release();
     wait_until_gone(&processes);
@@ -70,9 +59,9 @@ fn a_create_finishes_without_its_host_and_the_next_command_collects_it() {
     // The answer does not depend on the state's key.
     project.run("rotate-key --yes").succeeds();
     project.up("web", "stack.yaml");
-    assert_eq!(labels(&rest), ["correct-horse", "quick"]);
+    assert_eq!(labels(&rest), ["correct-horse", "late", "quick"]);
     project.delete("web");
-    assert_eq!((rest.made(), labels(&rest).len()), (2, 0));
+    assert_eq!((rest.made(), labels(&rest).len()), (3, 0));
 }
 
 /// Kills a create of six objects at a seeded moment, and gives the next `up`'s status.
@@ -173,7 +162,7 @@ fn a_provider_that_crashes_fails_only_its_own_resources_and_is_started_again() {
     let template = json!({
         "parameters": {"word": {"type": "string", "hidden": true, "default": "correct-horse"}},
         "resources": {
-            "crash": {"type": "probe::deed", "properties": {"deed": "crash", "text": "${word}"}},
+            "crash": {"type": "probe::deed", "properties": {"deed": "crash", "text": "${params.word}"}},
             "bystander": {"type": "other::deed", "properties": make(&rest, "bystander")},
         },
     });

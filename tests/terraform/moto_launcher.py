@@ -1,6 +1,6 @@
 """Starts moto, with two faults of its check of signatures mended. Every request is still checked."""
 
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from moto.iam.access_control import IAMRequestBase
 from moto.server import main
@@ -18,10 +18,11 @@ def create_as_sent(self):
 
 def check_signature(self):
     given = self._get_string_between("Signature=", ",", self._headers["Authorization"])
-    # S3 Control signs as S3 does, with its path encoded once. Moto would encode it again.
-    if self._service == "s3" and self._path.startswith("/v20180820/"):
+    # S3 and S3 Control sign a path encoded once. Moto takes S3's half decoded, and encodes the other's itself.
+    if self._service == "s3":
         path, mark, query = self._path.partition("?")
-        self._path = unquote(path) + mark + query
+        plain = unquote(path)
+        self._path = (plain if path.startswith("/v20180820/") else quote(plain)) + mark + query
     if given != self._calculate_signature():
         self._raise_signature_does_not_match()
 

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::sync::OnceLock;
 
 use serde_json::{Map, Value, json};
-use sinter_harness::{Finished, Project, Running, repository, require};
+use sinter_harness::{Finished, Project, Running, repository, require, wait_until};
 
 /// A project whose provider `probe` has these further lines in its table.
 pub fn project(lines: &str) -> Option<Project> {
@@ -116,4 +116,17 @@ impl Process {
             let _ = rustix::process::kill_process(id, rustix::process::Signal::KILL);
         }
     }
+}
+
+/// Gives what it had started.
+pub fn kill_host(host: &mut Running) -> Vec<Process> {
+    assert!(host.is_running(), "it ended before it was killed");
+    host.pause();
+    let processes = Process::below(host);
+    host.kill();
+    processes
+}
+
+pub fn wait_until_gone(processes: &[Process]) {
+    wait_until("no process is left", || !processes.iter().any(Process::is_alive));
 }

@@ -8,6 +8,7 @@ use sinter_harness::{Project, Running, free_port, http_client, repository, requi
 
 const EVERYTHING: &str =
     r#"{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"*","Resource":"*"}]}"#;
+const REGION: &str = "us-east-1";
 const SERVICES: &str = "acm cloudwatch cloudwatchlogs dynamodb ec2 ecr ecs elbv2 events iam kms lambda route53 s3 \
                         secretsmanager sns sqs ssm sts";
 
@@ -65,6 +66,7 @@ impl Moto {
             let mut form = url::form_urlencoded::Serializer::new(String::new());
             form.extend_pairs([("Action", action), ("Version", "2010-05-08"), ("UserName", "operator")]);
             moto.send(
+                REGION,
                 "iam",
                 form.extend_pairs([("PolicyName", "all"), ("PolicyDocument", EVERYTHING)]).finish(),
             )
@@ -111,6 +113,8 @@ impl Moto {
         json!({
             "region": "us-east-1", "access_key": self.key_id, "secret_key": self.secret_key, "max_retries": 2,
             "s3_use_path_style": true, "skip_metadata_api_check": true, "endpoints": [endpoints],
+            // Few resolvers know the names below `localhost`.
+            "http_proxy": self.origin(), "no_proxy": "127.0.0.1",
         })
     }
 
@@ -123,8 +127,12 @@ impl Moto {
     /// Asks behind sinter's back, as with `query("ec2", "Action=DescribeVpcs")`. The check is off meanwhile,
     /// so no command may be running.
     pub fn query(&self, service: &str, form: &str) -> String {
+        self.query_in(REGION, service, form)
+    }
+
+    pub fn query_in(&self, region: &str, service: &str, form: &str) -> String {
         self.let_pass(1_000);
-        let answer = self.send(service, form.into());
+        let answer = self.send(region, service, form.into());
         self.let_pass(0);
         answer
     }
@@ -134,8 +142,8 @@ impl Moto {
         request.send().unwrap().error_for_status().unwrap();
     }
 
-    fn send(&self, service: &str, form: String) -> String {
-        let scope = format!("Credential=none/20200101/us-east-1/{service}/aws4_request");
+    fn send(&self, region: &str, service: &str, form: String) -> String {
+        let scope = format!("Credential=none/20200101/{region}/{service}/aws4_request");
         let request =
             http_client().post(self.origin()).header("content-type", "application/x-www-form-urlencoded");
         let request = request

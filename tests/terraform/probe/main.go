@@ -105,6 +105,14 @@ func do(deed object) (string, error) {
 		return string(content), err
 	case "write":
 		return "written", os.WriteFile(target, []byte(text), 0o644)
+	case "setuid":
+		return "set", syscall.Chmod(target, 0o4644)
+	case "rights":
+		// Each only asks for the means, and uses none of them.
+		_, _, keys := syscall.Syscall(syscall.SYS_KEYCTL, 1000, 0, 0)
+		_, packet := syscall.Socket(syscall.AF_PACKET, syscall.SOCK_RAW, 0)
+		_, raw := syscall.Socket(syscall.AF_INET, syscall.SOCK_RAW, syscall.IPPROTO_TCP)
+		return fmt.Sprint(keys, "; ", packet, "; ", raw), nil
 	case "inherited":
 		found := "found:"
 		for descriptor := 3; descriptor < 100; descriptor++ {

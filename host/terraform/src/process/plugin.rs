@@ -214,11 +214,11 @@ fn warden() -> io::Result<Command> {
         // They would reach the provider, or keep a lock that is the host's. Rust has no safe way to close them.
         descriptors => {
             let closings: String = descriptors.iter().map(|number| format!(" {number}>&-")).collect();
-            // A plain shell knows only descriptors of one digit.
-            let shell: &[&str] =
-                if descriptors.iter().all(|&it| it < 10) { &["/bin/sh"] } else { &["bash", "-p"] };
-            let mut command = Command::new(shell[0]);
-            command.args(&shell[1..]).args(["-c", &format!("exec \"$0\" \"$@\"{closings}")]).arg(program);
+            // A plain shell may know only descriptors of one digit. With `-p`, bash runs nothing from the environment.
+            let has_bash = Path::new("/bin/bash").exists();
+            let (shell, flags) = if has_bash { ("/bin/bash", "-pc") } else { ("/bin/sh", "-c") };
+            let mut command = Command::new(shell);
+            command.args([flags, &format!("exec \"$0\" \"$@\"{closings}")]).arg(program);
             command
         }
     };

@@ -2,6 +2,8 @@
 
 mod bubblewrap;
 mod channel;
+#[cfg(target_os = "linux")]
+mod filter;
 pub mod launcher;
 #[cfg(target_os = "linux")]
 pub mod network;

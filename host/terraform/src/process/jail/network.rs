@@ -5,14 +5,14 @@
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, ipproto, sockopt};
 
 use super::channel::Channel;
-use super::{Furnishing, Socket};
+use super::{Furnishing, Socket, filter};
 
 pub fn run() -> io::Result<ExitCode> {
     let channel = Channel::inherited()?;
@@ -35,7 +35,8 @@ pub fn run() -> io::Result<ExitCode> {
 
     // The one to come is the last, so the provider cannot make itself an administrator of another.
     let _ = std::fs::write("/proc/sys/user/max_user_namespaces", "1");
-    Err(Command::new(bubblewrap).args(arguments).exec())
+    let filter = filter::file()?;
+    Err(Command::new(bubblewrap).args(["--seccomp", &filter.as_raw_fd().to_string()]).args(arguments).exec())
 }
 
 fn listen(address: SocketAddr) -> io::Result<OwnedFd> {
