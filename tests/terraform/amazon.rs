@@ -1,19 +1,20 @@
 //! The real AWS provider with no endpoint and no key in its `config`, as an operator would write it. The host's
 //! own proxy leads every name to moto.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use serde_json::json;
+use serde_json::{Value, json};
 use sinter_harness::{Project, require, wait_until};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Runtime;
 use tokio_rustls::TlsAcceptor;
 
-use crate::probe::{self, kill_host, wait_until_gone};
+use crate::probe::{self, Process, kill_host, wait_until_gone};
 use crate::setup::{self, Moto, elements};
 
 const NAMES: [&str; 4] = ["*", "*.eu-west-1", "*.s3.eu-west-1", "*.s3-control.eu-west-1"];
@@ -50,6 +51,20 @@ fn start_proxy(runtime: &Runtime, project: &Project, moto: u16) -> Option<String
     Some(url)
 }
 
+/// Adds three VPCs to a stack, and kills the host once a create has begun. Gives the processes that it had started.
+fn interrupt(project: &Project, stack: &str, resources: &mut Value, round: usize) -> Vec<Process> {
+    for index in 0..3 {
+        let properties = json!({"cidr_block": format!("10.{round}.{index}.0/24")});
+        resources[format!("vpc{round}_{index}")] = json!({"type": "aws::vpc", "properties": properties});
+    }
+    project.write("stack.yaml", json!({"resources": resources}).to_string());
+    // The journal has one file beside its calls.
+    let begun = || project.path(".sinter/calls").read_dir().map_or(0, Iterator::count).max(1);
+    let (before, mut host) = (begun(), probe::up(project, stack));
+    wait_until("a create has begun", || begun() > before || !host.is_running());
+    kill_host(&mut host)
+}
+
 #[test]
 fn over_https_and_without_the_key_it_makes_each_vpc_once_however_its_host_dies() {
     let (Some(moto), Some(table)) = (Moto::start(), setup::table("aws")) else { return };
@@ -66,19 +81,10 @@ fn over_https_and_without_the_key_it_makes_each_vpc_once_however_its_host_dies()
         format!("{table}config = {{ region = \"eu-west-1\" }}\nallow.http = [{grant}]"),
     );
 
+    let kills: usize = std::env::var("SINTER_TEST_KILLS").map_or(1, |count| count.parse().unwrap());
     let mut resources = json!({});
-    let kills = std::env::var("SINTER_TEST_KILLS").map_or(1, |count| count.parse().unwrap());
-    // The journal has one file beside its calls.
-    let begun = || project.path(".sinter/calls").read_dir().map_or(0, Iterator::count).max(1);
     for round in 0..kills {
-        for index in 0..3 {
-            let properties = json!({"cidr_block": format!("10.{round}.{index}.0/24")});
-            resources[format!("vpc{round}_{index}")] = json!({"type": "aws::vpc", "properties": properties});
-        }
-        project.write("stack.yaml", json!({"resources": resources}).to_string());
-        let (before, mut host) = (begun(), probe::up(&project, "net"));
-        wait_until("a create has begun", || begun() > before || !host.is_running());
-        wait_until_gone(&kill_host(&mut host));
+        wait_until_gone(&interrupt(&project, "net", &mut resources, round));
     }
     // Over HTTPS an upload is streamed, with its checksum after it.
     let object = json!({"bucket": "${bucket.id}", "key": "day=1/a key.txt", "content": "some text"});
@@ -95,4 +101,17 @@ fn over_https_and_without_the_key_it_makes_each_vpc_once_however_its_host_dies()
     audit.says("reached http POST https://ec2.eu-west-1.amazonaws.com/").never_says(&moto.key_id);
     project.delete("net");
     assert_eq!(vpcs(), 0);
+
+    for round in 0..(kills * 2).div_ceil(5) {
+        let stack = format!("net{round}");
+        let processes = interrupt(&project, &stack, &mut json!({}), round);
+        processes.iter().for_each(Process::kill);
+        wait_until_gone(&processes);
+        let next = probe::up(&project, &stack).wait();
+        assert!(next.status == Some(0) || next.stderr.contains("sinter resolve"), "{next}");
+    }
+    let all = moto.query_in("eu-west-1", "ec2", "Action=DescribeVpcs");
+    // Each VPC lists its own range once more, among those that are associated with it.
+    let ranges = elements(&all, "cidrBlock");
+    assert_eq!(ranges.len(), 2 * ranges.iter().collect::<HashSet<_>>().len(), "{all}");
 }

@@ -1,5 +1,7 @@
 //! What a provider's process can reach, and what it is denied.
 
+use std::time::Duration;
+
 use serde_json::Value;
 use sinter_harness::rest::Settings;
 use sinter_harness::{Rest, Running};
@@ -132,6 +134,32 @@ fn a_granted_port_or_folder_works_as_it_is_written() {
     assert_eq!(project.read("out/b.txt"), "made");
     attempt(&project, deed("setuid", "/data/b.txt")).exits(1).says("operation not permitted");
     attempt(&project, with(write("/data/c.txt"), "in_plan", "yes")).exits(2).says("read-only file system");
+}
+
+#[test]
+fn a_provider_is_held_to_its_limits() {
+    let rest = Rest::with(Settings { latency: Duration::from_millis(50), ..Settings::default() });
+    let Some(project) = probe::project("") else { return };
+    let limit = |limits: &str| {
+        probe::configure(
+            &project,
+            &format!("allow.http = [{{ origin = \"{}\" }}]\nlimits.{limits}", rest.url()),
+        );
+    };
+    let things = || rest.url() + "/things";
+    limit("parallel = 2");
+    probe::write(&project, (0..8).map(|index| (format!("r{index}"), deed("make", things()))));
+    project.up("web", "stack.yaml");
+    assert!(rest.made() == 8 && rest.peak_concurrency() <= 2, "{}", rest.peak_concurrency());
+
+    limit("memory = \"1MiB\"");
+    attempt(&project, with(deed("POST", things()), "text", &"a".repeat(1_100_000)))
+        .exits(1)
+        .says("`limits.memory`");
+    limit("answer = \"1KiB\"");
+    let large = with(deed("GET", things()), "text", &"a".repeat(2000));
+    attempt(&project, large).exits(1).says("`limits.answer`");
+    assert_eq!(rest.made(), 8);
 }
 
 #[test]

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use sinter_harness::rest::{Match, Settings};
-use sinter_harness::{Project, Rest, wait_until};
+use sinter_harness::rest::{Fault, Hold, Match, Settings};
+use sinter_harness::{Postgres, Project, Rest, Running, Server, wait_until};
 
 use crate::probe::{self, Process, deed, kill_host, wait_until_gone};
 
@@ -64,8 +64,9 @@ fn a_create_finishes_without_its_host_and_the_next_command_collects_it() {
     assert_eq!((rest.made(), labels(&rest).len()), (3, 0));
 }
 
-/// Kills a create of six objects at a seeded moment, and gives the next `up`'s status.
-fn interrupted_up(rest: &Rest, project: &Project, seed: u64, kill: impl Fn(&[Process])) -> Option<i32> {
+/// Kills the host at a seeded moment in a create of six objects. Gives the processes that it had started, and
+/// the hold on a seventh call.
+fn interrupt(rest: &Rest, project: &Project, seed: u64) -> (Vec<Process>, Hold) {
     let (mut random, stack, before) = (fastrand::Rng::with_seed(seed), format!("s{seed}"), rest.made());
     let deeds = (0..6).map(|index| {
         let mut deed = make(rest, &format!("{stack}-{index}"));
@@ -82,47 +83,108 @@ fn interrupted_up(rest: &Rest, project: &Project, seed: u64, kill: impl Fn(&[Pro
     let made = random.usize(0..6);
     wait_until("some are made", || held.held() > 0 && rest.made() - before >= made);
     std::thread::sleep(Duration::from_micros(random.u64(0..30_000)));
-    let processes = kill_host(&mut host);
-    kill(&processes);
-    held.release();
-    let status = probe::up(project, &stack).wait().status;
-    wait_until_gone(&processes);
+    (kill_host(&mut host), held)
+}
 
-    let prefix = format!("{stack}-");
+/// How many of a seed's six objects there are. None may be there twice.
+fn count(rest: &Rest, seed: u64) -> usize {
+    let prefix = format!("s{seed}-");
     let indices: Vec<_> =
         labels(rest).iter().filter_map(|it| it.strip_prefix(&prefix)?.chars().next()).collect();
     assert!(indices.is_sorted_by(|left, right| left < right), "seed {seed} made one twice: {indices:?}");
-    assert!(status != Some(0) || indices.len() == 6, "seed {seed}: {indices:?}");
-    status
+    indices.len()
+}
+
+fn slow() -> Settings {
+    Settings { latency: Duration::from_millis(15), ..Settings::default() }
 }
 
 #[test]
 fn fifty_kills_of_the_host_leave_no_duplicate_no_orphan_and_nothing_undecided() {
-    let Some((rest, project)) = start(Settings { latency: Duration::from_millis(15), ..Settings::default() })
-    else {
-        return;
-    };
+    let Some((rest, project)) = start(slow()) else { return };
     for seed in 0..50 {
-        assert_eq!(interrupted_up(&rest, &project, seed, |_| {}), Some(0), "seed {seed}");
-        project.delete(&format!("s{seed}"));
+        let ((processes, held), stack) = (interrupt(&rest, &project, seed), format!("s{seed}"));
+        held.release();
+        // Now and then the next command is the delete.
+        if seed % 5 != 0 {
+            project.up(&stack, "stack.yaml");
+            assert_eq!(count(&rest, seed), 6, "seed {seed}");
+        }
+        project.delete(&stack);
+        wait_until_gone(&processes);
         assert_eq!(labels(&rest), [""; 0], "seed {seed}");
     }
-    assert_eq!(rest.made(), 300);
 }
 
 #[test]
 fn twenty_kills_of_every_process_leave_no_duplicate() {
-    let Some((rest, project)) = start(Settings { latency: Duration::from_millis(15), ..Settings::default() })
+    let Some((rest, project)) = start(slow()) else { return };
+    for seed in 0..20 {
+        let (processes, held) = interrupt(&rest, &project, seed);
+        processes.iter().for_each(Process::kill);
+        wait_until_gone(&processes);
+        held.release();
+        // The one that was held is undecided, and stays so however often it is asked for.
+        let counts = [(); 2].map(|()| {
+            probe::up(&project, &format!("s{seed}")).wait().exits(1).says("sinter resolve");
+            count(&rest, seed)
+        });
+        assert_eq!(counts[0], counts[1], "seed {seed}");
+    }
+}
+
+#[test]
+fn a_credential_is_renewed_for_a_call_whose_host_is_gone() {
+    let rest = Rest::start();
+    let auth = r#"auth.command = ["/bin/sh", "-c", "echo signing in >&2 && echo token-number-$$"]"#;
+    let Some(project) = probe::project(&format!("allow.http = [{{ origin = \"{}\", {auth} }}]", rest.url()))
     else {
         return;
     };
-    for seed in 0..20 {
-        interrupted_up(&rest, &project, seed, |processes| processes.iter().for_each(Process::kill));
-        // The one that was held is undecided, and stays so however often it is asked for.
-        let made = rest.made();
-        probe::up(&project, &format!("s{seed}")).wait().exits(1).says("sinter resolve");
-        assert_eq!(rest.made(), made, "seed {seed}");
-    }
+    probe::write(&project, [("first", make(&rest, "first")), ("second", make(&rest, "after ${first.id}-"))]);
+    let hold = rest.hold(Match::new("POST", THINGS).with("label", "first"));
+    let mut host = probe::up(&project, "web");
+    hold.wait_for(1);
+    rest.inject(Match::new("POST", THINGS), Fault::Refuse(401, "expired".into()), 1);
+    let refusal = rest.hold(Match::new("POST", THINGS));
+    hold.release();
+    refusal.wait_for(1);
+    assert!(host.stderr().contains("signing in"));
+    let processes = kill_host(&mut host);
+    refusal.release();
+    wait_until_gone(&processes);
+    assert_eq!(rest.made(), 2);
+    project.up("web", "stack.yaml");
+    assert_eq!(rest.made(), 2);
+}
+
+#[test]
+fn a_server_that_stops_takes_its_answers_in_before_another_machine_has_the_stack() {
+    let (Some(postgres), rest) = (Postgres::start(), Rest::start()) else { return };
+    let url = postgres.database();
+    let machines = [(); 2].map(|()| {
+        let project = probe::project(&grant(&rest))?;
+        probe::write(&project, [("it", make(&rest, "it"))]);
+        let own = project.path("own");
+        Some(
+            project
+                .env("SINTER_STATE", &url)
+                .env("SINTER_KEY", "A".repeat(43) + "=")
+                .env("XDG_STATE_HOME", own),
+        )
+    });
+    let [Some(first), Some(second)] = machines else { return };
+    let (mut server, hold) = (first.serve(""), rest.hold(Match::new("POST", THINGS)));
+    let mut client = first.command();
+    client.args(["up", "web", "-t", "stack.yaml", "--yes", "--server", &server.url]);
+    let _client = Running::start(client.env("SINTER_TOKEN", Server::TOKEN).env_remove("SINTER_STATE"));
+    hold.wait_for(1);
+    server.process.terminate();
+    wait_until("it is stopping", || server.process.stderr().contains("draining"));
+    hold.release();
+    server.process.wait().succeeds();
+    second.up("web", "stack.yaml");
+    assert!(rest.made() == 1 && first.exists("own/sinter/calls"));
 }
 
 #[test]

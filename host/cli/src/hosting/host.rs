@@ -198,12 +198,12 @@ impl Host {
 
 /// The journal of calls lies beside a local state. For a shared one it is the account's, on this machine.
 pub(super) fn providers(sandbox: &Sandbox, location: &Location) -> Providers {
-    let of_account = || {
+    let journal = location.folder().map(|state| Journal::new(state.join("calls"))).unwrap_or_else(|| {
         let chosen = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|it| it.is_absolute());
-        chosen.unwrap_or_else(|| std::env::home_dir().unwrap_or_default().join(".local/state")).join("sinter")
-    };
-    let folder = location.folder().map_or_else(of_account, PathBuf::from);
-    Providers::new(sandbox.clone(), Journal::new(folder.join("calls")))
+        let own = chosen.unwrap_or_else(|| std::env::home_dir().unwrap_or_default().join(".local/state"));
+        Journal::for_shared_state(own.join("sinter/calls"))
+    });
+    Providers::new(sandbox.clone(), journal)
 }
 
 /// The folders that opening the state will make, the innermost first.

@@ -132,8 +132,10 @@ impl Errand<'_> {
         };
         let (journal, passing) =
             (&self.provider.journal, |why: String| Setback::failed(FailureKind::Transient, why));
-        // This is its last call, after which another operation may begin on the same object.
-        let patience = if attempt.abandoned { self.provider.table.limits.call } else { Duration::ZERO };
+        // After its last call, another operation may begin on the same object. And between any two, a shared
+        // state may pass to a machine that cannot collect the answer.
+        let stays = attempt.abandoned || journal.serves_shared_state();
+        let patience = if stays { self.provider.table.limits.call } else { Duration::ZERO };
         let mut collected = journal.collect(&ticket, patience).await.map_err(passing)?;
         if matches!(collected, Collected::NeverSent) && !attempt.abandoned {
             if checkpoint.build != self.loaded.info.build.0 {
@@ -143,7 +145,7 @@ impl Errand<'_> {
             let (path, request) = (Rpc::Apply.path(process.plugin.protocol()), checkpoint.request.clone());
             let begun = process.plugin.call_durably(journal, &ticket, &path, request, &self.secrets).await;
             if begun.map_err(passing)? == Begun::Yes {
-                collected = journal.collect(&ticket, FIRST_WAIT).await.map_err(passing)?;
+                collected = journal.collect(&ticket, patience.max(FIRST_WAIT)).await.map_err(passing)?;
             }
         }
         let called = match collected {

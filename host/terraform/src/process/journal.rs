@@ -35,6 +35,7 @@ const COLLECTED: u32 = 0o400;
 pub struct Journal {
     folder: PathBuf,
     pruned: Arc<Once>,
+    serves_shared_state: bool,
 }
 
 /// The right to send one call, and the key of its answer. It must be stored before the call is sent, and as a secret.
@@ -92,7 +93,20 @@ impl Ticket {
 
 impl Journal {
     pub fn new(folder: PathBuf) -> Self {
-        Self { folder: std::path::absolute(&folder).unwrap_or(folder), pruned: Arc::new(Once::new()) }
+        Self {
+            folder: std::path::absolute(&folder).unwrap_or(folder),
+            pruned: Arc::new(Once::new()),
+            serves_shared_state: false,
+        }
+    }
+
+    /// For a state that hosts on other machines may carry on, which cannot read this journal.
+    pub fn for_shared_state(folder: PathBuf) -> Self {
+        Self { serves_shared_state: true, ..Self::new(folder) }
+    }
+
+    pub(crate) fn serves_shared_state(&self) -> bool {
+        self.serves_shared_state
     }
 
     pub(super) fn folder(&self) -> &Path {
@@ -100,7 +114,7 @@ impl Journal {
     }
 
     pub async fn issue(&self) -> Result<Ticket, String> {
-        let Self { folder, pruned } = self.clone();
+        let Self { folder, pruned, .. } = self.clone();
         let issuing = spawn_blocking(move || {
             let journal = establish(&folder)?;
             pruned.call_once(|| prune(&folder));

@@ -51,6 +51,8 @@ struct Warden {
 pub fn run() -> io::Result<ExitCode> {
     // Neither Ctrl-C nor the end of the host's terminal is meant for a call under way.
     setsid()?;
+    // A program that renews a credential may write to this pipe, and would die of it if the host's end were the last.
+    let _complaints = std::fs::File::open("/proc/self/fd/2");
     let files = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
     // One thread, since the jail dies with the thread that made it.

@@ -8,6 +8,7 @@ mod refusal;
 use std::io;
 use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -50,6 +51,7 @@ pub struct Outlet {
     connections: Arc<Semaphore>,
     /// A permit for each byte of the requests that are held.
     buffer: Semaphore,
+    has_been_answered: AtomicBool,
     packets: Mutex<Vec<Arc<UdpSocket>>>,
 }
 
@@ -70,6 +72,7 @@ impl Outlet {
             password,
             connections: Arc::new(Semaphore::new(MAX_CONNECTIONS)),
             buffer: Semaphore::new(table.limits.memory),
+            has_been_answered: false.into(),
             packets: Mutex::default(),
             table,
         }))

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
 use futures::FutureExt;
@@ -137,13 +138,19 @@ impl Outlet {
         remark.into_iter().for_each(|remark| self.witness.remark(remark));
         let status = match response {
             Ok(mut response) => {
+                self.has_been_answered.store(true, Ordering::Relaxed);
                 strip(response.headers_mut());
                 *response.version_mut() = http::Version::HTTP_11;
                 return Ok(response);
             }
             // It may have been carried out, and the provider must see just that.
             Err(Fault::Broken) => return Err(io::ErrorKind::ConnectionAborted.into()),
-            Err(Fault::Unreachable | Fault::Unresolved | Fault::Handshake) => StatusCode::BAD_GATEWAY,
+            // An outage is worth the provider's retries. With no answer ever, the network or the URL is wrong.
+            Err(Fault::Unreachable | Fault::Unresolved | Fault::Handshake)
+                if self.has_been_answered.load(Ordering::Relaxed) =>
+            {
+                StatusCode::BAD_GATEWAY
+            }
             Err(_) => REFUSED,
         };
         Ok(own(status, &reason.unwrap_or_default()))
