@@ -218,6 +218,23 @@ fn a_create_whose_warden_or_record_is_lost_waits_for_a_person() {
 }
 
 #[test]
+fn an_update_that_died_with_its_provider_is_sent_again() {
+    let Some((rest, project)) = start(Settings::default()) else { return };
+    probe::write(&project, [("it", deed("GET", rest.url() + "/others"))]);
+    project.up("web", "stack.yaml");
+    probe::write(&project, [("it", deed("GET", rest.url() + THINGS))]);
+    let hold = rest.hold(Match::new("GET", THINGS));
+    let mut host = probe::up(&project, "web");
+    hold.wait_for(1);
+    let processes = kill_host(&mut host);
+    processes.iter().for_each(Process::kill);
+    wait_until_gone(&processes);
+    hold.release();
+    project.up("web", "stack.yaml");
+    assert_eq!(rest.count(&Match::new("GET", THINGS)), 2);
+}
+
+#[test]
 fn a_provider_that_crashes_fails_only_its_own_resources_and_is_started_again() {
     let Some((rest, project)) = start(Settings::default()) else { return };
     probe::configure(&project, &format!("{0}{1}{0}", grant(&rest), probe::table("other")));

@@ -18,7 +18,7 @@ def create_as_sent(self):
 
 def check_signature(self):
     given = self._get_string_between("Signature=", ",", self._headers["Authorization"])
-    # S3 and S3 Control sign a path encoded once. Moto takes S3's half decoded, and encodes the other's itself.
+    # S3 and S3 Control sign a path encoded once. Moto half decodes the one, and encodes the other again.
     if self._service == "s3":
         path, mark, query = self._path.partition("?")
         plain = unquote(path)
