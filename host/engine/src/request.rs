@@ -1,7 +1,9 @@
 //! What a user can ask of a root stack. One host passes it to another in the form of a row.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use sinter_model::Adoptee;
 use sinter_model::id::{RequestId, VersionId};
 use sinter_model::provider::{Action, Existing, ResourceType, State};
 
@@ -20,12 +22,17 @@ pub struct Request {
 }
 
 impl Request {
-    /// The provider that the host must have loaded before it submits this, beside those of the tree.
-    pub fn provider(&self) -> Option<Arc<str>> {
+    /// The providers that the host must have loaded before it submits this, beside those of the tree.
+    pub fn providers(&self) -> BTreeSet<Arc<str>> {
         match &self.command {
-            Command::Import { resource_type, .. } => Some(resource_type.provider.clone()),
-            Command::Program { message: Message::Register { json, .. }, .. } => registered_provider(json),
-            _ => None,
+            Command::Import { resource_type, .. } => [resource_type.provider.clone()].into(),
+            Command::ImportAll { adoptees } => {
+                adoptees.iter().map(|it| it.resource_type.provider.clone()).collect()
+            }
+            Command::Program { message: Message::Register { json, .. }, .. } => {
+                registered_provider(json).into_iter().collect()
+            }
+            _ => BTreeSet::new(),
         }
     }
 }
@@ -77,6 +84,10 @@ pub enum Command {
         name: Arc<str>,
         resource_type: ResourceType,
         existing: Existing,
+    },
+    /// Makes these the stack's resources. It must have none yet, but for some of them that were only imported.
+    ImportAll {
+        adoptees: Vec<Adoptee>,
     },
     /// Starts a program's run.
     Open {
@@ -169,7 +180,9 @@ tagged!(enum Command {
     7: Open { 1: options },
     8: Program { 1: run, 2: message },
     9: Purge,
+    10: ImportAll { 1: adoptees },
 });
+tagged!(struct Adoptee { 1: name, 2: resource_type, 3: existing, 4: uses, 5: retain });
 tagged!(enum Resolution { 0: Adopt(1: state), 1: Retry, 2: Forget });
 tagged!(enum Message {
     0: Register { 1: name, 2: json }, 1: Outputs { 1: json }, 2: Heartbeat, 3: Finish { 1: error },

@@ -14,6 +14,7 @@ pub mod weight;
 mod diagnostic;
 mod providers;
 mod secrets;
+mod survey;
 mod time;
 mod value;
 
@@ -22,5 +23,6 @@ pub use diagnostic::{Diagnostic, DiagnosticKind, Diagnostics, Excerpt, nearest, 
 pub use number::Number;
 pub use providers::{Answered, Code, Eventually, Providers};
 pub use secrets::{Ingredients, Secrets};
+pub use survey::{Adoptee, Survey};
 pub use time::Time;
 pub use value::{MASK, Map, Value};

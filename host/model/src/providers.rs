@@ -3,6 +3,7 @@
 use std::pin::Pin;
 use std::sync::Arc;
 
+use crate::Survey;
 use crate::catalog::Catalog;
 use crate::provider::{Answer, Build, Call};
 
@@ -41,6 +42,12 @@ pub trait Providers: Catalog + Send + Sync {
 
     /// Hands back the code of a build that is no longer configured, for the operations that it began.
     fn supply(&self, _code: Vec<u8>) {}
+
+    /// Reads the objects in the text of a state file of Terraform's, and changes none. The error is a sentence
+    /// about the file.
+    fn survey<'a>(&'a self, _stack: &'a str, _state: &'a str) -> Eventually<'a, Result<Survey, String>> {
+        Box::pin(async { Err("this host does not run Terraform's providers".into()) })
+    }
 }
 
 pub type Code = Arc<dyn AsRef<[u8]>>;

@@ -63,8 +63,10 @@ impl Cache {
         for path in fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
             let read = fs::metadata(&path).and_then(|metadata| metadata.accessed());
             let unused = read.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > UNUSED));
-            // A downloaded component stays, so that its project keeps working offline.
-            if unused && path.extension().is_none_or(|extension| extension != "wasm") {
+            // A downloaded provider stays, so that its project keeps working offline.
+            if unused
+                && path.extension().is_none_or(|extension| extension != "wasm" && extension != "provider")
+            {
                 let _ = fs::remove_file(path);
             }
         }

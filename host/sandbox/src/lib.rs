@@ -25,7 +25,7 @@ mod wire;
 
 pub use audit::{Access, Capability};
 pub use call::Reply;
-pub use config::{Config, Source, TerraformSource};
+pub use config::{Config, Release, Source, TerraformSource};
 pub use logs::{Level, Log};
 pub use manifest::{Manifest, Need, TypeManifest};
 pub use provider::{Loading, Stage};

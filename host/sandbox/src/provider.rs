@@ -32,6 +32,11 @@ pub struct Loading {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
     Pulling,
+    /// In bytes.
+    Downloading {
+        done: u64,
+        total: Option<u64>,
+    },
     Compiling,
     Describing,
     Ready,
@@ -41,6 +46,10 @@ impl fmt::Display for Loading {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.stage {
             Stage::Pulling => write!(formatter, "pulling provider {}…", self.provider),
+            Stage::Downloading { done, total } => {
+                let total = total.map(|total| format!(" of {}", total >> 20)).unwrap_or_default();
+                write!(formatter, "pulling provider {}: {}{total} MiB…", self.provider, done >> 20)
+            }
             Stage::Compiling => write!(formatter, "compiling provider {}…", self.provider),
             Stage::Describing => write!(formatter, "reading the schemas of provider {}…", self.provider),
             Stage::Ready => write!(formatter, "loaded provider {}", self.provider),

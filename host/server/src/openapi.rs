@@ -14,7 +14,8 @@ use super::routes::{changes, host, reads, runs, watches};
     paths(
         reads::list_stacks, reads::get_stack, reads::get_traversal, reads::list_resources, reads::list_events,
         changes::up, changes::delete, changes::validate, changes::preview, changes::preview_delete,
-        changes::cancel, changes::act, changes::resolve, changes::import, changes::drift,
+        changes::cancel, changes::act, changes::resolve, changes::import, changes::import_state,
+        changes::drift,
         watches::watch_stacks, watches::watch_resources,
         runs::open_run, runs::get_run, runs::register, runs::read, runs::set_outputs, runs::heartbeat,
         runs::finish,

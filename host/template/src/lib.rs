@@ -23,6 +23,6 @@ pub use eval::{
     ArgumentFault, Blueprint, Decision, Decisions, Definition, Examination, Part, Resolved, Sample, Scope,
     Unresolved, function_names,
 };
-pub use frontend::{gather, grammar};
+pub use frontend::{gather, grammar, is_function};
 pub use library::Library;
 pub use syntax::parse_data;

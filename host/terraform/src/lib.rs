@@ -2,7 +2,9 @@
 //!
 //! A [`Router`] stands for all the configured providers. For those of Terraform's, `life` answers the engine's calls
 //! with the messages of `protocol`, by way of `schema` and `value`, and [`process`] carries them as bytes.
+//! `install` gets their binaries, and `import` takes over a state file of Terraform's.
 
+mod import;
 mod install;
 mod life;
 pub mod process;
@@ -12,5 +14,4 @@ mod router;
 mod schema;
 mod value;
 
-pub use life::foreign_state;
 pub use router::Router;

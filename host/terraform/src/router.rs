@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use futures::FutureExt;
 use sinter_model::catalog::{Catalog, PropertyError, TypeError, TypeInfo};
 use sinter_model::provider::{Answer, Build, Call, Method, ResourceType};
-use sinter_model::{Answered, Code, Eventually, Providers, Value};
+use sinter_model::{Answered, Code, Eventually, Providers, Survey, Value};
 use sinter_sandbox::native::Lane;
 use sinter_sandbox::{Loading, Manifest, Sandbox, Source};
 
@@ -178,5 +178,9 @@ impl Providers for Router {
 
     fn supply(&self, code: Vec<u8>) {
         self.sandbox.supply(code);
+    }
+
+    fn survey<'a>(&'a self, stack: &'a str, state: &'a str) -> Eventually<'a, Result<Survey, String>> {
+        Box::pin(crate::import::survey(self, self.sandbox.config(), stack, state))
     }
 }

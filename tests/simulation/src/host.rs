@@ -31,7 +31,7 @@ impl Host {
     }
 
     pub fn submit(&mut self, request: Request) -> Result<Receipt, Refusal> {
-        self.providers.loaded.extend(request.provider());
+        self.providers.loaded.extend(request.providers());
         self.tree.submit(&self.providers, self.now, request)
     }
 

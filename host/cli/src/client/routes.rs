@@ -7,9 +7,9 @@ use axum::http::Method;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use sinter_runtime::api::{
-    Act, Cancel, CheckDrift, DeleteQuery, Drift, EventPage, EventsQuery, FinishRun, Import, OpenRun,
-    OpenedRun, Preview, ProblemKind, Report, Resolve, Resource, ResourcePage, Run, StackPage, StackSummary,
-    Up, Validation,
+    Act, Cancel, CheckDrift, DeleteQuery, Drift, EventPage, EventsQuery, FinishRun, Import, ImportState,
+    OpenRun, OpenedRun, Preview, ProblemKind, Report, Resolve, Resource, ResourcePage, Run, StackPage,
+    StackSummary, StateImported, Up, Validation,
 };
 
 use super::{Client, Request};
@@ -78,6 +78,10 @@ impl Client {
 
     pub async fn import(&self, stack: &str, import: &Import) -> Result<Report, Error> {
         self.post(stack, "/import", import).await
+    }
+
+    pub async fn import_state(&self, stack: &str, import: &ImportState) -> Result<StateImported, Error> {
+        self.json(Request::change(Method::POST, route(stack, "/import/terraform")).json(import)).await
     }
 
     pub async fn drift(&self, stack: &str, repair: bool, seen: Option<&str>) -> Result<Drift, Error> {

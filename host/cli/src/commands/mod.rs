@@ -5,6 +5,7 @@ mod delete;
 mod desired;
 mod drift;
 mod manual;
+mod moving_in;
 mod read;
 mod records;
 mod serve;
@@ -77,7 +78,7 @@ pub enum StackCommand {
     Act(act::Act),
     /// Read every object, and show what has changed outside sinter
     Drift(drift::Drift),
-    /// Take an existing object over as a resource of a template
+    /// Take an existing object over as a resource of a template, or all of a Terraform state
     Import(records::Import),
     /// Settle a create whose outcome is unknown, or forget what cannot be deleted
     Resolve(records::Resolve),

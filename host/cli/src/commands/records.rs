@@ -1,31 +1,51 @@
 //! `import` and `resolve`: a person tells sinter what exists.
 
+use std::path::PathBuf;
+
 use clap::ArgGroup;
 use sinter_runtime::api;
 use sinter_runtime::service::StackName;
 
 use super::desired::Template;
+use super::moving_in;
 use super::session::Session;
 use super::traversal::{conclude, follow};
 use crate::error::{Error, Exit};
 use crate::interrupt;
 
 #[derive(clap::Args)]
-#[command(mut_arg("template", |template| template.required(true)))]
+#[command(
+    mut_arg("template", |template| template.required_unless_present("from_terraform")),
+    override_usage = "sinter import [OPTIONS] --template <FILE> <STACK> <RESOURCE> <ID>\n       \
+                      sinter import [OPTIONS] --from-terraform <FILE> --write <FILE> <STACK>"
+)]
 pub struct Import {
     /// The stack's name
     pub stack: StackName,
     /// The resource's path in the template
-    resource: String,
+    #[arg(required_unless_present = "from_terraform")]
+    resource: Option<String>,
     /// The object's id, as its provider knows it
-    id: String,
+    #[arg(required_unless_present = "from_terraform")]
+    id: Option<String>,
     #[command(flatten)]
     files: Template,
+    /// Adopt all that this state of Terraform's or OpenTofu's manages
+    #[arg(long, value_name = "FILE", requires = "write")]
+    #[arg(conflicts_with_all = ["resource", "id", "template", "environment", "parameter"])]
+    from_terraform: Option<PathBuf>,
+    /// A new file for the template of what is adopted
+    #[arg(long, value_name = "FILE", requires = "from_terraform", conflicts_with = "template")]
+    write: Option<PathBuf>,
 }
 
 impl Import {
     pub async fn run(self, session: &Session<'_>) -> Result<Exit, Error> {
-        let Self { stack, resource, id, files } = self;
+        let Self { stack, resource, id, files, from_terraform, write } = self;
+        if let Some((state, template)) = from_terraform.zip(write) {
+            return moving_in::run(session, &stack, &state, &template).await;
+        }
+        let (resource, id) = resource.zip(id).ok_or_else(|| Error::rejected("name a resource and an id"))?;
         let up = files.bundle()?;
         session
             .confirm(format!("Manage {id} as {resource} in {stack}, and delete it with the stack?"))

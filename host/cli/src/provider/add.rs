@@ -5,10 +5,10 @@ use std::{fs, io};
 
 use serde_json::json;
 use sinter_sandbox::registry::{Lock, write_whole};
-use sinter_sandbox::{Config, Manifest, Source};
+use sinter_sandbox::{Config, Manifest, Source, TerraformSource};
 use toml_edit::{DocumentMut, Key};
 
-use super::subject::Subject;
+use super::subject::{self, FEW_TYPES};
 use crate::error::{Error, Exit};
 use crate::options::Global;
 use crate::terminal::{self, plain};
@@ -19,11 +19,11 @@ use crate::terminal::{self, plain};
 pub struct Args {
     /// Its table's name, and so the prefix of its types [default: the name that it gives itself]
     name: Option<String>,
-    /// oci://HOST/NAME:TAG, a .wasm file, or builtin:NAME
+    /// oci://HOST/NAME:TAG, a .wasm file, builtin:NAME, terraform:NAMESPACE/NAME@VERSION, or terraform:PATH
     source: String,
 }
 
-pub fn run(args: Args, global: &Global) -> Result<Exit, Error> {
+pub async fn run(args: Args, global: &Global) -> Result<Exit, Error> {
     let path = global.config.clone().unwrap_or_else(|| "sinter.toml".into());
     let file = path.display().to_string();
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
@@ -36,11 +36,17 @@ pub fn run(args: Args, global: &Global) -> Result<Exit, Error> {
     let before = Config::parse(&file, &text, folder)?;
 
     let source = Source::parse(&args.source, Path::new(".")).map_err(Error::rejected)?;
-    let manifest = Subject::unconfigured(source.clone())?.manifest;
+    let (alone, only) = subject::alone(source.clone());
+    let manifest = subject::providers(alone).inspect(&only, &|_| false).await.map_err(Error::rejected)?;
     let source = seen_from(folder, source)?;
-    let name = args.name.as_ref().unwrap_or(&manifest.name);
+    let own = match &source {
+        Source::Terraform(TerraformSource::Release(release)) => &release.name,
+        Source::Terraform(_) => manifest.name.trim_start_matches("terraform:"),
+        _ => &manifest.name,
+    };
+    let name = args.name.as_deref().unwrap_or(own);
     let lock = Lock::beside(folder);
-    let present = before.sources().find(|(present, _)| present == name).map(|(_, source)| source);
+    let present = before.sources().find(|(present, _)| *present == name).map(|(_, source)| source);
     let has_table = before.written().any(|written| written == name);
     if present.is_some() && args.name.is_none() && present.map(Source::to_string) != Some(source.to_string())
     {
@@ -95,7 +101,9 @@ pub fn run(args: Args, global: &Global) -> Result<Exit, Error> {
 
 /// A path on the command line starts at the current folder, and one in the file at the file's.
 fn seen_from(folder: &Path, source: Source) -> Result<Source, Error> {
-    let Source::File { path, .. } = &source else { return Ok(source) };
+    let (Source::File { path, .. } | Source::Terraform(TerraformSource::File { path, .. })) = &source else {
+        return Ok(source);
+    };
     let resolve = |path: &Path| {
         path.canonicalize().map_err(|error| Error::rejected(format!("{}: {error}", path.display())))
     };
@@ -106,24 +114,28 @@ fn seen_from(folder: &Path, source: Source) -> Result<Source, Error> {
     let path = resolve(path)?;
     let written =
         path.strip_prefix(&folder).map_or_else(|_| path.clone(), |inside| PathBuf::from(".").join(inside));
-    Ok(Source::File { written: written.display().to_string(), path })
+    let written = written.display().to_string();
+    Ok(match source {
+        Source::Terraform(_) => Source::Terraform(TerraformSource::File { written, path }),
+        _ => Source::File { written, path },
+    })
 }
 
 fn describe(name: &str, source: &Source, manifest: &Manifest, config: &Config) {
     let line = |label, text: &str| terminal::print(&format!("  {label:<9} {}", plain(text)));
     terminal::print(&plain(&format!("{} {} from {source}", manifest.name, manifest.version)));
     line("digest", &manifest.build.to_string());
-    line(
-        "types",
-        &manifest.types.keys().map(|kind| format!("{name}::{kind}")).collect::<Vec<_>>().join(", "),
-    );
+    let names = |kinds: Vec<String>| match kinds.len() {
+        0..=FEW_TYPES => kinds.iter().map(|kind| format!("{name}::{kind}")).collect::<Vec<_>>().join(", "),
+        many => format!("{many}, which `sinter provider inspect {name}` lists"),
+    };
+    line("types", &names(manifest.types.keys().map(ToString::to_string).collect()));
     if !manifest.look_ups.is_empty() {
-        line(
-            "data",
-            &manifest.look_ups.keys().map(|kind| format!("{name}::{kind}")).collect::<Vec<_>>().join(", "),
-        );
+        line("data", &names(manifest.look_ups.keys().map(ToString::to_string).collect()));
     }
-    if manifest.needs.is_empty() {
+    if matches!(source, Source::Terraform(_)) {
+        line("asks for", "it cannot say; each denial gives the line that would grant it");
+    } else if manifest.needs.is_empty() {
         line("asks for", "nothing");
     }
     manifest

@@ -38,7 +38,7 @@ impl Command {
             Self::New(args) => scaffold::new(args, global),
             Self::Build(args) => scaffold::build(args, global),
             Self::Test(args) => kit::run(args, global).await,
-            Self::Add(args) => add::run(args, global),
+            Self::Add(args) => add::run(args, global).await,
             Self::Push(args) => push::run(args, global).await,
         }
     }

@@ -69,7 +69,6 @@ impl Subject {
         }
     }
 
-    /// With no settings, no grants and no pin.
     pub fn unconfigured(source: Source) -> Result<Self, Error> {
         Self::load(alone(source))
     }
@@ -81,7 +80,8 @@ impl Subject {
     }
 }
 
-fn alone(source: Source) -> (Config, String) {
+/// With no settings, no grants and no pin.
+pub fn alone(source: Source) -> (Config, String) {
     let text = source.to_string();
     let name = match &source {
         Source::Builtin(name) => name,

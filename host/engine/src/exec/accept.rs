@@ -49,6 +49,10 @@ pub fn accept(
             require_idle(turn)?;
             intervention::import(turn, &path, &name, &resource_type, existing)?
         }
+        Command::ImportAll { adoptees } => {
+            require_idle(turn)?;
+            intervention::import_all(turn, adoptees)?
+        }
         Command::Open { options } => {
             require_providers(turn, "changed")?;
             program::open(turn, options)

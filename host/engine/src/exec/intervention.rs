@@ -1,16 +1,19 @@
 //! Changes to the records that a person asks for: resolve, import, and what a repair has observed.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sinter_model::Value;
+use sinter_model::catalog::TypeInfo;
 use sinter_model::id::{ResourceId, StackId, VersionId};
 use sinter_model::provider::{Existing, ResourceType, State, Verb};
+use sinter_model::{Adoptee, Value};
 
 use crate::exec::turn::{Turn, emit_for};
 use crate::exec::{life, run};
 use crate::record::event::{EventKind, Life};
+use crate::record::operation::Policy;
 use crate::record::report::{Change, Detail, Outcome, RequestKind};
-use crate::record::resource::Version;
+use crate::record::resource::{Resource, Version};
 use crate::request::{Options, Receipt, Refusal, Resolution};
 use crate::state::inventory::Inventory;
 
@@ -142,17 +145,64 @@ pub fn import(
     let stack = turn.inventory.make_way(turn.journal, StackId::ROOT, path, name, true);
     let resource = turn.inventory.ensure_resource(turn.journal, stack, name);
     if let Some(id) = life::new_version(turn, resource, None, resource_type, &info) {
-        // Only an update can make its child stack.
-        let unfinished = info.may_nest().then_some(Verb::Update).or(existing.unfinished);
-        turn.inventory.observe(id, Existing { unfinished, ..existing }, turn.catalog);
-        turn.inventory.switch_to(id);
-        turn.inventory.mark_imported(resource);
-        turn.inventory.set_wanted(turn.journal, resource, true);
+        record_import(turn, id, &info, existing);
     }
-    life::note_change(turn, resource, Change::Created, Some(Detail::Imported));
-    emit_for(turn, resource, EventKind::Noted("imported".into()));
     run::conclude(turn, Outcome::Complete);
     Ok(receipt)
+}
+
+/// With their dependencies, so that a delete that comes before any `up` takes them in order.
+pub fn import_all(turn: &mut Turn, adoptees: Vec<Adoptee>) -> Result<Receipt, Refusal> {
+    let by_name: BTreeMap<_, _> = adoptees.iter().map(|adoptee| (&adoptee.name, adoptee)).collect();
+    let is_imported_again = |row: &Resource| match (&row.versions[..], by_name.get(&row.name)) {
+        ([only], Some(Adoptee { resource_type, existing, .. })) => {
+            let is_same = only.state.as_ref().is_some_and(|state| state.id == existing.state.id);
+            row.imported && row.stack == StackId::ROOT && only.resource_type == *resource_type && is_same
+        }
+        _ => false,
+    };
+    if let Some(row) = turn.inventory.resources().find(|row| !is_imported_again(row)) {
+        let fault = if row.imported {
+            "which this import does not give again"
+        } else {
+            "which is not from an import"
+        };
+        let path = turn.inventory.path(row.id);
+        return Err(Refusal::Invalid(format!("the stack has {path}, {fault}; import into a new stack")));
+    }
+    let infos: Result<Vec<_>, _> =
+        adoptees.iter().map(|it| turn.catalog.describe(&it.resource_type)).collect();
+    let infos = infos.map_err(|error| Refusal::Invalid(error.to_string()))?;
+
+    let receipt = run::start(turn, RequestKind::Import, Options::default());
+    run::bring_to_life(turn);
+    let mut ids = Vec::new();
+    for (Adoptee { name, resource_type, .. }, info) in adoptees.iter().zip(&infos) {
+        let resource = turn.inventory.ensure_resource(turn.journal, StackId::ROOT, name);
+        let earlier = turn.inventory.resource(resource).and_then(|row| row.current);
+        ids.push(life::new_version(turn, resource, earlier, resource_type, info));
+    }
+    for ((Adoptee { existing, uses, retain, .. }, info), id) in adoptees.into_iter().zip(&infos).zip(&ids) {
+        let Some(id) = *id else { continue };
+        let mut requires: Vec<_> = uses.iter().filter_map(|used| *ids.get(*used as usize)?).collect();
+        requires.sort_unstable();
+        let policy = Policy { retain, ..Policy::default() };
+        turn.inventory.keep(id, existing.properties.clone(), &requires, policy, &[]);
+        record_import(turn, id, info, existing);
+    }
+    run::conclude(turn, Outcome::Complete);
+    Ok(receipt)
+}
+
+fn record_import(turn: &mut Turn, id: VersionId, info: &TypeInfo, existing: Existing) {
+    // Only an update can make its child stack.
+    let unfinished = info.may_nest().then_some(Verb::Update).or(existing.unfinished);
+    turn.inventory.observe(id, Existing { unfinished, ..existing }, turn.catalog);
+    turn.inventory.switch_to(id);
+    turn.inventory.mark_imported(id.resource);
+    turn.inventory.set_wanted(turn.journal, id.resource, true);
+    life::note_change(turn, id.resource, Change::Created, Some(Detail::Imported));
+    emit_for(turn, id.resource, EventKind::Noted("imported".into()));
 }
 
 /// Records what a repair has read of a version. `None` is an object that is gone.

@@ -17,6 +17,7 @@
 //! | `POST /stacks/{name}/actions/{action}` | | [`Act`] | 202 [`Report`] |
 //! | `POST /stacks/{name}/resolve` | | [`Resolve`] | 202 [`Report`] |
 //! | `POST /stacks/{name}/import` | | [`Import`] | 202 [`Report`] |
+//! | `POST /stacks/{name}/import/terraform` | | [`ImportState`] | [`StateImported`] |
 //! | `POST /stacks/{name}/drift` | [`SecretsQuery`] | [`CheckDrift`] | [`Drift`] |
 //! | `GET /backup` | | | the backup's bytes |
 //! | `POST /stacks/{name}/runs` | | [`OpenRun`] | 201 [`OpenedRun`] |

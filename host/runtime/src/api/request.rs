@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Object;
+use super::{Object, Report};
 
 /// A desired state: the body of `PUT /v1/stacks/{name}`, of a preview and of a validation.
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
@@ -133,4 +133,21 @@ impl Import {
         let Self { template, template_name, files, environments, environment_names, parameters, .. } = self;
         Up { template, template_name, files, environments, environment_names, parameters, ..Up::default() }
     }
+}
+
+/// Takes over all that a state of Terraform's manages.
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ImportState {
+    /// The text of a state file, in version 4.
+    pub state: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct StateImported {
+    pub report: Report,
+    /// A template that keeps the objects as they are. It holds no secret.
+    pub template: String,
+    /// Why each of the others was not adopted, by its address in the state.
+    pub left_out: BTreeMap<String, String>,
 }

@@ -9,14 +9,18 @@ use sinter_engine::request::{Command, Refusal, Resolution};
 use sinter_model::catalog::{TypeError, TypeInfo};
 use sinter_model::id::StackId;
 use sinter_model::provider::{Answer, Call, Existing, FailureKind, Method, Opaque, ResourceType, State};
-use sinter_model::{Diagnostic, Diagnostics, Value};
+use sinter_model::{Diagnostic, Diagnostics, Survey, Value};
 
 use super::conditions::acknowledge;
 use super::refusal::no_such_stack;
 use super::{Conditions, Service, StackName};
-use crate::api::{Change, Detail, Import, Problem, ProblemKind, Report, Resolve};
+use crate::api::{
+    Change, Detail, Fault, Import, ImportState, Problem, ProblemKind, Report, Resolve, StateImported,
+};
 use crate::planning;
 
+/// How many reasons a refused import of a state gives.
+const REASONS: usize = 20;
 const READ_RETRIES: u32 = 4;
 const MAX_READ_PAUSE: Duration = Duration::from_secs(10);
 
@@ -60,6 +64,31 @@ impl Service {
         let command =
             Command::Import { path: path.into(), name: resource.name.clone(), resource_type, existing };
         Ok(acknowledge(stack, self.submit(stack, command, terms).await?))
+    }
+
+    /// All that can be read is adopted in one commit. A repeated request reads again, as no template is stored.
+    pub async fn import_state(
+        &self,
+        stack: &StackName,
+        import: ImportState,
+        conditions: Conditions,
+    ) -> Result<StateImported, Problem> {
+        let terms = self.terms(stack, conditions, ("import", &import)).await?;
+        let survey = self.runtime.providers().survey(stack, &import.state).await;
+        let Survey { template, adoptees, left_out, warnings } =
+            survey.map_err(|why| rejected(format!("the state cannot be imported: {why}")))?;
+        let mut reasons: String =
+            left_out.iter().take(REASONS).map(|(address, why)| format!("\n  {address}: {why}")).collect();
+        if left_out.len() > REASONS {
+            reasons += &format!("\n  and {} more", left_out.len() - REASONS);
+        }
+        if adoptees.is_empty() {
+            return Err(rejected(format!("the state has nothing that can be adopted{reasons}")));
+        }
+        let receipt = self.submit(stack, Command::ImportAll { adoptees }, terms).await;
+        let receipt = receipt.map_err(|problem| Problem { detail: problem.detail + &reasons, ..problem })?;
+        let warnings = warnings.into_iter().map(|warning| Fault::from(Diagnostic::new(warning))).collect();
+        Ok(StateImported { report: Report { warnings, ..acknowledge(stack, receipt) }, template, left_out })
     }
 
     pub async fn resolve(

@@ -188,7 +188,7 @@ impl Slot {
         let Job::Request(request, _) = &self.jobs[next] else { return self.jobs.remove(next) };
         match std::mem::replace(&mut self.provision, Provision::Loading) {
             Provision::Unchecked(mut lacking) => {
-                lacking.extend(request.provider());
+                lacking.extend(request.providers());
                 lacking.retain(|provider| !providers.is_loaded(provider));
                 if !lacking.is_empty() {
                     self.dispatcher.provide(lacking);

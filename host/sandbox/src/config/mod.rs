@@ -8,6 +8,7 @@ mod limits;
 mod origin;
 mod reader;
 mod settings;
+mod terraform;
 #[cfg(test)]
 mod tests;
 
@@ -31,6 +32,7 @@ pub use http::{AWS_READS, HttpGrant, Kubeconfig, KubeconfigFiles, Part, ReadRule
 pub use limits::Limits;
 pub use origin::{Network, Origin, web_url};
 pub use settings::Settings;
+pub use terraform::{Release, TerraformSource};
 
 const DEFAULT_FILE: &str = "sinter.toml";
 const MAX_FILE: u64 = 1 << 20;
@@ -70,12 +72,6 @@ pub enum Source {
     Terraform(TerraformSource),
 }
 
-/// What follows `terraform:`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum TerraformSource {
-    File { written: String, path: PathBuf },
-}
-
 impl Source {
     /// A relative path starts at `folder`.
     pub fn parse(text: &str, folder: &Path) -> Result<Self, String> {
@@ -89,20 +85,15 @@ impl Source {
             };
         }
         if let Some(written) = text.strip_prefix("terraform:") {
-            if !written.starts_with(['.', '/']) {
-                return Err(format!(
-                    "`{text}` is not a source; expected a path, as in `terraform:./provider`"
-                ));
-            }
-            let path = folder.join(written).components().collect();
-            return Ok(Self::Terraform(TerraformSource::File { written: written.into(), path }));
+            return TerraformSource::parse(written, folder).map(Self::Terraform);
         }
         if let Some(reference) = text.strip_prefix("oci://") {
             return crate::registry::parse_reference(reference).map(|_| Self::Oci(reference.into()));
         }
         if text.contains("://") || !(text.contains('/') || text.contains('.')) {
             return Err(format!(
-                "`{text}` is not a source; expected `builtin:NAME`, a path such as `./provider.wasm`, or `oci://HOST/NAME:TAG`"
+                "`{text}` is not a source; expected `builtin:NAME`, a path such as `./provider.wasm`, `oci://HOST/NAME:TAG`, \
+                 or `terraform:NAMESPACE/NAME@VERSION`"
             ));
         }
         Ok(Self::File { written: text.into(), path: folder.join(text).components().collect() })
@@ -115,9 +106,7 @@ impl fmt::Display for Source {
             Self::Builtin(name) => write!(formatter, "builtin:{name}"),
             Self::File { written, .. } => formatter.write_str(written),
             Self::Oci(reference) => write!(formatter, "oci://{reference}"),
-            Self::Terraform(TerraformSource::File { written, .. }) => {
-                write!(formatter, "terraform:{written}")
-            }
+            Self::Terraform(source) => write!(formatter, "terraform:{source}"),
         }
     }
 }

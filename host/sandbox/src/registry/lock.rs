@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use sinter_model::provider::Build;
 
 use crate::cache::write_whole;
-use crate::config::Source;
+use crate::config::{Release, Source, TerraformSource};
 
 const VERSION: u32 = 1;
 const HEADER: &str = "# Written by sinter. Commit it, and change a pin with `sinter provider add`.\n";
@@ -67,7 +67,11 @@ impl Lock {
 
     /// A pin holds only for the source that it was made for.
     pub fn pinned(&self, provider: &str, source: &Source) -> Result<Option<Build>, String> {
-        let pin = self.read()?.providers.remove(provider).filter(|pin| pin.source == source.to_string());
+        let pin = self
+            .read()?
+            .providers
+            .remove(&key(provider, source))
+            .filter(|pin| pin.source == source.to_string());
         let parse = |pin: Pin| {
             let bytes = pin
                 .digest
@@ -80,6 +84,14 @@ impl Lock {
         pin.map(parse).transpose()
     }
 
+    /// Continues a sentence about the source.
+    pub fn mismatch(provider: &str, source: &Source, found: Build, pinned: Build) -> String {
+        format!(
+            "has the digest {found}, which does not match {pinned}, pinned in sinter.lock; if the change is meant, \
+             accept it with `sinter provider add {provider} {source}`"
+        )
+    }
+
     pub fn pin(&self, provider: &str, source: &Source, build: Build) -> Result<(), String> {
         let unwritable = |error: io::Error| format!("cannot write sinter.lock: {error}");
         // The file is replaced whole, so writers take turns on its folder.
@@ -88,8 +100,17 @@ impl Lock {
         let mut contents = self.read()?;
         contents
             .providers
-            .insert(provider.into(), Pin { source: source.to_string(), digest: build.to_string() });
+            .insert(key(provider, source), Pin { source: source.to_string(), digest: build.to_string() });
         let text = toml::to_string(&contents).map_err(|error| error.to_string())?;
         write_whole(&self.path(), format!("{HEADER}{text}").as_bytes()).map_err(unwritable)
+    }
+}
+
+/// A release of Terraform's has a binary for each platform.
+fn key(provider: &str, source: &Source) -> String {
+    let (system, processor) = Release::platform();
+    match source {
+        Source::Terraform(TerraformSource::Release(_)) => format!("{provider}/{system}_{processor}"),
+        _ => provider.into(),
     }
 }

@@ -45,11 +45,7 @@ pub(crate) fn obtain(
         Source::Terraform(_) => return Err("is a provider of Terraform's, and not a component".into()),
     };
     match (pinned, lock) {
-        (Some(pinned), _) if pinned != binary.build => Err(format!(
-            "has the digest {}, which does not match {pinned}, pinned in sinter.lock; if the change is meant, \
-             accept it with `sinter provider add {name} {source}`",
-            binary.build
-        )),
+        (Some(pinned), _) if pinned != binary.build => Err(Lock::mismatch(name, source, binary.build, pinned)),
         (None, Some(lock)) if matches!(source, Source::Oci(_)) => {
             lock.pin(name, source, binary.build).map_err(|fault| format!("cannot be pinned: {fault}"))?;
             Ok(binary)

@@ -4,8 +4,8 @@ use axum::Json;
 use axum::http::{StatusCode, header};
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use sinter_runtime::api::{
-    Act, Cancel, CheckDrift, DeleteQuery, Drift, Import, Preview, Report, Resolve, SecretsQuery, Up,
-    Validation,
+    Act, Cancel, CheckDrift, DeleteQuery, Drift, Import, ImportState, Preview, Report, Resolve, SecretsQuery,
+    StateImported, Up, Validation,
 };
 use utoipa::IntoResponses;
 
@@ -134,6 +134,19 @@ pub async fn import(
     Body(import): Body<Import>,
 ) -> Result<Accepted, Failure> {
     Ok(Accepted(service.import(&stack, import, headers.into()).await?))
+}
+
+/// Take over what a state of Terraform's manages, and get a template for it
+#[utoipa::path(post, path = "/v1/stacks/{name}/import/terraform", params(StackPath, ChangeHeaders),
+    request_body = ImportState,
+    responses((status = 200, description = "The objects are adopted.", body = StateImported)))]
+pub async fn import_state(
+    Limited(service): Limited,
+    Writable(stack): Writable,
+    headers: ChangeHeaders,
+    Body(import): Body<ImportState>,
+) -> Answer<StateImported> {
+    Ok(Json(service.import_state(&stack, import, headers.into()).await?))
 }
 
 /// Read every object, and tell what changed outside

@@ -36,6 +36,7 @@ pub fn guarded() -> Router<Arc<Api>> {
         .route("/v1/stacks/{name}/actions/{action}", post(changes::act))
         .route("/v1/stacks/{name}/resolve", post(changes::resolve))
         .route("/v1/stacks/{name}/import", post(changes::import))
+        .route("/v1/stacks/{name}/import/terraform", post(changes::import_state))
         .route("/v1/stacks/{name}/drift", post(changes::drift))
         .route("/v1/stacks/{name}/runs", post(runs::open_run))
         .route("/v1/runs/{id}", get(runs::get_run))

@@ -28,6 +28,11 @@ pub(crate) use native::hcl::text_template;
 pub(crate) use registry::{Registry, Site};
 pub(crate) use sections::{Naming, parse};
 
+/// Whether a map with only this key may be read as a call, and not as data.
+pub fn is_function(key: &str) -> bool {
+    crate::ir::Intrinsic::named(key).is_some()
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Dialect {
     Native,

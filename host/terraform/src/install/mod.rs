@@ -1,15 +1,21 @@
-//! Finds the binary that a table's source names.
+//! Finds the binary that a table's source names, and fetches it if it must.
+//!
+//! Every error here continues a sentence about the source, or one that [`obtain`] begins.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
-use std::os::unix::fs::MetadataExt;
+mod digest;
+mod mirror;
+mod package;
+mod registry;
+mod signature;
+mod web;
+
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
 use sinter_model::provider::Build;
-use sinter_sandbox::native::Cache;
-use sinter_sandbox::registry::write_whole;
-use sinter_sandbox::{Stage, TerraformSource};
+use sinter_sandbox::registry::Lock;
+use sinter_sandbox::{Release, Source, Stage, TerraformSource};
+
+use mirror::Mirror;
 
 pub struct Binary {
     pub path: PathBuf,
@@ -18,40 +24,68 @@ pub struct Binary {
     pub version: String,
 }
 
-/// Blocks. The error continues a sentence about the source.
+/// The binary, which must be the pinned one if there is a pin. A release is pinned when it is first fetched. Blocks.
 pub fn obtain(
-    _name: &str,
+    name: &str,
     source: &TerraformSource,
-    _folder: Option<&Path>,
-    _report: &dyn Fn(Stage),
+    folder: Option<&Path>,
+    report: &dyn Fn(Stage),
 ) -> Result<Binary, String> {
-    let TerraformSource::File { path, .. } = source;
-    let build = digest(path).map_err(|error| format!("cannot be read: {error}"))?;
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let version = name.split('_').find_map(|part| part.strip_prefix('v')).unwrap_or_default().into();
-    Ok(Binary { path: path.clone(), build, version })
+    let (lock, whole) = (folder.map(Lock::beside), Source::Terraform(source.clone()));
+    let pinned = lock.as_ref().map_or(Ok(None), |lock| lock.pinned(name, &whole));
+    let pinned = pinned.map_err(|fault| format!("cannot be checked: {fault}"))?;
+    let (path, version) = match source {
+        TerraformSource::File { path, .. } => {
+            let file = path.file_name().unwrap_or_default().to_string_lossy();
+            (path.clone(), file.split('_').find_map(|part| part.strip_prefix('v')).unwrap_or_default().into())
+        }
+        TerraformSource::Release(release) => {
+            let path = pinned.and_then(package::cached).map_or_else(|| fetch(release, pinned, report), Ok);
+            (path.map_err(|fault| format!("cannot be fetched: {fault}"))?, release.version.clone())
+        }
+    };
+    let build = digest::of_file(&path).map_err(|error| format!("cannot be read: {error}"))?;
+    match (pinned, lock, source) {
+        (Some(pinned), ..) if pinned != build => return Err(Lock::mismatch(name, &whole, build, pinned)),
+        (None, Some(lock), TerraformSource::Release(_)) => {
+            lock.pin(name, &whole, build).map_err(|fault| format!("cannot be pinned: {fault}"))?;
+        }
+        _ => {}
+    }
+    Ok(Binary { path, build, version })
 }
 
-/// A binary may have more than a gigabyte, so its digest is remembered until the file changes.
-fn digest(path: &Path) -> io::Result<Build> {
-    let about = fs::metadata(path)?;
-    if !about.is_file() {
-        return Err(io::Error::other("it is not a file"));
+fn fetch(release: &Release, pinned: Option<Build>, report: &dyn Fn(Stage)) -> Result<PathBuf, String> {
+    match Mirror::chosen()? {
+        None => {
+            report(Stage::Pulling);
+            registry::find(release)?.install(release, report)
+        }
+        Some(Mirror::Network(base)) => {
+            report(Stage::Pulling);
+            mirror::on_network(&base, release, pinned.is_some())?.install(release, report)
+        }
+        Some(Mirror::Folder(folder)) => mirror::in_folder(&folder, release, report),
     }
-    let stamp = (about.dev(), about.ino(), about.len(), about.modified()?, about.ctime(), about.ctime_nsec());
-    let key = Build(Sha256::digest(format!("{stamp:?}")).into());
-    let entry = Cache::open().map(|cache| cache.entry(key, "digest"));
-    let _turn = entry.as_deref().map(Cache::lock);
-    if let Some(known) = entry.as_ref().and_then(|entry| fs::read(entry).ok()?.try_into().ok()) {
-        return Ok(Build(known));
+}
+
+/// As in `linux_amd64`.
+fn platform() -> String {
+    let (system, processor) = Release::platform();
+    format!("{system}_{processor}")
+}
+
+/// Says that the release is not among `versions`, and which are newest.
+fn not_among(versions: impl Iterator<Item = String>, release: &Release) -> String {
+    let mut versions: Vec<_> = versions.collect();
+    if versions.contains(&release.version) {
+        return format!("has no package of it for {}", platform());
     }
-    let (mut file, mut hasher, mut buffer) = (File::open(path)?, Sha256::new(), vec![0; 1 << 20]);
-    while let length @ 1.. = file.read(&mut buffer)? {
-        hasher.update(&buffer[..length]);
+    let numbers = |version: &str| version.split('.').map(|it| it.parse::<u64>().ok()).collect::<Vec<_>>();
+    versions.sort_by_cached_key(|version| std::cmp::Reverse(numbers(version)));
+    versions.truncate(3);
+    match versions.is_empty() {
+        true => format!("has no provider {}/{}/{}", release.host, release.namespace, release.name),
+        false => format!("has no version {}; its newest are {}", release.version, versions.join(", ")),
     }
-    let build = Build(hasher.finalize().into());
-    if let Some(Err(error)) = entry.map(|entry| write_whole(&entry, &build.0)) {
-        tracing::warn!("cannot cache the digest of {}: {error}", path.display());
-    }
-    Ok(build)
 }

@@ -8,7 +8,7 @@ use sinter_model::{Map, Value, pointer};
 use super::record::Object;
 use super::{Errand, Setback};
 use crate::protocol::{Rpc, Verdict};
-use crate::schema::Field;
+use crate::schema::{Field, Form};
 use crate::value::{self, Data, Detail};
 
 /// How many properties are dropped to please a provider's validation.
@@ -28,6 +28,9 @@ impl Errand<'_> {
     /// Warns if no properties are found that keep the object as it is.
     pub(super) async fn fitting_properties(&mut self, object: &Object) -> Result<Value, Setback> {
         let mut entries = self.described(&object.data);
+        entries.retain(|name, value| {
+            !self.schema.of.field(name).is_some_and(|it| is_filled_in(name, it, value))
+        });
         self.drop_conflicts(&mut entries).await?;
         self.drop_defaults(&mut entries, &object.data).await?;
         let mut outcome = self.changes(&entries, object).await;
@@ -77,6 +80,11 @@ impl Errand<'_> {
 
     /// Of `zone` and `zone_id`, the one with the plainer name stays.
     async fn drop_conflicts(&mut self, entries: &mut Map) -> Result<(), Setback> {
+        // A provider may itself give a block that lacks what a template would have to say.
+        let misfits = value::configuration(&self.schema.of, &Value::Map(entries.clone().into())).err();
+        for name in misfits.iter().flatten().filter_map(|error| pointer::keys(&error.pointer).next()) {
+            entries.shift_remove(name.as_str());
+        }
         for _ in 0..MAX_DROPPED {
             let objections = self.objections(entries).await?.unwrap_or_default();
             let droppable = objections.iter().filter_map(|keys| {
@@ -100,6 +108,10 @@ impl Errand<'_> {
         for is_tried in may_have_default {
             let mut fewer = entries.clone();
             fewer.retain(|name, _| !self.schema.of.field(name).is_some_and(is_tried));
+            // One of several may be needed, though none is required.
+            let missed = self.objections(&fewer).await?.unwrap_or_default();
+            let missed = missed.iter().filter_map(|keys| entries.get_key_value(keys.first()?.as_str()));
+            fewer.extend(missed.map(|(name, value)| (name.clone(), value.clone())));
             if !self.objections(&fewer).await?.is_some_and(|found| found.is_empty()) {
                 continue;
             }
@@ -113,6 +125,18 @@ impl Errand<'_> {
         }
         Ok(())
     }
+}
+
+/// Whether it is likely the provider's own doing. A schema never says that of a block.
+fn is_filled_in(name: &str, field: &Field, value: &Value) -> bool {
+    match field.form {
+        Form::Block { .. } => !field.required && (field.deprecated || is_hollow(value)),
+        _ => field.computed && name == "arn",
+    }
+}
+
+fn is_hollow(value: &Value) -> bool {
+    matches!(value, Value::Map(entries) if entries.values().all(is_hollow))
 }
 
 fn without(value: &Value, keys: &[String]) -> Value {
