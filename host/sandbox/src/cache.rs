@@ -43,6 +43,11 @@ impl Cache {
         self.folder.join(format!("{}.wasm", hex::encode(build.0)))
     }
 
+    /// Anything else that is known of a build, and can be found out again.
+    pub fn entry(&self, build: Build, extension: &str) -> PathBuf {
+        self.folder.join(format!("{}.{extension}", hex::encode(build.0)))
+    }
+
     pub fn precompiled(&self, build: Build, compatibility: u64) -> PathBuf {
         self.folder.join(format!("{}-{compatibility:016x}.cwasm", hex::encode(build.0)))
     }
@@ -58,8 +63,10 @@ impl Cache {
         for path in fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
             let read = fs::metadata(&path).and_then(|metadata| metadata.accessed());
             let unused = read.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > UNUSED));
-            // A downloaded component stays, so that its project keeps working offline.
-            if unused && path.extension().is_none_or(|extension| extension != "wasm") {
+            // A downloaded provider stays, so that its project keeps working offline.
+            if unused
+                && path.extension().is_none_or(|extension| extension != "wasm" && extension != "provider")
+            {
                 let _ = fs::remove_file(path);
             }
         }

@@ -14,6 +14,7 @@ mod guest;
 mod logs;
 mod machine;
 mod manifest;
+pub mod native;
 mod provider;
 pub mod registry;
 mod sandbox;
@@ -24,7 +25,7 @@ mod wire;
 
 pub use audit::{Access, Capability};
 pub use call::Reply;
-pub use config::{Config, Source};
+pub use config::{Config, Release, Source, TerraformSource};
 pub use logs::{Level, Log};
 pub use manifest::{Manifest, Need, TypeManifest};
 pub use provider::{Loading, Stage};

@@ -8,6 +8,7 @@ mod limits;
 mod origin;
 mod reader;
 mod settings;
+mod terraform;
 #[cfg(test)]
 mod tests;
 
@@ -27,10 +28,11 @@ use crate::text::suggestion;
 pub use allow::{Allow, DirGrant};
 pub use auth::{Auth, Aws, Login, OAuth2, Placement, Scheme};
 pub use credential::{Credential, read_bounded};
-pub use http::{HttpGrant, Kubeconfig, KubeconfigFiles, Part, ReadRule};
+pub use http::{AWS_READS, HttpGrant, Kubeconfig, KubeconfigFiles, Part, ReadRule};
 pub use limits::Limits;
 pub use origin::{Network, Origin, web_url};
 pub use settings::Settings;
+pub use terraform::{Release, TerraformSource};
 
 const DEFAULT_FILE: &str = "sinter.toml";
 const MAX_FILE: u64 = 1 << 20;
@@ -41,6 +43,8 @@ pub struct Config {
     pub(crate) providers: BTreeMap<Arc<str>, Arc<Table>>,
     /// The folder of the file, which holds `sinter.lock`.
     pub(crate) folder: Option<PathBuf>,
+    /// The file's name and text, from which another process can read the same.
+    pub(crate) file: Option<(Arc<str>, Arc<str>)>,
     fingerprint: String,
 }
 
@@ -65,6 +69,7 @@ pub enum Source {
     },
     /// `HOST/NAME:TAG`.
     Oci(String),
+    Terraform(TerraformSource),
 }
 
 impl Source {
@@ -79,12 +84,16 @@ impl Source {
                 )),
             };
         }
+        if let Some(written) = text.strip_prefix("terraform:") {
+            return TerraformSource::parse(written, folder).map(Self::Terraform);
+        }
         if let Some(reference) = text.strip_prefix("oci://") {
             return crate::registry::parse_reference(reference).map(|_| Self::Oci(reference.into()));
         }
         if text.contains("://") || !(text.contains('/') || text.contains('.')) {
             return Err(format!(
-                "`{text}` is not a source; expected `builtin:NAME`, a path such as `./provider.wasm`, or `oci://HOST/NAME:TAG`"
+                "`{text}` is not a source; expected `builtin:NAME`, a path such as `./provider.wasm`, `oci://HOST/NAME:TAG`, \
+                 or `terraform:NAMESPACE/NAME@VERSION`"
             ));
         }
         Ok(Self::File { written: text.into(), path: folder.join(text).components().collect() })
@@ -97,6 +106,7 @@ impl fmt::Display for Source {
             Self::Builtin(name) => write!(formatter, "builtin:{name}"),
             Self::File { written, .. } => formatter.write_str(written),
             Self::Oci(reference) => write!(formatter, "oci://{reference}"),
+            Self::Terraform(source) => write!(formatter, "terraform:{source}"),
         }
     }
 }
@@ -166,7 +176,8 @@ impl Config {
         let meaning = format!("{}{:?}", providers.map(reader::canonical).unwrap_or_default(), reader.paths());
         let meaning = if entries.is_empty() { "" } else { &meaning };
         reader.finish()?;
-        Ok(Self::assemble(tables, Some(folder.clone()), meaning))
+        let config = Self::assemble(tables, Some(folder.clone()), meaning);
+        Ok(Self { file: Some((file.name.clone(), file.text.clone())), ..config })
     }
 
     /// One provider with no settings, grants or pin, beside the built-in ones that need no table.
@@ -178,7 +189,9 @@ impl Config {
     fn assemble(written: Vec<Table>, folder: Option<PathBuf>, meaning: &str) -> Self {
         let mut hasher = Sha256::new_with_prefix(meaning);
         for table in &written {
-            if let Source::File { path, .. } = &table.source {
+            if let Source::File { path, .. } | Source::Terraform(TerraformSource::File { path, .. }) =
+                &table.source
+            {
                 let stamp = fs::metadata(path).map(|file| (file.len(), file.modified().ok())).ok();
                 hasher.update(format!("{path:?}{stamp:?}"));
             }
@@ -186,7 +199,7 @@ impl Config {
         let implicit = builtin::IMPLICIT.map(|name| Table::ungranted(name, Source::Builtin(name.into())));
         let tables = implicit.into_iter().chain(written);
         let providers = tables.map(|table| (table.name.clone(), Arc::new(table))).collect();
-        Self { providers, folder, fingerprint: hex::encode(hasher.finalize()) }
+        Self { providers, folder, file: None, fingerprint: hex::encode(hasher.finalize()) }
     }
 
     /// Equal for two configs that mean the same, whatever their comments and layout. It changes
@@ -234,6 +247,12 @@ fn read_table(reader: &mut Reader, entry: &reader::Entry, names: &[&str]) -> Opt
     let source = source.and_then(|item| reader.parsed(item, |text| Source::parse(text, folder)));
     let settings = Settings::read(reader, record.get("config"), entry.offset);
     let allow = record.get("allow").and_then(|item| Allow::read(reader, item, names)).unwrap_or_default();
+    if allow.unconfined && source.as_ref().is_some_and(|source| !matches!(source, Source::Terraform(_))) {
+        reader.error_at(
+            entry.offset,
+            "`allow.unconfined` is for a `terraform:` source; a component is always confined",
+        );
+    }
     let mut limits = Limits::default_for(source.as_ref().unwrap_or(&Source::Oci(String::new())), &allow);
     if let Some(item) = record.get("limits") {
         limits.read(reader, item);

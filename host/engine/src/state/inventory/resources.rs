@@ -258,6 +258,7 @@ impl Inventory {
             external: None,
             looked_up: false,
             findings: Vec::new(),
+            ambiguous_id: false,
             force_replace: false,
             parked: None,
         });
