@@ -45,7 +45,9 @@ pub(crate) fn obtain(
         Source::Terraform(_) => return Err("is a provider of Terraform's, and not a component".into()),
     };
     match (pinned, lock) {
-        (Some(pinned), _) if pinned != binary.build => Err(Lock::mismatch(name, source, binary.build, pinned)),
+        (Some(pinned), _) if pinned != binary.build => {
+            Err(Lock::mismatch(name, source, binary.build, pinned))
+        }
         (None, Some(lock)) if matches!(source, Source::Oci(_)) => {
             lock.pin(name, source, binary.build).map_err(|fault| format!("cannot be pinned: {fault}"))?;
             Ok(binary)
