@@ -206,10 +206,10 @@ fn members_keep_their_objects_when_a_group_becomes_a_loop_and_a_group_again() {
     let bad = "bad: {type: tls::Certificate, properties: {private_key: '${key.value}', common_name: x}}, \
                key: {type: random::Password}";
     let (of_group, of_loop) = ("${pool.value}", "${values(pool)[*].value}");
-    project.write("group.yaml", &template(group, "", of_group));
-    project.write("bad-group.yaml", &template(group, bad, of_group));
-    project.write("loop.yaml", &template(each, "", of_loop));
-    project.write("bad-loop.yaml", &template(each, bad, of_loop));
+    project.write("group.yaml", template(group, "", of_group));
+    project.write("bad-group.yaml", template(group, bad, of_group));
+    project.write("loop.yaml", template(each, "", of_loop));
+    project.write("bad-loop.yaml", template(each, bad, of_loop));
     let ids = project.json("up app -t group.yaml")["outputs"].clone();
 
     for (file, summary) in [("loop", "1 to delete, 2 unchanged"), ("group", "1 to create, 2 unchanged")] {
