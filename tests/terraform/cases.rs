@@ -33,6 +33,12 @@ impl Cases {
         }
     }
 
+    /// These must refer to no others.
+    pub fn only(mut self, names: &[&str]) -> Self {
+        self.resources.retain(|name, _| names.contains(&name.as_str()));
+        self
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.resources.keys().map(String::as_str)
     }

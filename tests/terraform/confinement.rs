@@ -137,6 +137,29 @@ fn a_granted_port_or_folder_works_as_it_is_written() {
 }
 
 #[test]
+fn no_folder_is_granted_within_one_that_the_provider_can_write() {
+    for inner in [r#"host = "out/in", guest = "/in""#, r#"host = "in", guest = "/data/in""#] {
+        let dirs =
+            format!(r#"allow.dirs = [{{ host = "out", guest = "/data", write = true }}, {{ {inner} }}]"#);
+        let Some(project) = probe::project(&dirs) else { return };
+        project.write("in/a.txt", "").write("out/in/a.txt", "");
+        attempt(&project, deed("environment", "")).exits(1).says("grant them apart");
+    }
+}
+
+#[test]
+fn a_binary_that_changes_under_a_server_is_not_run() {
+    let Some(project) = probe::project("") else { return };
+    let server = project.serve("");
+    let client = server.client_project();
+    probe::write(&client, [("it", deed("environment", ""))]);
+    client.json("preview web -t stack.yaml");
+    std::fs::remove_file(project.path("terraform-provider-probe")).unwrap();
+    project.write("terraform-provider-probe", "another");
+    probe::up(&client, "web").wait().exits(1).says("has changed or gone").never_says("undecided");
+}
+
+#[test]
 fn a_provider_is_held_to_its_limits() {
     let rest = Rest::with(Settings { latency: Duration::from_millis(50), ..Settings::default() });
     let Some(project) = probe::project("") else { return };

@@ -64,6 +64,24 @@ fn a_create_finishes_without_its_host_and_the_next_command_collects_it() {
     assert_eq!((rest.made(), labels(&rest).len()), (3, 0));
 }
 
+#[test]
+fn a_cancel_calls_off_the_creates_that_wait_their_turn() {
+    let rest = Rest::start();
+    let Some(project) = probe::project(&(grant(&rest) + "limits.parallel = 1")) else { return };
+    probe::write(&project, ["a", "b", "c"].map(|name| (name, make(&rest, name))));
+    let hold = rest.hold(Match::new("POST", THINGS));
+    let mut host = probe::up(&project, "web");
+    hold.wait_for(1);
+    let events = |text| project.events("web").iter().filter(|it| it.to_string().contains(text)).count();
+    host.interrupt();
+    wait_until("one is called off", || events("called off before it was sent") > 0);
+    hold.release();
+    host.wait().exits(3).never_says("undecided");
+    assert_eq!(rest.made(), 1);
+    project.up("web", "stack.yaml");
+    assert_eq!(labels(&rest), ["a", "b", "c"]);
+}
+
 /// Kills the host at a seeded moment in a create of six objects. Gives the processes that it had started, and
 /// the hold on a seventh call.
 fn interrupt(rest: &Rest, project: &Project, seed: u64) -> (Vec<Process>, Hold) {

@@ -17,8 +17,7 @@ struct Life<'a> {
 
 impl<'a> Life<'a> {
     /// Makes the resources. With `SINTER_RECORD`, OpenTofu does instead, and the test has nothing more to do.
-    fn begin(project: &'a Project, name: &'static str, tables: &str, for_tofu: Value) -> Option<Self> {
-        let cases = Cases::named(name);
+    fn begin(project: &'a Project, cases: Cases, tables: &str, for_tofu: Value) -> Option<Self> {
         if std::env::var_os("SINTER_RECORD").is_some() {
             cases.record(project, &for_tofu);
             return None;
@@ -113,23 +112,30 @@ fn the_cases_have_over_a_hundred_edits_with_each_kind_of_step() {
     );
 }
 
+/// It takes six types through their life. For all of them, at least 25, which takes minutes:
+/// `SINTER_ALL_TYPES=1 cargo test --workspace --test terraform lives::aws`.
 #[test]
-fn aws_makes_updates_repairs_and_deletes_twenty_five_types_without_the_key() {
+fn aws_makes_updates_repairs_and_deletes_objects_without_the_key() {
+    const QUICK: [&str; 7] = ["vpc", "subnet", "group", "bucket", "cors", "role", "parameter"];
+    let is_whole = ["SINTER_ALL_TYPES", "SINTER_RECORD"].iter().any(|name| std::env::var_os(name).is_some());
+    let (cases, least) =
+        if is_whole { (Cases::named("aws"), 25) } else { (Cases::named("aws").only(&QUICK), 6) };
     let Some(moto) = Moto::start() else { return };
     let (project, Some(tables)) = (moto.project(project!()), moto.table()) else { return };
-    let Some(life) = Life::begin(&project, "aws", &tables, json!({"aws": moto.provider_config()})) else {
+    let Some(life) = Life::begin(&project, cases, &tables, json!({"aws": moto.provider_config()})) else {
         return;
     };
     let teams = || elements(&moto.query("ec2", "Action=DescribeTags&Version=2016-11-15"), "value");
     let types = life.goes_on_to_its_end(|| assert!(teams().contains(&"b".into())));
-    assert!(types.len() >= 25, "{types:?}");
+    assert!(types.len() >= least, "{types:?}");
     assert!(!moto.query("ec2", "Action=DescribeVpcs&Version=2016-11-15").contains("10.0.0.0/16"));
 }
 
 #[test]
 fn values_from_random_and_tls_are_kept_and_replaced_as_under_opentofu() {
     let (project, Some(random), Some(tls)) = (project!(), table("random"), table("tls")) else { return };
-    let Some(life) = Life::begin(&project, "values", &(random + &tls), json!({"random": {}, "tls": {}}))
+    let Some(life) =
+        Life::begin(&project, Cases::named("values"), &(random + &tls), json!({"random": {}, "tls": {}}))
     else {
         return;
     };
@@ -149,7 +155,9 @@ fn postgresql_manages_roles_and_databases_over_tcp() {
         config = {{ host = "127.0.0.1", port = {port}, username = "sinter", password.env = "PASSWORD", sslmode = "disable" }}"#
     );
     let settings = json!({"host": "127.0.0.1", "port": port, "username": "sinter", "password": Postgres::PASSWORD, "sslmode": "disable"});
-    let Some(life) = Life::begin(&project, "postgresql", &tables, json!({"postgresql": settings})) else {
+    let Some(life) =
+        Life::begin(&project, Cases::named("postgresql"), &tables, json!({"postgresql": settings}))
+    else {
         return;
     };
     let limit = || {
@@ -187,7 +195,9 @@ fn vault_manages_mounts_and_secrets_without_the_token() {
         allow.http = [{{ origin = "http://{address}", headers.X-Vault-Token.env = "TOKEN" }}]"#
     );
     let settings = json!({"address": format!("http://{address}"), "token": TOKEN});
-    let Some(life) = Life::begin(&project, "vault", &tables, json!({"vault": settings})) else { return };
+    let Some(life) = Life::begin(&project, Cases::named("vault"), &tables, json!({"vault": settings})) else {
+        return;
+    };
     let secret = || {
         http_client()
             .get(format!("http://{address}/v1/app/db"))
@@ -211,7 +221,7 @@ fn kubernetes_and_helm_manage_a_cluster_without_its_token() {
     );
     let settings = json!({"config_path": ".servers/kubeconfig"});
     let for_tofu = json!({"kubernetes": settings, "helm": {"kubernetes": settings}});
-    let Some(life) = Life::begin(&servers, "kubernetes", &tables, for_tofu) else { return };
+    let Some(life) = Life::begin(&servers, Cases::named("kubernetes"), &tables, for_tofu) else { return };
     let texts = || servers.kubectl("get configmaps -o jsonpath={.items[*].data.*}");
     life.goes_on_to_its_end(|| assert_eq!(texts(), "a 2 2"));
     assert_eq!(texts(), "");

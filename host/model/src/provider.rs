@@ -164,6 +164,8 @@ pub struct Check {
     pub state: Option<State>,
     pub checkpoint: Opaque,
     pub child: Option<ChildOutcome>,
+    /// Nobody wants the operation any more, though this may not be its last call. Components are not told.
+    pub unwanted: bool,
 }
 
 /// The result of a [`Call`].

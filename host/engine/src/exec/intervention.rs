@@ -30,7 +30,8 @@ pub fn resolve(turn: &mut Turn, path: &Arc<str>, resolution: Resolution) -> Resu
             let version = resource.versions.iter().find(|version| version.is_undecided());
             let version = version
                 .ok_or_else(|| Refusal::Invalid(format!("{path} is not undecided: use `sinter import`")))?;
-            require_unmanaged(inventory, &version.resource_type, &state)?;
+            // An object that is read by its id may lack attributes that its holder has, so the id alone counts.
+            require_unmanaged(inventory, &version.resource_type, &state, |_| true)?;
             // If the provider could not read the object, an update must find its attributes. Only an update can
             // make its child stack, too.
             let needs_update = state.attributes == Value::empty_map()
@@ -51,9 +52,10 @@ fn require_unmanaged(
     inventory: &Inventory,
     resource_type: &ResourceType,
     state: &State,
+    is_same: impl Fn(&Version) -> bool,
 ) -> Result<(), Refusal> {
     let mut holders = inventory.holders(resource_type, &state.id);
-    match holders.find(|holder| holder.external.is_none() && holder.stands_for(state)) {
+    match holders.find(|holder| holder.external.is_none() && is_same(holder)) {
         Some(holder) => {
             Err(Refusal::Invalid(format!("that object is already {}", inventory.path(holder.id.resource))))
         }
@@ -139,7 +141,7 @@ pub fn import(
             "{path} already has an object. To drop its record, use `sinter resolve --forget`"
         )));
     }
-    require_unmanaged(turn.inventory, resource_type, &existing.state)?;
+    require_unmanaged(turn.inventory, resource_type, &existing.state, |it| it.stands_for(&existing.state))?;
     let receipt = run::start(turn, RequestKind::Import, Options::default());
     run::bring_to_life(turn);
     let stack = turn.inventory.make_way(turn.journal, StackId::ROOT, path, name, true);

@@ -350,6 +350,7 @@ fn method(
                 state: version.state.clone(),
                 checkpoint: checkpoint.clone(),
                 child: child.as_ref().map(|end| child_outcome(inventory, version, end)),
+                unwanted: operation.abandoned.is_some(),
             };
             Method::CheckComplete { attempt, check: Box::new(check) }
         }

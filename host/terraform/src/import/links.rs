@@ -24,8 +24,23 @@ struct Owner {
     /// The other attributes that have the same text.
     synonyms: Vec<Arc<str>>,
     block: usize,
+    type_name: String,
     /// It is long, and nobody has chosen it.
     is_distinct: bool,
+}
+
+impl Owner {
+    /// 0 if its type ends with what the key asks for, as `x_role` does for `role_name`, 1 if it has that elsewhere,
+    /// and else 2.
+    fn distance(&self, key: &str) -> u8 {
+        let mut words = key.rsplit('_').map(singular);
+        let wanted = words.find(|word| !NAMING.contains(word));
+        match self.type_name.rsplit('_').position(|word| Some(singular(word)) == wanted) {
+            Some(0) => 0,
+            Some(_) => 1,
+            None => 2,
+        }
+    }
 }
 
 pub struct Links {
@@ -69,6 +84,7 @@ impl Links {
                         reference: Reference { object: index, resource, key, attribute },
                         synonyms: same.map(|name| (*name).into()).collect(),
                         block: blocks[index],
+                        type_name: instance.type_name.clone(),
                         is_distinct: text.len() >= DISTINCT && !chosen.contains(text),
                     });
                 }
@@ -95,12 +111,14 @@ impl Links {
     pub fn whole(&self, holder: &Holder, text: &str, keys: &[Arc<str>]) -> Option<Reference> {
         let is_label = keys.iter().any(|key| LABELS.contains(&&**key));
         let key = keys.iter().rfind(|key| key.parse::<usize>().is_err()).map_or("", |key| key);
-        let owner = self.choose(holder, text, |owner| match holder.stated.contains(&owner.block) {
+        let owner = self.choose(holder, text, key, |owner| match holder.stated.contains(&owner.block) {
             true => owner.is_distinct || !is_label,
             false => owner.is_distinct && takes_id(key),
         })?;
         // `policy_arn` takes an `arn`, though the `id` is the same.
-        let named = owner.synonyms.iter().find(|name| key.trim_end_matches('s').ends_with(&***name));
+        let named = owner.synonyms.iter().find(|name| singular(key).ends_with(&***name));
+        // A plan knows a new `name`, while it may keep the `id` that a rename will change.
+        let named = named.or_else(|| owner.synonyms.iter().find(|it| &***it == "name" && !owner.is_distinct));
         Some(Reference {
             attribute: named.unwrap_or(&owner.reference.attribute).clone(),
             ..owner.reference.clone()
@@ -115,7 +133,7 @@ impl Links {
             let fits = |owner: &Owner| owner.is_distinct && holder.stated.contains(&owner.block);
             if !text[..found.start()].ends_with(is_joined)
                 && !text[found.end()..].starts_with(is_joined)
-                && let Some(Owner { reference, .. }) = self.choose(holder, &text[found.range()], fits)
+                && let Some(Owner { reference, .. }) = self.choose(holder, &text[found.range()], "", fits)
             {
                 pieces.extend([
                     Piece::Literal(text[copied..found.start()].into()),
@@ -129,19 +147,32 @@ impl Links {
         pieces
     }
 
-    /// A bucket's settings have its id too. The bucket is the one that comes first.
-    fn choose(&self, holder: &Holder, text: &str, fits: impl Fn(&Owner) -> bool) -> Option<&Owner> {
+    /// A role and a database may have one name, and a wrong reference would replace its holder at the next rename.
+    /// So between blocks that have chosen the same text, only the key decides.
+    fn choose(
+        &self,
+        holder: &Holder,
+        text: &str,
+        key: &str,
+        fits: impl Fn(&Owner) -> bool,
+    ) -> Option<&Owner> {
         let owners =
             self.owners.get(text)?.iter().filter(|it| holder.ranks[it.block] < holder.rank && fits(it));
-        let merit =
-            |it: &&Owner| (!it.is_distinct, holder.ranks[it.block], it.reference.key.as_ref() != holder.key);
+        let kind = |it: &Owner| (!it.is_distinct).then(|| it.distance(key));
+        let merit = |it: &&Owner| (kind(it), holder.ranks[it.block], it.reference.key.as_ref() != holder.key);
+        let rivals = |one: &Owner, other: &Owner| one.block != other.block && kind(one) == kind(other);
         let mut owners: Vec<_> = owners.collect();
         owners.sort_by_key(merit);
         match owners[..] {
             [best, next, ..] if merit(&best) == merit(&next) => None,
+            [best, ..] if !best.is_distinct && owners.iter().any(|other| rivals(best, other)) => None,
             _ => owners.first().copied(),
         }
     }
+}
+
+fn singular(word: &str) -> &str {
+    word.trim_end_matches('s')
 }
 
 fn takes_id(key: &str) -> bool {

@@ -83,6 +83,22 @@ fn objects_that_hold_each_others_ids_refer_only_the_way_that_the_state_says() {
 }
 
 #[test]
+fn of_objects_with_one_name_only_the_one_that_the_key_asks_for_is_referred_to() {
+    let named = |type_name: &str| {
+        let mut block = single("a", &[], json!({"id": "shop", "name": "shop"}));
+        block["type"] = type_name.into();
+        block
+    };
+    let mut user =
+        single("a", &[], json!({"id": "a", "database": "shop", "roles": ["shop"], "owner": "shop"}));
+    user["instances"][0]["dependencies"] = json!(["x_role.a", "x_database.a"]);
+    assert_eq!(
+        resources(&compose(&[named("x_role"), named("x_database"), user]))["thing_a"]["properties"],
+        json!({"database": "${database_a.name}", "roles": ["${role_a.name}"], "owner": "shop"})
+    );
+}
+
+#[test]
 fn a_cycle_in_a_damaged_state_is_cut_and_what_follows_from_others_is_not_written() {
     let written = resources(&compose(&[
         single("a", &["b"], json!({"id": "a"})),

@@ -15,6 +15,7 @@ use sinter_model::provider::Build;
 use sinter_sandbox::registry::Lock;
 use sinter_sandbox::{Release, Source, Stage, TerraformSource};
 
+pub use digest::of_file;
 use mirror::Mirror;
 
 pub struct Binary {

@@ -2,7 +2,7 @@
 //!
 //! The first call only plans, and answers with a checkpoint that holds the request and a ticket for it. So the engine
 //! has stored the ticket before anything is sent. Each later call asks the journal what has become of it, and sends
-//! the request only if nobody has.
+//! the request only if nobody has, and somebody still wants it.
 
 use std::time::{Duration, SystemTime};
 
@@ -15,8 +15,9 @@ use sinter_model::provider::{
 use super::plan::Plan;
 use super::record::{Object, Record};
 use super::{Errand, Setback};
-use crate::process::{Begun, Called, Collected, Fault, Ticket};
+use crate::process::{Begun, Collected, Ticket};
 use crate::protocol::{ApplyRequest, ApplyResponse, Rpc};
+use crate::schema::Type;
 use crate::value::Data;
 
 /// How often an update or a delete is sent to a provider that dies of it.
@@ -137,10 +138,12 @@ impl Errand<'_> {
         let stays = attempt.abandoned || journal.serves_shared_state();
         let patience = if stays { self.provider.table.limits.call } else { Duration::ZERO };
         let mut collected = journal.collect(&ticket, patience).await.map_err(passing)?;
-        if matches!(collected, Collected::NeverSent) && !attempt.abandoned {
-            if checkpoint.build != self.loaded.info.build.0 {
-                return self.begin(&check.verb, check.old.as_ref(), checkpoint.tries).await;
-            }
+        let is_due = matches!(collected, Collected::NeverSent) && !attempt.abandoned;
+        let is_own = checkpoint.build == self.loaded.info.build.0;
+        if is_due && (check.unwanted || !is_own) {
+            journal.withdraw(&ticket).await.map_err(passing)?;
+            collected = journal.collect(&ticket, patience).await.map_err(passing)?;
+        } else if is_due {
             let process = self.process().await?;
             let (path, request) = (Rpc::Apply.path(process.plugin.protocol()), checkpoint.request.clone());
             let begun = process.plugin.call_durably(journal, &ticket, &path, request, &self.secrets).await;
@@ -150,18 +153,25 @@ impl Errand<'_> {
         }
         let called = match collected {
             Collected::NeverSent | Collected::Running => return Ok(checkpoint.pending()),
+            Collected::Withdrawn if check.unwanted => {
+                return Err(Setback::refused("it was called off before it was sent"));
+            }
+            Collected::Withdrawn => {
+                return self.begin(&check.verb, check.old.as_ref(), checkpoint.tries).await;
+            }
             Collected::Lost(why) => return self.unanswered(check, &checkpoint, &why).await,
             Collected::Ended(called) => called,
         };
         self.audit.extend(called.audit.iter().cloned());
         let applied = Setback::decode::<ApplyResponse>(&called).and_then(|answer| {
             let refusal = self.judge(&answer.diagnostics, &called).err();
-            Ok((self.object(answer.state, answer.private, answer.identity)?, refusal))
+            // The answer of another build is kept whole, since its upgrade may need fields that this one lacks.
+            let of = if is_own { &self.schema.of } else { &Type::Dynamic };
+            Ok((Object::decode(of, answer.state, answer.private, answer.identity)?, refusal))
         });
-        match (applied, &called) {
-            (Ok((object, refusal)), _) => self.conclude(check, &checkpoint, object, refusal).await,
-            (_, Called { answer: Err(Fault::NotSent(why)), .. }) => self.again(check, &checkpoint, why).await,
-            (Err(setback), _) => self.unanswered(check, &checkpoint, setback.message()).await,
+        match applied {
+            Ok((object, refusal)) => self.conclude(check, &checkpoint, object, refusal).await,
+            Err(setback) => self.unanswered(check, &checkpoint, setback.message()).await,
         }
     }
 
@@ -172,14 +182,8 @@ impl Errand<'_> {
         checkpoint: &Checkpoint,
         why: &str,
     ) -> Result<Answer, Setback> {
-        match check.verb {
-            Verb::Create => Err(Setback::failed(FailureKind::Undecidable, why)),
-            _ => self.again(check, checkpoint, why).await,
-        }
-    }
-
-    async fn again(&mut self, check: &Check, checkpoint: &Checkpoint, why: &str) -> Result<Answer, Setback> {
         match checkpoint.tries + 1 {
+            _ if check.verb == Verb::Create => Err(Setback::failed(FailureKind::Undecidable, why)),
             MAX_TRIES.. => Err(Setback::refused(format!("{why} (tried {MAX_TRIES} times)"))),
             tries => self.begin(&check.verb, check.old.as_ref(), tries).await,
         }

@@ -10,6 +10,7 @@ use sinter_model::provider::{Existing, Opaque, State, Verb};
 use super::{Errand, Setback};
 use crate::protocol::ABILITIES;
 use crate::protocol::{Encoded, RawState, ReadRequest, ReadResponse, Rpc, UpgradeRequest, UpgradeResponse};
+use crate::schema::Type;
 use crate::value::{self, Data};
 
 /// An object as its provider has given it. Null stands for none.
@@ -18,6 +19,20 @@ pub struct Object {
     pub data: Data,
     pub private: Bytes,
     pub identity: Bytes,
+}
+
+impl Object {
+    pub fn decode(
+        of: &Type,
+        state: Option<Encoded>,
+        private: Bytes,
+        identity: Bytes,
+    ) -> Result<Self, Setback> {
+        match Data::decode(state.as_ref(), of).map_err(Setback::malformed)? {
+            data @ (Data::Null | Data::Map(_)) => Ok(Self { data, private, identity }),
+            _ => Err(Setback::malformed("a state is not an object")),
+        }
+    }
 }
 
 /// A [`State`]'s private bytes. They are stored, so a tag never changes its meaning.
@@ -105,7 +120,7 @@ impl Errand<'_> {
         let called = self.send(Rpc::Read, &request).await?;
         let read: ReadResponse = self.accept(&called)?;
         let found = self.object(read.state, read.private, read.identity)?;
-        if found.data == Data::Null && called.was_denied() {
+        if found.data == Data::Null && called.was_hindered() {
             return Err(Setback::refused(
                 called.explain("the provider takes it to be gone, but may not have looked"),
             ));
@@ -119,11 +134,7 @@ impl Errand<'_> {
         private: Bytes,
         identity: Bytes,
     ) -> Result<Object, Setback> {
-        let data = Data::decode(state.as_ref(), &self.schema.of).map_err(Setback::malformed)?;
-        match data {
-            Data::Null | Data::Map(_) => Ok(Object { data, private, identity }),
-            _ => Err(Setback::malformed("a state is not an object")),
-        }
+        Object::decode(&self.schema.of, state, private, identity)
     }
 
     /// `otherwise` is its id if it has no attribute that could be one.
@@ -139,7 +150,8 @@ impl Errand<'_> {
         otherwise: &Arc<str>,
     ) -> State {
         let json = Bytes::from(object.data.to_json().to_string());
-        let known = object.data.has_unknown().then(|| Data::from_json(&json, &self.schema.of).ok()).flatten();
+        let is_unfit = object.data.has_unknown() || build != self.loaded.info.build.0;
+        let known = is_unfit.then(|| Data::from_json(&json, &self.schema.of).ok()).flatten();
         let data = known.as_ref().unwrap_or(&object.data);
         let attributes = self.attributes(data);
         let id = ["id", "arn", "name"].into_iter().find_map(|name| match data.get(name) {

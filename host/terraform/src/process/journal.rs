@@ -29,6 +29,8 @@ const TICKET_LIFE: Duration = DAY.saturating_mul(7);
 const ENTRY_LIFE: Duration = DAY.saturating_mul(10);
 /// The mode that marks an entry as collected.
 const COLLECTED: u32 = 0o400;
+/// All that the entry of a withdrawn ticket holds.
+const WITHDRAWN: &[u8] = b"withdrawn";
 
 /// Costs nothing to make or to clone: its folder is made with the first ticket.
 #[derive(Clone)]
@@ -51,6 +53,8 @@ pub struct Ticket {
 #[derive(Debug)]
 pub enum Collected {
     NeverSent,
+    /// It was never sent, and now never can be.
+    Withdrawn,
     Running,
     /// The call is over. If its provider died, the answer is [`Fault::Lost`](super::Fault::Lost).
     Ended(Called),
@@ -124,6 +128,15 @@ impl Journal {
         issued.map_err(|error| format!("cannot record calls in {}: {error}", self.folder.display()))
     }
 
+    /// Makes sure that a call which has not been sent never is, not even by the warden of a host that was killed.
+    /// [`Journal::collect`] says whether that came in time.
+    pub async fn withdraw(&self, ticket: &Ticket) -> Result<(), String> {
+        let (folder, entry) = (self.folder.clone(), ticket.entry(&self.folder));
+        let withdrawing = spawn_blocking(move || publish_whole(&folder, WITHDRAWN, &entry));
+        let withdrawn = withdrawing.await.unwrap_or_else(|error| Err(error.into()));
+        withdrawn.map_err(|error| format!("cannot record calls in {}: {error}", self.folder.display()))
+    }
+
     /// What has become of a ticket's call. Waits up to `patience` for one that is running. An error says only that
     /// the journal cannot be read just now.
     pub async fn collect(&self, ticket: &Ticket, patience: Duration) -> Result<Collected, String> {
@@ -154,6 +167,9 @@ impl Journal {
         file.read_to_end(&mut sealed)?;
         // Where there are no modes, entries are merely kept.
         let _ = file.set_permissions(Permissions::from_mode(COLLECTED));
+        if sealed == WITHDRAWN {
+            return Ok(Collected::Withdrawn);
+        }
         let (cipher, nonce) = ticket.cipher();
         let Ok(frame) = cipher.decrypt(&nonce, &sealed[..]) else {
             return Ok(Collected::Lost(
@@ -203,6 +219,13 @@ fn publish(draft: NamedTempFile, path: &Path) -> io::Result<Option<File>> {
     Ok(Some(file))
 }
 
+fn publish_whole(folder: &Path, content: &[u8], path: &Path) -> io::Result<()> {
+    let mut draft = NamedTempFile::new_in(folder)?;
+    draft.write_all(content)?;
+    draft.as_file().sync_all()?;
+    publish(draft, path).map(drop)
+}
+
 fn identity(folder: &Path) -> io::Result<Option<[u8; 16]>> {
     match fs::read(folder.join(IDENTITY)) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
@@ -217,10 +240,7 @@ fn establish(folder: &Path) -> io::Result<[u8; 16]> {
     }
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     File::open(folder.join(".."))?.sync_all()?;
-    let mut draft = NamedTempFile::new_in(folder)?;
-    draft.write_all(&random::<16>()?)?;
-    draft.as_file().sync_all()?;
-    publish(draft, &folder.join(IDENTITY))?;
+    publish_whole(folder, &random::<16>()?, &folder.join(IDENTITY))?;
     identity(folder)?.ok_or_else(|| io::Error::other(format!("its file `{IDENTITY}` is damaged; remove it")))
 }
 
@@ -278,6 +298,20 @@ mod tests {
             fs::write(ticket.entry(folder), &sealed[..length]).unwrap();
             assert!(matches!(state(&journal, &ticket).await, Collected::Lost(_)), "cut at {length}");
         }
+    }
+
+    #[tokio::test]
+    async fn a_ticket_is_either_used_or_withdrawn() {
+        let folder = tempfile::tempdir().unwrap();
+        let (folder, journal) = (folder.path(), Journal::new(folder.path().into()));
+        let (unused, used) = (journal.issue().await.unwrap(), journal.issue().await.unwrap());
+        let _entry = Entry::begin(folder, used.clone()).unwrap().unwrap();
+        for ticket in [&unused, &used] {
+            journal.withdraw(ticket).await.unwrap();
+        }
+        assert!(Entry::begin(folder, unused.clone()).unwrap().is_none());
+        assert!(matches!(state(&journal, &unused).await, Collected::Withdrawn));
+        assert!(matches!(state(&journal, &used).await, Collected::Running));
     }
 
     #[tokio::test]

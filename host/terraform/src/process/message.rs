@@ -82,8 +82,9 @@ pub struct Ending {
 }
 
 impl Called {
-    pub fn was_denied(&self) -> bool {
-        self.audit.iter().any(|access| access.denial.is_some())
+    /// Whether a request was denied or got no response.
+    pub fn was_hindered(&self) -> bool {
+        self.remark.is_some() || self.audit.iter().any(|access| access.denial.is_some())
     }
 
     /// A failure's message, followed by what the host knows of its cause.

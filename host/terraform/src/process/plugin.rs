@@ -119,7 +119,9 @@ impl Plugin {
                     continue;
                 };
                 let waiter = waiting.lock().as_mut().and_then(|waiters| waiters.remove(&id));
-                let _ = waiter.map(|waiter| waiter.send((report, payload)));
+                if let Some(waiter) = waiter {
+                    let _ = waiter.send((report, payload));
+                }
             }
             *waiting.lock() = None;
         });

@@ -9,8 +9,10 @@ use sinter_model::{Secrets, Value};
 use sinter_sandbox::Access;
 use sinter_sandbox::native::{Reach, presentable};
 use tokio::sync::{Mutex, OnceCell};
+use tokio::task::spawn_blocking;
 
 use super::{FAILURE_STANDS, Loaded, Provider};
+use crate::install;
 use crate::life::{Setback, errors};
 use crate::process::{Called, Plugin};
 use crate::protocol::{
@@ -165,6 +167,16 @@ impl Provider {
     }
 
     async fn start(&self, loaded: &Loaded, reach: Reach) -> Result<Process, String> {
+        // Another binary would have escaped its pin, and would be sent values of the wrong schema.
+        let path = loaded.binary.path.clone();
+        let found = spawn_blocking(move || install::of_file(&path).ok()).await;
+        if found.ok().flatten() != Some(loaded.binary.build) {
+            return Err(format!(
+                "cannot start provider `{}`: {} has changed or gone since it was loaded; start sinter again",
+                self.table.name,
+                loaded.binary.path.display()
+            ));
+        }
         let plugin = Plugin::start(&self.config, &self.table, &loaded.binary.path, reach).await?;
         let process = Process { plugin, setup: OnceCell::new() };
         // Some providers set themselves up only in that call.

@@ -174,6 +174,7 @@ impl Driver<'_> {
                 state: latest.clone(),
                 checkpoint,
                 child,
+                unwanted: false,
             };
             let method = |uncertain| Method::CheckComplete {
                 attempt: attempt(uncertain),

@@ -101,6 +101,17 @@ fn folders(line: &mut Arguments, table: &Table, reach: Reach) -> Result<(), Stri
                 host.display()
             ));
         }
+        // A link in the outer one would decide what is mounted, or where.
+        let outer = table.allow.dirs.iter().filter(|other| other.write).find(|other| {
+            is_below(host, &other.host) || (other.guest != "/" && is_below(&grant.guest, &other.guest))
+        });
+        if let Some(outer) = outer {
+            return Err(format!(
+                "the `host` or `guest` of {} lies within that of {}, which it can write; grant them apart in {place}",
+                host.display(),
+                outer.host.display()
+            ));
+        }
         let guest = if grant.guest == "/" { WORKING_FOLDER } else { &grant.guest };
         let writable = grant.write && reach == Reach::Full;
         if grant.write && !writable && !host.exists() {
@@ -115,6 +126,10 @@ fn folders(line: &mut Arguments, table: &Table, reach: Reach) -> Result<(), Stri
         line.word(if writable { "--bind" } else { "--ro-bind" }).word(host).word(guest);
     }
     Ok(())
+}
+
+fn is_below(inner: impl AsRef<Path>, outer: impl AsRef<Path>) -> bool {
+    inner.as_ref().strip_prefix(outer).is_ok_and(|rest| rest.components().next().is_some())
 }
 
 /// The C library's files, each with its place in the jail. They are looked for where this process has its own.
