@@ -67,6 +67,24 @@ fn a_replacement_deletes_first_unless_the_template_says_otherwise() {
 }
 
 #[test]
+fn what_is_ignored_outlasts_a_replacement_that_deletes_first() {
+    let Some(project) = project() else { return };
+    let pet = |length, prefix| {
+        format!(
+            "resources:
+  pet: {{type: random::pet, ignore_changes: [prefix], properties: {{length: {length}, prefix: {prefix}}}}}
+outputs:
+  prefix: {{value: '${{pet.prefix}}'}}"
+        )
+    };
+    up(&project, &pet(2, "first"));
+    let report = up(&project, &pet(3, "second"));
+    assert_eq!([&report["changes"]["pet"], &report["outputs"]["prefix"]], ["replaced", "first"]);
+    project.delete("s");
+    assert_eq!(up(&project, &pet(3, "second"))["outputs"]["prefix"], "second");
+}
+
+#[test]
 fn sensitive_values_stay_secret_through_references_and_look_ups() {
     let Some(project) = project() else { return };
     let template = "

@@ -8,7 +8,7 @@ use sinter_model::id::VersionId;
 use sinter_model::provider::{self, Opaque, Proposal, State, Verb};
 
 use crate::plan::guard::{Blocked, Mismatch};
-use crate::plan::properties::{equivalent, forcing, may_become};
+use crate::plan::properties::{equivalent, forcing, ignoring, may_become};
 use crate::plan::resolve::ResolvedResource;
 use crate::record::identity::Identity;
 use crate::record::operation::Operation;
@@ -248,7 +248,14 @@ fn create(
         return Err(Need::Settle(undecided.id));
     }
     let current = row.and_then(Resource::current_version);
-    let properties = current.map_or_else(|| wanted.properties.clone(), |old| wanted.properties_for(old));
+    let properties = match (current, row.and_then(|row| row.bequest.as_deref())) {
+        (Some(old), _) => wanted.properties_for(old),
+        // Such a type has no old object left at any replacement, and what is ignored may be known nowhere else.
+        (None, Some(old)) if wanted.info.deletes_first && old.resource_type == wanted.resource_type => {
+            ignoring(&wanted.properties, &old.properties, &wanted.ignored)
+        }
+        (None, _) => wanted.properties.clone(),
+    };
     if wanted.info.plans {
         facts.require(None, &properties)?;
     }

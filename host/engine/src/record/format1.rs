@@ -223,6 +223,8 @@ structs! {
     Resource {
         id: ResourceId, stack: StackId, name: Text, versions: Vec<Version>, current: Option<VersionId>,
         wanted: bool, imported: bool, life_id: u64, life: Life, failure: Option<String>, next_serial: u32,
+    } => Self {
+        id, stack, name, versions, current, wanted, imported, life_id, life, failure, next_serial, bequest: None,
     };
     Version {
         id: VersionId, resource_type: ResourceType, manifest_name: Text, state_version: u32, unique_name: Text,

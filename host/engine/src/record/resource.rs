@@ -40,6 +40,15 @@ pub struct Resource {
     /// Why it last failed, until it next succeeds.
     pub failure: Option<String>,
     pub(crate) next_serial: u32,
+    /// From the end of its current version until another has converged.
+    pub(crate) bequest: Option<Box<Bequest>>,
+}
+
+/// What a version was, so that its successor can have the values that `ignore_changes` keeps.
+#[derive(Clone, Debug)]
+pub(crate) struct Bequest {
+    pub resource_type: ResourceType,
+    pub properties: Value,
 }
 
 /// One real object.
@@ -173,8 +182,9 @@ fn agree(one: &Value, other: &Value) -> bool {
 tagged!(struct Stack { 1: owner, 2: outputs, 3: immutable });
 tagged!(struct Resource {
     1: id, 2: stack, 3: name, 4: versions, 5: current, 6: wanted, 7: imported, 8: life_id, 9: life,
-    10: failure, 11: next_serial,
+    10: failure, 11: next_serial, 12: bequest,
 });
+tagged!(struct Bequest { 1: resource_type, 2: properties });
 tagged!(struct Version {
     1: id, 2: resource_type, 3: manifest_name, 4: state_version, 5: unique_name, 6: properties, 7: state,
     8: unfinished, 9: requires, 10: formerly, 11: child, 12: identity, 13: aliases, 14: policy, 15: ignored,

@@ -9,7 +9,7 @@ use sinter_model::provider::ResourceType;
 use crate::record::event::{EventKind, Life};
 use crate::record::operation::Policy;
 use crate::record::report::Outputs;
-use crate::record::resource::{Resource, Stack, Version};
+use crate::record::resource::{Bequest, Resource, Stack, Version};
 use crate::state::inventory::{Inventory, marks};
 use crate::state::journal::Journal;
 
@@ -87,6 +87,7 @@ impl Inventory {
             life: Life::Alive,
             failure: None,
             next_serial: 0,
+            bequest: None,
         });
         journal.emit(self.path(id), EventKind::Life { id: id.0, life: Life::Alive });
         id
@@ -139,11 +140,12 @@ impl Inventory {
 
     /// References see this version from now on, and whatever failed before is over.
     pub(crate) fn switch_to(&mut self, version: VersionId) {
-        let is_news = |row: &Resource| row.current != Some(version) || row.failure.is_some();
+        let is_news =
+            |row: &Resource| row.current != Some(version) || row.failure.is_some() || row.bequest.is_some();
         if self.resource(version.resource).is_some_and(is_news)
             && let Some(row) = self.resources.edit(&version.resource)
         {
-            (row.current, row.failure) = (Some(version), None);
+            (row.current, row.failure, row.bequest) = (Some(version), None, None);
         }
     }
 
@@ -266,10 +268,14 @@ impl Inventory {
 
     pub(crate) fn remove_version(&mut self, id: VersionId) {
         let Some(resource) = self.resources.edit(&id.resource) else { return };
-        resource.current.take_if(|current| *current == id);
+        let was_current = resource.current.take_if(|current| *current == id).is_some();
         for version in resource.versions.extract_if(.., |version| version.id == id) {
             for mark in marks(&version) {
                 self.claims.remove(&(mark, id));
+            }
+            if was_current && resource.wanted && version.external.is_none() {
+                let Version { resource_type, properties, .. } = version;
+                resource.bequest = Some(Box::new(Bequest { resource_type, properties }));
             }
         }
     }
