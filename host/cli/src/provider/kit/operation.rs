@@ -181,6 +181,7 @@ impl Driver<'_> {
                 state: latest.clone(),
                 checkpoint,
                 child,
+                unwanted: false,
             };
             let method = |uncertain| Method::CheckComplete {
                 attempt: attempt(uncertain),
