@@ -2,7 +2,7 @@ use sinter_engine::report::Outcome;
 use sinter_engine::request::{Command, Resolution};
 use sinter_simulation::{Design, Kind, Mishap, Part, World};
 
-use crate::{ends, fails_with, id, is_deleted, with_rollback};
+use crate::{ends, fails_with, id, is_deleted, labelled, with_rollback};
 
 fn moving(from: &str, to: &str, parts: impl IntoIterator<Item = Part>) -> Design {
     Design { moved: Some((from.into(), to.into())), ..Design::of(parts) }
@@ -93,4 +93,15 @@ fn a_name_that_was_moved_from_can_be_used_again() {
         world.converge(&moving("old", "db", [Part::plain("db"), Part::plain("old")]));
         assert_eq!((id(&world, "db"), world.cloud.made()), (original.clone(), 2));
     }
+}
+
+#[test]
+fn a_member_that_could_not_be_moved_is_not_deleted_to_free_its_name() {
+    let mut world = World::default();
+    world.converge(&Design::of([Part::stack("pool", [labelled("db", Kind::Named, 1)]), Part::plain("db")]));
+    let design = moving("pool/db", "db", [Part::stack("pool", []), labelled("db", Kind::Named, 1)]);
+    assert!(world.preview(&design).is_err());
+    world.up(&design);
+    fails_with(&mut world, "cannot move `pool/db` to `db`");
+    assert_eq!(world.calls("delete"), 0);
 }

@@ -1,7 +1,7 @@
 //! A run keeps to its plan. The world checks that of every story that has no faults.
 
 use sinter_engine::report::{Change, Outcome};
-use sinter_engine::request::{Limit, Options};
+use sinter_engine::request::{Command, Limit, Options};
 use sinter_simulation::{Design, Kind, Mishap, Part, World};
 
 use crate::{ends, fails_with, id, is_deleted, labelled};
@@ -125,4 +125,37 @@ fn an_object_that_was_imported_into_a_stack_whose_create_is_undecided_is_kept() 
     world.approve(&Design::of([Part::stack("pool", [Part::plain("db")])]));
     ends(&mut world, Outcome::Complete);
     assert_eq!((id(&world, "pool/db"), world.calls("delete")), (imported, 0));
+}
+
+#[test]
+fn a_switch_to_another_version_that_turns_on_an_unknown_value_is_shown_as_a_replacement() {
+    let design = |size| {
+        let value = Part { size, ..Part::new("value", Kind::Value) };
+        Design::of([value, Part { shape: size.min(1), ..Part::plain("db").using("value") }])
+    };
+    let mut world = World::default();
+    world.converge(&design(0));
+    // The replacement is made for a request that has been cancelled, and so does not become current.
+    world.hold("create", "db");
+    world.up(&design(1));
+    world.run();
+    world.ask(Command::Cancel { rollback: false }).unwrap();
+    world.release();
+    ends(&mut world, Outcome::Cancelled);
+
+    assert_eq!(world.approve(&design(2)).steps[1].change, Change::Replaced);
+    ends(&mut world, Outcome::Complete);
+    assert_eq!(world.cloud.made(), 3);
+}
+
+#[test]
+fn an_object_that_an_undecided_create_may_have_overwritten_is_not_shown_as_kept() {
+    let design = |zone| Design::of([Part { zone, ..labelled("db", Kind::Upsert, 1) }]);
+    let mut world = World::default();
+    world.converge(&design(0));
+    (0..3).for_each(|_| world.spoil("create", "db", Mishap::TrappedAfter));
+    world.up(&design(1));
+    fails_with(&mut world, "undecided");
+    assert_eq!(world.approve(&design(0)).steps[0].change, Change::Updated);
+    ends(&mut world, Outcome::Complete);
 }

@@ -159,8 +159,11 @@ pub(crate) fn decide(
         }
         let properties = wanted.properties_for(version);
         match change(wanted, version, &properties, facts)? {
-            provider::Step::Keep => return Ok(Step::Keep { version: version.id, properties }),
-            provider::Step::Update => {
+            // Ahead of a run, an undecided create may yet turn out to have overwritten the object.
+            provider::Step::Keep if upsert_in_doubt(row, version.id).is_none() => {
+                return Ok(Step::Keep { version: version.id, properties });
+            }
+            provider::Step::Keep | provider::Step::Update => {
                 let is_new =
                     |identity: &Identity| Some(*identity) != version.identity || !version.aliases.is_empty();
                 let claims = wanted.identity(&properties).filter(is_new);
