@@ -27,8 +27,10 @@ pub fn explains(faults: &[Fault], design: &Design, world: &World) -> bool {
 
 /// The run was refused because both ends of `moved` have an object, and they do.
 pub fn blocks_move(faults: &[Fault], design: &Design, world: &World) -> bool {
+    // The source may be in the old child of a stack that the run has replaced.
+    let inventory = world.host.tree.inventory();
     let is_taken = |path: &str| {
-        world.host.tree.inventory().find(StackId::ROOT, path).is_some_and(|row| !row.versions.is_empty())
+        inventory.resources().any(|row| !row.versions.is_empty() && *inventory.path(row.id) == *path)
     };
     faults.iter().any(|fault| fault.reason.contains("cannot move"))
         && design.moved.as_ref().is_some_and(|(from, to)| is_taken(from) && is_taken(to))
