@@ -27,3 +27,10 @@ fn a_seed_always_gives_the_same_history() {
         assert_eq!(replay(seed), replay(seed));
     }
 }
+
+#[test]
+fn a_member_that_could_not_be_moved_is_not_deleted_with_the_replaced_stack_that_holds_it() {
+    let tally = simulate(512_836..512_837, 1, 1);
+    assert_eq!(tally.failures.first().map(ToString::to_string), None);
+    assert_eq!(tally.counts.get("blocked move"), Some(&1));
+}

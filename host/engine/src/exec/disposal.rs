@@ -12,8 +12,8 @@ use crate::record::event::EventKind;
 use crate::record::node::NodeRef;
 use crate::record::operation::Purpose;
 use crate::record::report::Detail;
-use crate::record::resource::Version;
-use crate::record::traversal::{Phase, Traversal, Work};
+use crate::record::resource::{Resource, Version};
+use crate::record::traversal::{Milestone, Phase, Traversal, Work};
 use crate::state::inventory::Inventory;
 use crate::state::operations::Pace;
 
@@ -92,8 +92,10 @@ pub fn check(turn: &Turn, id: VersionId, first: bool) -> Result<(), Blocked> {
     if inventory.resource(id.resource).is_none_or(|it| it.wanted && it.current != Some(id)) {
         return Ok(());
     }
+    // The child stack of a version that is being replaced is never marked, so its members still seem wanted.
+    let leaves = |row: &Resource| !row.wanted || !turn.traversals.has_reached(row.stack, Milestone::Marked);
     if let Some(blocked) = turn.notebook.unmoved.get(&id.resource)
-        && inventory.lineage(id.resource).any(|row| !row.wanted)
+        && inventory.lineage(id.resource).any(leaves)
     {
         return Err(blocked.clone());
     }
