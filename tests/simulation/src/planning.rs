@@ -79,6 +79,8 @@ pub struct Promise {
     current: BTreeSet<VersionId>,
     /// Undecided creates, which are repeated as they were, to learn what they made.
     settling: BTreeSet<VersionId>,
+    /// Their paths. No provider can plan the change of an object that may not exist.
+    undecided: BTreeSet<Arc<str>>,
     asked: Vec<Question>,
     is_delete: bool,
     /// The request's own limit, which may stop it.
@@ -141,6 +143,7 @@ pub fn plan(host: &mut Host, request: &mut Request, goal: Option<&Design>) -> Op
         is_delete: matches!(request.command, Command::Delete { .. }),
         ..Promise::default()
     };
+    promise.undecided = promise.settling.iter().map(|id| inventory.path(id.resource)).collect();
     if let Command::Up { options, .. } | Command::Delete { options } | Command::Open { options } =
         &request.command
     {
@@ -190,8 +193,9 @@ impl Promise {
             EventKind::Failed { reason }
                 if reason.contains("approved preview") && self.rejection.is_none() =>
             {
+                let is_unforeseen = self.undecided.contains(&event.path) && reason.contains("deleted first");
                 assert!(
-                    self.is_limited || self.is_hidden(&event.path),
+                    self.is_limited || is_unforeseen || self.is_hidden(&event.path),
                     "{} went beyond its own plan: {reason}",
                     event.path
                 );
