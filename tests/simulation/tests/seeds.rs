@@ -34,3 +34,10 @@ fn a_member_that_could_not_be_moved_is_not_deleted_with_the_replaced_stack_that_
     assert_eq!(tally.failures.first().map(ToString::to_string), None);
     assert_eq!(tally.counts.get("blocked move"), Some(&1));
 }
+
+#[test]
+fn what_uses_the_outputs_of_a_stack_that_is_deleted_first_is_shown_to_go_with_it() {
+    for seed in [758_999, 783_236, 809_870] {
+        assert_eq!(simulate(seed..seed + 1, 1, 1).failures.first().map(ToString::to_string), None);
+    }
+}

@@ -293,7 +293,9 @@ async fn plan_parent(case: &Case<'_>, level: &RefCell<Level>, found: &mut Forese
     if found.step.change == Change::Kept && !child.is_kept() {
         found.step.change = Change::Updated;
     }
-    if found.step.change != Change::Kept || outputs != Some(child.output_values()) {
+    // The run settles what goes with the old stack before the new one has outputs, so the plan must do without.
+    let goes_first = matches!(&step, Step::Create(creation) if !creation.delete_first.is_empty());
+    if !goes_first && (found.step.change != Change::Kept || outputs != Some(child.output_values())) {
         let old = case.version(old);
         let proposal =
             case.plan(old.as_ref(), &properties, Some(child.result()), &mut found.step).await.ok().flatten();
