@@ -13,17 +13,21 @@ use wit_component::{ComponentEncoder, StringEncoding};
 use super::files;
 use crate::error::Error;
 
-/// The world that the Go and C SDKs implement.
+/// The C SDK's world. In the Go projects that release 0.1.0 made, it is Go's too.
+const SHARED: &str = "compiled";
+
+/// The world that the Go or the C SDK implements.
 pub struct World {
     resolve: Resolve,
     id: WorldId,
 }
 
 impl World {
-    pub fn load(project: &Path) -> Result<Self, Error> {
+    pub fn load(project: &Path, name: &str) -> Result<Self, Error> {
         let mut resolve = Resolve::default();
         let (package, _) = resolve.push_dir(project.join(files::WIT)).map_err(cannot("read the WIT"))?;
-        let id = resolve.select_world(&[package], Some("compiled")).map_err(cannot("read the WIT"))?;
+        let name = if resolve.packages[package].worlds.contains_key(name) { name } else { SHARED };
+        let id = resolve.select_world(&[package], Some(name)).map_err(cannot("read the WIT"))?;
         Ok(Self { resolve, id })
     }
 

@@ -13,7 +13,13 @@ pub const WIT: &str = "sdk/wit";
 /// The provider's name in the project templates.
 const PLACEHOLDER: &str = "my-provider";
 const WASI_VERSION: &str = "@0.2.10";
-const PROVIDER_WIT: &str = include_str!("../../../../wit/0.1.0/provider.wit");
+/// The packages of the interface, by their paths within a project's WIT.
+const INTERFACE: [(&str, &str); 4] = [
+    ("deps/provider.wit", include_str!("../../../../wit/0.1.0/provider.wit")),
+    ("deps/look-ups.wit", include_str!("../../../../wit/data-0.1.0/look-ups.wit")),
+    ("deps/modes.wit", include_str!("../../../../wit/files-0.1.0/modes.wit")),
+    ("deps/tcp.wit", include_str!("../../../../wit/net-0.1.0/tcp.wit")),
+];
 
 /// Each file's path within `providers/sdk`, and its text.
 static FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/scaffold_files.rs"));
@@ -36,7 +42,7 @@ pub fn write_sdk(project: &Path, language: Language) -> Result<(), Error> {
     // The SDKs declare a part of WASI, which a toolchain merges with its own, whole one. For that,
     // componentize-js needs its own version to be named, and componentize-py one that is no newer than its own.
     let wasi = if language == Language::Python { "@0.2.0" } else { WASI_VERSION };
-    within("wit").chain([("deps/provider.wit", PROVIDER_WIT)]).try_for_each(|(path, text)| {
+    within("wit").chain(INTERFACE).try_for_each(|(path, text)| {
         write(&project.join(WIT).join(path), text.replace(WASI_VERSION, wasi).as_bytes())
     })
 }
