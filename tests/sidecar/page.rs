@@ -1,5 +1,11 @@
 //! The live page, in a real browser.
 
+mod counts;
+mod finding;
+mod liveness;
+mod phone;
+mod proxy;
+
 use serde_json::{Value, json};
 use sinter_harness::rest::{Fault, Match};
 use sinter_harness::{Server, project};
@@ -22,6 +28,11 @@ resources:
     properties: {count: 3, resource_def: {type: test::Resource, properties: {delay: 600ms}}}
   dns: {type: test::Resource, depends_on: [web, search]}
 ";
+
+fn visit(browser: &Browser, server: &Server, stack: &str) {
+    browser.open(&format!("{}/#stack={stack}&token={}", server.url, Server::TOKEN));
+    browser.wait_for_text("#name", stack);
+}
 
 #[test]
 fn the_page_asks_for_a_token_and_follows_a_stack_live_to_its_failure() {
@@ -47,6 +58,7 @@ fn the_page_asks_for_a_token_and_follows_a_stack_live_to_its_failure() {
     browser.wait_for_text("#details", "(secret)");
     browser.click("[data-name=bucket]");
     browser.wait_for_text("#details", "quota exceeded");
+    browser.wait_for_text("#details", "images");
     browser.screenshot("page.png");
 
     server.restart();
@@ -86,26 +98,28 @@ fn markup_in_names_values_and_reasons_stays_text() {
 }
 
 #[test]
-fn one_of_two_thousand_resources_can_be_found_and_read() {
+fn the_history_shows_each_revision_with_its_changes() {
     let Some(browser) = Browser::start() else { return };
     let project = project!();
     let server = project.serve("");
-    let resource = |index: usize| {
-        let value = index.checked_sub(400).map_or("leaf".into(), |earlier| format!("${{r{earlier}.value}}"));
-        (format!("r{index}"), json!({"type": "test::Value", "properties": {"value": value}}))
-    };
-    converge(&server, "large", &body((0..2000).map(resource).collect()));
+    converge(&server, "web", &body(values(["stays", "goes"])));
+    visit(&browser, &server, "web");
+    browser.wait_for_text("#history", "complete, 2 created");
 
-    browser.open(&format!("{}/#token={}", server.url, Server::TOKEN));
-    browser.wait_for_count(".node.ready", 2000);
-    browser.wait_for_text("#span", "2,000 operations");
-    assert!(browser.evaluate("document.querySelectorAll('.row').length").as_u64() < Some(50));
-    browser.screenshot("large.png");
-    browser.type_into("#find-resource", "r1234");
-    browser.wait_for_text("#details", "r834");
-    browser.click(".node.chosen");
-    browser.screenshot("found.png");
-    let loaded = "performance.getEntriesByType('resource').every(it => it.name.startsWith(location.origin))";
-    assert_eq!(browser.evaluate(loaded), true);
+    let mut second = body(values(["stays", "comes"]));
+    second["message"] = json!("<b>Swap</b> one");
+    converge(&server, "web", &second);
+    browser.wait_for_text("#history a", "2 · <b>Swap</b> one");
+    browser.wait_for_text("#history a", "complete, 1 created, 1 deleted, 1 kept");
+    browser.wait_for_text("#history a", "SINTER_TOKEN");
+    browser.click("#history a");
+    browser.wait_for_text(".changes", "created comes\ndeleted goes");
+    browser.click("#history a[href$='revision=1']");
+    browser.wait_for_text(".changes", "created goes\ncreated stays");
+    browser.back();
+    browser.reload();
+    browser.wait_for_text("#history a:first-child + .changes", "deleted goes");
+    browser.open(&format!("{}/#stack=web&revision=9", server.url));
+    browser.wait_for_text(".changes", "no traversal 9");
     assert_eq!(browser.errors(), [] as [Value; 0]);
 }

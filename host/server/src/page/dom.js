@@ -30,9 +30,55 @@ export function svg(tag, attributes, ...children) {
 }
 
 /**
- * @param {number} count
- * @param {string} noun
+ * Makes these the children, and leaves alone those that are there already: one that is moved loses the focus.
+ * @param {Element} parent
+ * @param {Element[]} children in an order that does not change
  */
-export function plural(count, noun) {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export function arrange(parent, children) {
+  const wanted = new Set(children);
+  for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
+  let next = parent.firstElementChild;
+  for (const child of children) {
+    if (child === next) next = child.nextElementSibling;
+    else parent.insertBefore(child, next);
+  }
+}
+
+/**
+ * Replaces the children only if they differ, so that a selection of text stays.
+ * @param {Element} parent
+ * @param {(Node | string)[]} children
+ */
+export function fill(parent, ...children) {
+  const fresh = /** @type {Element} */ (parent.cloneNode());
+  fresh.append(...children);
+  if (!fresh.isEqualNode(parent)) parent.replaceChildren(...fresh.childNodes);
+}
+
+/**
+ * Gives an element one tab stop, from which the arrows move over its items, Space or Enter chooses one, and
+ * Escape chooses none.
+ * @param {HTMLElement} frame
+ * @param {{move: (across: number, down: number) => void, choose: () => void, clear: () => void}} keys
+ * @param {AbortSignal} signal
+ */
+export function navigate(frame, { move, choose, clear }, signal) {
+  /** @type {Record<string, (() => void) | undefined>} */
+  const deeds = {
+    ArrowLeft: () => move(-1, 0),
+    ArrowRight: () => move(1, 0),
+    ArrowUp: () => move(0, -1),
+    ArrowDown: () => move(0, 1),
+    " ": choose,
+    Enter: choose,
+    Escape: clear,
+  };
+  /** @param {KeyboardEvent} event */
+  const press = (event) => {
+    const deed = deeds[event.key];
+    if (!deed || event.altKey || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    deed();
+  };
+  frame.addEventListener("keydown", press, { signal });
 }

@@ -1,91 +1,87 @@
-// The list of stacks, the token, and which stack is shown.
+// The token, and which stack is shown.
 
-import { Refused, list, sleep } from "./api.js";
-import { byId, html, plural } from "./dom.js";
+import { chosen, takeToken } from "./address.js";
+import { PAUSE, Refused, get, showLink, sleep } from "./api.js";
+import { byId } from "./dom.js";
+import { Sidebar } from "./sidebar.js";
 import { follow } from "./stack.js";
 
 const MOST_STACKS = 5000;
 
-/** @type {import("./api.js").Summary[]} */
-let stacks = [];
-let drawn = "";
-/** @type {{name: string, stop: AbortController} | null} */
-let shown = null;
+/** All that is read with one token. */
+let session = new AbortController();
 
-function chosen() {
-  return new URLSearchParams(location.hash.slice(1)).get("stack") ?? shown?.name ?? stacks[0]?.stack;
+function begin() {
+  session.abort();
+  session = new AbortController();
+  const { signal } = session;
+  byId("login").hidden = byId("stack").hidden = true;
+  byId("notice").textContent = "Loading…";
+
+  const sidebar = new Sidebar(signal);
+  /** @type {{name: string, stop: AbortController} | null} */
+  let shown = null;
+  /** What an address without a stack shows. It stays the same for as long as that stack is there. */
+  let home = "";
+  let listed = false;
+  const route = () => {
+    const name = chosen("stack") ?? home;
+    if (name !== shown?.name) {
+      shown?.stop.abort();
+      shown = { name, stop: new AbortController() };
+      document.title = name ? `${name} · sinter` : "sinter";
+      byId("stack").hidden = true;
+      byId("notice").textContent = `Loading${name && ` ${name}`}…`;
+      sidebar.choose(name);
+      if (name) follow(name, sidebar, AbortSignal.any([signal, shown.stop.signal])).catch(end);
+    }
+    if (!name && listed) byId("notice").textContent = "There are no stacks yet.";
+  };
+  const list = async () => {
+    for (;;) {
+      /** @type {{stacks: import("./api.js").Summary[], next: string | null}} */
+      const { stacks, next } = await get(`stacks?limit=${MOST_STACKS}`, signal);
+      listed = true;
+      if (!stacks.some(({ stack }) => stack === home)) home = stacks[0]?.stack ?? "";
+      sidebar.show(stacks, next !== null);
+      route();
+      await sleep(2 * PAUSE, signal);
+    }
+  };
+  addEventListener("hashchange", route, { signal });
+  route();
+  list().catch(end);
 }
 
-function draw() {
-  const name = chosen();
-  if (name && name !== shown?.name) {
-    shown?.stop.abort();
-    shown = { name, stop: new AbortController() };
-    document.title = `${name} · sinter`;
-    void follow(name, shown.stop.signal);
-  }
-  if (!name) byId("notice").textContent = "There are no stacks yet.";
-
-  const wanted = byId("find-stack").value.toLowerCase();
-  const rows = stacks
-    .filter(({ stack }) => stack.toLowerCase().includes(wanted))
-    .map(({ stack, outcome, resources }) => ({ stack, state: outcome ?? "running", resources }));
-  // Drawing the same again would take the focus and the selection away.
-  const picture = JSON.stringify([name, rows]);
-  if (picture === drawn) return;
-  drawn = picture;
-  const links = rows.map(({ stack, state, resources }) => {
-    const summary = html("small", "", `${state} · ${plural(resources, "resource")}`);
-    const link = html("a", state, html("span", "dot"), html("b", "", stack), summary);
-    link.setAttribute("href", `#${new URLSearchParams({ stack })}`);
-    if (stack === name) link.setAttribute("aria-current", "page");
-    return link;
-  });
-  byId("stacks").replaceChildren(...links);
-}
-
-/** @param {string} token */
-function keep(token) {
-  // Anything else could not be sent in a header, and is no token.
-  sessionStorage.setItem("token", token.trim().replace(/[^!-~]/g, "?"));
-}
-
-async function logIn() {
-  shown?.stop.abort();
-  shown = null;
+/** @param {unknown} error why a loop has ended */
+function end(error) {
+  if (error instanceof DOMException && error.name === "AbortError") return;
+  session.abort();
+  showLink("");
   byId("stack").hidden = true;
-  byId("notice").textContent = "";
+  document.title = "sinter";
+  const needsToken = error instanceof Refused && error.status === 401;
+  byId("notice").textContent = needsToken ? "" : `The page has stopped. ${error}`;
+  if (!needsToken) throw error;
   if (sessionStorage.getItem("token")) byId("login-hint").textContent = "That token is not valid.";
   byId("login").hidden = false;
   byId("token").focus();
-  await new Promise((submitted) => byId("login").addEventListener("submit", submitted, { once: true }));
-  keep(byId("token").value);
+}
+
+/** @param {string | null} token */
+function logIn(token) {
+  // Anything else could not be sent in a header, and is no token.
+  if (token !== null) sessionStorage.setItem("token", token.trim().replace(/[^!-~]/g, "?"));
+  begin();
+}
+
+byId("login").addEventListener("submit", (event) => {
+  event.preventDefault();
+  logIn(byId("token").value);
   byId("token").value = "";
-  byId("login").hidden = true;
-}
-
-/** A link may carry the token after `#`, which no server or log sees. */
-function takeTokenFromLink() {
-  const fragment = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B"));
-  const token = fragment.get("token");
-  if (token === null) return;
-  keep(token);
-  fragment.delete("token");
-  history.replaceState(null, "", `#${fragment}`);
-}
-
-byId("login").addEventListener("submit", (event) => event.preventDefault());
-byId("find-stack").addEventListener("input", draw);
-addEventListener("hashchange", draw);
-takeTokenFromLink();
-
-for (;;) {
-  try {
-    stacks = (await list("stacks", "stacks", MOST_STACKS)).items;
-    draw();
-    await sleep(1500);
-  } catch (error) {
-    if (!(error instanceof Refused) || error.status !== 401) throw error;
-    await logIn();
-  }
-}
+});
+addEventListener("hashchange", () => {
+  const token = takeToken();
+  if (token !== null) logIn(token);
+});
+logIn(takeToken());

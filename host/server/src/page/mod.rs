@@ -9,23 +9,36 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'";
 
-const SCRIPT: &str = "text/javascript; charset=utf-8";
+macro_rules! script {
+    ($name:literal) => {
+        (concat!("/page/", $name), "text/javascript; charset=utf-8", include_str!($name))
+    };
+}
 
-const FILES: [(&str, &str, &str); 10] = [
+/// They name each other and the API by relative addresses, so the page works under a proxy's path.
+const FILES: &[(&str, &str, &str)] = &[
     ("/", "text/html; charset=utf-8", include_str!("index.html")),
     ("/page/icon.svg", "image/svg+xml", include_str!("icon.svg")),
     ("/page/style.css", "text/css; charset=utf-8", include_str!("style.css")),
-    ("/page/main.js", SCRIPT, include_str!("main.js")),
-    ("/page/api.js", SCRIPT, include_str!("api.js")),
-    ("/page/dom.js", SCRIPT, include_str!("dom.js")),
-    ("/page/stack.js", SCRIPT, include_str!("stack.js")),
-    ("/page/layout.js", SCRIPT, include_str!("layout.js")),
-    ("/page/graph.js", SCRIPT, include_str!("graph.js")),
-    ("/page/timeline.js", SCRIPT, include_str!("timeline.js")),
+    script!("address.js"),
+    script!("api.js"),
+    script!("details.js"),
+    script!("dom.js"),
+    script!("graph.js"),
+    script!("heading.js"),
+    script!("history.js"),
+    script!("layout.js"),
+    script!("main.js"),
+    script!("search.js"),
+    script!("sidebar.js"),
+    script!("stack.js"),
+    script!("states.js"),
+    script!("timeline.js"),
+    script!("words.js"),
 ];
 
 pub fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
-    FILES.into_iter().fold(Router::new(), |router, (path, kind, text)| {
+    FILES.iter().fold(Router::new(), |router, &(path, kind, text)| {
         let headers = [
             (CONTENT_TYPE, kind),
             (CONTENT_SECURITY_POLICY, POLICY),
