@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::Value;
 
@@ -29,6 +30,11 @@ pub trait Catalog {
     /// As [`Catalog::check`], for a look-up that [`Catalog::describe_look_up`] knows.
     fn check_look_up(&self, _look_up: &ResourceType, properties: Value) -> Result<Value, Vec<PropertyError>> {
         Ok(properties)
+    }
+
+    /// How long an outage of the provider's service is waited out, if its operator has said.
+    fn outage(&self, _provider: &str) -> Option<Duration> {
+        None
     }
 }
 

@@ -138,7 +138,8 @@ pub fn answered(turn: &mut Turn, node: NodeRef, subject: Subject, question: Ques
     let (reason, tries, pause) = match answer {
         Answer::Failure(failure) => {
             let passing = matches!(failure.kind, FailureKind::Transient | FailureKind::Interrupted);
-            (failure.describe(), if passing { limits::MAX_FAILED_CALLS } else { 0 }, failure.retry_after)
+            let tries = limits::failed_calls(turn.catalog.outage(&subject.resource_type.provider));
+            (failure.describe(), if passing { tries } else { 0 }, failure.retry_after)
         }
         Answer::Lost(reason) => (reason, limits::MAX_LOST_CALLS, None),
         Answer::NotRun(reason) => (reason, 0, None),

@@ -181,11 +181,12 @@ structs! {
         name: Text, id: Text, life: Life, latest: RequestId, outcome: Option<Outcome>, suspended: bool,
         resources: u64, updated: Time, dropped_events: u64, last_event: u64, builds: Vec<Build>, last_id: u64,
     } => Self {
-        name, id, life, latest, outcome, suspended, resources, updated, dropped_events, last_event, builds,
-        last_id, reads: Vec::new(),
+        id, life, latest, outcome, suspended, resources, updated, dropped_events, last_event, builds, last_id,
+        ..Self::unused(name)
     };
-    Event { sequence: u64, time: Time, request: RequestId, path: Text, kind: EventKind };
-    Announcement { id: Text, name: Text, life: Life };
+    Event { sequence: u64, time: Time, request: RequestId, path: Text, kind: EventKind } =>
+        Self::new(sequence, time, request, path, kind);
+    Announcement { id: Text, name: Text, life: Life } => Self::new(id, name, life);
     Report {
         request: RequestId, kind: RequestKind, accepted: Time, ended: Option<Time>, outcome: Option<Outcome>,
         reason: Option<String>, faults: Vec<Fault>, outputs: Outputs,

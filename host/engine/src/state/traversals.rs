@@ -170,6 +170,11 @@ impl Traversals {
         *total_size <= limits::MAX_RESOURCES
     }
 
+    /// Of the whole tree, as far as it has been expanded.
+    pub fn size(&self) -> usize {
+        self.live.total_size
+    }
+
     pub fn mark(&mut self, stack: StackId) {
         if let Some(traversal) = self.rows.edit(&stack) {
             traversal.reached = traversal.reached.max(Milestone::Marked);
