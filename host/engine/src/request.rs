@@ -7,7 +7,10 @@ use sinter_model::Adoptee;
 use sinter_model::id::{RequestId, VersionId};
 use sinter_model::provider::{Action, Existing, ResourceType, State};
 
-pub use crate::record::run::{DesiredState, Idempotency, Limit, Options, Receipt};
+use crate::record::revision::Author;
+pub use crate::record::run::{
+    DesiredState, Extent, FoundMove, Idempotency, Limit, Options, Receipt, Selection,
+};
 use crate::record::tagged::{Read, Reader, Tagged, Writer, tagged};
 use crate::state::answers::Cache;
 
@@ -17,6 +20,9 @@ pub struct Request {
     /// Refuse unless this is the stack's latest request. For a name never used, that is 0.
     pub expect: Option<RequestId>,
     pub idempotency: Option<Idempotency>,
+    pub author: Author,
+    /// What was read of each version before an `up` was planned (`None`: it is gone).
+    pub observed: Vec<(VersionId, Option<Existing>)>,
     /// From the plan of this very `up`. It does not pass between hosts.
     pub cache: Option<Cache>,
 }
@@ -45,7 +51,8 @@ pub(crate) fn registered_provider(json: &str) -> Option<Arc<str>> {
 
 impl From<Command> for Request {
     fn from(command: Command) -> Self {
-        Self { command, expect: None, idempotency: None, cache: None }
+        let (expect, idempotency, author, observed, cache) = Default::default();
+        Self { command, expect, idempotency, author, observed, cache }
     }
 }
 
@@ -154,21 +161,25 @@ struct Sent {
     command: Command,
     expect: Option<RequestId>,
     idempotency: Option<Idempotency>,
+    author: Option<Author>,
+    observed: Vec<(VersionId, Option<Existing>)>,
 }
 
 impl Tagged for Request {
     fn write(&self, out: &mut Writer) {
-        Sent { command: self.command.clone(), expect: self.expect, idempotency: self.idempotency.clone() }
-            .write(out);
+        let Self { command, expect, idempotency, author, observed, cache: _ } = self;
+        let (command, idempotency, observed) = (command.clone(), idempotency.clone(), observed.clone());
+        let author = (*author != Author::default()).then(|| author.clone());
+        Sent { command, expect: *expect, idempotency, author, observed }.write(out);
     }
 
     fn read(from: &mut Reader) -> Read<Self> {
-        let Sent { command, expect, idempotency } = Sent::read(from)?;
-        Ok(Self { command, expect, idempotency, cache: None })
+        let Sent { command, expect, idempotency, author, observed } = Sent::read(from)?;
+        Ok(Self { command, expect, idempotency, author: author.unwrap_or_default(), observed, cache: None })
     }
 }
 
-tagged!(struct Sent { 1: command, 2: expect, 3: idempotency });
+tagged!(struct Sent { 1: command, 2: expect, 3: idempotency, 4: author, 5: observed });
 tagged!(enum Command {
     0: Up { 1: desired, 2: replace, 3: options },
     1: Repair { 1: observed, 2: options },

@@ -24,7 +24,7 @@ pub fn replay(run: &RunState, sent: &Idempotency) -> Option<Result<Receipt, Refu
 
 pub fn accept(
     turn: &mut Turn,
-    Request { command, expect, idempotency, cache }: Request,
+    Request { command, expect, idempotency, author, observed, cache }: Request,
 ) -> Result<Receipt, Refusal> {
     if let Some(reply) = idempotency.as_ref().and_then(|sent| replay(turn.run, sent)) {
         return reply;
@@ -33,9 +33,10 @@ pub fn accept(
     if let Some(expected) = expect.filter(|expected| *expected != latest) {
         return Err(Refusal::Outdated { expected, latest });
     }
+    turn.journal.sign(author);
     let receipt = match command {
         Command::Up { desired, replace, options } => {
-            up(turn, desired, &replace, options, cache.unwrap_or_default())?
+            up(turn, desired, &replace, observed, options, cache.unwrap_or_default())?
         }
         Command::Repair { observed, options } => repair(turn, observed, options)?,
         Command::Delete { options } => delete(turn, options)?,
@@ -94,6 +95,7 @@ fn up(
     turn: &mut Turn,
     desired: DesiredState,
     replace: &[Arc<str>],
+    observed: Vec<(VersionId, Option<Existing>)>,
     options: Options,
     cache: Cache,
 ) -> Result<Receipt, Refusal> {
@@ -105,6 +107,9 @@ fn up(
     })?;
     let receipt = run::start(turn, RequestKind::Up, options);
     run::bring_to_life(turn);
+    for (version, existing) in observed {
+        intervention::observe(turn, version, existing);
+    }
     replaced.into_iter().for_each(|resource| turn.inventory.force_replacement(resource));
     run::aim_at(turn, desired);
     *turn.cache = cache;

@@ -113,7 +113,7 @@ fn conclude(walk: &Walk, mut level: Level) -> Result<Plan, Diagnostics> {
         destroys: destroyed.chain(&first.perhaps).cloned().collect(),
         deletes_first: Some(&first.surely | &first.perhaps),
     };
-    Ok(Plan { basis: walk.head.latest, steps, outputs, limit, cache: walk.cache.take() })
+    Ok(Plan { basis: walk.head.latest, steps, outputs, limit, cache: walk.cache.take(), ..Plan::default() })
 }
 
 /// Plans a program, which registers its resources one at a time.

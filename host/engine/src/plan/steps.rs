@@ -1,14 +1,15 @@
 //! A plan: what would happen to each resource of a tree.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use sinter_model::id::{RequestId, ResourceId};
 use sinter_model::provider::ResourceType;
-use sinter_model::{Diagnostic, Value};
+use sinter_model::{Diagnostic, Diagnostics, Value};
 
 use crate::plan::difference::Difference;
 use crate::record::report::{Change, Detail};
-use crate::record::run::Limit;
+use crate::record::run::{DesiredState, FoundMove, Limit, Selection};
 use crate::state::answers::Cache;
 
 #[derive(Debug, Default)]
@@ -22,6 +23,13 @@ pub struct Plan {
     pub limit: Limit,
     /// What the run need not work out again.
     pub cache: Cache,
+    /// The paths that a limited run leaves as they are. They have no steps.
+    pub left_out: Vec<Arc<str>>,
+    /// The paths that were not asked for, and are brought in as something needs them.
+    pub needed: Vec<Arc<str>>,
+    pub(crate) selection: Selection,
+    pub(crate) moves: Vec<FoundMove>,
+    pub(crate) imports: BTreeMap<Arc<str>, Value>,
 }
 
 /// What would happen to one resource.
@@ -43,6 +51,8 @@ pub struct PlannedStep {
     /// Only the run can tell whether it is there or, of a look-up, what it finds. If it exists, it may be
     /// replaced or deleted. The members that a `for_each` may get have one step, at `NAME/*`.
     pub tentative: bool,
+    /// The path that its object has now, if that is another.
+    pub moved_from: Option<Arc<str>>,
     /// What else a person should know.
     pub notes: Vec<String>,
     /// Beyond its change, something at its path or below may be deleted. A note says what.
@@ -66,6 +76,7 @@ impl PlannedStep {
             delete_first,
             hides_child,
             tentative: false,
+            moved_from: None,
             notes,
             may_destroy: false,
             resource,
@@ -86,6 +97,31 @@ impl PlannedStep {
 }
 
 impl Plan {
+    /// Adds to the desired state that was planned what its run cannot find out for itself.
+    pub fn amend(&self, desired: DesiredState) -> DesiredState {
+        let (selection, moves, imports) = (self.selection.clone(), self.moves.clone(), self.imports.clone());
+        DesiredState { selection, moves, imports, ..desired }
+    }
+
+    /// The reasons to reject this plan under `--no-destroy`.
+    pub fn check_harmless(&self) -> Result<(), Diagnostics> {
+        let mut faults = Diagnostics::default();
+        for step in self.steps.iter().filter(|step| step.detail.is_none()) {
+            let loss = match step.change {
+                Change::Deleted => "delete it",
+                Change::Replaced => "replace it",
+                _ => continue,
+            };
+            faults.push_with(|| {
+                Diagnostic::new(format!(
+                    "resource `{}`: this would {loss}, which --no-destroy forbids",
+                    step.path
+                ))
+            });
+        }
+        faults.into_result(())
+    }
+
     /// The paths at which this plan is more destructive than `limit` allows.
     pub fn beyond<'a>(&'a self, limit: &'a Limit) -> impl Iterator<Item = &'a str> {
         let first = self.limit.deletes_first.iter().flatten();

@@ -1,6 +1,6 @@
 //! What a root stack keeps of its requests: the one that runs, its desired states, and its receipts.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,6 +9,7 @@ use sinter_model::id::{DesiredId, RequestId};
 use sinter_model::{Time, Value};
 use sinter_template::{Bundle, Library};
 
+use crate::record::identity::Identity;
 use crate::record::report::{Outcome, Report};
 use crate::record::tagged::{Read, Reader, Tagged, Writer, tagged, unknown};
 
@@ -113,11 +114,69 @@ pub struct DesiredState {
     pub parameters: Value,
     /// The prefixes of the stacks whose outputs its author may read.
     pub readable: Vec<Arc<str>>,
+    pub selection: Selection,
+    /// The moves that its plan has found.
+    pub moves: Vec<FoundMove>,
+    /// The entries of `imports` that its plan has checked, and found still to be made.
+    pub imports: BTreeMap<Arc<str>, Value>,
+}
+
+/// The part of a tree that a run is limited to. A path stands for what is below it too.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Selection {
+    /// With none, it is all.
+    pub only: BTreeSet<Arc<str>>,
+    pub exclude: BTreeSet<Arc<str>>,
+}
+
+/// How much of what is at and below a path is selected.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    Nothing,
+    /// It is a stack or a loop that the run enters for the sake of some members.
+    Part,
+    Whole,
+}
+
+impl Selection {
+    pub fn is_whole(&self) -> bool {
+        self.only.is_empty() && self.exclude.is_empty()
+    }
+
+    pub fn extent(&self, path: &str) -> Extent {
+        let leads_to = |paths: &BTreeSet<Arc<str>>| {
+            let prefix: Arc<str> = format!("{path}/").into();
+            paths.range(prefix.clone()..).next().is_some_and(|next| next.starts_with(&*prefix))
+        };
+        if self.is_whole() {
+            Extent::Whole
+        } else if covers(&self.exclude, path) {
+            Extent::Nothing
+        } else if self.only.is_empty() || covers(&self.only, path) {
+            if leads_to(&self.exclude) { Extent::Part } else { Extent::Whole }
+        } else if leads_to(&self.only) {
+            Extent::Part
+        } else {
+            Extent::Nothing
+        }
+    }
+}
+
+/// The object with this identity belongs at another path than it had.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FoundMove {
+    pub(crate) identity: Identity,
+    /// The path of the innermost stack that holds both ends, which makes the move.
+    pub(crate) within: Arc<str>,
+    /// It starts in that stack, and ends with `name`.
+    pub(crate) to: Arc<str>,
+    pub(crate) name: Arc<str>,
 }
 
 impl DesiredState {
     pub fn new(bundle: Bundle, parameters: Value) -> Self {
-        Self { library: Arc::new(Library::new(bundle)), parameters, readable: Vec::new() }
+        let (readable, selection, moves, imports) = Default::default();
+        Self { library: Arc::new(Library::new(bundle)), parameters, readable, selection, moves, imports }
     }
 }
 
@@ -137,18 +196,34 @@ struct DesiredText {
     bundle: Bundle,
     parameters: Value,
     readable: Vec<Arc<str>>,
+    only: BTreeSet<Arc<str>>,
+    exclude: BTreeSet<Arc<str>>,
+    moves: Vec<FoundMove>,
+    imports: BTreeMap<Arc<str>, Value>,
 }
 
 impl Tagged for DesiredState {
     fn write(&self, out: &mut Writer) {
-        let (bundle, parameters) = (self.library.bundle().clone(), self.parameters.clone());
-        DesiredText { language: LANGUAGE, bundle, parameters, readable: self.readable.clone() }.write(out);
+        let Self { library, parameters, readable, selection, moves, imports } = self.clone();
+        let (bundle, Selection { only, exclude }) = (library.bundle().clone(), selection);
+        DesiredText { language: LANGUAGE, bundle, parameters, readable, only, exclude, moves, imports }
+            .write(out);
     }
 
     fn read(from: &mut Reader) -> Read<Self> {
         match DesiredText::read(from)? {
-            DesiredText { language: LANGUAGE, bundle, parameters, readable } => {
-                Ok(Self { readable, ..Self::new(bundle, parameters) })
+            DesiredText {
+                language: LANGUAGE,
+                bundle,
+                parameters,
+                readable,
+                only,
+                exclude,
+                moves,
+                imports,
+            } => {
+                let selection = Selection { only, exclude };
+                Ok(Self { readable, selection, moves, imports, ..Self::new(bundle, parameters) })
             }
             DesiredText { language, .. } => Err(unknown("template language", language)),
         }
@@ -163,4 +238,7 @@ tagged!(struct Options { 1: rollback, 2: parallel, 3: timeout, 4: limit });
 tagged!(struct Limit { 1: destroys, 2: deletes_first });
 tagged!(struct Idempotency { 1: key, 2: fingerprint });
 tagged!(struct Receipt { 1: request, 2: idle });
-tagged!(struct DesiredText { 1: language, 2: bundle, 3: parameters, 4: readable });
+tagged!(struct FoundMove { 1: identity, 2: within, 3: to, 4: name });
+tagged!(struct DesiredText {
+    1: language, 2: bundle, 3: parameters, 4: readable, 5: only, 6: exclude, 7: moves, 8: imports,
+});

@@ -99,6 +99,17 @@ impl RunState {
         self.desired.get(&self.latest()?)
     }
 
+    /// The latest desired state, or with none the last that was reached.
+    pub fn held(&self) -> Option<(DesiredId, &DesiredState)> {
+        let id = self.latest().or(self.complete())?;
+        Some((id, self.desired.get(&id)?))
+    }
+
+    /// The last desired state that was reached left resources out, so that no template describes the stack.
+    pub fn is_partial(&self) -> bool {
+        self.complete().and_then(|id| self.desired.get(&id)).is_some_and(|it| !it.selection.is_whole())
+    }
+
     pub fn stack_id(&self, stack: StackId) -> Arc<str> {
         stack_id(&self.control().map(|control| control.stack_id.clone()).unwrap_or_default(), stack)
     }
