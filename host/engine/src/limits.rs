@@ -20,6 +20,10 @@ pub const KEPT_REQUESTS: u64 = 100;
 pub const KEPT_EVENTS: u64 = 100_000;
 /// Failures that one report lists. The events have them all.
 pub const MAX_FAULTS: usize = 20;
+/// Labels of one root stack.
+pub const MAX_LABELS: usize = 32;
+/// What the feed keeps of a reason. The report has all of it.
+pub(crate) const FEED_REASON_BYTES: usize = 2048;
 /// The steps of expressions after which a tree lets other trees have their turn.
 pub(crate) const STEPS_PER_COMMIT: usize = 200_000;
 /// The steps that a delete-first may spend, in one go, on what a stack's gates are sure to come to.
@@ -28,6 +32,23 @@ pub(crate) const LOOKAHEAD_STEPS: usize = 1_000_000;
 /// The pause after the `failures`th failed call in a row.
 pub(crate) fn retry_pause(failures: u32) -> Duration {
     Duration::from_millis(50 << failures.min(8))
+}
+
+/// Calls in a row that may fail without saying when to try again: enough for their pauses to outlast an `outage`.
+pub(crate) fn failed_calls(outage: Option<Duration>) -> u32 {
+    let Some(outage) = outage else { return MAX_FAILED_CALLS };
+    let (mut calls, mut waited) = (1, Duration::ZERO);
+    while waited < outage {
+        waited += retry_pause(calls);
+        calls += 1;
+    }
+    calls
+}
+
+/// The pause before a failed request is tried again: 2 s, doubling to 5 minutes, of which `chance` takes up to half.
+pub(crate) fn pause_before_retry(retries: u32, chance: u16) -> Duration {
+    let whole = Duration::from_secs((2 << retries.min(8)).min(300));
+    whole - whole * u32::from(chance) / (2 * u32::from(u16::MAX))
 }
 
 /// The pause that a failed call asks for, unless it is so short, as with `Retry-After: 0` or a date that has

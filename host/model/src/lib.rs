@@ -4,11 +4,13 @@
 
 pub mod catalog;
 pub mod commit;
+pub mod description;
 pub mod id;
 pub mod limits;
 pub mod number;
 pub mod pointer;
 pub mod provider;
+pub mod tenant;
 pub mod weight;
 
 mod diagnostic;

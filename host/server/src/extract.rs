@@ -101,6 +101,6 @@ impl From<ChangeHeaders> for Conditions {
             "*" => Expected::Any,
             tags => Expected::OneOf(tags.split(',').map(|tag| tag.trim().trim_matches('"').into()).collect()),
         });
-        Self { idempotency_key: headers.idempotency_key, expected }
+        Self { idempotency_key: headers.idempotency_key, expected, ..Self::default() }
     }
 }

@@ -60,7 +60,8 @@ impl Client {
 
     pub async fn delete(&self, stack: &str, query: DeleteQuery, seen: Option<&str>) -> Result<Report, Error> {
         let request = Request::change(Method::DELETE, route(stack, "")).if_latest(seen);
-        self.json(request.query("timeout", query.timeout).query("parallel", query.parallel)).await
+        let request = request.query("timeout", query.timeout).query("parallel", query.parallel);
+        self.json(request.query("message", query.message)).await
     }
 
     pub async fn cancel(&self, stack: &str, rollback: bool, seen: Option<&str>) -> Result<Report, Error> {

@@ -6,6 +6,7 @@ use sinter_model::Time;
 use sinter_model::id::RequestId;
 use sinter_model::provider::{ResourceType, Verb};
 
+use crate::record::news::News;
 use crate::record::report::{Outcome, RequestKind};
 use crate::record::tagged::tagged;
 
@@ -18,6 +19,8 @@ pub struct Event {
     /// The resource, such as `pool/0`. It is empty for the root stack.
     pub path: Arc<str>,
     pub kind: EventKind,
+    /// The last lines that the provider logged in the call that failed, and its stack trace.
+    pub log: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -87,15 +90,40 @@ pub enum Life {
     Dead,
 }
 
-/// A change in the life of a root stack.
+/// An entry in the log of all stacks.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Announcement {
     pub id: Arc<str>,
     pub name: Arc<str>,
     pub life: Life,
+    /// With none, it tells that the life has changed.
+    pub news: Option<Box<News>>,
 }
 
-tagged!(struct Event { 1: sequence, 2: time, 3: request, 4: path, 5: kind });
+impl Event {
+    pub(crate) fn new(sequence: u64, time: Time, request: RequestId, path: Arc<str>, kind: EventKind) -> Self {
+        Self { sequence, time, request, path, kind, log: Vec::new() }
+    }
+}
+
+impl EventKind {
+    /// It tells of a failure, for good or for now.
+    pub fn is_failure(&self) -> bool {
+        use OperationResult::{Failed, Undecided};
+        matches!(
+            self,
+            Self::Retrying { .. } | Self::Failed { .. } | Self::Finished { result: Failed(_) | Undecided(_), .. }
+        )
+    }
+}
+
+impl Announcement {
+    pub(crate) fn new(id: Arc<str>, name: Arc<str>, life: Life) -> Self {
+        Self { id, name, life, news: None }
+    }
+}
+
+tagged!(struct Event { 1: sequence, 2: time, 3: request, 4: path, 5: kind, 6: log });
 tagged!(enum EventKind {
     0: Accepted(1: kind),
     1: RollingBack { 1: reason },
@@ -115,4 +143,4 @@ tagged!(enum OperationResult {
     0: Done, 1: Failed(1: reason), 2: NeedsReplacement, 3: Abandoned, 4: Undecided(1: reason),
 });
 tagged!(enum Life { 0: Alive, 1: Dying, 2: Dead });
-tagged!(struct Announcement { 1: id, 2: name, 3: life });
+tagged!(struct Announcement { 1: id, 2: name, 3: life, 4: news });

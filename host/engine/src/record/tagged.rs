@@ -133,9 +133,10 @@ pub fn present<T: Tagged>(found: Option<T>, name: &str) -> Read<T> {
     found.or_else(T::absent).ok_or_else(|| RecordError::Damaged(format!("it has no `{name}`")))
 }
 
-/// Gives a struct or an enum its tags. Every field must have one, or this does not compile.
+/// Gives a struct or an enum its tags. Every field must have one, or this does not compile. A struct with
+/// `else VALUE` is not written when it has that value.
 macro_rules! tagged {
-    (struct $name:ident { $($tag:literal: $field:ident),* $(,)? }) => {
+    (struct $name:ident { $($tag:literal: $field:ident),* $(,)? } $(else $absent:expr)?) => {
         impl $crate::record::tagged::Tagged for $name {
             fn write(&self, out: &mut $crate::record::tagged::Writer) {
                 let Self { $($field),* } = self;
@@ -147,6 +148,14 @@ macro_rules! tagged {
                 tagged!(@read from, count, $name, $($tag: $field,)*);
                 Ok(Self { $($field),* })
             }
+
+            $(fn absent() -> Option<Self> {
+                Some($absent)
+            }
+
+            fn is_absent(&self) -> bool {
+                *self == $absent
+            })?
         }
     };
     (enum $name:ident { $(

@@ -15,5 +15,6 @@ pub mod timer;
 pub mod tokens;
 pub mod traversals;
 
+mod listing;
 mod sync_point;
 mod table;

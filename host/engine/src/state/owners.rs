@@ -9,6 +9,7 @@ use crate::state::calls::Calls;
 use crate::state::dependencies::Dependencies;
 use crate::state::inventory::Inventory;
 use crate::state::journal::Journal;
+use crate::state::listing;
 use crate::state::operations::Operations;
 use crate::state::registrations::Registrations;
 use crate::state::run::RunState;
@@ -77,7 +78,7 @@ impl Owners {
             Some(Kind::Arrival) => self.traversals.load_arrival(key, value),
             Some(Kind::Registration) => self.registrations.load(key, value),
             Some(Kind::Ranks) => self.dependencies.load(key, value),
-            Some(Kind::Report | Kind::Changes | Kind::Events) | None => {
+            _ => {
                 Err(RecordError::NewerPart { of: "table", tag: (*table).into() })
             }
         }
@@ -86,6 +87,10 @@ impl Owners {
     /// All that has changed since the last flush.
     pub fn flush(&mut self) -> Option<Commit> {
         let mut writes = Vec::new();
+        if self.journal.has_come_to_rest() {
+            let stored = self.journal.head().upkeep.listing;
+            self.journal.set_listing(listing::update(&self.inventory, stored, &mut writes));
+        }
         let announcements = self.journal.flush(self.inventory.count(), &mut writes);
         self.run.flush(&mut writes);
         self.inventory.flush(&mut writes);

@@ -67,4 +67,7 @@ pub struct DeleteQuery {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[param(format = Int64, minimum = 1, maximum = 4294967295u32)]
     pub parallel: Option<u32>,
+    /// Why, for the history.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
 }

@@ -139,6 +139,7 @@ fn request_name(kind: &RequestKind) -> &str {
         RequestKind::Act(action) => action,
         RequestKind::Import => "import",
         RequestKind::Resolve => "resolve",
+        RequestKind::Retry => "retry",
     }
 }
 

@@ -135,8 +135,8 @@ impl Lives {
                 return Err(expired());
             }
             for (sequence, entry) in &log.entries {
-                let Announcement { id, name, life } = record::decode(entry)?;
-                if visible.covers(&name) {
+                let Announcement { id, name, life, news } = record::decode(entry)?;
+                if news.is_none() && visible.covers(&name) {
                     self.note(id, &name, life);
                 }
                 cursor.sequence = *sequence;
