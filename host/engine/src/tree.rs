@@ -6,14 +6,14 @@ use std::sync::Arc;
 use sinter_model::Time;
 use sinter_model::catalog::Catalog;
 use sinter_model::commit::Commit;
-use sinter_model::id::{RequestId, ResourceId, StackId};
-use sinter_model::provider::Verb;
+use sinter_model::id::{RequestId, ResourceId, StackId, VersionId};
+use sinter_model::provider::{Existing, Verb};
 use sinter_template::Instance;
 
 use crate::exec::effect::{Effect, Input};
 use crate::exec::notebook::Notebook;
 use crate::exec::turn::Turn;
-use crate::exec::{accept, drive};
+use crate::exec::{accept, drive, intervention};
 use crate::plan::{Advisor, Planner};
 use crate::record::RecordError;
 use crate::record::head::Head;
@@ -99,6 +99,15 @@ impl Tree {
     pub fn flush(&mut self) -> (Option<Commit>, Vec<Effect>) {
         self.notebook.steps.set(0);
         (self.owners.flush(), std::mem::take(&mut self.effects))
+    }
+
+    /// Takes in what was read of each version (`None`: it is gone), as an `up` does. It is for a copy of an idle
+    /// tree that is to be planned against, and never flushed.
+    pub fn suppose(&mut self, catalog: &dyn Catalog, now: Time, observed: &[(VersionId, Option<Existing>)]) {
+        let mut turn = self.turn(catalog, now);
+        for (version, existing) in observed {
+            intervention::observe(&mut turn, *version, existing.clone());
+        }
     }
 
     /// Plans against a copy of the records as they are now.

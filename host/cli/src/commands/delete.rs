@@ -41,7 +41,11 @@ impl Delete {
             session.confirm(format!("Delete {stack}?")).await?;
             seen = preview.approval.traversal;
         }
-        let query = DeleteQuery { timeout: self.pace.timeout(), parallel: self.pace.parallel };
+        let query = DeleteQuery {
+            timeout: self.pace.timeout(),
+            parallel: self.pace.parallel,
+            ..DeleteQuery::default()
+        };
         self.detach
             .follow(session, interrupt::or_hold_back(client.delete(stack, query, seen.as_deref())).await?)
             .await

@@ -6,7 +6,7 @@ use clap::ArgGroup;
 use sinter_runtime::api;
 use sinter_runtime::service::StackName;
 
-use super::desired::Template;
+use super::desired::{Template, read_text};
 use super::moving_in;
 use super::session::Session;
 use super::traversal::{conclude, follow};
@@ -26,13 +26,16 @@ pub struct Import {
     #[arg(required_unless_present = "from_terraform")]
     resource: Option<String>,
     /// The object's id, as its provider knows it
-    #[arg(required_unless_present = "from_terraform")]
+    #[arg(required_unless_present_any = ["from_terraform", "id_file"])]
     id: Option<String>,
+    /// Take the id from a file, or with - from stdin, as for a password or a key
+    #[arg(long, value_name = "FILE", conflicts_with = "id")]
+    id_file: Option<String>,
     #[command(flatten)]
     files: Template,
     /// Adopt all that this state of Terraform's or OpenTofu's manages
     #[arg(long, value_name = "FILE", requires = "write")]
-    #[arg(conflicts_with_all = ["resource", "id", "template", "environment", "parameter"])]
+    #[arg(conflicts_with_all = ["resource", "id", "id_file", "template", "environment", "parameter"])]
     from_terraform: Option<PathBuf>,
     /// A new file for the template of what is adopted
     #[arg(long, value_name = "FILE", requires = "from_terraform", conflicts_with = "template")]
@@ -41,14 +44,15 @@ pub struct Import {
 
 impl Import {
     pub async fn run(self, session: &Session<'_>) -> Result<Exit, Error> {
-        let Self { stack, resource, id, files, from_terraform, write } = self;
+        let Self { stack, resource, id, id_file, files, from_terraform, write } = self;
         if let Some((state, template)) = from_terraform.zip(write) {
             return moving_in::run(session, &stack, &state, &template).await;
         }
+        let id = id_file.as_deref().map(read_id).transpose()?.or(id);
         let (resource, id) = resource.zip(id).ok_or_else(|| Error::rejected("name a resource and an id"))?;
         let up = files.bundle()?;
         session
-            .confirm(format!("Manage {id} as {resource} in {stack}, and delete it with the stack?"))
+            .confirm(format!("Manage this object as {resource} in {stack}, and delete it with the stack?"))
             .await?;
         let import = api::Import::new(resource, id, up);
         let report =
@@ -57,8 +61,15 @@ impl Import {
     }
 }
 
+/// A file's last line break is no part of an id.
+fn read_id(path: &str) -> Result<String, Error> {
+    let text = read_text(if path == "-" { "/dev/stdin" } else { path })
+        .map_err(|why| Error::rejected(format!("cannot read {path}: {why}")))?;
+    Ok(text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(&text).into())
+}
+
 #[derive(clap::Args)]
-#[command(group(ArgGroup::new("decision").required(true).args(["adopt", "retry", "forget"])))]
+#[command(group(ArgGroup::new("decision").required(true).args(["adopt", "retry", "forget", "server_moved"])))]
 pub struct Resolve {
     /// The stack's name
     pub stack: StackName,
@@ -73,13 +84,19 @@ pub struct Resolve {
     /// Drop the record, and leave the object if there is one
     #[arg(long)]
     forget: bool,
+    /// Its server has a new address: record that for all that was on it
+    #[arg(long)]
+    server_moved: bool,
 }
 
 impl Resolve {
     pub async fn run(self, session: &Session<'_>) -> Result<Exit, Error> {
-        let Self { stack, resource, adopt, retry, forget } = self;
+        let Self { stack, resource, adopt, retry, forget, server_moved } = self;
         let question = match &adopt {
             Some(id) => format!("Record {id} as the object of {resource} in {stack}?"),
+            None if server_moved => format!(
+                "Is the server that {resource} in {stack} now points at the same one, with the same objects?"
+            ),
             None if retry => {
                 format!("Create {resource} in {stack} again? If it exists after all, there will be two.")
             }
@@ -89,7 +106,7 @@ impl Resolve {
         };
         session.confirm(question).await?;
         let accepted = interrupt::or_hold_back(
-            session.client.resolve(&stack, &api::Resolve { resource, adopt, retry, forget }),
+            session.client.resolve(&stack, &api::Resolve { resource, adopt, retry, forget, server_moved }),
         )
         .await?;
         Ok(conclude(session, &follow(session, accepted).await?).await)

@@ -13,11 +13,14 @@ use crate::exec::turn::Turn;
 use crate::exec::{node, operation, traversal};
 use crate::plan::resolve;
 use crate::record::event::{EventKind, Life};
+use crate::record::key::Occasion;
 use crate::record::report::{Fault, Outcome, Outputs, Report, RequestKind};
+use crate::record::revision::Held;
 use crate::record::run::{DesiredState, Options, Receipt, Stage};
 use crate::record::scope::ProviderScope;
 use crate::record::traversal::{Phase, Program, Traversal, Work};
 use crate::state::moves;
+use crate::state::run::RunState;
 use crate::state::timer::Timer;
 
 /// Makes a new request the current one. That which was running starts nothing new from here on.
@@ -76,7 +79,23 @@ pub fn bring_to_life(turn: &mut Turn) {
 }
 
 pub fn aim_at(turn: &mut Turn, desired: DesiredState) {
-    turn.run.aim_at(Some((DesiredId(turn.journal.next_id()), desired)));
+    let id = DesiredId(turn.journal.next_id());
+    shift(turn, Occasion::Aimed, |run| run.aim_at(Some((id, desired))));
+}
+
+pub fn aim_at_nothing(turn: &mut Turn) {
+    shift(turn, Occasion::Unaimed, |run| run.aim_at(None));
+}
+
+/// Whatever changes the desired states goes through here, so that the history leads back to each.
+fn shift<T>(turn: &mut Turn, occasion: Occasion, change: impl FnOnce(&mut RunState) -> T) -> T {
+    let earlier = Held::new(turn.run.held());
+    let result = change(turn.run);
+    if let Some(shift) = earlier.shift_to(&Held::new(turn.run.held())) {
+        turn.journal.note_shift(occasion, &shift);
+    }
+    turn.journal.set_partial(turn.run.is_partial());
+    result
 }
 
 pub fn converge_to_latest(turn: &mut Turn) {
@@ -93,7 +112,7 @@ pub fn start_delete(turn: &mut Turn, options: Options) -> Receipt {
     if turn.journal.head().life == Life::Alive {
         turn.journal.set_life(Life::Dying);
     }
-    turn.run.aim_at(None);
+    aim_at_nothing(turn);
     traversal::start(turn, StackId::ROOT, Work::Delete);
     receipt
 }
@@ -101,8 +120,10 @@ pub fn start_delete(turn: &mut Turn, options: Options) -> Receipt {
 /// Turns the current request toward the last complete desired state.
 pub fn roll_back(turn: &mut Turn, reason: String) {
     traversal::drop_all(turn);
-    let made = turn.run.roll_back(turn.now);
+    let now = turn.now;
+    let made = shift(turn, Occasion::RolledBack, |run| run.roll_back(now));
     set_clock(turn);
+    turn.journal.turn_back();
     turn.journal.emit(Arc::default(), EventKind::RollingBack { reason });
     moves::undo(turn.inventory, turn.journal, &made);
     converge_to_latest(turn);
@@ -132,13 +153,13 @@ fn record_achievement(turn: &mut Turn, work: &Work) {
             turn.journal.set_suspended(&*action.name == SUSPEND);
         }
         Work::Act { .. } => {}
-        Work::Converge { .. } | Work::Program(_) => turn.run.reach_latest(),
+        Work::Converge { .. } | Work::Program(_) => shift(turn, Occasion::Reached, RunState::reach_latest),
         Work::Empty => {
-            turn.run.reach_latest();
+            shift(turn, Occasion::Reached, RunState::reach_latest);
             turn.inventory.reset_root();
         }
         Work::Delete => {
-            turn.run.reach_latest();
+            shift(turn, Occasion::Reached, RunState::reach_latest);
             turn.inventory.remove_stack(StackId::ROOT);
             turn.journal.set_suspended(false);
             turn.journal.set_life(Life::Dead);

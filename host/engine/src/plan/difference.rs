@@ -5,13 +5,16 @@ use sinter_model::{Value, pointer};
 
 use crate::plan::properties;
 
-/// A property, or a part of one, that changes or may.
+/// A property, or a part of one, that changes or may. Each side has only its own secret marks: whoever shows it
+/// must hide what stands in the place of the other's secrets.
 #[derive(Debug, PartialEq)]
 pub struct Difference {
     pub pointer: String,
     pub old: Option<Value>,
     pub new: Option<Value>,
     pub forces_replacement: bool,
+    /// The pointers, at, above or below this one, whose change needs a new object.
+    pub forcing: Vec<String>,
 }
 
 /// `forcing` holds the pointers whose change needs a new object.
@@ -23,8 +26,9 @@ pub(crate) fn between(info: &TypeInfo, old: &Value, new: &Value, forcing: &[Stri
     };
     for difference in &mut found {
         let pointer = &difference.pointer;
-        difference.forces_replacement =
-            forcing.iter().any(|forced| within(forced, pointer) || within(pointer, forced));
+        let near = forcing.iter().filter(|forced| within(forced, pointer) || within(pointer, forced));
+        difference.forcing = near.cloned().collect();
+        difference.forces_replacement = !difference.forcing.is_empty();
     }
     found
 }
@@ -44,21 +48,8 @@ fn compare(
         }
         (Some(old), Some(new)) if properties::equivalent(info, &pointer, old, new) => {}
         _ => {
-            // What stands where a secret does was one, or is about to be, whether it is marked or not.
-            let shown = |own: Option<&Value>, other: Option<&Value>| match own {
-                Some(own)
-                    if !own.has_secret() && !own.has_unknown() && other.is_some_and(Value::has_secret) =>
-                {
-                    Some(own.clone().into_secret())
-                }
-                own => own.cloned(),
-            };
-            found.push(Difference {
-                pointer,
-                old: shown(old, new),
-                new: shown(new, old),
-                forces_replacement: false,
-            });
+            let (old, new) = (old.cloned(), new.cloned());
+            found.push(Difference { pointer, old, new, forces_replacement: false, forcing: Vec::new() });
         }
     }
 }

@@ -9,6 +9,7 @@ use sinter_model::provider::Build;
 use crate::record::event::Life;
 use crate::record::report::Outcome;
 use crate::record::tagged::tagged;
+use crate::record::upkeep::Upkeep;
 
 /// A root stack's summary. It outlives the stack, so that numbers are not used again.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,6 +22,8 @@ pub struct Head {
     /// Of the latest request. `None` while it runs.
     pub outcome: Option<Outcome>,
     pub suspended: bool,
+    /// The last desired state that it reached left resources out.
+    pub partial: bool,
     /// In the whole tree.
     pub resources: u64,
     /// When the latest event happened.
@@ -30,6 +33,7 @@ pub struct Head {
     pub last_event: u64,
     /// The root stacks whose outputs it looks up, as of the last request that ended.
     pub reads: Vec<Arc<str>>,
+    pub upkeep: Upkeep,
     pub(crate) builds: Vec<Build>,
     pub(crate) last_id: u64,
 }
@@ -44,11 +48,13 @@ impl Head {
             latest: RequestId(0),
             outcome: None,
             suspended: false,
+            partial: false,
             resources: 0,
             updated: Time(0),
             dropped_events: 0,
             last_event: 0,
             reads: Vec::new(),
+            upkeep: Upkeep::default(),
             builds: Vec::new(),
             last_id: 0,
         }
@@ -57,5 +63,5 @@ impl Head {
 
 tagged!(struct Head {
     1: name, 2: id, 3: life, 4: latest, 5: outcome, 6: suspended, 7: resources, 8: updated,
-    9: dropped_events, 10: last_event, 11: builds, 12: last_id, 13: reads,
+    9: dropped_events, 10: last_event, 11: builds, 12: last_id, 13: reads, 20: upkeep, 14: partial,
 });

@@ -21,6 +21,9 @@ pub(crate) enum Kind {
     Report = 0x80,
     Changes = 0x81,
     Events = 0x82,
+    Author = 0x83,
+    Shift = 0x84,
+    Listing = 0x85,
 }
 
 impl Kind {
@@ -38,12 +41,45 @@ pub const WORKING: Range<&[u8]> = &[0]..&[Kind::Report as u8];
 pub const ALL: Range<&[u8]> = &[0]..&[u8::MAX];
 /// Holds a `Head`. A root without one does not exist.
 pub const HEAD: &[u8] = &[Kind::Head as u8];
+/// Says which desired state is held.
+pub const CONTROL: &[u8] = &[Kind::Control as u8];
 /// Each row holds the ranks of a few resources' versions.
 pub const RANKS: Range<&[u8]> = &[Kind::Ranks as u8]..&[Kind::Ranks as u8 + 1];
 
 /// Holds a `Stack`.
 pub fn stack_key(stack: StackId) -> Vec<u8> {
     numbered(Kind::Stack, &[stack.0])
+}
+
+/// Holds a `DesiredState`.
+pub fn desired_key(desired: DesiredId) -> Vec<u8> {
+    numbered(Kind::Desired, &[desired.0])
+}
+
+/// Holds an `Author`, if the request named one.
+pub fn author_key(request: RequestId) -> Vec<u8> {
+    numbered(Kind::Author, &[request.0])
+}
+
+/// Why a stack comes to hold another desired state. Each happens at most once in a request, and in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occasion {
+    /// A program or a delete has begun.
+    Unaimed = 0,
+    /// The request has brought a desired state.
+    Aimed = 1,
+    RolledBack = 2,
+    Reached = 3,
+}
+
+/// Holds a `Shift`, if there was one.
+pub fn shift_key(request: RequestId, occasion: Occasion) -> Vec<u8> {
+    numbered(Kind::Shift, &[request.0, occasion as u64])
+}
+
+/// The shifts from this one on.
+pub fn shifts_from(request: RequestId, occasion: Occasion) -> Range<Vec<u8>> {
+    shift_key(request, occasion)..vec![Kind::Shift as u8 + 1]
 }
 
 /// Holds a `Report`.

@@ -5,7 +5,11 @@
 //! A row is converted when it is next written, so a stack may hold both.
 
 pub mod event;
+pub mod listing;
+pub mod news;
 pub mod report;
+pub mod revision;
+pub mod upkeep;
 
 pub(crate) mod head;
 pub(crate) mod identity;
@@ -27,7 +31,8 @@ mod model;
 pub use error::RecordError;
 pub use identity::Identity;
 pub use key::{
-    ALL, HEAD, RANKS, WORKING, changes_range, events_after, registration_key, report_key, stack_key,
+    ALL, CONTROL, HEAD, Occasion, RANKS, WORKING, author_key, changes_range, desired_key, events_after,
+    registration_key, report_key, shift_key, shifts_from, stack_key,
 };
 pub use operation::Policy;
 pub use resource::{Resource, Stack, Version};

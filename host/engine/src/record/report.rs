@@ -35,6 +35,8 @@ pub enum RequestKind {
     Act(Arc<str>),
     Import,
     Resolve,
+    /// Another try at the desired state of a request that failed.
+    Retry,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -133,12 +135,15 @@ pub(crate) enum Direction {
     Restored,
 }
 
-/// The detail of each path to which nothing but that happened.
+/// The detail of each path to which nothing but that happened, or which was imported and then converged.
 pub fn details(entries: &[Entry]) -> BTreeMap<Arc<str>, Detail> {
     let mut found: BTreeMap<_, _> =
         entries.iter().filter_map(|it| Some((it.path.clone(), it.detail?))).collect();
     for plain in entries.iter().filter(|entry| entry.detail.is_none()) {
-        found.remove(&plain.path);
+        let is_brought_in_line = matches!(plain.change, Change::Kept | Change::Updated);
+        if !(is_brought_in_line && found.get(&plain.path) == Some(&Detail::Imported)) {
+            found.remove(&plain.path);
+        }
     }
     found
 }
@@ -187,6 +192,7 @@ tagged!(struct Report {
 });
 tagged!(enum RequestKind {
     0: Up, 1: Program, 2: Repair, 3: Delete, 4: Cancel, 5: Rollback, 6: Act(1: name), 7: Import, 8: Resolve,
+    9: Retry,
 });
 tagged!(enum Outcome { 0: Complete, 1: Failed, 2: RolledBack, 3: Cancelled, 4: Superseded });
 tagged!(struct Outputs { 1: values, 2: errors });

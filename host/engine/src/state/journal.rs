@@ -1,5 +1,7 @@
 //! What readers see of a root stack without loading it: its head, reports, changes and events.
 
+mod upkeep;
+
 use std::sync::Arc;
 
 use sinter_model::Time;
@@ -10,8 +12,9 @@ use sinter_model::provider::Build;
 use crate::limits;
 use crate::record::event::{Announcement, Event, EventKind, Life};
 use crate::record::head::Head;
-use crate::record::key::{self, Kind};
+use crate::record::key::{self, Kind, Occasion};
 use crate::record::report::{Entry, Report};
+use crate::record::revision::{Author, Shift};
 use crate::record::row::encode;
 
 /// A row per event would double the rows that a large traversal writes.
@@ -22,6 +25,7 @@ pub(crate) struct Journal {
     stored_head: Head,
     kept_events: u64,
     now: Time,
+    author: Author,
     events: Vec<Event>,
     entries: Vec<(RequestId, Vec<Entry>)>,
     writes: Vec<Write>,
@@ -39,6 +43,7 @@ impl Journal {
             head,
             kept_events: limits::KEPT_EVENTS,
             now: Time(0),
+            author: Author::default(),
             events: Vec::new(),
             entries: Vec::new(),
             writes: Vec::new(),
@@ -50,9 +55,18 @@ impl Journal {
         &self.head
     }
 
-    /// Sets the time of the events that follow.
+    /// Sets the time of the events that follow, which have no author yet.
     pub fn set_time(&mut self, now: Time) {
-        self.now = now;
+        (self.now, self.author) = (now, Author::default());
+    }
+
+    /// Names the author of the request that is published next.
+    pub fn sign(&mut self, author: Author) {
+        self.author = author;
+    }
+
+    pub fn note_shift(&mut self, occasion: Occasion, shift: &Shift) {
+        self.writes.push(Write::Put(key::shift_key(self.head.latest, occasion), encode(shift)));
     }
 
     pub fn keep_events(&mut self, count: u64) {
@@ -74,7 +88,7 @@ impl Journal {
         self.head.last_event += 1;
         self.head.updated = self.now;
         let (sequence, request) = (self.head.last_event, self.head.latest);
-        self.events.push(Event { sequence, time: self.now, request, path, kind });
+        self.events.push(Event::new(sequence, self.now, request, path, kind));
     }
 
     pub fn note_change(&mut self, entry: Entry) {
@@ -92,11 +106,15 @@ impl Journal {
     pub fn set_life(&mut self, life: Life) {
         self.head.life = life;
         let Head { id, name, .. } = &self.head;
-        self.announcements.push(encode(&Announcement { id: id.clone(), name: name.clone(), life }));
+        self.announcements.push(encode(&Announcement::new(id.clone(), name.clone(), life)));
     }
 
     pub fn set_suspended(&mut self, suspended: bool) {
         self.head.suspended = suspended;
+    }
+
+    pub fn set_partial(&mut self, partial: bool) {
+        self.head.partial = partial;
     }
 
     pub fn set_reads(&mut self, stacks: impl IntoIterator<Item = Arc<str>>) {
@@ -115,8 +133,13 @@ impl Journal {
     }
 
     pub fn publish(&mut self, report: &Report) {
+        if report.request != self.head.latest && self.author != Author::default() {
+            let author = std::mem::take(&mut self.author);
+            self.writes.push(Write::Put(key::author_key(report.request), encode(&author)));
+        }
         self.head.latest = report.request;
         self.head.outcome = report.outcome;
+        self.follow(report);
         self.writes.push(Write::Put(key::report_key(report.request), encode(report)));
     }
 
@@ -159,8 +182,9 @@ impl Journal {
         };
         let head = &mut self.head;
         if head.latest != self.stored_head.latest && head.latest.0 > limits::KEPT_REQUESTS {
-            drop_through(Kind::Report, head.latest.0 - limits::KEPT_REQUESTS);
-            drop_through(Kind::Changes, head.latest.0 - limits::KEPT_REQUESTS);
+            for kind in [Kind::Report, Kind::Changes, Kind::Author, Kind::Shift] {
+                drop_through(kind, head.latest.0 - limits::KEPT_REQUESTS);
+            }
         }
         // The slack spares most commits a range deletion.
         if head.last_event - head.dropped_events > self.kept_events.saturating_add(self.kept_events / 8) {

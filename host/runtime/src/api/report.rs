@@ -33,6 +33,18 @@ pub struct Report {
     /// A message for each output that could not be evaluated.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub output_errors: BTreeMap<String, String>,
+    /// The stack's last complete run left resources out. Only its latest traversal says so.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub partial: bool,
+    /// When a failed stack is tried again, in RFC 3339.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_try: Option<String>,
+    /// What providers logged in the calls that failed, by path, with any stack trace.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub logs: BTreeMap<String, Vec<String>>,
+    /// The stack's. Only its latest traversal has them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
     /// As in a preview. Only the answer that accepts a request has them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<Fault>,

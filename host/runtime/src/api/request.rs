@@ -43,6 +43,9 @@ pub struct Up {
     /// The paths of resources to replace even if they have not changed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replace: Vec<String>,
+    /// All of the stack's labels. If it is left out, they stay.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub labels: Option<BTreeMap<String, String>>,
     /// Holds the request to a preview.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval: Option<Approval>,
@@ -82,7 +85,7 @@ pub struct Act {
     pub arguments: Object,
 }
 
-/// A person's decision about a resource. Give exactly one of `adopt`, `retry` and `forget`.
+/// A person's decision about a resource. Give exactly one of `adopt`, `retry`, `forget` and `server_moved`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Resolve {
@@ -97,6 +100,9 @@ pub struct Resolve {
     /// Drop the record, and call no provider.
     #[serde(default)]
     pub forget: bool,
+    /// Its server has a new address: record that for all that was on it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub server_moved: bool,
 }
 
 /// Takes an existing object over as a resource of a template. The other fields are as in `Up`.

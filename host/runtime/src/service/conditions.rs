@@ -1,5 +1,7 @@
 //! What a change is held to: an idempotency key, an expected traversal, and a person's approval.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use sinter_engine::Tree;
@@ -15,6 +17,8 @@ use crate::api::{Approval, Outcome, Problem, ProblemKind, Report, Up};
 pub struct Conditions {
     pub idempotency_key: Option<String>,
     pub expected: Option<Expected>,
+    /// Who asks, for the history.
+    pub actor: Option<Arc<str>>,
 }
 
 /// What `If-Match` asks of the stack's latest traversal.
@@ -119,7 +123,7 @@ pub fn options(
         destroys: paths(&it.destroys),
         deletes_first: it.deletes_first.as_ref().map(paths),
     });
-    Ok(Options { rollback, parallel, timeout, limit })
+    Ok(Options { rollback, parallel, timeout, limit, ..Options::default() })
 }
 
 /// The answer to a request that is durable.
