@@ -1,5 +1,7 @@
 //! What a user can ask of a root stack. One host passes it to another in the form of a row.
 
+pub mod chore;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -12,6 +14,8 @@ pub use crate::record::run::{
     DesiredState, Extent, FoundMove, Idempotency, Limit, Options, Receipt, Selection,
 };
 use crate::record::tagged::{Read, Reader, Tagged, Writer, tagged};
+use crate::record::upkeep::Labels;
+use crate::request::chore::Chore;
 use crate::state::answers::Cache;
 
 #[derive(Clone, Debug)]
@@ -23,6 +27,8 @@ pub struct Request {
     pub author: Author,
     /// What was read of each version before an `up` was planned (`None`: it is gone).
     pub observed: Vec<(VersionId, Option<Existing>)>,
+    /// Takes the place of the stack's labels.
+    pub labels: Option<Labels>,
     /// From the plan of this very `up`. It does not pass between hosts.
     pub cache: Option<Cache>,
 }
@@ -51,8 +57,8 @@ pub(crate) fn registered_provider(json: &str) -> Option<Arc<str>> {
 
 impl From<Command> for Request {
     fn from(command: Command) -> Self {
-        let (expect, idempotency, author, observed, cache) = Default::default();
-        Self { command, expect, idempotency, author, observed, cache }
+        let (expect, idempotency, author, observed, labels, cache) = Default::default();
+        Self { command, expect, idempotency, author, observed, labels, cache }
     }
 }
 
@@ -106,6 +112,7 @@ pub enum Command {
     },
     /// Removes the history that a deleted stack has left.
     Purge,
+    Chore(Chore),
 }
 
 #[derive(Clone, Debug)]
@@ -163,23 +170,32 @@ struct Sent {
     idempotency: Option<Idempotency>,
     author: Option<Author>,
     observed: Vec<(VersionId, Option<Existing>)>,
+    labels: Option<Labels>,
 }
 
 impl Tagged for Request {
     fn write(&self, out: &mut Writer) {
-        let Self { command, expect, idempotency, author, observed, cache: _ } = self;
+        let Self { command, expect, idempotency, author, observed, labels, cache: _ } = self;
         let (command, idempotency, observed) = (command.clone(), idempotency.clone(), observed.clone());
         let author = (*author != Author::default()).then(|| author.clone());
-        Sent { command, expect: *expect, idempotency, author, observed }.write(out);
+        Sent { command, expect: *expect, idempotency, author, observed, labels: labels.clone() }.write(out);
     }
 
     fn read(from: &mut Reader) -> Read<Self> {
-        let Sent { command, expect, idempotency, author, observed } = Sent::read(from)?;
-        Ok(Self { command, expect, idempotency, author: author.unwrap_or_default(), observed, cache: None })
+        let Sent { command, expect, idempotency, author, observed, labels } = Sent::read(from)?;
+        Ok(Self {
+            command,
+            expect,
+            idempotency,
+            author: author.unwrap_or_default(),
+            observed,
+            labels,
+            cache: None,
+        })
     }
 }
 
-tagged!(struct Sent { 1: command, 2: expect, 3: idempotency, 4: author, 5: observed });
+tagged!(struct Sent { 1: command, 2: expect, 3: idempotency, 4: author, 5: observed, 6: labels });
 tagged!(enum Command {
     0: Up { 1: desired, 2: replace, 3: options },
     1: Repair { 1: observed, 2: options },
@@ -192,6 +208,7 @@ tagged!(enum Command {
     8: Program { 1: run, 2: message },
     9: Purge,
     10: ImportAll { 1: adoptees },
+    20: Chore(1: chore),
 });
 tagged!(struct Adoptee { 1: name, 2: resource_type, 3: existing, 4: uses, 5: retain });
 tagged!(enum Resolution { 0: Adopt(1: state), 1: Retry, 2: Forget });

@@ -6,7 +6,7 @@ use sinter_model::id::{StackId, VersionId};
 use sinter_model::provider::{Action, Existing};
 
 use crate::exec::turn::Turn;
-use crate::exec::{intervention, program, run, traversal};
+use crate::exec::{intervention, program, run, traversal, upkeep};
 use crate::limits;
 use crate::plan::guard::{self, Irreplaceable};
 use crate::record::event::Life;
@@ -24,7 +24,7 @@ pub fn replay(run: &RunState, sent: &Idempotency) -> Option<Result<Receipt, Refu
 
 pub fn accept(
     turn: &mut Turn,
-    Request { command, expect, idempotency, author, observed, cache }: Request,
+    Request { command, expect, idempotency, author, observed, labels, cache, .. }: Request,
 ) -> Result<Receipt, Refusal> {
     if let Some(reply) = idempotency.as_ref().and_then(|sent| replay(turn.run, sent)) {
         return reply;
@@ -60,7 +60,14 @@ pub fn accept(
         }
         Command::Program { run, message } => return program::said(turn, run, message),
         Command::Purge => return purge(turn),
+        Command::Chore(chore) => {
+            require_stack(turn)?;
+            upkeep::accept(turn, chore)?
+        }
     };
+    if let Some(labels) = labels {
+        turn.journal.set_labels(labels);
+    }
     if let Some(idempotency) = idempotency {
         turn.run.keep_receipt(idempotency, receipt);
     }
@@ -110,7 +117,7 @@ fn up(
     for (version, existing) in observed {
         intervention::observe(turn, version, existing);
     }
-    replaced.into_iter().for_each(|resource| turn.inventory.force_replacement(resource));
+    upkeep::force_replacements(turn, replaced);
     run::aim_at(turn, desired);
     *turn.cache = cache;
     run::converge_to_latest(turn);
@@ -128,6 +135,9 @@ fn repair(
             "the stack has no desired state to repair toward: run `sinter up`".into(),
         ));
     }
+    // It must not do more than was approved of a request that failed.
+    let options =
+        turn.run.failed_with().map_or(options, |failed| Options { rollback: false, ..failed.clone() });
     let receipt = run::start(turn, RequestKind::Repair, options);
     for (version, existing) in observed {
         intervention::observe(turn, version, existing);
@@ -154,7 +164,8 @@ fn delete(turn: &mut Turn, options: Options) -> Result<Receipt, Refusal> {
 
 fn cancel(turn: &mut Turn, rollback: bool) -> Result<Receipt, Refusal> {
     require_stack(turn)?;
-    if !(turn.run.current().is_some() || (rollback && turn.run.is_astray())) {
+    let awaits_try = upkeep::stop_retries(turn);
+    if !(awaits_try || turn.run.current().is_some() || (rollback && turn.run.is_astray())) {
         return Ok(Receipt { request: turn.journal.head().latest, idle: true });
     }
     let options =

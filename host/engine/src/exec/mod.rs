@@ -31,6 +31,7 @@ mod intervention;
 mod phase;
 mod program;
 mod progress;
+mod upkeep;
 
 pub mod accept;
 mod converge;

@@ -23,7 +23,7 @@ const ROOT: StackId = StackId::ROOT;
 pub fn open(turn: &mut Turn, options: Options) -> Receipt {
     let receipt = run::start(turn, RequestKind::Program, options);
     run::bring_to_life(turn);
-    turn.run.aim_at(None);
+    run::aim_at_nothing(turn);
     traversal::start(turn, ROOT, Work::Program(Program::Open { outputs: None }));
     receipt
 }

@@ -63,9 +63,10 @@ impl RunState {
         self.restores()
     }
 
-    /// It is a rollback or a repair, of which nobody has seen a preview.
+    /// It is a rollback, a repair or a retry, of which nobody has seen a preview.
     pub fn restores(&self) -> bool {
-        self.is_rolling_back() || self.current().is_some_and(|run| run.report.kind == RequestKind::Repair)
+        let kind = self.current().map(|run| &run.report.kind);
+        self.is_rolling_back() || matches!(kind, Some(RequestKind::Repair | RequestKind::Retry))
     }
 
     pub fn limit(&self) -> Option<&Limit> {
@@ -178,14 +179,18 @@ impl RunState {
         let Stage::Concluded { outcome, .. } = self.current()?.stage else { return None };
         let control = self.edit();
         let Run { report, options, .. } = control.run.take()?;
-        if !matches!(report.kind, RequestKind::Act(_) | RequestKind::Import | RequestKind::Resolve) {
+        if !matches!(
+            report.kind,
+            RequestKind::Act(_) | RequestKind::Import | RequestKind::Resolve | RequestKind::Cancel
+        ) {
             control.retry = (outcome == Outcome::Failed).then_some(options);
         }
         Some((report, outcome))
     }
 
     pub fn aim_at(&mut self, desired: Option<(DesiredId, DesiredState)>) {
-        self.edit().latest = desired.as_ref().map(|(id, _)| *id);
+        let control = self.edit();
+        (control.latest, control.retry) = (desired.as_ref().map(|(id, _)| *id), None);
         if let Some((id, desired)) = desired {
             self.desired.insert(id, desired);
         }
