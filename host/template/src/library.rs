@@ -1,5 +1,7 @@
 //! The files of one request, parsed when they are first needed. It never reads the disk.
 
+mod parameters;
+
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
