@@ -99,11 +99,11 @@ pub fn settle_create(turn: &mut Turn, node: &NodeRef, id: VersionId) -> Halt {
     }
 }
 
-fn misfit() -> Halt {
+pub fn misfit() -> Halt {
     WRONG_ANSWER.to_owned().into()
 }
 
-fn new_subject(turn: &mut Turn, stack: StackId, wanted: &ResolvedResource) -> Subject {
+pub fn new_subject(turn: &mut Turn, stack: StackId, wanted: &ResolvedResource) -> Subject {
     let (path, unique_name) =
         (turn.inventory.path_in(stack, &wanted.name), turn.tokens.unique_name(&wanted.name));
     Subject {
@@ -114,7 +114,7 @@ fn new_subject(turn: &mut Turn, stack: StackId, wanted: &ResolvedResource) -> Su
     }
 }
 
-fn ask(turn: &mut Turn, node: &NodeRef, subject: Subject, question: Question) -> Flow<Answer> {
+pub fn ask(turn: &mut Turn, node: &NodeRef, subject: Subject, question: Question) -> Flow<Answer> {
     if let Some(answer) = turn.cache.answer(&subject, &question) {
         return Ok(answer.clone());
     }

@@ -198,7 +198,7 @@ structs! {
     Control {
         stack_id: Text, run: Option<Run>, latest: Option<DesiredId>, complete: Option<DesiredId>,
         moves: Vec<Move>, retry: Option<Options>, receipts: VecDeque<(Idempotency, Receipt)>,
-    };
+    } => Self { stack_id, run, latest, complete, moves, retry, receipts, ..Self::default() };
     Run {
         report: Report, options: Options, deadline: Option<Time>, rolling_back: bool, _spares_imports: bool,
         verdict: Option<Outcome>,
@@ -215,7 +215,7 @@ structs! {
         rollback: bool, parallel: Option<u32>, timeout: Option<Duration>, approved: Option<BTreeSet<Text>>,
     } => {
         let limit = approved.map(|destroys| Limit { destroys, deletes_first: None });
-        Self { rollback, parallel, timeout, limit }
+        Self { rollback, parallel, timeout, limit, ..Self::default() }
     };
     Idempotency { key: Text, fingerprint: [u8; 32] };
     Receipt { request: RequestId, idle: bool };
