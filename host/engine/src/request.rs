@@ -9,6 +9,7 @@ use sinter_model::Adoptee;
 use sinter_model::id::{RequestId, VersionId};
 use sinter_model::provider::{Action, Existing, ResourceType, State};
 
+use crate::record::footprint::Footprint;
 use crate::record::revision::Author;
 pub use crate::record::run::{
     DesiredState, Extent, FoundMove, Idempotency, Limit, Options, Receipt, Selection,
@@ -29,6 +30,8 @@ pub struct Request {
     pub observed: Vec<(VersionId, Option<Existing>)>,
     /// Takes the place of the stack's labels.
     pub labels: Option<Labels>,
+    /// Takes the place of the stack's, or is added to it.
+    pub footprint: Option<Footprint>,
     /// From the plan of this very `up`. It does not pass between hosts.
     pub cache: Option<Cache>,
 }
@@ -57,8 +60,8 @@ pub(crate) fn registered_provider(json: &str) -> Option<Arc<str>> {
 
 impl From<Command> for Request {
     fn from(command: Command) -> Self {
-        let (expect, idempotency, author, observed, labels, cache) = Default::default();
-        Self { command, expect, idempotency, author, observed, labels, cache }
+        let (expect, idempotency, author, observed, labels, footprint, cache) = Default::default();
+        Self { command, expect, idempotency, author, observed, labels, footprint, cache }
     }
 }
 
@@ -171,18 +174,20 @@ struct Sent {
     author: Option<Author>,
     observed: Vec<(VersionId, Option<Existing>)>,
     labels: Option<Labels>,
+    footprint: Option<Footprint>,
 }
 
 impl Tagged for Request {
     fn write(&self, out: &mut Writer) {
-        let Self { command, expect, idempotency, author, observed, labels, cache: _ } = self;
+        let Self { command, expect, idempotency, author, observed, labels, footprint, cache: _ } = self;
         let (command, idempotency, observed) = (command.clone(), idempotency.clone(), observed.clone());
         let author = (*author != Author::default()).then(|| author.clone());
-        Sent { command, expect: *expect, idempotency, author, observed, labels: labels.clone() }.write(out);
+        let (labels, footprint) = (labels.clone(), footprint.clone());
+        Sent { command, expect: *expect, idempotency, author, observed, labels, footprint }.write(out);
     }
 
     fn read(from: &mut Reader) -> Read<Self> {
-        let Sent { command, expect, idempotency, author, observed, labels } = Sent::read(from)?;
+        let Sent { command, expect, idempotency, author, observed, labels, footprint } = Sent::read(from)?;
         Ok(Self {
             command,
             expect,
@@ -190,12 +195,13 @@ impl Tagged for Request {
             author: author.unwrap_or_default(),
             observed,
             labels,
+            footprint,
             cache: None,
         })
     }
 }
 
-tagged!(struct Sent { 1: command, 2: expect, 3: idempotency, 4: author, 5: observed, 6: labels });
+tagged!(struct Sent { 1: command, 2: expect, 3: idempotency, 4: author, 5: observed, 6: labels, 7: footprint });
 tagged!(enum Command {
     0: Up { 1: desired, 2: replace, 3: options },
     1: Repair { 1: observed, 2: options },

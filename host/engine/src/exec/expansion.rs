@@ -7,7 +7,7 @@ use sinter_template::Blueprint;
 
 use crate::exec::effect::Expanded;
 use crate::exec::turn::{Cause, Turn};
-use crate::exec::{life, node, traversal};
+use crate::exec::{footprint, life, node, traversal};
 use crate::limits;
 use crate::plan::guard::{self, Blocked};
 use crate::record::event::EventKind;
@@ -39,7 +39,7 @@ pub fn expanded(turn: &mut Turn, Expanded { stack, traversal, result, .. }: Expa
 
 pub fn check_size(turn: &mut Turn, stack: StackId, size: usize) -> Result<(), String> {
     match turn.traversals.fits(stack, size) {
-        true => Ok(()),
+        true => footprint::claim(turn, turn.traversals.size()),
         false => {
             Err(format!("the stack and its children have more than {} resources", limits::MAX_RESOURCES))
         }
