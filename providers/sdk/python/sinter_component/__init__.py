@@ -1,12 +1,24 @@
-"""The component's entry point: joins the generated bindings to `provider` in provider.py."""
+"""The component's entry point: joins the generated bindings to `provider` in provider.py.
+
+All of this runs while the component is built. Each call starts from a snapshot of its end.
+"""
 
 import gc
+import sys
 
-from .exports import Actions, Lifecycle, Planning, Reading, Upgrades
+sys.pycache_prefix = "/1/bytecode"
 
-__all__ = ["Actions", "Lifecycle", "Planning", "Reading", "Upgrades"]
+from . import bundle, host, libraries, sockets  # noqa: E402
 
-# Each call starts from a copy-on-write snapshot of this moment. A collection that walked these
-# objects would copy every page that holds one.
+host.install()
+libraries.install()
+with sockets.unavailable():
+    from .exports import Actions, Lifecycle, LookUps, Planning, Reading, Upgrades
+sockets.install()
+bundle.install()
+
+__all__ = ["Actions", "Lifecycle", "LookUps", "Planning", "Reading", "Upgrades"]
+
+# The snapshot is copied on write. A collection that walked these objects would copy all their pages.
 gc.collect()
 gc.freeze()

@@ -2,33 +2,38 @@
 
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from componentize_py_types import Err
 from provider import provider
 
 from sinter_sdk import Context, Failure, http
-from sinter_sdk.provider import Declaration
 
-from . import transport, wire
-
-http.transport = transport.send
+from . import bundle, host, trace, web, wire
 
 
 def call(
-    context: Any, operation: Any, work: Callable[[Any, Declaration], Any], *, creating: bool = False
+    context: Any,
+    operation: Any,
+    work: Callable[[Any, Any], Any],
+    *,
+    creating: bool = False,
+    among: Mapping[str, Any] = provider.types,
 ) -> Any:
     """`creating` says that the call is part of a create whose object the host does not know yet."""
+    bundle.enter()
+    host.enter()
     try:
-        declaration = provider.types[context.type_name]
+        declaration = among[context.type_name]
         resource = declaration.cls()
         resource.config = provider.config.load(json.loads(context.config))
         attempt = (operation.key, operation.uncertain, operation.abandoned) if operation else ()
         resource.context = Context(context.stack, context.resource_name, context.unique_name, *attempt)
         return work(resource, declaration)
-    except BaseException as error:
-        failure = error if isinstance(error, Failure) else Failure(_describe(error))
+    except BaseException as raised:
+        error = _of_library(raised) or raised
+        failure = error if isinstance(error, Failure) else _of_crash(error)
         kind = failure.kind
         if kind == "transient" and http.wrote:
             kind = "interrupted"
@@ -48,13 +53,14 @@ def _of_create(error: BaseException, uncertain: bool) -> str:
     return "undecidable" if not is_deliberate and (http.wrote or uncertain) else "permanent"
 
 
-def _describe(error: BaseException) -> str:
-    """Names the exception, and the last line of the provider's own code that it passed."""
-    place = ""
-    frame = error.__traceback__
-    while frame:
-        module = frame.tb_frame.f_globals.get("__name__", "").partition(".")[0]
-        if module not in sys.stdlib_module_names and module not in ("sinter_sdk", "sinter_component"):
-            place = f" ({frame.tb_frame.f_code.co_filename.rpartition('/')[2]}:{frame.tb_lineno})"
-        frame = frame.tb_next
-    return f"{type(error).__name__}: {error}{place}"
+def _of_library(error: BaseException) -> http.HttpError | None:
+    """An HTTP library's error means what the same one of the SDK's own client does."""
+    found = None if isinstance(error, Failure) or trace.is_own(error) else web.failure_behind(error)
+    return found and http.HttpError(
+        f"{found}{trace.place(error)}", found.kind, found.status, found.retry_after
+    )
+
+
+def _of_crash(error: BaseException) -> Failure:
+    host.log("ERROR", trace.render(error))
+    return Failure(f"{type(error).__name__}: {error}{trace.place(error)}")

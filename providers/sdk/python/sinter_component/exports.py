@@ -1,21 +1,22 @@
 """The interfaces that the component exports."""
 
+import itertools
 import json
 from typing import Any
 
 from provider import provider
-from wit_world.exports import lifecycle, planning
+from wit_world.exports import lifecycle, look_ups, planning
 from wit_world.imports import sinter_provider_types as wit
 
 from sinter_sdk import Change, Check, http, plan
-from sinter_sdk.provider import Declaration
+from sinter_sdk.provider import Declaration, Signature
 from sinter_sdk.schema import dump, pointer
 
 from . import composite, wire
 from .call import call
 
 
-def _properties(value: Any, declaration: Declaration) -> Any:
+def _properties(value: Any, declaration: Signature) -> Any:
     return declaration.properties.load(json.loads(value.data))
 
 
@@ -84,7 +85,10 @@ class Planning:
             data, unknown = json.loads(properties.data), properties.unknown
             change, because = _implied_change(declaration, old, data, unknown)
             stack = None
-            if not unknown:
+            if unknown:
+                partial = plan.with_unknowns(declaration.properties_schema, data, unknown)
+                change = resource.plan_unknown(wire.load_old(old, declaration), partial, change)
+            else:
                 desired = declaration.properties.load(data)
                 change = resource.plan(wire.load_old(old, declaration), desired, change)
                 stack = wire.child_stack(resource.expand(desired)) if declaration.composite else None
@@ -130,6 +134,24 @@ class Reading:
             return wit.Existing(wire.value(nulls | dump(found.properties)), wire.state(found.state), None)
 
         return call(context, None, work)
+
+
+class LookUps:
+    def supported(self) -> list[Any]:
+        return [
+            look_ups.LookUpType(
+                name, it.description, json.dumps(it.properties.schema), json.dumps(it.attributes.schema)
+            )
+            for name, it in provider.look_ups.items()
+        ]
+
+    def look_up(self, context: Any, properties: Any) -> Any:
+        def work(source: Any, signature: Signature) -> Any:
+            # A second match fails the look-up, so a generator need not fetch any further page.
+            matches = itertools.islice(source.look_up(_properties(properties, signature)), 2)
+            return [wire.value(match) for match in matches]
+
+        return call(context, None, work, among=provider.look_ups)
 
 
 class Actions:

@@ -54,13 +54,16 @@ class Response:
         """Raises the failure that a status other than 2xx stands for."""
         if 200 <= self.status < 300:
             return self
+        raise self._failure()
+
+    def _failure(self) -> HttpError:
         target = _shown(self.headers.get("location", "")) if self.status < 400 else ""
         status = f"{self.status}, to {target}" if target else self.status
         # A long body is left out whole: the host could not recognise a secret that was cut in two.
         explanation = f": {self.text.strip()}" if 0 < len(self.body) <= _LONGEST_EXPLANATION else ""
         delay = self.headers.get("retry-after", "")
         message = f"{self.method} {_shown(self.url)} answered {status}{explanation}"
-        raise HttpError(message, _kind(self), self.status, int(delay) if delay.isdecimal() else None)
+        return HttpError(message, _kind(self), self.status, int(delay) if delay.isdecimal() else None)
 
     def json(self) -> Any:
         """The body of a response that is `ok`."""
@@ -84,7 +87,6 @@ def request(
     method: str, url: str, *, json: Any = None, body: bytes = b"", headers: Mapping[str, str] | None = None
 ) -> Response:
     """Sends a request and waits for the whole response. `json` may hold dataclasses."""
-    global wrote
     if transport is None:
         raise RuntimeError("requests can be sent only within a call")
     method = method.upper()
@@ -94,12 +96,22 @@ def request(
         body = json_text.dumps(dump(json), allow_nan=False).encode()
         fields.setdefault("content-type", "application/json")
     try:
-        response = Response(method, url, *transport(method, url, fields, body))
+        return _note_response(Response(method, url, *transport(method, url, fields, body)))
     except HttpError as error:
-        kind = _lost(method) if error.kind == "interrupted" else error.kind
-        wrote |= kind == "interrupted"
-        raise HttpError(f"{method} {_shown(url)}: {error}", kind) from None
-    wrote |= method not in _READS and (response.status < 300 or _kind(response) == "interrupted")
+        raise _note_failure(method, url, error) from None
+
+
+def _note_failure(method: str, url: str, error: HttpError) -> HttpError:
+    """Every request of a call ends in this or in `_note_response`, whichever library sent it."""
+    global wrote
+    kind = _lost(method) if error.kind == "interrupted" else error.kind
+    wrote |= kind == "interrupted"
+    return HttpError(f"{method} {_shown(url)}: {error}", kind)
+
+
+def _note_response(response: Response) -> Response:
+    global wrote
+    wrote |= response.method not in _READS and (response.status < 300 or _kind(response) == "interrupted")
     return response
 
 

@@ -1,5 +1,6 @@
 """What a resource type is given, and what it answers."""
 
+import enum
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
@@ -8,6 +9,17 @@ P = TypeVar("P")
 A = TypeVar("A")
 
 Change = Literal["keep", "create", "update", "replace-create-first", "replace-delete-first"]
+
+
+class _Unknown(enum.Enum):
+    UNKNOWN = enum.auto()
+
+    def __bool__(self) -> bool:
+        raise TypeError("this value is not known yet: test it with `is UNKNOWN`")
+
+
+UNKNOWN = _Unknown.UNKNOWN
+"""In `plan_unknown`, a value that is known only once another resource has converged."""
 
 
 @dataclass(slots=True)

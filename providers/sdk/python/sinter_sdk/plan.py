@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from .model import Change
+from .model import UNKNOWN, Change
 from .schema import Schema, pointer
 
 
@@ -22,6 +22,21 @@ def differences(
 
 def is_known(place: str, unknown: list[str]) -> bool:
     return not any(f"{it}/".startswith(f"{place}/") or place.startswith(f"{it}/") for it in unknown)
+
+
+def with_unknowns(schema: Schema, properties: Any, unknown: list[str]) -> dict[str, Any]:
+    """The properties, with `UNKNOWN` in each place that is."""
+
+    def mark(value: Any, place: str) -> Any:
+        if place in unknown:
+            return UNKNOWN
+        if isinstance(value, dict):
+            return {key: mark(item, pointer(place, key)) for key, item in value.items()}
+        if isinstance(value, list):
+            return [mark(item, pointer(place, index)) for index, item in enumerate(value)]
+        return value
+
+    return dict.fromkeys(schema.get("properties", ()), UNKNOWN) if "" in unknown else mark(properties, "")
 
 
 def _replaces(schema: Schema) -> bool:

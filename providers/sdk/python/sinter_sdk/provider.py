@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .resource import Composite, Resource, ResourceType
+from .resource import Composite, LookUp, Resource, ResourceType
 from .schema import Schema, shape_of
 
 
@@ -15,15 +15,22 @@ class _NoConfig:
     pass
 
 
-class Declaration:
-    """A resource type's class, with its schemas."""
+class Signature:
+    """A class of a resource type or a look-up, with the shapes of its data."""
 
-    def __init__(self, cls: type[ResourceType[Any, Any]]) -> None:
+    def __init__(self, cls: type[Any]) -> None:
         if inspect.isabstract(cls):
             raise TypeError(f"{cls.__name__} lacks {', '.join(sorted(cls.__abstractmethods__))}")
         self.cls = cls
         self.description = inspect.cleandoc(cls.__doc__ or "")
         self.properties, self.attributes = (shape_of(argument) for argument in _type_arguments(cls))
+
+
+class Declaration(Signature):
+    """A resource type, with what its methods say of it."""
+
+    def __init__(self, cls: type[ResourceType[Any, Any]]) -> None:
+        super().__init__(cls)
         self.composite = issubclass(cls, Composite)
         self.repeatable_create = getattr(cls, "repeatable_create", True)
         self.actions = (
@@ -33,7 +40,7 @@ class Declaration:
         )
 
         self.properties_schema: Schema = dict(self.properties.schema)
-        if not self.composite and not self._defines("plan"):
+        if not self.composite and not self._defines("plan") and not self._defines("plan_unknown"):
             self.properties_schema["x-plan"] = False
         if not self.composite and not self._defines("update"):
             self.properties_schema["x-replace"] = True
@@ -66,10 +73,12 @@ class Provider:
         *,
         config: type = _NoConfig,
         needs: Mapping[str, str] | None = None,
+        look_ups: Iterable[type[LookUp[Any, Any]]] = (),
     ) -> None:
         """`config` is a dataclass. `needs` gives the reason for each key of `allow` that is asked for."""
         self.name = name
         self.version = version
         self.types = {cls.__name__: Declaration(cls) for cls in types}
+        self.look_ups = {cls.__name__: Signature(cls) for cls in look_ups}
         self.config = shape_of(config)
         self.needs = dict(needs or {})

@@ -1,7 +1,7 @@
 """The classes that a resource type derives from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, Generic, TypeVar
 
 from .failures import NeedsReplacement
@@ -24,6 +24,10 @@ class ResourceType(ABC, Generic[P, A]):
 
     def plan(self, old: Existing[P, A] | None, properties: P, change: Change) -> Change:
         """Validates properties that are all known, and may overrule the `change` that the schema implies."""
+        return change
+
+    def plan_unknown(self, old: Existing[P, A] | None, properties: dict[str, Any], change: Change) -> Change:
+        """As `plan`, while some properties are not known. They are plain JSON here, with `UNKNOWN` in it."""
         return change
 
     def upgrade(self, from_version: int, old: Existing[Any, Any]) -> Existing[Any, Any]:
@@ -62,6 +66,17 @@ class Composite(ResourceType[P, A]):
 
     @abstractmethod
     def expand(self, properties: P) -> ChildStack: ...
+
+
+class LookUp(ABC, Generic[P, A]):
+    """What a template's `data` section can ask for. `P` says which object is wanted, and `A` what it has."""
+
+    context: Context
+    config: Any
+
+    @abstractmethod
+    def look_up(self, properties: P) -> Iterable[A]:
+        """Each object that matches. It runs with read-only grants, and the host wants exactly one."""
 
 
 def action(method: Method) -> Method:

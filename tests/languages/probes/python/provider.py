@@ -1,16 +1,20 @@
 """Shows what the SDK does with each kind of answer."""
 
 import secrets
+import ssl
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from sinter_sdk import (
+    UNKNOWN,
     Check,
     ChildStack,
     Composite,
     Existing,
     Failure,
     Interrupted,
+    LookUp,
     NeedsReplacement,
     Pending,
     Progress,
@@ -20,6 +24,8 @@ from sinter_sdk import (
     State,
     action,
     http,
+    log,
+    net,
 )
 
 
@@ -37,10 +43,30 @@ class Attributes:
 Stored = Existing[Properties, Attributes]
 
 
+def deliberate_crash():
+    raise ValueError("out of cheese")
+
+
+def ping(host, port, authorities):
+    context = ssl.create_default_context(cadata=authorities)
+    with context.wrap_socket(net.connect((host, port)), server_hostname=host) as connection:
+        connection.sendall(b"ping\n")
+        return connection.makefile().readline().removesuffix("\n")
+
+
 class Probe(Resource[Properties, Attributes]):
     """Does what `mode` says."""
 
     repeatable_create = True
+
+    def plan(self, old, properties, change):
+        return self.plan_unknown(old, vars(properties), change)
+
+    def plan_unknown(self, old, properties, change):
+        if properties["mode"] == "picky":
+            word = "unknown" if properties.get("value") is UNKNOWN else "known"
+            raise Failure(f"value is {word}", property="/value")
+        return change
 
     def create(self, properties: Properties) -> Progress[Attributes]:
         match properties.mode:
@@ -53,7 +79,23 @@ class Probe(Resource[Properties, Attributes]):
             case "half":
                 raise Failure("half made", state=self.state(None))
             case "crash":
-                raise ValueError("out of cheese")
+                log.info("about to crash with %s", properties.value)
+                deliberate_crash()
+            case "blame":
+                raise Failure("not this one", property="/value")
+            case "log":
+                log.debug("probe says debug")
+                log.info("probe says info")
+                log.warning("probe says warn")
+                log.error("probe says error")
+                return self.state(None)
+            case "secret":
+                return self.state({"open": "plain", "token": Secret(f"minted-{self.context.unique_name}")})
+            case "file":
+                Path(properties.value).write_text("written")
+                return self.state(Path(properties.value).read_text())
+            case "tls":
+                return self.state(ping(**properties.value))
             case "post":
                 body, headers = {"text": "é" * 50000}, {"Idempotency-Key": self.context.key}
                 return self.state(http.request("POST", properties.value, json=body, headers=headers).json())
@@ -67,13 +109,16 @@ class Probe(Resource[Properties, Attributes]):
         return self.state(properties.value)
 
     def delete(self, old: Stored) -> None:
-        pass
+        if old.properties.mode == "file":
+            Path(old.properties.value).unlink(missing_ok=True)
 
     def check(self, check: Check[Properties, Attributes]) -> Progress[Attributes]:
         trail = check.checkpoint + "+"
         return self.state(trail) if len(trail) == 3 else Pending(checkpoint=trail, retry_after=0.001)
 
     def read(self, id: str, properties: Properties, state: State[Attributes] | None) -> Stored | None:
+        if properties.mode == "file" and not Path(properties.value).exists():
+            return None
         return state and Existing(properties, state, unchecked=True)
 
     @action
@@ -126,8 +171,30 @@ class Greeting(Resource[Addressee, Message]):
     def delete(self, old: Existing[Addressee, Message]) -> None:
         pass
 
+    @action
+    def sign(self, old: Existing[Addressee, Message], arguments: dict[str, Any]) -> State[Message]:
+        return State(old.state.id, Message(f"{old.state.attributes.message} -- {arguments['by']}"))
+
     def upgrade(self, from_version: int, old: Existing[Any, Any]) -> Existing[Any, Any]:
         return Existing({"addressee": old.properties["name"]}, old.state)
 
 
-provider = Provider("probe", "0.2.0", [Probe, Account, Greeting])
+@dataclass
+class Search:
+    text: str
+    prefix: str
+
+
+@dataclass
+class Found:
+    word: str
+    token: str
+
+
+class Word(LookUp[Search, Found]):
+    def look_up(self, properties: Search) -> list[Found]:
+        words = properties.text.split()
+        return [Found(word, Secret(f"minted-{word}")) for word in words if word.startswith(properties.prefix)]
+
+
+provider = Provider("probe", "0.2.0", [Probe, Account, Greeting], look_ups=[Word])
