@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use crate::Survey;
 use crate::catalog::Catalog;
-use crate::provider::{Answer, Build, Call};
+use crate::description::{Configured, Description, Detailed};
+use crate::provider::{Answer, Build, Call, Failure};
+use crate::tenant::Tenant;
 
 /// A future that a trait object can return.
 pub type Eventually<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
@@ -28,6 +30,36 @@ pub trait Providers: Catalog + Send + Sync {
     /// Whether [`Providers::load`] has nothing to do.
     fn is_loaded(&self, _provider: &str) -> bool {
         true
+    }
+
+    /// The configured build of a provider that has loaded.
+    fn build(&self, _provider: &str) -> Option<Build> {
+        None
+    }
+
+    /// Of a provider's source, settings and grants as they are written, and so the same on any host. A password
+    /// that is written there as it is could be guessed from it.
+    fn settings_digest(&self, _provider: &str) -> Option<[u8; 32]> {
+        None
+    }
+
+    /// In the order of their names.
+    fn configured(&self) -> Vec<Configured> {
+        Vec::new()
+    }
+
+    /// What a provider says of itself, even if its settings do not fit it.
+    fn description<'a>(
+        &'a self,
+        provider: &'a str,
+        _detailed: Detailed<'a>,
+    ) -> Eventually<'a, Result<Description, String>> {
+        Box::pin(async move { Err(format!("provider `{provider}` has no description")) })
+    }
+
+    /// Each tenant with the providers that its stacks have in place of these.
+    fn tenants(&self) -> Vec<(Arc<Tenant>, Arc<dyn Providers>)> {
+        Vec::new()
     }
 
     /// The code of a build, which the store keeps for as long as operations need it.
@@ -60,11 +92,24 @@ pub struct Answered {
     pub audit: Vec<String>,
     /// What the provider has warned of, free of secrets.
     pub warnings: Vec<String>,
+    /// Of a call that failed: its last log lines and any stack trace, free of secrets.
+    pub log: Vec<String>,
+}
+
+impl Answered {
+    /// The answer, with the log below the reason of a failure. For calls that leave no event.
+    pub fn explained(self) -> Answer {
+        let mut answer = self.answer;
+        if let Answer::Lost(reason) | Answer::Failure(Failure { message: reason, .. }) = &mut answer {
+            reason.extend(self.log.iter().map(|line| format!("\n  {line}")));
+        }
+        answer
+    }
 }
 
 impl From<Answer> for Answered {
     fn from(answer: Answer) -> Self {
-        Self { answer, audit: Vec::new(), warnings: Vec::new() }
+        Self { answer, audit: Vec::new(), warnings: Vec::new(), log: Vec::new() }
     }
 }
 

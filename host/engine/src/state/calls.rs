@@ -109,7 +109,12 @@ impl Calls {
     /// Frees the call's permit. `None` if this load of the tree did not make it.
     pub fn answer(&mut self, id: CallId) -> Option<Outstanding> {
         let call = self.out.remove(&id)?;
-        self.lanes.get_mut(&call.subject.resource_type.provider)?.busy -= 1;
+        let lane = self.lanes.get_mut(&call.subject.resource_type.provider)?;
+        lane.busy -= 1;
+        if lane.busy == 0 && lane.queue.is_empty() {
+            // Its limit is read again, since the config may have been reloaded.
+            self.lanes.remove(&call.subject.resource_type.provider);
+        }
         Some(call)
     }
 
