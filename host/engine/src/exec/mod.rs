@@ -6,6 +6,7 @@ pub mod notebook;
 
 pub mod turn;
 
+pub(crate) mod footprint;
 mod life;
 mod wanted;
 
@@ -27,7 +28,7 @@ mod run;
 mod action;
 mod cleanup;
 mod delete_first;
-mod intervention;
+pub(crate) mod intervention;
 mod phase;
 mod program;
 mod progress;
