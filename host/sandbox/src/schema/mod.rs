@@ -48,11 +48,16 @@ impl Schema {
         &self.json
     }
 
+    /// If the host cannot tell now, a fault shows when a value is checked.
     pub(crate) fn verify(&self) -> Result<(), String> {
-        self.validator().map(drop)
+        self.validator().map_or(Ok(()), |built| built.as_ref().map(drop).map_err(String::clone))
     }
 
-    fn validator(&self) -> Result<&Validator, String> {
+    /// The outer error is the host's, and the inner one the schema's.
+    fn validator(&self) -> std::io::Result<&Result<Validator, String>> {
+        if let Some(built) = self.validator.get() {
+            return Ok(built);
+        }
         let build = || {
             // A reference is never fetched, and a pattern cannot take unbounded time.
             let patterns = PatternOptions::fancy_regex().backtrack_limit(100_000);
@@ -62,13 +67,13 @@ impl Schema {
                 place => format!("at {place}, {error}"),
             })
         };
-        let built = self.validator.get_or_init(|| {
-            thread::scope(|scope| {
-                let builder = thread::Builder::new().stack_size(BUILD_STACK).spawn_scoped(scope, build);
-                builder.map_err(|error| error.to_string())?.join().map_err(|_| "it cannot be compiled")?
-            })
-        });
-        built.as_ref().map_err(String::clone)
+        thread::scope(|scope| {
+            let once = || self.validator.get_or_init(build);
+            let builder = thread::Builder::new().stack_size(BUILD_STACK).spawn_scoped(scope, once)?;
+            Ok(builder
+                .join()
+                .unwrap_or_else(|_| self.validator.get_or_init(|| Err("it cannot be compiled".into()))))
+        })
     }
 
     fn root(&self) -> View<'_> {
@@ -93,8 +98,13 @@ impl Schema {
             return Ok(());
         }
         let faults = match self.validator() {
-            Ok(validator) => faults::find(validator, &self.root(), value),
-            Err(reason) => unusable(&reason),
+            Ok(Ok(validator)) => faults::find(validator, &self.root(), value),
+            Ok(Err(reason)) => unusable(reason),
+            Err(cause) => {
+                let message =
+                    format!("sinter cannot start a thread to check this, as under a low ulimit: {cause}");
+                vec![PropertyError { pointer: String::new(), in_key: false, secret: false, message }]
+            }
         };
         if faults.is_empty() { Ok(()) } else { Err(faults) }
     }
