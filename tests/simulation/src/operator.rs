@@ -111,6 +111,7 @@ impl<'a> Operator<'a> {
                 .then_some(Duration::from_secs(90)),
             limit: approves
                 .then(|| Limit { destroys: self.some_paths(60).into_iter().collect(), deletes_first: None }),
+            no_destroy: false,
         }
     }
 

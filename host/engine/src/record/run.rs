@@ -66,6 +66,8 @@ pub struct Options {
     pub timeout: Option<Duration>,
     /// What a person has approved. The run does nothing more destructive.
     pub limit: Option<Limit>,
+    /// No object is deleted or replaced. A rollback may still remove the resources that its own request made.
+    pub no_destroy: bool,
 }
 
 /// The most that a plan destroys. A path stands for what is below it too.
@@ -234,7 +236,7 @@ tagged!(struct Control { 1: stack_id, 2: run, 3: latest, 4: complete, 5: moves, 
 tagged!(struct Run { 1: report, 2: options, 3: deadline, 4: stage });
 tagged!(enum Stage { 0: Forward, 1: RollingBack, 2: Concluded { 1: outcome, 2: rolled_back } });
 tagged!(struct Move { 1: from, 2: to, 3: name });
-tagged!(struct Options { 1: rollback, 2: parallel, 3: timeout, 4: limit });
+tagged!(struct Options { 1: rollback, 2: parallel, 3: timeout, 4: limit, 5: no_destroy });
 tagged!(struct Limit { 1: destroys, 2: deletes_first });
 tagged!(struct Idempotency { 1: key, 2: fingerprint });
 tagged!(struct Receipt { 1: request, 2: idle });

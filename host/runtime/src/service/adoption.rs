@@ -37,7 +37,8 @@ impl Service {
             return Ok(acknowledge(stack, receipt?));
         }
         let (path, id) = (import.resource.clone(), import.id.clone());
-        let found = planning::up(tree, self.advisor(), self.plan_request(import.into_up())?).await?.plan;
+        let found =
+            planning::up(tree, self.advisor_of(stack), self.plan_request(import.into_up())?).await?.plan;
         let desired = || found.steps.iter().filter(|found| Change::from(found.change) != Change::Deleted);
         let resource = desired().find(|found| *found.path == *path).ok_or_else(|| {
             let fault = Diagnostic::new(format!("the template has no resource `{path}`"));
@@ -53,7 +54,7 @@ impl Service {
             )));
         }
         let resource_type = resource.resource_type.clone();
-        let info = self.type_info(&resource_type).await.map_err(rejected)?;
+        let info = self.type_info(stack, &resource_type).await.map_err(rejected)?;
         if !info.reads {
             return Err(rejected(format!(
                 "{path}: {resource_type} cannot be read, so it cannot be imported"
@@ -74,7 +75,7 @@ impl Service {
         conditions: Conditions,
     ) -> Result<StateImported, Problem> {
         let terms = self.terms(stack, conditions, ("import", &import)).await?;
-        let survey = self.runtime.providers().survey(stack, &import.state).await;
+        let survey = self.providers(stack).survey(stack, &import.state).await;
         let Survey { template, adoptees, left_out, warnings } =
             survey.map_err(|why| rejected(format!("the state cannot be imported: {why}")))?;
         let mut reasons: String =
@@ -124,7 +125,7 @@ impl Service {
     /// The object with an id that a person typed. If its type cannot be read, that is taken on trust.
     async fn look_up(
         &self,
-        stack: &str,
+        stack: &StackName,
         path: &str,
         resource_type: &ResourceType,
         id: &str,
@@ -133,7 +134,7 @@ impl Service {
         if id.is_empty() {
             return Err(rejected("an object's id cannot be empty"));
         }
-        if !self.type_info(resource_type).await.map_err(rejected)?.reads {
+        if !self.type_info(stack, resource_type).await.map_err(rejected)?.reads {
             let (attributes, private) = (Value::empty_map(), Opaque::default());
             let state = State { id: id.into(), reference: None, secret_id: false, attributes, private };
             return Ok(Existing { properties, state, unfinished: None });
@@ -144,21 +145,27 @@ impl Service {
             .map_err(|why| rejected(format!("{path}: cannot read {id:?}: {why}")))?
             .ok_or_else(|| rejected(format!("{path}: there is no {resource_type} with the id {id:?}")))?;
         // Defaults are filled in as in a template, so that they do not count as changes.
-        if let Ok(filled) = self.runtime.providers().check(resource_type, found.properties.clone(), false) {
+        if let Ok(filled) = self.providers(stack).check(resource_type, found.properties.clone(), false) {
             found.properties = filled;
         }
         Ok(found)
     }
 
-    pub(super) async fn type_info(&self, resource_type: &ResourceType) -> Result<Arc<TypeInfo>, TypeError> {
-        self.runtime.providers().load(&resource_type.provider).await;
-        self.runtime.providers().describe(resource_type)
+    async fn type_info(
+        &self,
+        stack: &StackName,
+        resource_type: &ResourceType,
+    ) -> Result<Arc<TypeInfo>, TypeError> {
+        let providers = self.providers(stack);
+        providers.load(&resource_type.provider).await;
+        providers.describe(resource_type)
     }
 
     pub(super) async fn read_object(&self, call: Call) -> Result<Option<Existing>, String> {
+        let providers = self.runtime.view(call.stack.split('/').next().unwrap_or_default());
         let mut failures = 0;
         loop {
-            let failure = match self.runtime.providers().ask(call.clone()).await.answer {
+            let failure = match providers.ask(call.clone()).await.explained() {
                 Answer::Read(found) => return Ok(found),
                 Answer::Failure(failure) => failure,
                 Answer::Lost(why) | Answer::NotRun(why) => return Err(why),

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use super::plan::present;
 use super::{RunId, Secrecy, Service, StackName};
 use crate::api::{Outcome, Preview, Problem, ProblemKind, Run};
-use crate::planning::{Advisor, LookUps, Planned, Program};
+use crate::planning::{Planned, Program};
 
 const MAX_OPEN: usize = 64;
 
@@ -27,6 +27,7 @@ pub struct ProgramPreview {
     program: Option<Program>,
     found: Planned,
     failures: Vec<String>,
+    no_destroy: bool,
 }
 
 impl ProgramPreviews {
@@ -39,17 +40,22 @@ impl ProgramPreviews {
 }
 
 impl Service {
-    pub(super) async fn open_program_preview(&self, stack: &StackName) -> Result<RunId, Problem> {
+    pub(super) async fn open_program_preview(
+        &self,
+        stack: &StackName,
+        no_destroy: bool,
+    ) -> Result<RunId, Problem> {
         let mark = getrandom::u64().map_err(|why| ProblemKind::Internal.because(why))?;
         let tree = self.tree(stack).await?;
         let plan = Plan { basis: tree.head().latest, ..Plan::default() };
         // As in its run, where the registrations may come from any token that reaches this stack.
-        let advisor = Advisor::new(&self.runtime, LookUps::Made(Vec::new()));
+        let advisor = self.program_advisor(stack);
         let program_preview = ProgramPreview {
             heard: Instant::now(),
             program: Some(Program::open(tree, advisor).await?),
             found: Planned { plan, warnings: Vec::new() },
             failures: Vec::new(),
+            no_destroy,
         };
         let mut all = self.program_previews.current();
         let ended = |run: &&Shared| run.try_lock().is_ok_and(|run| run.program.is_none());
@@ -102,7 +108,11 @@ impl ProgramPreview {
         let found: Result<_, Diagnostics> = program.finish(self.failures.len() == 1).await;
         self.failures.pop();
         match found {
-            Ok(found) => self.found = found,
+            Ok(found) => {
+                let forbidden = self.no_destroy.then(|| found.plan.check_harmless().err()).flatten();
+                self.failures.extend(forbidden.map(|faults| faults.to_string()));
+                self.found = found;
+            }
             Err(faults) => self.failures.push(faults.to_string()),
         }
         self.heard = Instant::now();
