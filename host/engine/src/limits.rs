@@ -20,6 +20,8 @@ pub const KEPT_REQUESTS: u64 = 100;
 pub const KEPT_EVENTS: u64 = 100_000;
 /// Failures that one report lists. The events have them all.
 pub const MAX_FAULTS: usize = 20;
+/// Warnings of one call that become events.
+pub(crate) const WARNINGS_PER_CALL: usize = 10;
 /// Labels of one root stack.
 pub const MAX_LABELS: usize = 32;
 /// What the feed keeps of a reason. The report has all of it.

@@ -1,16 +1,21 @@
 //! Takes a request apart. Whatever is wrong with it becomes problem details.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
 use axum::http::HeaderMap;
 use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
-use sinter_runtime::api::{Problem, ProblemKind};
+use sinter_runtime::api::{Fault, FilterQuery, Problem, ProblemKind};
 use sinter_runtime::service::{Conditions, Expected};
 use utoipa::IntoParams;
 
 use super::Failure;
+use super::access::Access;
 
 const MAX_KEY_BYTES: usize = 255;
+const MAX_WARNINGS: usize = 10;
 
 fn malformed(detail: impl ToString) -> Problem {
     ProblemKind::Malformed.because(detail)
@@ -51,6 +56,54 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     }
 }
 
+/// The filters of a list. One that is given twice counts as both, with a comma between.
+pub struct Filters(pub FilterQuery);
+
+impl<S: Sync> FromRequestParts<S> for Filters {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Failure> {
+        let Query::<Vec<(String, String)>>(given) = Query::from_request_parts(parts, state).await?;
+        let all = |wanted: &str| {
+            let values = given.iter().filter(|(name, _)| name == wanted).map(|(_, value)| value.clone());
+            values.reduce(|all, value| all + "," + &value)
+        };
+        Ok(Self(FilterQuery { prefix: all("prefix"), label: all("label"), outcome: all("outcome") }))
+    }
+}
+
+/// The query parameters that a route does not know. A misspelt filter would otherwise pass for a wide one.
+pub struct Strays {
+    given: BTreeSet<String>,
+    known: Vec<String>,
+}
+
+impl<S: Sync> FromRequestParts<S> for Strays {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Failure> {
+        let Query::<Vec<(String, String)>>(given) = Query::from_request_parts(parts, state).await?;
+        Ok(Self { given: given.into_iter().map(|(name, _)| name).collect(), known: Vec::new() })
+    }
+}
+
+impl Strays {
+    pub fn besides<Known: IntoParams>(mut self) -> Self {
+        self.known.extend(Known::into_params(|| None).into_iter().map(|parameter| parameter.name));
+        self
+    }
+
+    pub fn warnings(self) -> Vec<Fault> {
+        let strays = self.given.iter().filter(|name| !self.known.contains(name)).take(MAX_WARNINGS);
+        let warning = |name: &String| Fault {
+            message: format!("the query parameter {name:?} is not known, and has no effect"),
+            hint: Some(format!("this route takes {}", self.known.join(", "))),
+            ..Fault::default()
+        };
+        strays.map(warning).collect()
+    }
+}
+
 /// A JSON object, whatever the `Content-Type` says. No body counts as an empty object.
 pub struct Body<T>(pub T);
 
@@ -80,6 +133,8 @@ pub struct ChangeHeaders {
     /// Go ahead only if this is the stack's latest traversal, as in its `ETag`. `*` matches any.
     #[param(rename = "If-Match", nullable = false)]
     if_match: Option<String>,
+    #[param(ignore)]
+    actor: Option<Arc<str>>,
 }
 
 impl<S: Sync> FromRequestParts<S> for ChangeHeaders {
@@ -91,7 +146,8 @@ impl<S: Sync> FromRequestParts<S> for ChangeHeaders {
             return Err(malformed(format!("an Idempotency-Key has at most {MAX_KEY_BYTES} bytes")).into());
         }
         let if_match = header(&parts.headers, "If-Match")?;
-        Ok(Self { idempotency_key: key.map(str::to_owned), if_match: if_match.map(str::to_owned) })
+        let actor = parts.extensions.get::<Access>().map(|access| access.name.clone());
+        Ok(Self { idempotency_key: key.map(str::to_owned), if_match: if_match.map(str::to_owned), actor })
     }
 }
 
@@ -101,6 +157,6 @@ impl From<ChangeHeaders> for Conditions {
             "*" => Expected::Any,
             tags => Expected::OneOf(tags.split(',').map(|tag| tag.trim().trim_matches('"').into()).collect()),
         });
-        Self { idempotency_key: headers.idempotency_key, expected, ..Self::default() }
+        Self { idempotency_key: headers.idempotency_key, expected, actor: headers.actor }
     }
 }

@@ -6,7 +6,7 @@ use utoipa::openapi::{Content, Ref, ResponseBuilder};
 use utoipa::{Modify, OpenApi};
 
 use super::PROBLEM_JSON;
-use super::routes::{changes, host, reads, runs, watches};
+use super::routes::{changes, host, providers, reads, revisions, runs, upkeep, watches};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -15,11 +15,14 @@ use super::routes::{changes, host, reads, runs, watches};
         reads::list_stacks, reads::get_stack, reads::get_traversal, reads::list_resources, reads::list_events,
         changes::up, changes::delete, changes::validate, changes::preview, changes::preview_delete,
         changes::cancel, changes::act, changes::resolve, changes::import, changes::import_state,
+        revisions::list_revisions, revisions::get_template,
         changes::drift,
-        watches::watch_stacks, watches::watch_resources,
+        upkeep::retry, upkeep::label,
+        providers::list_providers, providers::get_provider, providers::template_schema,
+        reads::feed, watches::watch_stacks, watches::watch_resources,
         runs::open_run, runs::get_run, runs::register, runs::read, runs::set_outputs, runs::heartbeat,
         runs::finish,
-        host::backup, host::health, host::readiness, host::metrics, host::openapi,
+        crate::reload::reload, host::backup, host::health, host::readiness, host::metrics, host::openapi,
     ),
     components(schemas(Problem, WatchEvent)),
     security(("token" = [])),

@@ -1,12 +1,13 @@
-//! Looks for drift on an interval.
+//! Looks for drift on an interval and, with a repair, tries failed stacks again.
 
+use std::collections::BTreeSet;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
-use sinter_runtime::api::{CheckDrift, DriftStatus, Life, Outcome, PageQuery, Problem};
-use sinter_runtime::service::{Conditions, Secrecy, StackFilter, StackName};
+use sinter_runtime::api::{Drift, DriftStatus, FilterQuery, PageQuery, Problem};
+use sinter_runtime::service::StackName;
 use tokio::time::sleep;
 
 use super::Api;
@@ -41,42 +42,49 @@ impl FromStr for Schedule {
 }
 
 impl Schedule {
-    /// Never returns. The interval runs from the end of one round to the start of the next.
+    /// Never returns.
     pub(crate) async fn follow(self, api: Arc<Api>, repair: bool) {
-        let mut checked = Vec::new();
+        let checks = self.keep_checking(&api, repair);
+        if repair {
+            tokio::join!(checks, api.service.keep_retrying(|stack| self.covers(stack)));
+        } else {
+            checks.await;
+        }
+    }
+
+    fn covers(&self, stack: &str) -> bool {
+        self.pattern.strip_suffix('*').map_or(stack == self.pattern, |prefix| stack.starts_with(prefix))
+    }
+
+    /// The interval runs from the end of one round to the start of the next.
+    async fn keep_checking(&self, api: &Api, repair: bool) {
+        let mut checked = BTreeSet::new();
         loop {
             sleep(self.interval).await;
-            let stacks = match self.settled_stacks(&api).await {
+            let stacks = match self.stacks(api).await {
                 Ok(stacks) => stacks,
                 Err(problem) => {
                     tracing::warn!(%problem, "cannot list the stacks to check for drift");
                     continue;
                 }
             };
-            for stack in checked.iter().filter(|stack| stacks.binary_search(stack).is_err()) {
-                api.metrics.drifted.remove(&Stack { stack: StackName::to_string(stack) });
+            let checks = futures::stream::iter(stacks).map(|stack| self.check(api, stack, repair));
+            let checks = checks.buffer_unordered(STACKS_AT_ONCE).filter_map(std::future::ready);
+            let before = std::mem::replace(&mut checked, checks.collect().await);
+            for stack in before.difference(&checked) {
+                api.metrics.drifted.remove(&label(stack));
             }
-            let checks = futures::stream::iter(&stacks);
-            checks.for_each_concurrent(STACKS_AT_ONCE, |stack| check(&api, stack, repair)).await;
-            checked = stacks;
         }
     }
 
-    /// The stacks that match and on which nothing runs, in order.
-    async fn settled_stacks(&self, api: &Api) -> Result<Vec<StackName>, Problem> {
-        let prefix = self.pattern.strip_suffix('*');
-        let matching = StackFilter::Prefixes([prefix.unwrap_or(&self.pattern).to_owned()].into());
-        let service = api.service.limited_to(matching);
+    async fn stacks(&self, api: &Api) -> Result<Vec<StackName>, Problem> {
+        let filter =
+            FilterQuery { prefix: Some(self.pattern.trim_end_matches('*').into()), ..FilterQuery::default() };
         let (mut stacks, mut query) = (Vec::new(), PageQuery::default());
         loop {
-            let page = service.stacks(query.clone()).await?;
-            for found in page.stacks {
-                // A repair would undo a cancel, a delete or a suspension.
-                let settled = found.outcome.is_some_and(|outcome| outcome != Outcome::Cancelled);
-                let wanted = found.life == Life::Alive && !found.suspended;
-                if settled && wanted && (prefix.is_some() || found.stack == self.pattern) {
-                    stacks.push(found.stack.parse()?);
-                }
+            let page = api.service.stacks_where(query.clone(), &filter).await?;
+            for found in page.stacks.iter().filter(|found| self.covers(&found.stack)) {
+                stacks.push(found.stack.parse()?);
             }
             query.after = page.next;
             if query.after.is_none() {
@@ -84,27 +92,35 @@ impl Schedule {
             }
         }
     }
+
+    /// Gives the stack back if this host has checked it.
+    async fn check(&self, api: &Api, stack: StackName, repair: bool) -> Option<StackName> {
+        let checked = api.service.check_in_turn(&stack, self.interval, repair).await;
+        let drift = checked
+            .inspect_err(|problem| tracing::warn!(%stack, %problem, "cannot check for drift"))
+            .ok()??;
+        let drifted = drift.resources.iter().filter(|found| found.status != DriftStatus::Unreadable);
+        api.metrics.drifted.get_or_create(&label(&stack)).set(drifted.count() as i64);
+        log(&drift);
+        Some(stack)
+    }
 }
 
-async fn check(api: &Api, stack: &StackName, repair: bool) {
-    match api.service.drift(stack, CheckDrift { repair }, Conditions::default(), Secrecy::Masked).await {
-        Ok(drift) => {
-            let drifted = drift.resources.iter().filter(|found| found.status != DriftStatus::Unreadable);
-            let label = Stack { stack: stack.to_string() };
-            api.metrics.drifted.get_or_create(&label).set(drifted.count() as i64);
-            for found in &drift.resources {
-                let properties: Vec<_> = found.differences.iter().map(|change| &*change.property).collect();
-                tracing::warn!(
-                    %stack,
-                    resource = found.name,
-                    status = ?found.status,
-                    properties = properties.join(" "),
-                    reason = found.reason,
-                    repaired_by = drift.traversal,
-                    "drift"
-                );
-            }
-        }
-        Err(problem) => tracing::warn!(%stack, %problem, "cannot check for drift"),
+fn label(stack: &StackName) -> Stack {
+    Stack { stack: stack.to_string() }
+}
+
+fn log(drift: &Drift) {
+    for found in &drift.resources {
+        let properties: Vec<_> = found.differences.iter().map(|change| &*change.property).collect();
+        tracing::warn!(
+            stack = drift.stack,
+            resource = found.name,
+            status = ?found.status,
+            properties = properties.join(" "),
+            reason = found.reason,
+            repaired_by = drift.traversal,
+            "drift"
+        );
     }
 }

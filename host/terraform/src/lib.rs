@@ -4,6 +4,7 @@
 //! with the messages of `protocol`, by way of `schema` and `value`, and [`process`] carries them as bytes.
 //! `install` gets their binaries, and `import` takes over a state file of Terraform's.
 
+mod description;
 mod import;
 mod install;
 mod life;

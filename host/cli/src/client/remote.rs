@@ -7,14 +7,20 @@ use axum::body::Body;
 use axum::http::HeaderValue;
 use axum::http::header::AUTHORIZATION;
 use axum::response::Response;
+use futures::StreamExt;
 use reqwest::ClientBuilder;
+use tokio::time::{sleep, timeout};
 use url::{Host, Url};
 
-use super::{Request, Undelivered};
+use super::{Request, SERVER_ABSENCE, Undelivered};
 use crate::error::Error;
+use crate::terminal;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// After so long with no answer, and again for each such time, the other process is asked whether it is there.
+const SILENCE: Duration = Duration::from_secs(5);
 
+#[derive(Clone)]
 pub struct Remote {
     http: reqwest::Client,
     /// What precedes a route's path.
@@ -81,20 +87,50 @@ impl Remote {
             headers.entry(AUTHORIZATION).or_insert(authorization.clone());
         }
         let name = &self.name;
-        match self
-            .http
-            .request(method, format!("{}{target}", self.base))
-            .headers(headers)
-            .body(body)
-            .send()
-            .await
-        {
-            Ok(response) => Ok(Response::<reqwest::Body>::from(response).map(Body::new)),
+        let sending = self.http.request(method, format!("{}{target}", self.base)).headers(headers).body(body);
+        let sent = self.unless_mute(sending.send()).await.map_err(|why| {
+            Undelivered::Fatal(Error::failed(format!("{why}; it may yet take the request if it wakes")))
+        })?;
+        match sent {
+            Ok(response) => Ok(Response::<reqwest::Body>::from(response).map(|body| self.heed(body))),
             Err(why) if why.is_builder() => Err(Undelivered::Fatal(Error::rejected(cause(&why)))),
             Err(why) if why.is_connect() => {
                 Err(Undelivered::NotSent(format!("cannot reach {name}: {}", cause(&why))))
             }
             Err(why) => Err(Undelivered::Broken(format!("the connection to {name} broke: {}", cause(&why)))),
+        }
+    }
+
+    /// A body that ends in an error if the other process falls mute.
+    fn heed(&self, body: reqwest::Body) -> Body {
+        let start = (self.clone(), Body::new(body).into_data_stream());
+        Body::from_stream(futures::stream::try_unfold(start, |(remote, mut chunks)| async {
+            let chunk = remote.unless_mute(chunks.next()).await.map_err(axum::Error::new)?.transpose()?;
+            Ok::<_, axum::Error>(chunk.map(|chunk| (chunk, (remote, chunks))))
+        }))
+    }
+
+    /// Any answer may take long, but a process that is stopped or cut off does not even say that it is alive.
+    async fn unless_mute<T>(&self, answer: impl Future<Output = T>) -> Result<T, String> {
+        let probe = || self.http.get(format!("{}/healthz", self.base)).send();
+        let mute = async {
+            loop {
+                sleep(SILENCE).await;
+                let mut probe = std::pin::pin!(probe());
+                if timeout(SILENCE, &mut probe).await.is_ok() {
+                    continue;
+                }
+                let why = format!("the process at {} does not answer: is it stopped, as by Ctrl-Z?", self.name);
+                terminal::note(&format!("Waiting: {}", terminal::plain(&why)));
+                if timeout(SERVER_ABSENCE, probe).await.is_err() {
+                    return format!("the process at {} has not answered for two minutes", self.name);
+                }
+            }
+        };
+        tokio::select! {
+            biased;
+            answer = answer => Ok(answer),
+            why = mute => Err(why),
         }
     }
 }

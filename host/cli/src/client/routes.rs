@@ -7,9 +7,10 @@ use axum::http::Method;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use sinter_runtime::api::{
-    Act, Cancel, CheckDrift, DeleteQuery, Drift, EventPage, EventsQuery, FinishRun, Import, ImportState,
-    OpenRun, OpenedRun, Preview, ProblemKind, Report, Resolve, Resource, ResourcePage, Run, StackPage,
-    StackSummary, StateImported, Up, Validation,
+    Act, Cancel, CheckDrift, DeleteQuery, Drift, EventPage, EventsQuery, FeedPage, FeedQuery, FilterQuery,
+    FinishRun, Import, ImportState, Labels, OpenRun, OpenedRun, Preview, ProblemKind, Provider, ProviderPage,
+    ProviderSummary, Relabel, Report, Resolve, Resource, ResourcePage, Revision, Revisions, Run, StackPage, StackSummary,
+    StateImported, Up, Validation,
 };
 
 use super::{Client, Request};
@@ -29,6 +30,11 @@ fn segment(text: &str) -> String {
 
 fn get(target: String) -> Request {
     Request::new(Method::GET, target)
+}
+
+fn filtered(target: &str, FilterQuery { prefix, label, outcome }: &FilterQuery) -> Request {
+    let request = get(target.into()).query("prefix", prefix.as_ref());
+    request.query("label", label.as_ref()).query("outcome", outcome.as_ref())
 }
 
 impl Client {
@@ -67,6 +73,14 @@ impl Client {
     pub async fn cancel(&self, stack: &str, rollback: bool, seen: Option<&str>) -> Result<Report, Error> {
         let request = Request::change(Method::POST, route(stack, "/cancel"));
         self.json(request.json(&Cancel { rollback }).if_latest(seen)).await
+    }
+
+    pub async fn retry(&self, stack: &str) -> Result<Report, Error> {
+        self.json(Request::change(Method::POST, route(stack, "/retry"))).await
+    }
+
+    pub async fn label(&self, stack: &str, relabel: &Relabel) -> Result<Labels, Error> {
+        self.json(Request::change(Method::POST, route(stack, "/labels")).json(relabel)).await
     }
 
     pub async fn act(&self, stack: &str, action: &str, act: &Act) -> Result<Report, Error> {
@@ -124,7 +138,28 @@ impl Client {
     }
 
     pub async fn stacks(&self) -> Result<Vec<StackSummary>, Error> {
-        self.pages(get("/v1/stacks".into()), |page: StackPage| (page.stacks, page.next)).await
+        self.stacks_where(&FilterQuery::default()).await
+    }
+
+    pub async fn stacks_where(&self, filter: &FilterQuery) -> Result<Vec<StackSummary>, Error> {
+        self.pages(filtered("/v1/stacks", filter), |page: StackPage| (page.stacks, page.next)).await
+    }
+
+    pub async fn feed(&self, query: &FeedQuery, filter: &FilterQuery) -> Result<FeedPage, Error> {
+        let request = filtered("/v1/feed", filter).query("after", query.after.as_ref());
+        self.json(request.query("limit", query.limit).query("wait", query.wait.as_ref())).await
+    }
+
+    pub async fn providers(&self) -> Result<Vec<ProviderSummary>, Error> {
+        self.pages(get("/v1/providers".into()), |page: ProviderPage| (page.providers, page.next)).await
+    }
+
+    pub async fn provider(&self, name: &str, only: Option<&str>) -> Result<Provider, Error> {
+        self.json(get(format!("/v1/providers/{}", segment(name))).query("type", only)).await
+    }
+
+    pub async fn template_schema(&self) -> Result<serde_json::Value, Error> {
+        self.json(get("/v1/schema".into())).await
     }
 
     pub async fn resources(&self, stack: &str) -> Result<Vec<Resource>, Error> {
@@ -157,6 +192,17 @@ impl Client {
             .query("wait", query.wait.as_ref())
             .query("audit", query.audit.then_some(true));
         self.json(request).await
+    }
+
+    pub async fn revisions(&self, stack: &str) -> Result<Vec<Revision>, Error> {
+        self.json(get(route(stack, "/revisions"))).await.map(|all: Revisions| all.revisions)
+    }
+
+    /// The sources of a revision, or with none the current ones.
+    pub async fn template(&self, stack: &str, revision: Option<u64>) -> Result<Up, Error> {
+        let name = revision.map_or("current".into(), |number| number.to_string());
+        let request = self.revealing(get(route(stack, &format!("/templates/{name}"))));
+        self.json(Request { needs_providers: revision.is_some() && !self.show_secrets, ..request }).await
     }
 
     pub async fn backup(&self) -> Result<Body, Error> {

@@ -13,7 +13,7 @@ use crate::{interrupt, render, terminal};
 const PAGE: u32 = 10_000;
 
 /// An interrupt is the usual end of a stream.
-async fn until_interrupted(stream: impl Future<Output = Result<(), Error>>) -> Result<Exit, Error> {
+pub async fn until_interrupted(stream: impl Future<Output = Result<(), Error>>) -> Result<Exit, Error> {
     tokio::select! {
         ended = stream => ended.map(|()| Exit::Complete),
         () = interrupt::first() => Ok(Exit::Complete),

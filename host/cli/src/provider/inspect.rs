@@ -1,12 +1,15 @@
 //! `sinter provider inspect`.
 
 use console::{Alignment, measure_text_width, pad_str, style};
-use serde_json::{Value as Json, json};
-use sinter_model::provider::ResourceType;
-use sinter_sandbox::{Field, Manifest, Schema, TypeManifest};
+use serde_json::Value as Json;
+use sinter_runtime::api::Provider;
+use sinter_runtime::service::Shelf;
+use sinter_sandbox::{Field, Schema};
 
 use super::subject::{self, FEW_TYPES, Subject};
+use crate::client::Client;
 use crate::error::{Error, Exit};
+use crate::hosting::Purpose;
 use crate::options::Global;
 use crate::terminal::{self, plain, plain_lines};
 
@@ -39,62 +42,38 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit, Error> {
         Some((provider, name)) => (Some(provider), Some(name)),
         None => (word, None),
     };
-    let (config, name) = Subject::locate(word, global)?;
-    let is_written = config.written().any(|written| written == name);
-    let is_shown = |name: &str| only.is_none_or(|only| only == name);
-    let manifest = subject::providers(config).inspect(&name, &is_shown).await.map_err(Error::rejected)?;
-    let prefix = if is_written { &name } else { manifest.name.trim_start_matches("terraform:") };
-    if let Some(only) = only.filter(|only| !manifest.look_ups.contains_key(*only)) {
-        manifest
-            .find(&ResourceType { provider: prefix.into(), name: only.into() })
-            .map_err(Error::rejected)?;
-    }
+    let (prefix, provider) =
+        match word.filter(|word| global.server.is_some() && !word.contains(['/', '.', ':'])) {
+            Some(name) => (name.into(), Client::new(global, Purpose::Validate)?.provider(name, only).await?),
+            None => find_here(word, only, global).await?,
+        };
     if global.json {
-        terminal::print_json(&as_json(&manifest, is_shown));
+        terminal::print_json(&provider);
     } else {
         let nesting = if only.is_some() { NESTING_SHOWN } else { 0 };
         let mut page = Page { markdown: args.markdown, nesting, lines: Vec::new() };
         if only.is_none() {
-            page.provider(&manifest);
+            page.provider(&provider)?;
         }
-        match only.is_none() && !args.markdown && manifest.types.len() > FEW_TYPES {
-            true => page.index(prefix, &manifest),
-            false => page.types(prefix, &manifest, is_shown),
+        match only.is_none() && !args.markdown && provider.types.len() > FEW_TYPES {
+            true => page.index(&prefix, &provider),
+            false => page.types(&prefix, &provider)?,
         }
         terminal::print(page.lines.join("\n").trim_end());
     }
     Ok(Exit::Complete)
 }
 
-fn as_json(manifest: &Manifest, is_shown: impl Fn(&str) -> bool) -> Json {
-    let types = manifest.types.iter().filter(|(name, _)| is_shown(name)).map(|(name, described)| {
-        json!({
-            "name": name,
-            "description": described.description,
-            "properties": described.properties.json(),
-            "attributes": described.attributes.json(),
-            "actions": described.actions,
-            "state_version": described.state_version,
-            "repeatable_create": described.repeatable_create,
-        })
-    });
-    let look_ups = manifest.look_ups.iter().filter(|(name, _)| is_shown(name)).map(|(name, described)| {
-        json!({
-            "name": name,
-            "description": described.description,
-            "properties": described.properties.json(),
-            "attributes": described.attributes.json(),
-        })
-    });
-    json!({
-        "name": manifest.name,
-        "version": manifest.version,
-        "digest": manifest.build.to_string(),
-        "needs": manifest.needs,
-        "config": manifest.config.json(),
-        "types": types.collect::<Vec<_>>(),
-        "look_ups": look_ups.collect::<Vec<_>>(),
-    })
+/// The provider, and what the names of its types begin with.
+async fn find_here(
+    word: Option<&str>,
+    only: Option<&str>,
+    global: &Global,
+) -> Result<(String, Provider), Error> {
+    let (config, name) = Subject::locate(word, global)?;
+    let is_written = config.written().any(|written| written == name);
+    let provider = Shelf::for_operator(&subject::providers(config)).inspect(&name, only).await?;
+    Ok((if is_written { name } else { provider.name.trim_start_matches("terraform:").into() }, provider))
 }
 
 /// The same content for a terminal or as Markdown.
@@ -105,56 +84,70 @@ struct Page {
 }
 
 impl Page {
-    fn provider(&mut self, manifest: &Manifest) {
-        self.heading(1, &format!("{} {}", manifest.name, manifest.version));
+    fn provider(&mut self, provider: &Provider) -> Result<(), Error> {
+        self.heading(1, &format!("{} {}", provider.name, provider.version));
         if !self.markdown {
-            self.paragraph(&manifest.build.to_string());
+            self.paragraph(&provider.digest);
         }
         let needs =
-            manifest.needs.iter().map(|need| [format!("allow.{}", need.capability), need.reason.clone()]);
-        match manifest.needs.is_empty() {
-            true if manifest.name.starts_with("terraform:") => {}
+            provider.needs.iter().map(|need| [format!("allow.{}", need.capability), need.reason.clone()]);
+        match provider.needs.is_empty() {
+            true if provider.name.starts_with("terraform:") => {}
             true => self.paragraph("It needs no grants."),
             false => self.table(["Needs", "Why"], needs.collect()),
         }
-        self.fields("Config", &manifest.config);
+        self.fields("Config", &provider.config)
     }
 
-    fn index(&mut self, prefix: &str, manifest: &Manifest) {
-        for (title, types) in [("Types", &manifest.types), ("Look-ups", &manifest.look_ups)] {
-            self.heading(2, title);
-            self.paragraph(&types.keys().map(|name| format!("{prefix}::{name}\n")).collect::<String>());
-        }
+    fn index(&mut self, prefix: &str, provider: &Provider) {
+        let line = |name: &str| format!("{prefix}::{name}\n");
+        self.heading(2, "Types");
+        self.paragraph(&provider.types.iter().map(|it| line(&it.name)).collect::<String>());
+        self.heading(2, "Look-ups");
+        self.paragraph(&provider.look_ups.iter().map(|it| line(&it.name)).collect::<String>());
         self.paragraph(&format!("`sinter provider inspect {prefix}::TYPE` shows one."));
     }
 
-    fn types(&mut self, prefix: &str, manifest: &Manifest, is_shown: impl Fn(&str) -> bool) {
-        for (name, described) in manifest.types.iter().filter(|(name, _)| is_shown(name)) {
-            self.section(&format!("{prefix}::{name}"), described);
+    fn types(&mut self, prefix: &str, provider: &Provider) -> Result<(), Error> {
+        for it in &provider.types {
+            self.section(&format!("{prefix}::{}", it.name), &it.description, &it.properties, &it.attributes)?;
+            if !it.actions.is_empty() {
+                self.paragraph(&format!("Actions: {}.", it.actions.join(", ")));
+            }
         }
-        for (name, described) in manifest.look_ups.iter().filter(|(name, _)| is_shown(name)) {
-            self.section(&format!("Look-up {prefix}::{name}"), described);
-        }
+        provider.look_ups.iter().try_for_each(|it| {
+            self.section(
+                &format!("Look-up {prefix}::{}", it.name),
+                &it.description,
+                &it.properties,
+                &it.attributes,
+            )
+        })
     }
 
-    fn section(&mut self, title: &str, described: &TypeManifest) {
+    fn section(
+        &mut self,
+        title: &str,
+        description: &str,
+        properties: &Json,
+        attributes: &Json,
+    ) -> Result<(), Error> {
         self.heading(2, title);
-        self.paragraph(&described.description);
-        if described.properties.json().get("x-replace") == Some(&Json::Bool(true)) {
+        self.paragraph(description);
+        if properties.get("x-replace") == Some(&Json::Bool(true)) {
             self.paragraph("Any change replaces it.");
         }
-        self.fields("Property", &described.properties);
-        self.fields("Attribute", &described.attributes);
-        if !described.actions.is_empty() {
-            self.paragraph(&format!("Actions: {}.", described.actions.join(", ")));
-        }
+        self.fields("Property", properties)?;
+        self.fields("Attribute", attributes)
     }
 
-    fn fields(&mut self, title: &str, schema: &Schema) {
+    fn fields(&mut self, title: &str, schema: &Json) -> Result<(), Error> {
+        let schema = Schema::parse(&schema.to_string()).map_err(Error::failed)?;
         let rows = rows(&schema.fields(), "", self.nesting, title != "Attribute");
         if !rows.is_empty() {
             self.table([title, "Type", "Notes", "Description"], rows);
         }
+        Ok(())
     }
 
     fn heading(&mut self, level: usize, text: &str) {

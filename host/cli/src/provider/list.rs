@@ -1,54 +1,21 @@
 //! `sinter provider list`.
 
 use console::style;
-use serde::Serialize;
+use sinter_runtime::api::{Grant, ProviderSummary};
+use sinter_runtime::service::Shelf;
 
 use super::subject;
+use crate::client::Client;
 use crate::error::{Error, Exit};
+use crate::hosting::Purpose;
 use crate::options::Global;
 use crate::terminal::{self, plain};
 
-#[derive(Default, Serialize)]
-struct Listed {
-    name: String,
-    source: String,
-    version: Option<String>,
-    digest: Option<String>,
-    types: Vec<String>,
-    look_ups: Vec<String>,
-    grants: Vec<Grant>,
-    /// Why it cannot be loaded.
-    error: Option<String>,
-}
-
-#[derive(Serialize)]
-struct Grant {
-    capability: &'static str,
-    target: String,
-}
-
 pub async fn run(global: &Global) -> Result<Exit, Error> {
-    let router = subject::providers(global.load_config()?);
-    let (config, mut providers) = (router.sandbox().config(), Vec::new());
-    for (name, source) in config.sources() {
-        let grants = config.grants(name).into_iter().map(|(capability, target)| Grant { capability, target });
-        let listed = Listed {
-            name: name.into(),
-            source: source.to_string(),
-            grants: grants.collect(),
-            ..Listed::default()
-        };
-        providers.push(match router.inspect(name, &|_| false).await {
-            Ok(manifest) => Listed {
-                version: Some(manifest.version.clone()),
-                digest: Some(manifest.build.to_string()),
-                types: manifest.types.keys().map(|kind| format!("{name}::{kind}")).collect(),
-                look_ups: manifest.look_ups.keys().map(|kind| format!("{name}::{kind}")).collect(),
-                ..listed
-            },
-            Err(error) => Listed { error: Some(error), ..listed },
-        });
-    }
+    let providers = match global.server {
+        Some(_) => Client::new(global, Purpose::Validate)?.providers().await?,
+        None => Shelf::for_operator(&subject::providers(global.load_config()?)).all().await,
+    };
     if global.json {
         terminal::print_json(&providers);
     } else {
@@ -61,12 +28,12 @@ pub async fn run(global: &Global) -> Result<Exit, Error> {
     })
 }
 
-fn show(provider: &Listed) {
-    let Listed { name, source, version, types, look_ups, grants, error, .. } = provider;
-    let version = version.as_deref().unwrap_or_default();
-    terminal::print(
-        format!("{}  {}  {}", style(name).bold(), plain(source), style(version).dim()).trim_end(),
-    );
+fn show(provider: &ProviderSummary) {
+    let ProviderSummary { name, source, version, types, look_ups, grants, error, .. } = provider;
+    let mut heading = vec![style(plain(name)).bold().to_string()];
+    heading.extend(source.as_deref().map(|source| plain(source).into()));
+    heading.extend(version.as_deref().map(|version| style(plain(version)).dim().to_string()));
+    terminal::print(&heading.join("  "));
     let line = |label, text: &str| terminal::print(&format!("  {:<7} {}", style(label).dim(), plain(text)));
     let names = |names: &[String]| match names.len() {
         0..=subject::FEW_TYPES => names.join(", "),
@@ -79,5 +46,8 @@ fn show(provider: &Listed) {
     if !look_ups.is_empty() {
         line("data", &names(look_ups));
     }
-    grants.iter().for_each(|Grant { capability, target }| line("allow", &format!("{capability} {target}")));
+    grants
+        .iter()
+        .flatten()
+        .for_each(|Grant { capability, target }| line("allow", &format!("{capability} {target}")));
 }

@@ -3,12 +3,14 @@
 use console::style;
 use sinter_runtime::api::{Event, EventStatus, Life, LifeChange};
 
+use super::feed::log;
 use super::words::{count, word};
 use crate::terminal::{plain, plain_lines};
 
 pub fn event(event: &Event) -> String {
     let status = style(word(&event.status));
     let status = match event.status {
+        _ if event.warning => style("warning".to_owned()).yellow(),
         EventStatus::Complete => status.green(),
         EventStatus::Failed | EventStatus::Undecided => status.red(),
         EventStatus::Started | EventStatus::Pending => status.cyan(),
@@ -25,7 +27,7 @@ pub fn event(event: &Event) -> String {
     line.extend(
         event.message.as_deref().map(|text| format!(": {}", plain_lines(text).replace('\n', "\n    "))),
     );
-    line
+    line + &log(&event.log)
 }
 
 pub fn life(change: &LifeChange) -> String {

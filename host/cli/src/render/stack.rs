@@ -1,5 +1,7 @@
 //! The list of stacks, a stack's tree, and one resource.
 
+use std::collections::BTreeMap;
+
 use console::{measure_text_width, style};
 use serde_json::Value;
 use sinter_runtime::api::{Life, Outcome, Report, Resource, ResourceStatus, StackSummary};
@@ -8,7 +10,7 @@ use super::difference::whole;
 use super::nesting::places;
 use super::report::outputs_section;
 use super::words::{Verb, outcome, word};
-use crate::terminal::{plain, plain_lines};
+use crate::terminal::{plain, plain_after};
 
 /// One very long cell does not push all other rows aside.
 const WIDEST_COLUMN: usize = 60;
@@ -30,19 +32,43 @@ pub fn stacks(stacks: &[StackSummary]) -> String {
     if stacks.is_empty() {
         return String::new();
     }
-    let heading = ["STACK", "OUTCOME", "RESOURCES", "UPDATED"].map(|title| style(title).bold().to_string());
+    let labelled = if stacks.iter().any(|stack| !stack.labels.is_empty()) { "LABELS" } else { "" };
+    let heading =
+        ["STACK", "OUTCOME", "RESOURCES", "UPDATED", labelled].map(|title| style(title).bold().to_string());
     let row = |stack: &StackSummary| {
         let remark = match stack.life {
             Life::Dying => " (being deleted)",
             _ if stack.suspended => " (suspended)",
             _ => "",
         };
-        let status = format!("{}{remark}", outcome(stack.outcome));
-        let second =
-            stack.updated.split_once('.').map_or(stack.updated.clone(), |(time, _)| format!("{time}Z"));
-        [plain(&stack.stack).into(), status, stack.resources.to_string(), plain(&second).into()]
+        let status = format!(
+            "{}{remark}{}",
+            outcome(stack.outcome),
+            remarks(stack.partial, stack.next_try.as_deref())
+        );
+        [
+            plain(&stack.stack).into(),
+            status,
+            stack.resources.to_string(),
+            second(&stack.updated),
+            labels(&stack.labels),
+        ]
     };
     table(&std::iter::once(heading).chain(stacks.iter().map(row)).collect::<Vec<_>>())
+}
+
+fn remarks(partial: bool, next_try: Option<&str>) -> String {
+    let next_try = next_try.map(|time| format!(" (next try at {})", second(time)));
+    format!("{}{}", if partial { " (partly converged)" } else { "" }, next_try.unwrap_or_default())
+}
+
+/// A time without its milliseconds.
+fn second(time: &str) -> String {
+    plain(&time.split_once('.').map_or(time.into(), |(time, _)| format!("{time}Z"))).into()
+}
+
+fn labels(labels: &BTreeMap<String, String>) -> String {
+    labels.iter().map(|(key, value)| format!("{}={}", plain(key), plain(value))).collect::<Vec<_>>().join(",")
 }
 
 fn status(resource: &Resource) -> String {
@@ -85,11 +111,16 @@ pub fn tree(report: &Report, resources: &[Resource]) -> String {
     let rows: Vec<_> = resources.into_iter().zip(places).zip(is_last.into_iter().rev()).map(row).collect();
     let traversal =
         style(format!("traversal {}", plain(report.traversal.as_deref().unwrap_or_default()))).dim();
-    let mut text = format!("{}  {}  {traversal}\n", style(&report.stack).bold(), outcome(report.outcome));
+    let remarks = remarks(report.partial, report.next_try.as_deref());
+    let mut text =
+        format!("{}  {}{remarks}  {traversal}\n", style(&report.stack).bold(), outcome(report.outcome));
+    if !report.labels.is_empty() {
+        text += &format!("Labels: {}\n", labels(&report.labels));
+    }
     text += &table(&rows);
     text += &outputs_section(report);
     if let Some(reason) = report.reason.as_ref().filter(|_| report.outcome != Some(Outcome::Complete)) {
-        text += &format!("\nReason: {}\n", plain_lines(reason));
+        text += &format!("\nReason: {}\n", plain_after(8, reason));
     }
     text
 }

@@ -11,6 +11,7 @@ use crate::exec::{
     action, cleanup, converge, delete_first, expansion, gate, node, operation, phase, program, progress,
     query, run, traversal,
 };
+use crate::limits;
 use crate::record::event::EventKind;
 use crate::record::node::{Node, NodeRef};
 use crate::state::calls::{Caller, Outstanding, Waiter};
@@ -30,6 +31,8 @@ pub fn apply(turn: &mut Turn, input: Input) {
         Input::Resume => {}
         Input::Expanded(expanded) => expansion::expanded(turn, expanded),
         Input::Answer(call, answer) => answered(turn, call, answer),
+        Input::Failure(call, answer, log) => failed(turn, call, answer, log),
+        Input::Warnings(call, warnings) => warned(turn, call, warnings),
         Input::Audit(call, entries) => {
             if let Some(Outstanding { subject, method, .. }) = turn.calls.get(call) {
                 turn.journal
@@ -50,6 +53,26 @@ fn answered(turn: &mut Turn, call: CallId, answer: Answer) {
             query::answered(turn, node, subject, *question, answer);
         }
         Caller::Query { .. } => {}
+    }
+}
+
+/// The log goes with the event that tells of the failure. A failure that is like the last, and passes, goes without.
+fn failed(turn: &mut Turn, call: CallId, answer: Answer, log: Vec<String>) {
+    let Some(Outstanding { caller, subject, .. }) = turn.calls.get(call) else { return };
+    let (path, before) = (subject.path.clone(), turn.journal.head().last_event);
+    let remark =
+        if let Caller::Operation(resource) = caller { turn.operations.remark(*resource) } else { None };
+    let last_reason = remark.map(str::to_owned);
+    answered(turn, call, answer);
+    settle(turn);
+    turn.journal.attach_log(before, &path, last_reason.as_deref(), log);
+}
+
+/// What a question's answer warns of was shown with the plan.
+fn warned(turn: &mut Turn, call: CallId, warnings: Vec<String>) {
+    if let Some(Outstanding { caller: Caller::Operation(_), subject, .. }) = turn.calls.get(call) {
+        let warnings = warnings.into_iter().take(limits::WARNINGS_PER_CALL);
+        warnings.for_each(|warning| turn.journal.emit(subject.path.clone(), EventKind::Warned(warning)));
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use sinter_model::id::{CallId, StackId, TraversalId};
 use sinter_model::provider::{Answer, Call};
-use sinter_model::{Diagnostics, Value};
+use sinter_model::{Answered, Diagnostics, Value};
 use sinter_template::{Blueprint, Decisions, Instance, Library};
 
 use crate::record::scope::ProviderScope;
@@ -16,6 +16,10 @@ pub enum Input {
     Resume,
     Expanded(Expanded),
     Answer(CallId, Answer),
+    /// The answer of a call that failed, with the provider's last log lines.
+    Failure(CallId, Answer, Vec<String>),
+    /// What the provider has warned of. It must come before the call's answer.
+    Warnings(CallId, Vec<String>),
     /// What a call reached and was denied. It must come before the call's answer.
     Audit(CallId, Vec<String>),
     /// The time of the tree's next wake has come.
@@ -24,6 +28,17 @@ pub enum Input {
     Drain,
     /// The host cannot go on with this stack. Fails its traversal, with this reason.
     Fault(String),
+}
+
+impl Input {
+    /// All that came of a call, in order.
+    pub fn of_call(call: CallId, Answered { answer, audit, warnings, log }: Answered) -> Vec<Self> {
+        let audit = (!audit.is_empty()).then_some(Self::Audit(call, audit));
+        let warnings = (!warnings.is_empty()).then_some(Self::Warnings(call, warnings));
+        let answer =
+            if log.is_empty() { Self::Answer(call, answer) } else { Self::Failure(call, answer, log) };
+        [audit, warnings, Some(answer)].into_iter().flatten().collect()
+    }
 }
 
 /// To be dispatched once the commit that came with it is durable.

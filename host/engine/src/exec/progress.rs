@@ -77,7 +77,16 @@ fn failed(turn: &mut Turn, id: VersionId, failure: Failure) {
     let ending = match (failure.kind, &operation.next) {
         (FailureKind::Transient | FailureKind::Interrupted, _) => {
             let uncertain = failure.kind == FailureKind::Interrupted;
-            return retry(turn, resource, reason, uncertain, limits::MAX_FAILED_CALLS, failure.retry_after);
+            let outage =
+                turn.inventory.version(id).and_then(|it| turn.catalog.outage(&it.resource_type.provider));
+            return retry(
+                turn,
+                resource,
+                reason,
+                uncertain,
+                limits::failed_calls(outage),
+                failure.retry_after,
+            );
         }
         (FailureKind::Undecidable, _) => Ending::failed(reason, Finality::InDoubt),
         (FailureKind::NeedsReplacement, _) if operation.verb == Verb::Update => {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use sinter_model::id::ResourceId;
 
-
 use crate::exec::run;
 use crate::exec::turn::Turn;
 use crate::limits;

@@ -71,6 +71,8 @@ pub enum EventKind {
     },
     /// The records changed with no provider call: something was moved, imported, retained or forgotten.
     Noted(String),
+    /// What a provider has warned of in a call of an operation.
+    Warned(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -101,7 +103,13 @@ pub struct Announcement {
 }
 
 impl Event {
-    pub(crate) fn new(sequence: u64, time: Time, request: RequestId, path: Arc<str>, kind: EventKind) -> Self {
+    pub(crate) fn new(
+        sequence: u64,
+        time: Time,
+        request: RequestId,
+        path: Arc<str>,
+        kind: EventKind,
+    ) -> Self {
         Self { sequence, time, request, path, kind, log: Vec::new() }
     }
 }
@@ -112,7 +120,9 @@ impl EventKind {
         use OperationResult::{Failed, Undecided};
         matches!(
             self,
-            Self::Retrying { .. } | Self::Failed { .. } | Self::Finished { result: Failed(_) | Undecided(_), .. }
+            Self::Retrying { .. }
+                | Self::Failed { .. }
+                | Self::Finished { result: Failed(_) | Undecided(_), .. }
         )
     }
 }
@@ -138,6 +148,7 @@ tagged!(enum EventKind {
     10: Life { 1: id, 2: life },
     11: Audit { 1: method, 2: entries },
     12: Noted(1: note),
+    13: Warned(1: warning),
 });
 tagged!(enum OperationResult {
     0: Done, 1: Failed(1: reason), 2: NeedsReplacement, 3: Abandoned, 4: Undecided(1: reason),

@@ -5,8 +5,7 @@ use sinter_model::Time;
 use sinter_model::id::RequestId;
 
 use crate::record::report::{Outcome, RequestKind};
-use crate::record::row::encode;
-use crate::record::tagged::tagged;
+use crate::record::tagged::{Tagged, Writer, tagged};
 use crate::record::upkeep::{Labels, Upkeep};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,7 +58,9 @@ impl Findings {
 
     /// `None` if nothing was found.
     pub(crate) fn digest(&self) -> Option<[u8; 32]> {
-        (self.count > 0).then(|| Sha256::digest(encode(self)).into())
+        let mut out = Writer(Vec::new());
+        self.write(&mut out);
+        (self.count > 0).then(|| Sha256::digest(out.0).into())
     }
 }
 

@@ -19,7 +19,10 @@ pub enum Chore {
     /// Sets labels, and removes those with `None`.
     Label(BTreeMap<Arc<str>, Option<Arc<str>>>),
     /// Takes a turn at looking for drift. It is refused if another host took one within the interval.
-    BeginCheck { interval: Duration, repairs: bool },
+    BeginCheck {
+        interval: Duration,
+        repairs: bool,
+    },
     TellOfDrift(Findings),
 }
 

@@ -12,7 +12,11 @@ const PATHS_PER_ROW: usize = 256;
 /// A tree of no more resources than this is loaded about as fast as a page of it is found.
 const SMALL: usize = 1024;
 
-pub(crate) fn update(inventory: &Inventory, stored: Option<Listing>, writes: &mut Vec<Write>) -> Option<Listing> {
+pub(crate) fn update(
+    inventory: &Inventory,
+    stored: Option<Listing>,
+    writes: &mut Vec<Write>,
+) -> Option<Listing> {
     let mut paths = Paths::new();
     if inventory.count() > SMALL {
         collect(inventory, StackId::ROOT, "", &mut paths);

@@ -78,9 +78,7 @@ impl Owners {
             Some(Kind::Arrival) => self.traversals.load_arrival(key, value),
             Some(Kind::Registration) => self.registrations.load(key, value),
             Some(Kind::Ranks) => self.dependencies.load(key, value),
-            _ => {
-                Err(RecordError::NewerPart { of: "table", tag: (*table).into() })
-            }
+            _ => Err(RecordError::NewerPart { of: "table", tag: (*table).into() }),
         }
     }
 

@@ -71,3 +71,43 @@ pub struct DeleteQuery {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct FilterQuery {
+    /// Only the stacks whose names begin so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[param(example = "web")]
+    pub prefix: Option<String>,
+    /// Only those that have all these labels, each given as `KEY=VALUE` or `KEY`, with commas between.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[param(example = "team=shop")]
+    pub label: Option<String>,
+    /// Only these outcomes, with commas between. A list also takes `running`, and the feed `drift`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[param(example = "failed,rolled-back")]
+    pub outcome: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct FeedQuery {
+    /// The `cursor` of an earlier page, the `id` of an entry, or `now`. Without it, all that are kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<String>,
+    /// The most entries in the page: 1,000 unless given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[param(format = Int64, minimum = 1, maximum = 4294967295u32)]
+    pub limit: Option<u32>,
+    /// If there is no entry yet, wait this long for one, such as `30s`, and at most `5m`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wait: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct TypeQuery {
+    /// Only the type and the look-up of this name, without its provider's.
+    #[serde(default, rename = "type", skip_serializing_if = "Option::is_none")]
+    pub only: Option<String>,
+}

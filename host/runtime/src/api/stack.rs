@@ -1,9 +1,11 @@
 //! Stacks, their resources and their events, as they are read.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Life, Outcome};
+use super::{Fault, Life, Outcome};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct StackPage {
@@ -11,6 +13,9 @@ pub struct StackPage {
     pub stacks: Vec<StackSummary>,
     /// Pass it as `after` for the next page. Null on the last one.
     pub next: Option<String>,
+    /// One for each query parameter that is not known.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Fault>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -29,6 +34,26 @@ pub struct StackSummary {
     pub resources: u64,
     /// When its latest event happened, in RFC 3339.
     pub updated: String,
+    /// Its last complete run left resources out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub partial: bool,
+    /// When it is tried again after a failure, in RFC 3339.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_try: Option<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Labels {
+    pub labels: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Relabel {
+    /// Null removes one. Those that are left out stay.
+    pub labels: BTreeMap<String, Option<String>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -37,6 +62,9 @@ pub struct ResourcePage {
     pub resources: Vec<Resource>,
     /// Pass it as `after` for the next page. Null on the last one.
     pub next: Option<String>,
+    /// One for each query parameter that is not known.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Fault>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -86,6 +114,9 @@ pub struct EventPage {
     pub next: Option<String>,
     /// Pass it as `after` to get the events that follow these, whenever they come.
     pub cursor: String,
+    /// One for each query parameter that is not known.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Fault>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -110,6 +141,12 @@ pub struct Event {
     /// This update changes nothing of the resource itself, and only leads into its child stack.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub visit: bool,
+    /// What is `noted` is a provider's warning.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub warning: bool,
+    /// The last lines that the provider logged in the call that failed, and any stack trace. Secrets are masked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub log: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

@@ -1,10 +1,11 @@
 //! Pages of a stack's events.
 
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use sinter_engine::Head;
 use sinter_engine::event::{self, EventKind, OperationResult};
-use sinter_engine::report::{Outcome, RequestKind};
+use sinter_engine::report::{Outcome, Report, RequestKind};
 use sinter_model::id::RequestId;
 
 use super::history::History;
@@ -54,6 +55,28 @@ fn start_of(history: &History, head: &Head, traversal: RequestId) -> Result<u64,
     Ok(low)
 }
 
+/// What providers logged in the calls that a request failed by, as far as its events are kept.
+pub fn logs(
+    history: &History,
+    head: &Head,
+    report: &Report,
+) -> Result<BTreeMap<String, Vec<String>>, Problem> {
+    let mut logs = BTreeMap::new();
+    if report.faults.iter().all(|fault| fault.path.is_empty()) {
+        return Ok(logs);
+    }
+    history.events_after(start_of(history, head, report.request)?, |event| {
+        if event.request != report.request || logs.len() == report.faults.len() {
+            return ControlFlow::Break(());
+        }
+        if !event.log.is_empty() && !matches!(event.kind, EventKind::Retrying { .. }) {
+            logs.insert(event.path.to_string(), event.log);
+        }
+        ControlFlow::Continue(())
+    })?;
+    Ok(logs)
+}
+
 fn page(history: &History, mut cursor: u64, size: usize, audit: bool) -> Result<EventPage, Problem> {
     let (mut events, mut more) = (Vec::new(), false);
     history.events_after(cursor, |event| {
@@ -67,7 +90,12 @@ fn page(history: &History, mut cursor: u64, size: usize, audit: bool) -> Result<
         cursor = sequence;
         ControlFlow::Continue(())
     })?;
-    Ok(EventPage { events, next: more.then(|| cursor.to_string()), cursor: cursor.to_string() })
+    Ok(EventPage {
+        events,
+        next: more.then(|| cursor.to_string()),
+        cursor: cursor.to_string(),
+        warnings: Vec::new(),
+    })
 }
 
 /// Changes of life are left to watches.
@@ -77,6 +105,7 @@ fn describe(event: event::Event) -> Option<Event> {
         event.kind,
         EventKind::Started { visit: true, .. } | EventKind::Finished { visit: true, .. }
     );
+    let warning = matches!(event.kind, EventKind::Warned(_));
     let (status, operation, message) = match event.kind {
         EventKind::Life { .. } => return None,
         EventKind::Accepted(kind) => (EventStatus::Started, Some(request_name(&kind).to_owned()), None),
@@ -112,7 +141,7 @@ fn describe(event: event::Event) -> Option<Event> {
         EventKind::Audit { method, entries } => {
             (EventStatus::Audit, Some(method.to_string()), Some(entries.join("\n")))
         }
-        EventKind::Noted(note) => (EventStatus::Noted, None, Some(note)),
+        EventKind::Noted(note) | EventKind::Warned(note) => (EventStatus::Noted, None, Some(note)),
     };
     Some(Event {
         id: event.sequence.to_string(),
@@ -125,10 +154,12 @@ fn describe(event: event::Event) -> Option<Event> {
         message,
         count,
         visit,
+        warning,
+        log: event.log,
     })
 }
 
-fn request_name(kind: &RequestKind) -> &str {
+pub fn request_name(kind: &RequestKind) -> &str {
     match kind {
         RequestKind::Up => "up",
         RequestKind::Program => "program",

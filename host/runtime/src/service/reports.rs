@@ -4,29 +4,44 @@ use std::ops::ControlFlow;
 
 use sinter_engine::event::Life;
 use sinter_engine::{Head, report};
+use sinter_model::Time;
 use sinter_model::id::RequestId;
 use sinter_store::Store;
 
+use super::filter::{Filter, Standing};
 use super::history::{History, heads};
 use super::refusal::no_such_stack;
+use super::repair::next_try;
 use super::waiting::deadline;
-use super::{Secrecy, Service, StackName, timestamp};
-use crate::api::{Change, Detail, Outcome, PageQuery, Problem, ProblemKind, Report, StackPage, StackSummary};
+use super::{Secrecy, Service, StackName, events, labels, timestamp};
+use crate::api::{
+    Change, Detail, FilterQuery, Outcome, PageQuery, Problem, ProblemKind, Report, StackPage, StackSummary,
+};
 
 impl Service {
     pub async fn stacks(&self, query: PageQuery) -> Result<StackPage, Problem> {
-        let (size, visible) = (query.size()?, self.visible.clone());
-        let after = query.after.filter(|after| !after.is_empty());
+        self.stacks_where(query, &FilterQuery::default()).await
+    }
+
+    pub async fn stacks_where(&self, query: PageQuery, filter: &FilterQuery) -> Result<StackPage, Problem> {
+        let (size, visible, now) = (query.size()?, self.visible.clone(), self.runtime.now());
+        let (filter, after) =
+            (Filter::new(filter, Standing::Running)?, query.after.filter(|it| !it.is_empty()));
         after.as_deref().map(str::parse::<StackName>).transpose()?;
         let read = move |store: &Store| {
             let mut found = Vec::new();
-            heads(store, after, |head| {
-                found.extend((head.life != Life::Dead && visible.covers(&head.name)).then_some(head));
-                if found.len() > size { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            heads(store, after.max(just_before(&filter.prefix)), |head| {
+                let standing = head.outcome.map_or(Standing::Running, Standing::Ended);
+                let is_past = !head.name.starts_with(&filter.prefix);
+                let is_shown = head.life != Life::Dead && visible.covers(&head.name);
+                found.extend(
+                    (is_shown && filter.admits(&head.name, &head.upkeep.labels, standing)).then_some(head),
+                );
+                if is_past || found.len() > size { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
             })?;
             let next = (found.len() > size).then(|| found[size - 1].name.to_string());
-            let stacks = found.iter().take(size).map(|head| summary(store, head));
-            Ok(StackPage { stacks: stacks.collect::<Result<_, Problem>>()?, next })
+            let stacks = found.iter().take(size).map(|head| summary(store, head, now));
+            Ok(StackPage { stacks: stacks.collect::<Result<_, Problem>>()?, next, warnings: Vec::new() })
         };
         self.runtime.read(read).await
     }
@@ -66,7 +81,7 @@ impl Service {
         wait: Option<&str>,
         secrecy: Secrecy,
     ) -> Result<Report, Problem> {
-        let (deadline, name) = (deadline(wait)?, stack.clone());
+        let (deadline, name, runtime) = (deadline(wait)?, stack.clone(), self.runtime.clone());
         if wait.is_some() {
             self.runtime.carry_on(stack);
         }
@@ -74,10 +89,25 @@ impl Service {
             let head = history.head()?.ok_or_else(|| no_such_stack(&name))?;
             let request = request.unwrap_or(head.latest);
             let found = history.report(request)?.ok_or_else(|| no_such_traversal(&name, request))?;
-            (late || found.outcome.is_some()).then(|| whole(history, &name, found, secrecy)).transpose()
+            if !late && found.outcome.is_none() {
+                return Ok(None);
+            }
+            let logs = events::logs(history, &head, &found)?;
+            let mut report = Report { logs, ..whole(history, &name, found, secrecy)? };
+            if request == head.latest {
+                (report.labels, report.partial) = (labels::of(&head), head.partial);
+                report.next_try = next_try(&head, runtime.now());
+            }
+            Ok(Some(report))
         })
         .await
     }
+}
+
+/// Sorts before all names that begin with `prefix`, and after all others that sort before it.
+fn just_before(prefix: &str) -> Option<String> {
+    let (last, rest) = prefix.as_bytes().split_last()?;
+    String::from_utf8([rest, &[last - 1, b'~']].concat()).ok()
 }
 
 fn no_such_traversal(stack: &str, id: impl std::fmt::Display) -> Problem {
@@ -85,7 +115,7 @@ fn no_such_traversal(stack: &str, id: impl std::fmt::Display) -> Problem {
     ProblemKind::NotFound.because(format!("stack {stack} has no traversal {id} among its last {kept}"))
 }
 
-fn summary(store: &Store, head: &Head) -> Result<StackSummary, Problem> {
+fn summary(store: &Store, head: &Head, now: Time) -> Result<StackSummary, Problem> {
     let reason = match head.outcome {
         None | Some(report::Outcome::Complete) => None,
         Some(_) => History::of(store, &head.name)?.report(head.latest)?.and_then(|report| report.reason),
@@ -100,6 +130,9 @@ fn summary(store: &Store, head: &Head) -> Result<StackSummary, Problem> {
         suspended: head.suspended,
         resources: head.resources,
         updated: timestamp(head.updated),
+        partial: head.partial,
+        next_try: next_try(head, now),
+        labels: labels::of(head),
     })
 }
 
@@ -118,8 +151,8 @@ fn whole(history: &History, stack: &str, found: report::Report, secrecy: Secrecy
         changes,
         nested_changes,
         details: details.collect(),
-        warnings: Vec::new(),
         output_errors: found.outputs.errors.into_iter().map(|(name, why)| (name.to_string(), why)).collect(),
+        ..Report::default()
     })
 }
 

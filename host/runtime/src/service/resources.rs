@@ -6,14 +6,16 @@ use std::sync::Arc;
 use sinter_engine::Tree;
 use sinter_engine::event::Life;
 use sinter_engine::record::Version;
-use sinter_model::Value;
+use sinter_engine::record::listing::Paths;
 use sinter_model::id::StackId;
+use sinter_model::{Providers, Value};
 use sinter_store::Store;
 use sinter_template::{Blueprint, Instance};
 
+use super::listing::{Excerpt, excerpt};
 use super::outputs::is_out_of_reach;
 use super::refusal::no_such_stack;
-use super::{Secrecy, Service, StackName};
+use super::{Secrecy, Service, StackFilter, StackName};
 use crate::api::{PageQuery, Problem, Resource, ResourcePage, ResourceStatus};
 use crate::load_tree;
 
@@ -25,27 +27,43 @@ impl Service {
         secrecy: Secrecy,
     ) -> Result<ResourcePage, Problem> {
         let (size, stack, after) = (query.size()?, stack.clone(), query.after.unwrap_or_default());
-        let service = self.clone();
+        let (providers, visible) = (self.providers(&stack), self.visible.clone());
         let read = move |store: &Store| {
+            if let Some(Excerpt { tree, paths, more }) = excerpt(store, &stack, &after, size)? {
+                return Ok(View::new(&tree, &*providers, &visible, secrecy).listed(&paths, more));
+            }
             let tree = load_tree(store, &stack)?;
             if tree.head().life == Life::Dead {
                 return Err(no_such_stack(&stack));
             }
-            Ok(View { service: &service, tree: &tree, secrecy, blueprints: HashMap::new() }
-                .page(&after, size))
+            Ok(View::new(&tree, &*providers, &visible, secrecy).page(&after, size))
         };
         self.runtime.read(read).await
     }
 }
 
 struct View<'a> {
-    service: &'a Service,
     tree: &'a Tree,
+    providers: &'a dyn Providers,
+    visible: &'a StackFilter,
     secrecy: Secrecy,
     blueprints: HashMap<StackId, Option<Blueprint>>,
 }
 
-impl View<'_> {
+impl<'a> View<'a> {
+    fn new(tree: &'a Tree, providers: &'a dyn Providers, visible: &'a StackFilter, secrecy: Secrecy) -> Self {
+        Self { tree, providers, visible, secrecy, blueprints: HashMap::new() }
+    }
+
+    fn listed(&mut self, paths: &Paths, more: bool) -> ResourcePage {
+        let inventory = self.tree.inventory();
+        let resources = paths.iter().filter_map(|(path, id)| {
+            let row = inventory.resource(*id)?;
+            Some(self.describe(row.stack, path.strip_suffix(&*row.name)?, &row.name))
+        });
+        page(resources.collect(), more)
+    }
+
     /// By name, each resource followed by those of its child stack.
     fn page(&mut self, after: &str, size: usize) -> ResourcePage {
         let mut resources: Vec<Resource> = Vec::new();
@@ -58,7 +76,7 @@ impl View<'_> {
             let (stack, path) = (*stack, format!("{prefix}{name}"));
             if path.split('/').gt(after.split('/')) {
                 if resources.len() == size {
-                    return ResourcePage { next: resources.last().map(|last| last.name.clone()), resources };
+                    return page(resources, true);
                 }
                 resources.push(self.describe(stack, prefix, &name));
             }
@@ -66,7 +84,7 @@ impl View<'_> {
                 levels.push((child, format!("{path}/"), self.names(child)));
             }
         }
-        ResourcePage { resources, next: None }
+        page(resources, false)
     }
 
     /// Those that are recorded and, while the stack converges, those that have yet to start. The first is at the end.
@@ -123,7 +141,7 @@ impl View<'_> {
         let others = versions.iter().filter(|other| Some(other.id) != version.map(|shown| shown.id));
         let id_of = |version: &Version| secrecy.text(&version.state.as_ref()?.id_value());
         let json = |value: Option<&Value>| value.map(|value| secrecy.json(value)).unwrap_or_default();
-        let (providers, visible) = (&**self.service.runtime.providers(), &self.service.visible);
+        let (providers, visible) = (self.providers, self.visible);
         let state = state.filter(|_| !version.is_some_and(|it| is_out_of_reach(it, providers, visible)));
         Resource {
             name: format!("{prefix}{name}"),
@@ -147,4 +165,9 @@ impl View<'_> {
         let dependencies = definition.dependencies.iter().map(|name| format!("{prefix}{name}"));
         Some((format!("{}::{}", definition.provider, definition.type_name), dependencies.collect()))
     }
+}
+
+fn page(resources: Vec<Resource>, more: bool) -> ResourcePage {
+    let next = resources.last().filter(|_| more).map(|last| last.name.clone());
+    ResourcePage { resources, next, warnings: Vec::new() }
 }

@@ -18,11 +18,12 @@ use crate::api::{Problem, ProblemKind};
 use crate::{Health, SubmitError};
 
 const CHUNK_BYTES: usize = 64 * 1024;
-/// A backup holds a snapshot of the store, so a client may not stall it for long.
-const MAX_STALL: Duration = Duration::from_secs(30);
+/// A backup holds a snapshot, beside which the store reuses no room. So a client may not stall it for long.
+const MAX_STALL: Duration = Duration::from_secs(10);
 
 impl Service {
     pub fn readiness(&self) -> Result<(), Problem> {
+        self.runtime.store().check().map_err(|why| ProblemKind::Unavailable.because(why))?;
         match self.runtime.health() {
             Health::Working if !self.closed.is_cancelled() => Ok(()),
             Health::Working | Health::Draining => Err(stopping()),
@@ -36,8 +37,10 @@ impl Service {
         let store = self.runtime.store().clone();
         let mut writing = Some(tokio::task::spawn_blocking(move || {
             let mut out = BufWriter::with_capacity(CHUNK_BYTES, Chunks(sender));
-            store.backup(&mut out).map_err(io::Error::other)?;
-            out.flush()
+            let written = store.backup(&mut out).map_err(io::Error::other).and_then(|_| out.flush());
+            // Dropping the buffer would wait for the client once more.
+            drop(out.into_parts());
+            written.inspect_err(|error| tracing::warn!(%error, "a backup was given up"))
         }));
         futures::stream::poll_fn(move |context| {
             if let Some(chunk) = std::task::ready!(chunks.poll_recv(context)) {
@@ -77,8 +80,9 @@ struct Chunks(mpsc::Sender<Vec<u8>>);
 
 impl Write for Chunks {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let sent = Handle::current().block_on(self.0.send_timeout(bytes.to_vec(), MAX_STALL));
-        sent.map(|()| bytes.len()).map_err(|_| io::Error::other("the client has stopped reading"))
+        let chunk = &bytes[..bytes.len().min(CHUNK_BYTES)];
+        let sent = Handle::current().block_on(self.0.send_timeout(chunk.to_vec(), MAX_STALL));
+        sent.map(|()| chunk.len()).map_err(|_| io::Error::other("the client has stopped reading"))
     }
 
     fn flush(&mut self) -> io::Result<()> {

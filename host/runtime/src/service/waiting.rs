@@ -9,6 +9,8 @@ use super::{Service, StackName, duration};
 use crate::Watch;
 use crate::api::{Problem, ProblemKind};
 
+/// The least time between two reads of a log, so that many readers of a busy one do not read at each commit.
+pub const REST: Duration = Duration::from_millis(20);
 const MAX_WAIT: Duration = Duration::from_secs(5 * 60);
 
 /// When a `?wait` ends. Without one, that is now.

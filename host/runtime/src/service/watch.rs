@@ -4,21 +4,19 @@
 //! end, so a slow client gets each id's latest life and costs nothing while it stalls.
 
 use std::ops::ControlFlow;
-use std::time::Duration;
 
 use indexmap::IndexMap;
+use sinter_engine::Head;
 use sinter_engine::event::{self, Announcement, EventKind};
-use sinter_engine::{Head, record};
 use sinter_store::Store;
 use tokio::time::{Instant, sleep_until};
 
+use super::feed::{expired, visit_log};
 use super::history::{History, heads};
+use super::waiting::REST;
 use super::{Service, StackFilter, StackName};
 use crate::api::{Life, LifeChange, Problem, ProblemKind, WatchEvent};
 use crate::{Watch, load_tree};
-
-/// The least time between two reads, so that many watchers of a busy stack do not read at each commit.
-const REST: Duration = Duration::from_millis(20);
 
 pub struct Watcher {
     service: Service,
@@ -129,22 +127,13 @@ impl Lives {
         visible: &StackFilter,
         mut cursor: Cursor,
     ) -> Result<Cursor, Problem> {
-        loop {
-            let log = store.announcements(cursor.sequence, 4096)?;
-            if log.expired {
-                return Err(expired());
+        visit_log(store, &mut cursor.sequence, |_, _, Announcement { id, name, life, news }| {
+            if news.is_none() && visible.covers(&name) {
+                self.note(id, &name, life);
             }
-            for (sequence, entry) in &log.entries {
-                let Announcement { id, name, life, news } = record::decode(entry)?;
-                if news.is_none() && visible.covers(&name) {
-                    self.note(id, &name, life);
-                }
-                cursor.sequence = *sequence;
-            }
-            if log.entries.is_empty() || cursor.sequence >= log.last {
-                return Ok(cursor);
-            }
-        }
+            ControlFlow::Continue(())
+        })?;
+        Ok(cursor)
     }
 
     fn all_resources(&mut self, store: &Store, stack: &str) -> Result<Cursor, Problem> {
@@ -177,10 +166,6 @@ impl Lives {
         })?;
         Ok(Cursor::at(&head))
     }
-}
-
-fn expired() -> Problem {
-    ProblemKind::Expired.because("the log no longer reaches back to this cursor: watch again without it")
 }
 
 impl Cursor {

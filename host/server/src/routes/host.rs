@@ -5,7 +5,6 @@ use axum::body::Body;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use sinter_runtime::api::ProblemKind;
-use sinter_runtime::service::StackFilter;
 use utoipa::OpenApi;
 
 use super::Shared;
@@ -15,21 +14,12 @@ use crate::openapi::Document;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-fn require_all_stacks(access: &Access) -> Result<(), Failure> {
-    match access.visible {
-        StackFilter::All => Ok(()),
-        StackFilter::Prefixes(_) => {
-            Err(ProblemKind::Forbidden.because("the token does not reach all stacks").into())
-        }
-    }
-}
-
 /// Download a backup of the whole state
 #[utoipa::path(get, path = "/v1/backup", responses((status = 200,
     description = "What `sinter restore` reads.", content_type = "application/octet-stream")))]
 pub async fn backup(api: Shared, access: Access) -> Result<impl IntoResponse, Failure> {
     access.require_writes("take a backup")?;
-    require_all_stacks(&access)?;
+    access.require_all_stacks()?;
     Ok(([(CONTENT_TYPE, "application/octet-stream")], Body::from_stream(api.service.backup())))
 }
 
@@ -52,7 +42,7 @@ pub async fn readiness(api: Shared) -> Result<&'static str, Failure> {
 #[utoipa::path(get, path = "/metrics", responses((status = 200,
     description = "In the OpenMetrics text format.", content_type = "application/openmetrics-text")))]
 pub async fn metrics(api: Shared, access: Access) -> Result<impl IntoResponse, Failure> {
-    require_all_stacks(&access)?;
+    access.require_all_stacks()?;
     let mut text = String::new();
     prometheus_client::encoding::text::encode(&mut text, &api.metrics.registry)
         .map_err(|why| ProblemKind::Internal.because(why))?;

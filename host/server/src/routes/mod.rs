@@ -2,8 +2,11 @@
 
 pub mod changes;
 pub mod host;
+pub mod providers;
 pub mod reads;
+pub mod revisions;
 pub mod runs;
+pub mod upkeep;
 pub mod watches;
 
 use std::sync::Arc;
@@ -27,12 +30,16 @@ pub fn guarded() -> Router<Arc<Api>> {
         .route("/v1/stacks", get(reads::list_stacks))
         .route("/v1/stacks/{name}", get(reads::get_stack).put(changes::up).delete(changes::delete))
         .route("/v1/stacks/{name}/traversals/{id}", get(reads::get_traversal))
+        .route("/v1/stacks/{name}/revisions", get(revisions::list_revisions))
+        .route("/v1/stacks/{name}/templates/{revision}", get(revisions::get_template))
         .route("/v1/stacks/{name}/resources", get(reads::list_resources))
         .route("/v1/stacks/{name}/events", get(reads::list_events))
         .route("/v1/stacks/{name}/watch", get(watches::watch_resources))
         .route("/v1/stacks/{name}/preview", post(changes::preview))
         .route("/v1/stacks/{name}/preview/delete", post(changes::preview_delete))
         .route("/v1/stacks/{name}/cancel", post(changes::cancel))
+        .route("/v1/stacks/{name}/retry", post(upkeep::retry))
+        .route("/v1/stacks/{name}/labels", post(upkeep::label))
         .route("/v1/stacks/{name}/actions/{action}", post(changes::act))
         .route("/v1/stacks/{name}/resolve", post(changes::resolve))
         .route("/v1/stacks/{name}/import", post(changes::import))
@@ -47,7 +54,12 @@ pub fn guarded() -> Router<Arc<Api>> {
         .route("/v1/runs/{id}/finish", post(runs::finish))
         .route("/v1/validate", post(changes::validate))
         .route("/v1/watch", get(watches::watch_stacks))
+        .route("/v1/feed", get(reads::feed))
+        .route("/v1/providers", get(providers::list_providers))
+        .route("/v1/providers/{provider}", get(providers::get_provider))
+        .route("/v1/schema", get(providers::template_schema))
         .route("/v1/backup", get(host::backup))
+        .route("/v1/reload", post(crate::reload::reload))
         .route("/metrics", get(host::metrics))
         .route("/openapi.json", get(host::openapi))
 }

@@ -4,19 +4,41 @@ use axum::Json;
 use axum::http::StatusCode;
 use axum::response::Response;
 use sinter_runtime::api::{
-    EventPage, EventsQuery, PageQuery, Report, ReportQuery, ResourcePage, SecretsQuery, StackPage,
+    EventPage, EventsQuery, FeedPage, FeedQuery, FilterQuery, PageQuery, Report, ReportQuery, ResourcePage,
+    SecretsQuery, StackPage,
 };
 
 use super::{Answer, Shared, StackPath, tagged};
 use crate::Failure;
 use crate::access::{Limited, Readable, Secrets};
-use crate::extract::{Item, Query};
+use crate::extract::{Filters, Item, Query, Strays};
 
 /// List the stacks that the token reaches
-#[utoipa::path(get, path = "/v1/stacks", params(PageQuery),
+#[utoipa::path(get, path = "/v1/stacks", params(PageQuery, FilterQuery),
     responses((status = 200, description = "One page.", body = StackPage)))]
-pub async fn list_stacks(Limited(service): Limited, Query(query): Query<PageQuery>) -> Answer<StackPage> {
-    Ok(Json(service.stacks(query).await?))
+pub async fn list_stacks(
+    Limited(service): Limited,
+    Query(query): Query<PageQuery>,
+    Filters(filter): Filters,
+    strays: Strays,
+) -> Answer<StackPage> {
+    let warnings = strays.besides::<PageQuery>().besides::<FilterQuery>().warnings();
+    Ok(Json(StackPage { warnings, ..service.stacks_where(query, &filter).await? }))
+}
+
+/// List or follow the outcomes and the drift of the stacks that the token reaches
+///
+/// The answer is 410 if the cursor has expired.
+#[utoipa::path(get, path = "/v1/feed", params(FeedQuery, FilterQuery),
+    responses((status = 200, description = "One page.", body = FeedPage)))]
+pub async fn feed(
+    Limited(service): Limited,
+    Query(query): Query<FeedQuery>,
+    Filters(filter): Filters,
+    strays: Strays,
+) -> Answer<FeedPage> {
+    let warnings = strays.besides::<FeedQuery>().besides::<FilterQuery>().warnings();
+    Ok(Json(FeedPage { warnings, ..service.feed(query, &filter).await? }))
 }
 
 /// Get a stack's latest outcome and its outputs
@@ -55,8 +77,10 @@ pub async fn list_resources(
     Readable(stack): Readable,
     Secrets(secrecy): Secrets,
     Query(query): Query<PageQuery>,
+    strays: Strays,
 ) -> Answer<ResourcePage> {
-    Ok(Json(service.resources(&stack, query, secrecy).await?))
+    let warnings = strays.besides::<PageQuery>().besides::<SecretsQuery>().warnings();
+    Ok(Json(ResourcePage { warnings, ..service.resources(&stack, query, secrecy).await? }))
 }
 
 /// List or follow a stack's events
@@ -66,6 +90,8 @@ pub async fn list_events(
     api: Shared,
     Readable(stack): Readable,
     Query(query): Query<EventsQuery>,
+    strays: Strays,
 ) -> Answer<EventPage> {
-    Ok(Json(api.service.events(&stack, query).await?))
+    let warnings = strays.besides::<EventsQuery>().warnings();
+    Ok(Json(EventPage { warnings, ..api.service.events(&stack, query).await? }))
 }

@@ -3,7 +3,7 @@
 use sinter_model::id::VersionId;
 
 use crate::limits;
-use crate::record::event::{Announcement, Life};
+use crate::record::event::{Announcement, EventKind, Life};
 use crate::record::listing::Listing;
 use crate::record::news::{Findings, News, Subject};
 use crate::record::report::{Outcome, Report, RequestKind};
@@ -27,7 +27,8 @@ impl Journal {
         };
         match (outcome, &report.kind) {
             (Outcome::Failed, Act(_) | Import | Resolve) => upkeep.next_try = Some(NextTry::Pointless),
-            (_, Act(_) | Import | Resolve) | (Outcome::Failed | Outcome::Cancelled | Outcome::Superseded, _) => {}
+            (_, Act(_) | Import | Resolve)
+            | (Outcome::Failed | Outcome::Cancelled | Outcome::Superseded, _) => {}
             _ => (upkeep.retries, upkeep.goes_back, upkeep.replacing) = Default::default(),
         }
         let reason = report.reason.as_deref().map(|reason| shortened(reason, limits::FEED_REASON_BYTES));
@@ -88,11 +89,14 @@ impl Journal {
         self.head.upkeep.listing = listing;
     }
 
-    /// Gives a call's log to the first event after `sequence` that tells of a failure at `path`.
-    pub fn attach_log(&mut self, sequence: u64, path: &str, log: Vec<String>) {
+    /// Gives a call's log to the first event after `sequence` that tells of a failure at `path`, unless that only
+    /// repeats the reason for a retry.
+    pub fn attach_log(&mut self, sequence: u64, path: &str, last_reason: Option<&str>, log: Vec<String>) {
         let first = self.events.partition_point(|event| event.sequence <= sequence);
         let mut since = self.events[first..].iter_mut();
-        if let Some(event) = since.find(|event| *event.path == *path && event.kind.is_failure()) {
+        if let Some(event) = since.find(|event| *event.path == *path && event.kind.is_failure())
+            && !matches!(&event.kind, EventKind::Retrying { reason } if Some(reason.as_str()) == last_reason)
+        {
             event.log = log;
         }
     }

@@ -1,0 +1,32 @@
+//! The same story on each store.
+
+use sinter_harness::{Postgres, Project, Rest, project};
+
+const KEY: &str = "dGhpcyBpcyBhIGtleSBmb3IgdGVzdHMgb25seS4uLi4=";
+
+/// Its provider `api` uses the service, and gives a call up after three tries.
+fn configured(project: Project) -> (Project, Rest) {
+    let rest = Rest::start();
+    project.write("sinter.toml", rest.provider_table("api") + "limits.outage = \"200ms\"\n");
+    (project, rest)
+}
+
+pub fn in_a_folder() -> (Project, Rest) {
+    configured(project!())
+}
+
+/// Any number of servers can be started in the project.
+pub fn in_postgres(story: impl FnOnce(&Project, &Rest)) {
+    let Some(postgres) = Postgres::start() else { return };
+    let (project, rest) =
+        configured(project!().env("SINTER_STATE", postgres.database()).env("SINTER_KEY", KEY));
+    story(&project, &rest);
+}
+
+pub fn on_each_store(story: impl Fn(&Project, &Rest) + Sync) {
+    std::thread::scope(|scope| {
+        scope.spawn(|| in_postgres(&story));
+        let (project, rest) = in_a_folder();
+        story(&project, &rest);
+    });
+}
