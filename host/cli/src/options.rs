@@ -63,7 +63,7 @@ impl Global {
 }
 
 /// One word for a shell.
-fn quoted(word: &str) -> String {
+pub fn quoted(word: &str) -> String {
     if word.chars().all(|it| it.is_alphanumeric() || "_-./:".contains(it)) {
         return word.into();
     }

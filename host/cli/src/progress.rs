@@ -2,7 +2,7 @@
 //!
 //! Events are fetched a page at a tick, so a huge stack is never slowed by its display, which only lags.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::IsTerminal;
 use std::sync::Mutex;
 use std::time::{Duration, Instant, SystemTime};
@@ -66,6 +66,8 @@ pub struct Progress<'a> {
     done: u64,
     failed: u64,
     rolls_back: bool,
+    /// Each path with what its provider has warned of.
+    warned: HashSet<(String, String)>,
 }
 
 struct Operation {
@@ -93,6 +95,7 @@ impl<'a> Progress<'a> {
             done: 0,
             failed: 0,
             rolls_back: false,
+            warned: HashSet::new(),
         }
     }
 
@@ -154,7 +157,9 @@ impl<'a> Progress<'a> {
 
     /// Keeps count, and gives the line that stays on the screen, if the event earns one.
     fn absorb(&mut self, event: Event) -> Option<String> {
-        let Event { resource, resource_type, operation, status, message, count, time, visit, .. } = event;
+        let Event {
+            resource, resource_type, operation, status, message, count, time, visit, warning, ..
+        } = event;
         match status {
             EventStatus::Planned => self.planned += count.unwrap_or(0),
             EventStatus::Kept => self.done += count.unwrap_or(0),
@@ -204,6 +209,10 @@ impl<'a> Progress<'a> {
             }
             EventStatus::Abandoned => (style("!").yellow(), format!("{} left unfinished", plain(&verb))),
             EventStatus::NeedsReplacement => (style("!").yellow(), "must be replaced".into()),
+            EventStatus::Noted if warning => {
+                let is_news = self.warned.insert((path.clone(), said.to_string()));
+                return is_news.then(|| format!("warning: {}: {said}", plain(&path)));
+            }
             EventStatus::Noted => return Some(line("·", &said)),
             _ => return None,
         };

@@ -13,7 +13,7 @@ use sinter_template::Instance;
 use crate::exec::effect::{Effect, Input};
 use crate::exec::notebook::Notebook;
 use crate::exec::turn::Turn;
-use crate::exec::{accept, drive, intervention};
+use crate::exec::{accept, drive, footprint, intervention};
 use crate::plan::{Advisor, Planner};
 use crate::record::RecordError;
 use crate::record::head::Head;
@@ -44,7 +44,7 @@ impl Tree {
     /// The receipt must not be given out before the next flush is durable.
     pub fn submit(&mut self, catalog: &dyn Catalog, now: Time, request: Request) -> Result<Receipt, Refusal> {
         let mut turn = self.turn(catalog, now);
-        let reply = accept::accept(&mut turn, request);
+        let reply = footprint::accept(&mut turn, request);
         drive::settle(&mut turn);
         reply
     }
@@ -131,11 +131,16 @@ impl Tree {
     pub fn providers(&self) -> BTreeSet<Arc<str>> {
         let versions =
             self.inventory().versions().filter(|version| !version.resource_type.provider.is_empty());
-        let mut providers = BTreeSet::new();
+        let mut providers = BTreeSet::from_iter(self.head().footprint.providers());
         providers.extend(versions.map(|version| version.resource_type.provider.clone()));
         let registered = self.owners.registrations.in_order();
         providers.extend(registered.iter().filter_map(|(_, json)| request::registered_provider(json)));
         providers
+    }
+
+    /// Why a host with this catalog could not do what the stack was last asked, or manage what it holds.
+    pub fn lack(&self, catalog: &dyn Catalog) -> Option<String> {
+        footprint::lack(self.head(), self.inventory(), catalog)
     }
 
     /// The reply to a request whose idempotency key was seen before.

@@ -96,7 +96,7 @@ async fn a_stack_is_made_and_deleted_and_other_notes_stay() {
 async fn run(board: &Board) -> Result<(), Box<dyn Error>> {
     let service = Service::new(Runtime::start(Store::in_memory()?, board.clone(), CarryOn::All));
     let stack: StackName = "notes".parse()?;
-    let up = Up { template: TEMPLATE.into(), ..Up::default() };
+    let up = Up { template: Some(TEMPLATE.into()), ..Up::default() };
 
     for resource in service.preview(&stack, up.clone(), Secrecy::Masked).await?.resources {
         println!("preview: {:?} {}", resource.change, resource.name);

@@ -68,6 +68,16 @@ impl Store {
         self.key.derive(purpose)
     }
 
+    /// Encrypts what is kept outside the store. It opens only for the same `purpose`, until the key is rotated.
+    pub fn encrypt(&self, purpose: &str, plain: &[u8]) -> Vec<u8> {
+        self.key.sealer().seal(&outside(purpose), plain)
+    }
+
+    /// `None` unless [`Self::encrypt`] gave exactly these bytes.
+    pub fn decrypt(&self, purpose: &str, sealed: &[u8]) -> Option<Vec<u8>> {
+        self.key.open(&outside(purpose), sealed)
+    }
+
     /// Whether other hosts may use the store at the same time.
     pub fn is_shared(&self) -> bool {
         self.cluster.is_some()
@@ -76,6 +86,11 @@ impl Store {
     /// The leases and the inbox of a shared store.
     pub fn cluster(&self) -> Option<&Cluster> {
         self.cluster.as_ref()
+    }
+
+    /// Fails if it is known, without a write, that none would last.
+    pub fn check(&self) -> Result<()> {
+        self.backend.check()
     }
 
     pub fn batch(&self) -> Batch {
@@ -154,6 +169,11 @@ impl Store {
             Error::damaged(&self.place, format!("the row `{}` does not decrypt", context.escape_ascii()))
         })
     }
+}
+
+/// No row has this context, as a root's name holds no space.
+fn outside(purpose: &str) -> Vec<u8> {
+    format!("outside the store: {purpose}").into_bytes()
 }
 
 pub struct Snapshot {

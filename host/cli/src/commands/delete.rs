@@ -3,7 +3,7 @@
 use sinter_runtime::api::{DeleteQuery, Outcome, ProblemKind, Report};
 use sinter_runtime::service::StackName;
 
-use super::desired::Pace;
+use super::desired::{Pace, Why};
 use super::session::Session;
 use super::traversal::{Detach, conclude};
 use crate::error::{Error, Exit};
@@ -17,6 +17,8 @@ pub struct Delete {
     pace: Pace,
     #[command(flatten)]
     detach: Detach,
+    #[command(flatten)]
+    why: Why,
 }
 
 impl Delete {
@@ -37,14 +39,14 @@ impl Delete {
             }
             let preview = interrupt::or_stop(client.preview_delete(stack)).await?;
             session.warn(&preview.warnings);
-            session.present(&render::preview(&preview));
+            session.present(&render::preview(&preview, &render::Extent::default()));
             session.confirm(format!("Delete {stack}?")).await?;
             seen = preview.approval.traversal;
         }
         let query = DeleteQuery {
             timeout: self.pace.timeout(),
             parallel: self.pace.parallel,
-            ..DeleteQuery::default()
+            message: self.why.message,
         };
         self.detach
             .follow(session, interrupt::or_hold_back(client.delete(stack, query, seen.as_deref())).await?)

@@ -1,20 +1,23 @@
 //! The options that describe a desired state, and how it is to be reached.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use sinter_model::Value;
 use sinter_runtime::api::{Object, Up};
+use sinter_sandbox::StackTable;
 use sinter_template::{Bundle, Library};
 
 use crate::error::Error;
+use crate::options::Global;
+use crate::render::Extent;
 
 /// A parameter's file is held to the size of the largest request that a server takes.
 const LARGEST_PARAMETER: u64 = 64 << 20;
 
 #[derive(clap::Args)]
 pub struct Template {
-    /// The template, in YAML or JSON
+    /// The template, in YAML or JSON [default: the stack's in the config]
     #[arg(short, long, value_name = "FILE")]
     pub template: Option<PathBuf>,
     /// An environment file; a later one overrides an earlier one
@@ -26,24 +29,36 @@ pub struct Template {
 }
 
 impl Template {
-    /// Reads the template and every file that it reaches.
-    pub fn bundle(&self) -> Result<Up, Error> {
-        let template =
-            self.template.as_deref().ok_or_else(|| Error::rejected("name a template with -t FILE"))?;
+    /// Reads the template and every file that it reaches. These options go over the stack's table in the config.
+    pub fn bundle(&self, global: &Global, stack: Option<&str>) -> Result<Up, Error> {
+        let table = stack.map(|stack| StackTable::load(global.config.as_deref(), stack)).transpose()?;
+        let (table, stack) = (table.unwrap_or_default(), stack.unwrap_or("NAME"));
+        let template = self.template.as_ref().or(table.template.as_ref()).ok_or_else(|| {
+            Error::rejected(format!(
+                "name a template with -t FILE, or as `template` of [stacks.{stack}] in the config"
+            ))
+        })?;
         let mut parameters = assignments(&self.parameter)?;
-        let values = Value::from(&serde_json::json!(parameters));
-        let bundle = sinter_template::gather(template, &self.environment, &values)?;
+        let configured = table.parameters(|name| parameters.contains_key(name));
+        let configured =
+            configured.map_err(|why| Error::rejected(format!("a parameter of [stacks.{stack}]: {why}")))?;
+        if let serde_json::Value::Object(configured) = configured.revealed() {
+            parameters.extend(configured);
+        }
+        // A file that merges must not count twice.
+        let is_repeated = |file: &&PathBuf| self.environment.iter().any(|given| is_same_file(file, given));
+        let environments =
+            table.environment.iter().filter(|file| !is_repeated(file)).chain(&self.environment);
+        let environments: Vec<_> = environments.cloned().collect();
+        let bundle =
+            sinter_template::gather(template, &environments, &Value::from(&serde_json::json!(parameters)))?;
         trim_lists(&bundle, &mut parameters);
-        Ok(Up {
-            template: bundle.template.text.to_string(),
-            template_name: Some(bundle.template.name.to_string()),
-            files: bundle.files.iter().map(|(name, text)| (name.to_string(), text.to_string())).collect(),
-            environments: bundle.environments.iter().map(|file| file.text.to_string()).collect(),
-            environment_names: bundle.environments.iter().map(|file| file.name.to_string()).collect(),
-            parameters,
-            ..Up::default()
-        })
+        Ok(Up { parameters, ..Up::from(&bundle) })
     }
+}
+
+fn is_same_file(one: &Path, other: &Path) -> bool {
+    one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
 }
 
 /// A file's last line break is no part of a list's last item.
@@ -78,7 +93,7 @@ pub fn assignments(words: &[String]) -> Result<Object, Error> {
     words.iter().enumerate().map(assignment).collect()
 }
 
-fn read_text(path: &str) -> std::io::Result<String> {
+pub fn read_text(path: &str) -> std::io::Result<String> {
     let text =
         std::io::read_to_string(std::io::Read::take(std::fs::File::open(path)?, LARGEST_PARAMETER + 1))?;
     if text.len() as u64 > LARGEST_PARAMETER {
@@ -100,5 +115,25 @@ pub struct Pace {
 impl Pace {
     pub fn timeout(&self) -> Option<String> {
         self.timeout.map(|timeout| humantime::format_duration(timeout).to_string())
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Why {
+    /// Why, for the stack's history
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub message: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Full {
+    /// Cut no long value short
+    #[arg(long)]
+    full: bool,
+}
+
+impl Full {
+    pub fn extent(&self) -> Extent {
+        Extent::new(self.full)
     }
 }

@@ -4,6 +4,7 @@ use serde::Serialize;
 use sinter_runtime::api::{self, DriftStatus, Outcome, Report};
 use sinter_runtime::service::StackName;
 
+use super::desired::Full;
 use super::session::Session;
 use super::traversal::{explain, follow};
 use crate::error::{Error, Exit};
@@ -19,6 +20,8 @@ pub struct Drift {
     /// Converge what has drifted, and make again what was deleted
     #[arg(long)]
     repair: bool,
+    #[command(flatten)]
+    full: Full,
 }
 
 /// What `--repair` prints: how the repair ended, and what was found before it.
@@ -38,17 +41,17 @@ impl Drift {
         let (stack, client) = (&self.stack, &session.client);
         if !self.repair {
             let found = interrupt::or_stop(client.drift(stack, false, None)).await?;
-            session.print(&found, render::drift);
+            session.print(&found, |found| render::drift(found, &self.full.extent()));
             return Ok(self.exit(&found));
         }
         let found = if session.global.yes {
             let found = interrupt::or_hold_back(client.drift(stack, true, None)).await?;
-            session.present(&render::drift(&found));
+            session.present(&render::drift(&found, &self.full.extent()));
             found
         } else {
             let seen = interrupt::or_stop(client.stack(stack)).await?.traversal;
             let found = interrupt::or_stop(client.drift(stack, false, None)).await?;
-            session.present(&render::drift(&found));
+            session.present(&render::drift(&found, &self.full.extent()));
             if found.drifted {
                 session.confirm(format!("Repair {stack}?")).await?;
                 interrupt::or_hold_back(client.drift(stack, true, seen.as_deref())).await?

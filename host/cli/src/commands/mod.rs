@@ -4,10 +4,16 @@ mod act;
 mod delete;
 mod desired;
 mod drift;
+mod feed;
+mod filter;
+mod history;
+mod label;
 mod manual;
 mod moving_in;
+mod plan_file;
 mod read;
 mod records;
+mod retry;
 mod serve;
 mod session;
 mod stream;
@@ -68,6 +74,8 @@ pub enum StackCommand {
     Delete(delete::Delete),
     /// Stop what runs on a stack
     Cancel(traversal::Cancel),
+    /// Try the request that failed once more, within what was approved for it
+    Retry(retry::Retry),
     /// Carry on a stack's unfinished work, and give its outcome
     Wait(Stack),
     /// Suspend a stack's resources, those that depend on others first
@@ -82,14 +90,20 @@ pub enum StackCommand {
     Import(records::Import),
     /// Settle a create whose outcome is unknown, or forget what cannot be deleted
     Resolve(records::Resolve),
+    /// Set, remove or print a stack's labels
+    Label(label::Label),
     /// List the stacks
-    List,
+    List(filter::Filter),
     /// Show a stack's tree of resources, or one resource in full
     Show(read::Show),
+    /// List a stack's last revisions: when, by whom, why, and what came of each
+    History(Stack),
     /// Print a stack's outputs
     Outputs(read::Outputs),
     /// Print what has happened to a stack
     Events(stream::Events),
+    /// Print the outcomes and the drift of all stacks
+    Feed(feed::Feed),
     /// Print each change in the lives of a stack's resources, or of the stacks
     Watch(stream::Watch),
     /// Print a stack's dependencies as DOT or Mermaid
@@ -134,9 +148,14 @@ impl StackCommand {
             Self::Up(up::Up { stack, .. }) | Self::Import(records::Import { stack, .. }) => {
                 (Some(stack), Purpose::Create)
             }
-            Self::Preview(up::Preview { stack, .. })
+            // A plan is encrypted with the state's key.
+            Self::Preview(up::Preview { stack, out: Some(_), .. }) => (Some(stack), Purpose::Create),
+            // Only their providers can say which of a template's properties are secret.
+            Self::Show(read::Show { stack, template: true, .. })
+            | Self::Preview(up::Preview { stack, .. })
             | Self::Delete(delete::Delete { stack, .. })
             | Self::Cancel(traversal::Cancel { stack, .. })
+            | Self::Retry(retry::Retry { stack, .. })
             | Self::Wait(Stack { stack })
             | Self::Suspend(act::Whole { stack, .. })
             | Self::Resume(act::Whole { stack, .. })
@@ -144,11 +163,15 @@ impl StackCommand {
             | Self::Drift(drift::Drift { stack, .. })
             | Self::Resolve(records::Resolve { stack, .. }) => (Some(stack), Purpose::Work),
             Self::Show(read::Show { stack, .. })
+            | Self::History(Stack { stack })
             | Self::Outputs(read::Outputs { stack, .. })
             | Self::Graph(read::Graph { stack, .. })
             | Self::Events(stream::Events { stack, .. }) => (Some(stack), Purpose::Read),
             Self::Watch(stream::Watch { stack }) => (stack.as_ref(), Purpose::Read),
-            Self::List => (None, Purpose::Read),
+            Self::List(_) => (None, Purpose::Read),
+            Self::Feed(_) => (None, Purpose::Read),
+            Self::Label(args) if args.only_reads() => (Some(&args.stack), Purpose::Read),
+            Self::Label(args) => (Some(&args.stack), Purpose::Work),
             Self::Validate(_) => (None, Purpose::Validate),
         }
     }
@@ -167,11 +190,15 @@ impl StackCommand {
             Self::Drift(args) => args.run(session).await,
             Self::Import(args) => args.run(session).await,
             Self::Resolve(args) => args.run(session).await,
-            Self::List => read::list(session).await,
+            Self::List(filter) => read::list(session, filter).await,
             Self::Show(args) => args.run(session).await,
+            Self::History(Stack { stack }) => history::history(session, &stack).await,
             Self::Outputs(args) => args.run(session).await,
             Self::Events(args) => args.run(session).await,
             Self::Watch(args) => args.run(session).await,
+            Self::Feed(args) => args.run(session).await,
+            Self::Label(args) => args.run(session).await,
+            Self::Retry(args) => args.run(session).await,
             Self::Graph(args) => args.run(session).await,
         }
     }

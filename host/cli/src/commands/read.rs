@@ -5,12 +5,14 @@ use sinter_model::{Diagnostic, Diagnostics};
 use sinter_runtime::api::{Report, Resource};
 use sinter_runtime::service::StackName;
 
+use super::filter::Filter;
+use super::history;
 use super::session::Session;
 use crate::error::{Error, Exit};
 use crate::{interrupt, render, terminal};
 
-pub async fn list(session: &Session<'_>) -> Result<Exit, Error> {
-    let stacks = interrupt::or_stop(session.client.stacks()).await?;
+pub async fn list(session: &Session<'_>, filter: Filter) -> Result<Exit, Error> {
+    let stacks = interrupt::or_stop(session.client.stacks_where(&filter.into())).await?;
     if stacks.is_empty() && !session.global.json {
         terminal::note("There are no stacks.");
     }
@@ -42,6 +44,12 @@ pub struct Show {
     pub stack: StackName,
     /// A resource's path, such as `db` or `pool/0`
     resource: Option<String>,
+    /// Print the template that was last applied
+    #[arg(long, conflicts_with = "resource")]
+    pub template: bool,
+    /// That of this revision instead
+    #[arg(long, value_name = "N", requires = "template")]
+    revision: Option<u64>,
 }
 
 #[derive(Serialize)]
@@ -54,6 +62,9 @@ struct Shown {
 impl Show {
     pub async fn run(self, session: &Session<'_>) -> Result<Exit, Error> {
         let (stack, client) = (&self.stack, &session.client);
+        if self.template {
+            return history::template(session, stack, self.revision).await;
+        }
         let resources = interrupt::or_stop(client.resources(stack)).await?;
         if let Some(name) = &self.resource {
             let found = resources.iter().find(|resource| resource.name == *name);

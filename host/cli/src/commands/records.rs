@@ -14,11 +14,8 @@ use crate::error::{Error, Exit};
 use crate::interrupt;
 
 #[derive(clap::Args)]
-#[command(
-    mut_arg("template", |template| template.required_unless_present("from_terraform")),
-    override_usage = "sinter import [OPTIONS] --template <FILE> <STACK> <RESOURCE> <ID>\n       \
-                      sinter import [OPTIONS] --from-terraform <FILE> --write <FILE> <STACK>"
-)]
+#[command(override_usage = "sinter import [OPTIONS] <STACK> <RESOURCE> <ID>\n       \
+                      sinter import [OPTIONS] --from-terraform <FILE> --write <FILE> <STACK>")]
 pub struct Import {
     /// The stack's name
     pub stack: StackName,
@@ -50,7 +47,7 @@ impl Import {
         }
         let id = id_file.as_deref().map(read_id).transpose()?.or(id);
         let (resource, id) = resource.zip(id).ok_or_else(|| Error::rejected("name a resource and an id"))?;
-        let up = files.bundle()?;
+        let up = files.bundle(session.global, Some(&stack))?;
         session
             .confirm(format!("Manage this object as {resource} in {stack}, and delete it with the stack?"))
             .await?;

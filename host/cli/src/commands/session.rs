@@ -82,12 +82,17 @@ impl<'a> Session<'a> {
     }
 
     /// Shows a preview, and asks if it has anything to ask about.
-    pub async fn approve(&self, preview: &Preview, question: String) -> Result<(), Error> {
+    pub async fn approve(
+        &self,
+        preview: &Preview,
+        extent: &render::Extent,
+        question: String,
+    ) -> Result<(), Error> {
         if preview.outcome != Outcome::Complete {
             return Err(failed_in_preview(preview));
         }
         self.warn(&preview.warnings);
-        self.present(&render::preview(preview));
+        self.present(&render::preview(preview, extent));
         if preview.resources.is_empty() && std::io::stdin().is_terminal() {
             return Ok(());
         }

@@ -51,7 +51,7 @@ pub async fn follow(session: &Session<'_>, accepted: Report) -> Result<Report, E
         match client.cancel(stack, false, Some(traversal)).await {
             Ok(Report { traversal: Some(cancel), .. }) => drop(client.outcome(stack, &cancel).await?),
             // It has ended, or what runs now is somebody else's.
-            Ok(_) | Err(Error { problem: Some(ProblemKind::Stale), .. }) => {}
+            Ok(_) | Err(Error { problem: Some(ProblemKind::Stale | ProblemKind::NotFound), .. }) => {}
             Err(error) => return Err(error),
         }
         client.outcome(stack, traversal).await

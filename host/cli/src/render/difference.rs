@@ -1,97 +1,226 @@
-//! One property's old and new value.
+//! One changed value, as lines of text.
 
-use std::time::{Duration, Instant};
+use std::cell::Cell;
 
 use console::style;
 use serde_json::Value;
-use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
-use sinter_model::pointer;
+use sinter_model::{MASK, pointer};
+use sinter_runtime::api::{ChangedLines, Edit, EditKind};
 
 use crate::terminal::{json_line, plain};
 
-/// How much of a long value is shown. `--json` has all of it.
-const WIDEST: usize = 200;
-const TALLEST: usize = 12;
+const LATER: &str = "(known later)";
+const NONE: &str = "(none)";
+/// How many characters of a line are shown, and how many lines of one text and of one list or map.
+const WIDEST: usize = 300;
+const TALLEST_TEXT: usize = 40;
+const TALLEST_DATA: usize = 400;
+/// A wider list or map gets a line for each part.
+const WIDEST_INLINE: usize = 80;
 /// What stays of the unchanged start of a long line.
 const CONTEXT: usize = 30;
-/// How long the shortest difference of two texts is looked for, before a longer one will do.
-const SEARCH: Duration = Duration::from_millis(200);
 
-/// A JSON Pointer as a template would write it: `/body/ports/0` is `body.ports[0]`.
-pub fn name(pointer: &str) -> String {
-    let mut name = String::new();
-    for key in pointer::keys(pointer) {
-        if !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_digit()) {
-            name += &format!("[{key}]");
-        } else if !key.is_empty() && key.chars().all(|it| it.is_alphanumeric() || "_-".contains(it)) {
-            name += if name.is_empty() { "" } else { "." };
-            name += &key;
-        } else {
-            name += &format!("[{}]", json_line(&key));
-        }
-    }
-    if name.is_empty() { "properties".into() } else { name }
+/// A line of a preview, with what a diff would have before it: `+`, `-`, `!` or a space.
+pub struct Line {
+    pub mark: char,
+    pub text: String,
+}
+
+/// Whether long values are cut, and whether any has been.
+#[derive(Default)]
+pub struct Extent {
+    full: bool,
+    was_cut: Cell<bool>,
 }
 
 /// A value on one line, however long.
 pub fn whole(value: &Value) -> String {
-    if value == sinter_model::MASK { sinter_model::MASK.into() } else { json_line(value) }
+    if value == MASK { MASK.into() } else { json_line(value) }
 }
 
-fn shorten(text: &str) -> String {
-    text.char_indices().nth(WIDEST).map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
-}
-
-pub fn brief(value: &Value) -> String {
-    shorten(&whole(value))
-}
-
-/// A change, as text for the rest of the property's line, and the lines that go below it.
-pub fn between(old: &Value, new: &Value) -> (String, Vec<String>) {
-    let is_text = |value: &Value| value.is_null() || value.is_string() && value != sinter_model::MASK;
-    let has_lines = |value: &Value| value.as_str().is_some_and(|text| text.trim_end().contains('\n'));
-    if is_text(old) && is_text(new) && (has_lines(old) || has_lines(new)) {
-        return (String::new(), changed_lines(old.as_str(), new.as_str()));
+impl Extent {
+    pub fn new(full: bool) -> Self {
+        Self { full, was_cut: Cell::new(false) }
     }
-    if old.is_null() {
-        return (brief(new), Vec::new());
-    }
-    let (old, new) = (whole(old), if new.is_null() { "(none)".into() } else { whole(new) });
-    let (old, new) = from_first_difference(&old, &new);
-    (format!("{} → {}", style(old).red(), style(new).green()), Vec::new())
-}
 
-/// Both texts, shortened so that the place where they part is still in sight.
-fn from_first_difference(old: &str, new: &str) -> (String, String) {
-    let same: usize =
-        old.chars().zip(new.chars()).take_while(|(a, b)| a == b).map(|(a, _)| a.len_utf8()).sum();
-    if same <= WIDEST - CONTEXT {
-        return (shorten(old), shorten(new));
+    pub fn is_full(&self) -> bool {
+        self.full
     }
-    let start = old.floor_char_boundary(same - CONTEXT);
-    (format!("…{}", shorten(&old[start..])), format!("…{}", shorten(&new[start..])))
-}
 
-/// The runs of lines that differ, each with its place in the old text.
-fn changed_lines(old: Option<&str>, new: Option<&str>) -> Vec<String> {
-    let [old, new] =
-        [old, new].map(|text| text.unwrap_or_default().split_inclusive('\n').collect::<Vec<_>>());
-    let deadline = Instant::now() + SEARCH;
-    let mut lines = Vec::new();
-    for run in capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(deadline)) {
-        if run.tag() != DiffTag::Equal {
-            let from = run.old_range().start;
-            lines.extend((from > 0).then(|| style(format!("@ line {}", from + 1)).dim().to_string()));
-            lines.extend(signed('-', &old[run.old_range()]).map(|line| style(line).red().to_string()));
-            lines.extend(signed('+', &new[run.new_range()]).map(|line| style(line).green().to_string()));
+    /// What to say at the end, if anything was cut.
+    pub fn advice(&self) -> Option<&'static str> {
+        self.was_cut.get().then_some("Long values are cut at …: add --full to see all of them.")
+    }
+
+    /// `is_new` leaves out that there was nothing before, as there was no object.
+    pub fn edit(&self, edit: &Edit, is_new: bool) -> Vec<Line> {
+        let (mut change, below) = match edit.kind {
+            EditKind::Moved => (format!("moved from position {} to {}", edit.old, edit.new), Vec::new()),
+            _ if !edit.lines.is_empty() => {
+                (String::new(), edit.lines.iter().flat_map(|it| self.run(it)).collect())
+            }
+            _ => self.values(edit, is_new),
+        };
+        if edit.forces_replacement {
+            change += &format!("  {}", style("forces replacement").magenta().bold());
+        }
+        let mark = match edit.kind {
+            EditKind::Added => '+',
+            EditKind::Removed => '-',
+            EditKind::Changed | EditKind::Moved => '!',
+        };
+        let text = format!("      {}: {change}", plain(&edit.path)).trim_end().into();
+        std::iter::once(Line { mark, text }).chain(below).collect()
+    }
+
+    /// The rest of the path's line, and the lines that go below it.
+    fn values(&self, edit: &Edit, is_new: bool) -> (String, Vec<Line>) {
+        let old = (edit.kind != EditKind::Added).then_some(Part { value: &edit.old, unknown: &[] });
+        let new =
+            (edit.kind != EditKind::Removed).then_some(Part { value: &edit.new, unknown: &edit.unknown });
+        let inline = |part: Option<Part>| part.map_or(Some(NONE.into()), |part| part.inline(""));
+        match inline(old).zip(inline(new)) {
+            Some((_, new)) if is_new && old.is_none() => (self.shorten(&new), Vec::new()),
+            Some((old, new)) => {
+                let (old, new) = self.side_by_side(&old, &new);
+                (format!("{} → {}", style(old).red(), style(new).green()), Vec::new())
+            }
+            None => {
+                let sides =
+                    [('-', old), ('+', new)].into_iter().filter_map(|(sign, part)| Some((sign, part?)));
+                let block = |(sign, part)| signed(sign, self.limit(self.block(part, ""), TALLEST_DATA));
+                (String::new(), sides.flat_map(block).collect())
+            }
         }
     }
-    lines
+
+    /// A value much as YAML would have it. `at` is its pointer within the edit's value.
+    fn block(&self, part: Part, at: &str) -> Vec<String> {
+        if let Some(inline) = part.inline(at) {
+            return vec![self.shorten(&inline)];
+        }
+        let mut lines = Vec::new();
+        let mut nest = |label: String, key: &str, value: &Value| {
+            let (part, at) = (Part { value, ..part }, pointer::child(at, key));
+            let mut inner = self.block(part, &at).into_iter();
+            lines.push(match value {
+                _ if part.inline(&at).is_some() => format!("{label} {}", inner.next().unwrap_or_default()),
+                Value::String(_) => format!("{label} |"),
+                _ if label == "-" => format!("- {}", inner.next().unwrap_or_default()),
+                _ => label,
+            });
+            lines.extend(inner.map(|line| format!("  {line}")));
+        };
+        match part.value {
+            Value::Array(items) => {
+                items.iter().enumerate().for_each(|(at, it)| nest("-".into(), &at.to_string(), it))
+            }
+            Value::Object(entries) => {
+                entries.iter().for_each(|(key, it)| nest(format!("{}:", label(key)), key, it))
+            }
+            text => return self.text(text.as_str().unwrap_or_default().split_inclusive('\n')),
+        }
+        lines
+    }
+
+    fn run(&self, ChangedLines { line, removed, added }: &ChangedLines) -> Vec<Line> {
+        let (old, new) = match (&removed[..], &added[..]) {
+            ([old], [new]) => {
+                let (old, new) = self.side_by_side(&bare(old), &bare(new));
+                (vec![old], vec![new])
+            }
+            _ => (self.text(removed.iter().map(String::as_str)), self.text(added.iter().map(String::as_str))),
+        };
+        let remark = |text: String| Line { mark: ' ', text: format!("        {}", style(text).dim()) };
+        let place = (*line > 1).then(|| remark(format!("@ line {line}")));
+        let ending = match [removed, added].map(|lines| lines.last().map(|last| last.ends_with('\n'))) {
+            [Some(true), Some(false)] => Some(remark("(it no longer ends in a line break)".into())),
+            [Some(false), Some(true)] => Some(remark("(it did not end in a line break)".into())),
+            _ => None,
+        };
+        place.into_iter().chain(signed('-', old)).chain(signed('+', new)).chain(ending).collect()
+    }
+
+    fn text<'a>(&self, lines: impl Iterator<Item = &'a str>) -> Vec<String> {
+        self.limit(lines.map(|line| self.shorten(&bare(line))).collect(), TALLEST_TEXT)
+    }
+
+    fn limit(&self, mut lines: Vec<String>, most: usize) -> Vec<String> {
+        if !self.full && lines.len() > most + 1 {
+            self.was_cut.set(true);
+            let more = lines.split_off(most).len();
+            lines.push(format!("… {more} more"));
+        }
+        lines
+    }
+
+    fn shorten(&self, text: &str) -> String {
+        let Some((end, _)) = text.char_indices().nth(WIDEST).filter(|_| !self.full) else {
+            return text.into();
+        };
+        self.was_cut.set(true);
+        format!("{}…", &text[..end])
+    }
+
+    /// Both texts, shortened so that the place where they part is still in sight.
+    fn side_by_side(&self, old: &str, new: &str) -> (String, String) {
+        let same = old.chars().zip(new.chars()).take_while(|(a, b)| a == b).map(|(a, _)| a.len_utf8());
+        let same: usize = same.sum();
+        if self.full || same <= WIDEST - CONTEXT {
+            return (self.shorten(old), self.shorten(new));
+        }
+        self.was_cut.set(true);
+        let start = old.floor_char_boundary(same - CONTEXT);
+        (format!("…{}", self.shorten(&old[start..])), format!("…{}", self.shorten(&new[start..])))
+    }
 }
 
-fn signed(sign: char, lines: &[&str]) -> impl Iterator<Item = String> {
-    let show =
-        move |line: &&str| format!("{sign} {}", shorten(&plain(line.strip_suffix('\n').unwrap_or(line))));
-    let more = (lines.len() > TALLEST).then(|| format!("{sign} … {} more", lines.len() - TALLEST));
-    lines.iter().take(TALLEST).map(show).chain(more)
+/// A value, and the pointers of the edit's parts that are known only later.
+#[derive(Clone, Copy)]
+struct Part<'a> {
+    value: &'a Value,
+    unknown: &'a [String],
+}
+
+impl Part<'_> {
+    /// `None` if it needs several lines.
+    fn inline(self, at: &str) -> Option<String> {
+        let mut room = WIDEST_INLINE;
+        let mut inner = |label: String, key: &str, value| {
+            let text = label + &Self { value, ..self }.inline(&pointer::child(at, key))?;
+            room = room.checked_sub(text.chars().count() + 1)?;
+            Some(text)
+        };
+        match self.value {
+            Value::Null | Value::String(_) if self.unknown.iter().any(|it| it == at) => Some(LATER.into()),
+            Value::String(text) if text.trim_end().contains('\n') => None,
+            Value::Array(items) => {
+                let items =
+                    items.iter().enumerate().map(|(at, item)| inner(String::new(), &at.to_string(), item));
+                Some(format!("[{}]", items.collect::<Option<Vec<_>>>()?.join(",")))
+            }
+            Value::Object(entries) => {
+                let entries =
+                    entries.iter().map(|(key, entry)| inner(format!("{}:", json_line(key)), key, entry));
+                Some(format!("{{{}}}", entries.collect::<Option<Vec<_>>>()?.join(",")))
+            }
+            scalar => Some(whole(scalar)),
+        }
+    }
+}
+
+fn label(key: &str) -> String {
+    let is_bare = !key.is_empty() && key.chars().all(|it| it.is_alphanumeric() || "_-./".contains(it));
+    if is_bare { plain(key).into() } else { json_line(&key) }
+}
+
+fn bare(line: &str) -> String {
+    plain(line.strip_suffix('\n').unwrap_or(line)).into()
+}
+
+fn signed(mark: char, lines: Vec<String>) -> impl Iterator<Item = Line> {
+    lines.into_iter().map(move |line| {
+        let line = style(format!("{mark} {line}"));
+        Line { mark, text: format!("        {}", if mark == '+' { line.green() } else { line.red() }) }
+    })
 }

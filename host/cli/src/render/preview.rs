@@ -3,43 +3,52 @@
 use std::collections::HashSet;
 
 use console::style;
-use sinter_runtime::api::{Change, Detail, Drift, DriftStatus, PlannedProperty, PlannedResource, Preview};
+use serde_json::Value;
+use sinter_runtime::api::{Change, Detail, Drift, DriftStatus, Edit, EditKind, PlannedResource, Preview};
 
-use super::difference::{between, brief, name};
+use super::difference::{Extent, Line};
 use super::words::{Tense, count, in_colour, tally};
 use crate::terminal::plain;
 
-const LATER: &str = "(known later)";
+pub fn preview(preview: &Preview, extent: &Extent) -> String {
+    let resources = preview.resources.iter().flat_map(|resource| planned(resource, extent));
+    let mut lines: Vec<_> = resources.map(|line| line.text).collect();
+    end_list(&mut lines, extent);
+    lines.push(format!("{}: {}.", style(&preview.stack).bold(), summary(preview)));
+    lines.extend(super::output_errors(&preview.output_errors));
+    lines.join("\n")
+}
 
-pub fn preview(preview: &Preview) -> String {
-    let mut lines = Vec::new();
-    for resource in &preview.resources {
-        planned(resource, &mut lines);
-    }
+fn end_list(lines: &mut Vec<String>, extent: &Extent) {
     if !lines.is_empty() {
         lines.push(String::new());
     }
+    lines.extend(extent.advice().map(String::from));
+}
+
+pub(super) fn summary(preview: &Preview) -> String {
     let later: HashSet<_> = preview.resources.iter().filter(|it| it.tentative).map(|it| &it.name).collect();
     let changes = preview.changes.iter().chain(&preview.nested_changes);
     let unchanged = changes.clone().all(|(_, change)| *change == Change::Kept);
     let known = changes.filter(|(path, _)| !later.contains(path));
     let known = known.map(|(path, it)| (*it, preview.details.get(path).copied()));
-    let summary = match tally(known, Tense::Future) {
+    match tally(known, Tense::Future) {
         tally if !later.is_empty() => {
             format!("{tally}{}{} known later", if tally.is_empty() { "" } else { ", " }, later.len())
         }
         tally if tally.is_empty() => "no resources".into(),
         tally if unchanged && preview.resources.is_empty() => format!("nothing to do, {tally}"),
         tally => tally,
-    };
-    lines.push(format!("{}: {summary}.", style(&preview.stack).bold()));
-    lines.extend(super::output_errors(&preview.output_errors));
-    lines.join("\n")
+    }
 }
 
-fn planned(resource: &PlannedResource, lines: &mut Vec<String>) {
+/// The first line is the heading.
+pub(super) fn planned(resource: &PlannedResource, extent: &Extent) -> Vec<Line> {
     let (sign, what) = match resource.change {
         _ if resource.detail == Some(Detail::LookedUp) => ('<', "look up"),
+        Change::Created if resource.detail == Some(Detail::Imported) => ('=', "import"),
+        Change::Updated if resource.detail == Some(Detail::Imported) => ('~', "import, and update"),
+        Change::Kept if resource.moved_from.is_some() => ('>', "move"),
         Change::Deleted if resource.detail == Some(Detail::Retained) => {
             ('-', "drop the record, keep the object")
         }
@@ -52,27 +61,38 @@ fn planned(resource: &PlannedResource, lines: &mut Vec<String>) {
         Change::Deleted => ('-', "delete"),
         Change::Kept => ('·', "keep"),
     };
-    lines.push(heading(resource.change, sign, &resource.name, &resource.resource_type, what));
-    lines.extend(resource.notes.iter().map(|note| format!("      {}", style(plain(note)).cyan())));
-    for property in &resource.properties {
-        let (mut change, below) = planned_value(property);
-        if property.forces_replacement {
-            change += &format!("  {}", style("forces replacement").magenta().bold());
-        }
-        push_property(&property.property, (change, below), lines);
-    }
+    let mark = match sign {
+        '+' | '-' => sign,
+        '~' | '?' => '!',
+        '±' => '-',
+        _ => ' ',
+    };
+    let text = heading(resource.change, sign, &resource.name, &resource.resource_type, what);
+    let notes = resource
+        .notes
+        .iter()
+        .map(|it| Line { mark: ' ', text: format!("      {}", style(plain(it)).cyan()) });
+    let whole = resource.properties.iter().filter(|_| resource.edits.is_empty()).map(|it| Edit {
+        unknown: it.known_later.then(String::new).into_iter().collect(),
+        forces_replacement: it.forces_replacement,
+        ..undivided(&it.property, &it.old, &it.new)
+    });
+    let whole: Vec<_> = whole.collect();
+    let edits = resource
+        .edits
+        .iter()
+        .chain(&whole)
+        .flat_map(|it| extent.edit(it, resource.change == Change::Created));
+    std::iter::once(Line { mark, text }).chain(notes).chain(edits).collect()
 }
 
-fn planned_value(property: &PlannedProperty) -> (String, Vec<String>) {
-    let PlannedProperty { old, new, known_later, .. } = property;
-    if !known_later {
-        return between(old, new);
-    }
-    let new = match new.is_null() {
-        true => style(LATER).dim().to_string(),
-        false => format!("{} {}", brief(new), style("(in part known later)").dim()),
+/// A server of release 0.1.0 gives no edits.
+fn undivided(property: &str, old: &Value, new: &Value) -> Edit {
+    let kind = match (old, new) {
+        (Value::Null, _) => EditKind::Added,
+        _ => EditKind::Changed,
     };
-    (if old.is_null() { new } else { format!("{} → {new}", style(brief(old)).red()) }, Vec::new())
+    Edit { path: property.into(), kind, old: old.clone(), new: new.clone(), ..Edit::default() }
 }
 
 fn heading(change: Change, sign: char, path: &str, resource_type: &str, what: &str) -> String {
@@ -80,13 +100,8 @@ fn heading(change: Change, sign: char, path: &str, resource_type: &str, what: &s
     format!("  {sign} {}  {}  {what}", style(plain(path)).bold(), style(plain(resource_type)).dim())
 }
 
-fn push_property(pointer: &str, (change, below): (String, Vec<String>), lines: &mut Vec<String>) {
-    lines.push(format!("      {}: {change}", name(pointer)).trim_end().into());
-    lines.extend(below.into_iter().map(|line| format!("        {line}")));
-}
-
 /// Each difference reads from what should be to what is.
-pub fn drift(drift: &Drift) -> String {
+pub fn drift(drift: &Drift, extent: &Extent) -> String {
     let mut lines = Vec::new();
     for resource in &drift.resources {
         let (change, sign, what) = match resource.status {
@@ -96,17 +111,12 @@ pub fn drift(drift: &Drift) -> String {
         };
         lines.push(heading(change, sign, &resource.name, &resource.resource_type, what));
         lines.extend(resource.reason.iter().map(|reason| format!("      {}", plain(reason))));
-        for difference in &resource.differences {
-            push_property(
-                &difference.property,
-                between(&difference.expected, &difference.actual),
-                &mut lines,
-            );
-        }
+        let whole = resource.differences.iter().filter(|_| resource.edits.is_empty());
+        let whole: Vec<_> = whole.map(|it| undivided(&it.property, &it.expected, &it.actual)).collect();
+        let edits = resource.edits.iter().chain(&whole).flat_map(|edit| extent.edit(edit, false));
+        lines.extend(edits.map(|line| line.text));
     }
-    if !lines.is_empty() {
-        lines.push(String::new());
-    }
+    end_list(&mut lines, extent);
     let unreadable = drift.resources.iter().filter(|it| it.status == DriftStatus::Unreadable).count() as u64;
     let drifted = drift.resources.len() as u64 - unreadable;
     let mut parts = vec![if drifted == 0 { "no drift".into() } else { count(drifted, "drifted resource") }];

@@ -24,6 +24,9 @@ pub fn report(report: &Report) -> String {
         tally if tally.is_empty() => format!("{stack}: {}.\n", outcome(report.outcome)),
         tally => format!("{stack}: {}; {tally}.\n", outcome(report.outcome)),
     };
+    if report.partial && report.outcome == Some(Outcome::Complete) {
+        text += "It is partly converged: a run without --only or --exclude finishes it.\n";
+    }
     if report.outcome == Some(Outcome::Complete) {
         text += &outputs_section(report);
     }
@@ -73,7 +76,8 @@ pub fn ending(report: &Report, resources: &[Resource], global: &Global) -> Optio
             let steps = steps.take(2 * ADVISED);
             let steps = steps.map(|(words, why)| step(format!("resolve {stack} {words}"), why));
             let advice = "Mend the cause, and run the command again to go on from what is recorded.";
-            (advice, steps.chain([events]).collect())
+            let retry = step(format!("retry {stack}"), "try the same request again");
+            (advice, steps.chain([retry, events]).collect())
         }
     };
     let mut lines = vec![String::new()];
@@ -81,6 +85,7 @@ pub fn ending(report: &Report, resources: &[Resource], global: &Global) -> Optio
         && matches!(report.outcome, Some(Outcome::Failed | Outcome::RolledBack))
     {
         lines.push(format!("{} {}\n", error_label(), plain_lines(reason).replace('\n', "\n       ")));
+        lines.extend(super::feed::logs(&report.logs));
     }
     lines.push(advice.into());
     let width = steps.iter().map(|(command, _)| command.chars().count()).max().unwrap_or(0);

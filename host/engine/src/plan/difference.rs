@@ -1,5 +1,7 @@
 //! Which parts of a resource's properties change.
 
+use std::sync::Arc;
+
 use sinter_model::catalog::TypeInfo;
 use sinter_model::{Value, pointer};
 
@@ -7,8 +9,10 @@ use crate::plan::properties;
 
 /// A property, or a part of one, that changes or may. Each side has only its own secret marks: whoever shows it
 /// must hide what stands in the place of the other's secrets.
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub struct Difference {
+    /// The type, by whose schema the two were compared.
+    pub info: Arc<TypeInfo>,
     pub pointer: String,
     pub old: Option<Value>,
     pub new: Option<Value>,
@@ -18,7 +22,7 @@ pub struct Difference {
 }
 
 /// `forcing` holds the pointers whose change needs a new object.
-pub(crate) fn between(info: &TypeInfo, old: &Value, new: &Value, forcing: &[String]) -> Vec<Difference> {
+pub(crate) fn between(info: &Arc<TypeInfo>, old: &Value, new: &Value, forcing: &[String]) -> Vec<Difference> {
     let mut found = Vec::new();
     compare(info, String::new(), Some(old), Some(new), &mut found);
     let within = |outer: &str, inner: &str| {
@@ -34,7 +38,7 @@ pub(crate) fn between(info: &TypeInfo, old: &Value, new: &Value, forcing: &[Stri
 }
 
 fn compare(
-    info: &TypeInfo,
+    info: &Arc<TypeInfo>,
     pointer: String,
     old: Option<&Value>,
     new: Option<&Value>,
@@ -48,8 +52,15 @@ fn compare(
         }
         (Some(old), Some(new)) if properties::equivalent(info, &pointer, old, new) => {}
         _ => {
-            let (old, new) = (old.cloned(), new.cloned());
-            found.push(Difference { pointer, old, new, forces_replacement: false, forcing: Vec::new() });
+            let (info, old, new) = (info.clone(), old.cloned(), new.cloned());
+            found.push(Difference {
+                info,
+                pointer,
+                old,
+                new,
+                forces_replacement: false,
+                forcing: Vec::new(),
+            });
         }
     }
 }

@@ -7,6 +7,7 @@ use sinter_model::id::RequestId;
 use sinter_model::provider::Build;
 
 use crate::record::event::Life;
+use crate::record::footprint::Footprint;
 use crate::record::report::Outcome;
 use crate::record::tagged::tagged;
 use crate::record::upkeep::Upkeep;
@@ -34,6 +35,7 @@ pub struct Head {
     /// The root stacks whose outputs it looks up, as of the last request that ended.
     pub reads: Vec<Arc<str>>,
     pub upkeep: Upkeep,
+    pub footprint: Footprint,
     pub(crate) builds: Vec<Build>,
     pub(crate) last_id: u64,
 }
@@ -55,6 +57,7 @@ impl Head {
             last_event: 0,
             reads: Vec::new(),
             upkeep: Upkeep::default(),
+            footprint: Footprint::default(),
             builds: Vec::new(),
             last_id: 0,
         }
@@ -63,5 +66,5 @@ impl Head {
 
 tagged!(struct Head {
     1: name, 2: id, 3: life, 4: latest, 5: outcome, 6: suspended, 7: resources, 8: updated,
-    9: dropped_events, 10: last_event, 11: builds, 12: last_id, 13: reads, 20: upkeep, 14: partial,
+    9: dropped_events, 10: last_event, 11: builds, 12: last_id, 13: reads, 30: footprint, 20: upkeep, 14: partial,
 });

@@ -11,6 +11,7 @@ pub mod report;
 pub mod revision;
 pub mod upkeep;
 
+pub(crate) mod footprint;
 pub(crate) mod head;
 pub(crate) mod identity;
 pub(crate) mod key;
@@ -29,6 +30,7 @@ mod format1;
 mod model;
 
 pub use error::RecordError;
+pub use footprint::Footprint;
 pub use identity::Identity;
 pub use key::{
     ALL, CONTROL, HEAD, Occasion, RANKS, WORKING, author_key, changes_range, desired_key, events_after,

@@ -11,6 +11,7 @@ use sinter_model::provider::Build;
 
 use crate::limits;
 use crate::record::event::{Announcement, Event, EventKind, Life};
+use crate::record::footprint::Footprint;
 use crate::record::head::Head;
 use crate::record::key::{self, Kind, Occasion};
 use crate::record::report::{Entry, Report};
@@ -115,6 +116,10 @@ impl Journal {
 
     pub fn set_partial(&mut self, partial: bool) {
         self.head.partial = partial;
+    }
+
+    pub fn footprint_mut(&mut self) -> &mut Footprint {
+        &mut self.head.footprint
     }
 
     pub fn set_reads(&mut self, stacks: impl IntoIterator<Item = Arc<str>>) {

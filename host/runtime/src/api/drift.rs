@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::Edit;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CheckDrift {
@@ -35,7 +37,11 @@ pub struct DriftedResource {
     #[serde(rename = "type")]
     pub resource_type: String,
     pub status: DriftStatus,
+    /// A list or a text that differs is given whole.
     pub differences: Vec<DriftedProperty>,
+    /// The same differences, each at its place inside the lists and texts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub edits: Vec<Edit>,
     /// Why it could not be read, or why the last repair failed on it.
     pub reason: Option<String>,
 }

@@ -7,6 +7,8 @@
 //! | `GET /stacks/{name}` | [`ReportQuery`] | | [`Report`] of the latest traversal |
 //! | `DELETE /stacks/{name}` | [`DeleteQuery`] | | 202 [`Report`] |
 //! | `GET /stacks/{name}/traversals/{id}` | [`ReportQuery`] | | [`Report`] |
+//! | `GET /stacks/{name}/revisions` | [`RevisionsQuery`] | | [`Revisions`] |
+//! | `GET /stacks/{name}/templates/{revision}` | [`SecretsQuery`] | | [`Up`] |
 //! | `GET /stacks/{name}/resources` | [`PageQuery`], [`SecretsQuery`] | | [`ResourcePage`] |
 //! | `GET /stacks/{name}/events` | [`EventsQuery`] | | [`EventPage`] |
 //! | `GET /stacks/{name}/watch`, `GET /watch` | | | server-sent [`WatchEvent`]s |
@@ -34,21 +36,29 @@
 //! the outcome `complete` and no traversal.
 
 mod drift;
+mod edit;
+mod feed;
 mod preview;
 mod problem;
+mod providers;
 mod query;
 mod report;
 mod request;
+mod revision;
 mod run;
 mod stack;
 mod watch;
 
 pub use drift::*;
+pub use edit::*;
+pub use feed::*;
 pub use preview::*;
 pub use problem::*;
+pub use providers::*;
 pub use query::*;
 pub use report::*;
 pub use request::*;
+pub use revision::*;
 pub use run::*;
 pub use stack::*;
 pub use watch::*;

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Approval, Change, Detail, Fault, Object, Outcome};
+use super::{Approval, Change, Detail, Edit, Fault, Object, Outcome};
 
 /// Has the fields of a `Report`, as far as they are known beforehand, and the details.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -32,6 +32,9 @@ pub struct Preview {
     /// Each resource of the whole tree to which something would happen.
     pub resources: Vec<PlannedResource>,
     pub approval: Approval,
+    /// If `save` was asked for: the request and its approval, encrypted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<String>,
     /// What is valid and probably not meant, and what providers have warned of.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<Fault>,
@@ -46,7 +49,14 @@ pub struct PlannedResource {
     pub change: Change,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detail: Option<Detail>,
+    /// The path that its object had.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moved_from: Option<String>,
+    /// A list or a text that differs is given whole.
     pub properties: Vec<PlannedProperty>,
+    /// The same changes, each at its place inside the lists and texts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub edits: Vec<Edit>,
     /// The old object goes before the new one is made.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub delete_first: bool,

@@ -3,17 +3,21 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use sinter_template::Bundle;
 use utoipa::ToSchema;
 
 use super::{Object, Report};
 
 /// A desired state: the body of `PUT /v1/stacks/{name}`, of a preview and of a validation.
+///
+/// It has one of `template`, `revision` and `plan`.
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Up {
     /// The template's text, YAML or JSON.
     #[schema(example = "resources: {greeting: {type: test::Value, properties: {value: hello}}}")]
-    pub template: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub template: Option<String>,
     /// The name that errors give the template. Its relative file names start at this name's folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub template_name: Option<String>,
@@ -43,6 +47,30 @@ pub struct Up {
     /// The paths of resources to replace even if they have not changed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replace: Vec<String>,
+    /// Converge only the resources at or below these paths, and what they need.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub only: Vec<String>,
+    /// Leave out the resources at or below these paths, and what depends on them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exclude: Vec<String>,
+    /// Refuse to delete or replace anything.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub no_destroy: bool,
+    /// Read the objects first, and start from what is found.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub refresh: bool,
+    /// Take the template, its files, environments and parameters from this revision of the stack.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<u64>,
+    /// The `plan` of a preview. It says what is to be done, and is its own approval.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<String>,
+    /// Has a preview give a `plan`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub save: bool,
+    /// Why, for the history. At most 4,096 bytes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
     /// All of the stack's labels. If it is left out, they stay.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub labels: Option<BTreeMap<String, String>>,
@@ -51,7 +79,21 @@ pub struct Up {
     pub approval: Option<Approval>,
 }
 
-/// What a person saw in a preview. Send it back unchanged, and nothing else is deleted or replaced.
+impl From<&Bundle> for Up {
+    fn from(Bundle { template, files, environments }: &Bundle) -> Self {
+        Self {
+            template: Some(template.text.to_string()),
+            template_name: Some(template.name.to_string()),
+            files: files.iter().map(|(name, text)| (name.to_string(), text.to_string())).collect(),
+            environments: environments.iter().map(|file| file.text.to_string()).collect(),
+            environment_names: environments.iter().map(|file| file.name.to_string()).collect(),
+            ..Self::default()
+        }
+    }
+}
+
+/// What a person saw in a preview. Send it back unchanged, and no other request runs under it, and nothing else is
+/// deleted or replaced.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Approval {
@@ -64,6 +106,9 @@ pub struct Approval {
     /// Those of them that may be deleted to make way for others. If it is left out, all may.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deletes_first: Option<Vec<String>>,
+    /// Stands for the sources, parameters, `replace`, `only`, `exclude` and `refresh`. If it is left out, any will do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -131,12 +176,14 @@ impl Import {
     /// Takes the template from `up`, and none of its options.
     pub fn new(resource: String, id: String, up: Up) -> Self {
         let Up { template, template_name, files, environments, environment_names, parameters, .. } = up;
+        let template = template.unwrap_or_default();
         Self { resource, id, template, template_name, files, environments, environment_names, parameters }
     }
 
     /// The desired state that the resource is part of.
     pub fn into_up(self) -> Up {
         let Self { template, template_name, files, environments, environment_names, parameters, .. } = self;
+        let template = Some(template);
         Up { template, template_name, files, environments, environment_names, parameters, ..Up::default() }
     }
 }

@@ -20,6 +20,10 @@ pub struct OpenRun {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(format = Int64, minimum = 1, maximum = 4294967295u32)]
     pub parallel: Option<u32>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub no_destroy: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval: Option<Approval>,
 }

@@ -2,38 +2,51 @@
 
 use std::sync::Arc;
 
-use sinter_engine::plan::{Plan, PlanRequest};
-use sinter_engine::request::{Command, Limit, Options, Receipt, Refusal, Request};
+use sinter_engine::plan::PlanRequest;
+use sinter_engine::request::{Command, Options, Receipt, Refusal, Request};
 use sinter_model::Value;
 use sinter_model::provider::Action;
 
 use super::conditions::{acknowledge, options};
-use super::{Conditions, Service, StackName};
+use super::plan::Rehearsal;
+use super::{Conditions, Service, StackName, labels};
 use crate::api::{Act, Cancel, DeleteQuery, Fault, Problem, ProblemKind, Report, Up};
-use crate::planning::{self, Planned};
+use crate::planning::Planned;
 
 impl Service {
     /// Whatever a preview finds wrong rejects the request before anything is written.
     pub async fn up(&self, stack: &StackName, up: Up, conditions: Conditions) -> Result<Report, Problem> {
-        let options = up.options()?;
-        let terms = self.terms(stack, conditions, ("up", &up)).await?.approved(up.approval.as_ref())?;
+        up.check()?;
+        if up.save {
+            return Err(ProblemKind::Malformed.because("`save` is for a preview"));
+        }
+        let terms = self.terms(stack, conditions, ("up", &up)).await?;
         self.runtime.prepare(stack);
         let tree = self.tree(stack).await?;
         if let Some(receipt) = terms.replay(&tree) {
             return Ok(acknowledge(stack, receipt?));
         }
-        let latest = tree.head().latest;
-        if let Some(expected) = terms.expect.filter(|expected| *expected != latest) {
-            return Err(Refusal::Outdated { expected, latest }.into());
+        let (head, providers) = (tree.head().clone(), self.providers(stack));
+        let mut up = self.with_sources(stack, &head, up).await?;
+        let mut terms = terms.saying(up.message.as_deref())?.approved(up.approval.as_ref())?;
+        if let Some(expected) = terms.expect.filter(|expected| *expected != head.latest) {
+            return Err(Refusal::Outdated { expected, latest: head.latest }.into());
+        }
+        self.check_digest(stack, &up)?;
+        if up.refresh {
+            // What is read holds only for the records that it is compared with.
+            terms.expect = Some(head.latest);
         }
 
-        let request = self.plan_request(up)?;
-        let Planned { mut plan, warnings } = planning::up(tree, self.advisor(), request.clone()).await?;
-        options.limit.as_ref().map_or(Ok(()), |limit| hold_to(limit, &plan))?;
-        let cache = Some(std::mem::take(&mut plan.cache));
+        let (options, labels) = (up.options()?, up.labels.take().map(labels::checked).transpose()?);
+        let Rehearsal { request: PlanRequest { desired, replace }, planned, refreshed } =
+            self.rehearse(stack, tree, up).await?;
+        let Planned { mut plan, warnings } = planned;
+        let command = Command::Up { desired: plan.amend(desired), replace, options };
+        let (footprint, cache) = (Some(providers.footprint(&plan)), Some(std::mem::take(&mut plan.cache)));
         drop(plan);
-        let PlanRequest { desired, replace } = request;
-        let request = Request { cache, ..terms.request(Command::Up { desired, replace, options }) };
+        let request =
+            Request { observed: refreshed.observed, labels, footprint, cache, ..terms.request(command) };
         let warnings = warnings.into_iter().map(Fault::from).collect();
         Ok(Report { warnings, ..acknowledge(stack, self.runtime.submit(stack, request).await?) })
     }
@@ -45,7 +58,8 @@ impl Service {
         conditions: Conditions,
     ) -> Result<Report, Problem> {
         let options = options(false, query.parallel, query.timeout.as_deref(), None)?;
-        let terms = self.terms(stack, conditions, ("delete", &query)).await?;
+        let terms =
+            self.terms(stack, conditions, ("delete", &query)).await?.saying(query.message.as_deref())?;
         let warnings = self.readers_of(stack).await;
         let receipt = match self.submit(stack, Command::Delete { options }, terms).await {
             Err(missing) if missing.kind == ProblemKind::NotFound => {
@@ -86,17 +100,5 @@ impl Service {
         let (action, path) = (Action { name: action.into(), arguments }, act.resource.map(Arc::from));
         let command = Command::Act { action, path, options: Options::default() };
         Ok(acknowledge(stack, self.submit(stack, command, terms).await?))
-    }
-}
-
-/// Refuses what can be seen now to go beyond an approval. The engine refuses what shows only later.
-fn hold_to(limit: &Limit, plan: &Plan) -> Result<(), Problem> {
-    let beyond: Vec<_> = plan.beyond(limit).take(20).collect();
-    match beyond.is_empty() {
-        true => Ok(()),
-        false => Err(ProblemKind::Stale.because(format!(
-            "this would delete or replace {} in a way that the approved preview did not show: preview it again",
-            beyond.join(", ")
-        ))),
     }
 }

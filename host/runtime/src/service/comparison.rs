@@ -10,6 +10,8 @@ pub struct Difference {
     pub pointer: String,
     pub expected: Value,
     pub actual: Value,
+    /// `actual` with only the secret marks that it came with.
+    pub as_read: Value,
 }
 
 /// The properties to record, which are `expected` but for the parts that have drifted, and those parts.
@@ -37,10 +39,10 @@ impl Comparison<'_> {
         }
         let (Value::Map(before), Value::Map(after)) = (expected, actual) else {
             // Whatever has taken a secret's place is secret too.
-            let actual = if expected.has_secret() { actual.clone().into_secret() } else { actual.clone() };
-            let (pointer, expected) = (pointer.to_owned(), expected.clone());
-            self.differences.push(Difference { pointer, expected, actual: actual.clone() });
-            return actual;
+            let recorded = if expected.has_secret() { actual.clone().into_secret() } else { actual.clone() };
+            let (pointer, expected, as_read) = (pointer.to_owned(), expected.clone(), actual.clone());
+            self.differences.push(Difference { pointer, expected, actual: recorded.clone(), as_read });
+            return recorded;
         };
         let mut merged = (**before).clone();
         for key in before.keys().chain(after.keys().filter(|key| !before.contains_key(*key))) {
@@ -59,14 +61,14 @@ impl Comparison<'_> {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use serde_json::json;
     use sinter_model::catalog::{ChildGrant, ProviderInfo};
     use sinter_model::provider::Build;
 
     use super::*;
 
-    fn plain() -> TypeInfo {
+    pub fn plain() -> TypeInfo {
         TypeInfo::plain(Arc::new(ProviderInfo {
             manifest_name: "any".into(),
             build: Build([0; 32]),

@@ -6,12 +6,15 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 use sinter_engine::Tree;
 use sinter_engine::event::Life;
+use sinter_engine::record::revision::Author;
 use sinter_engine::request::{Command, Idempotency, Limit, Options, Receipt, Refusal, Request};
 use sinter_model::id::RequestId;
 
 use super::history::History;
-use super::{Service, StackName, duration};
-use crate::api::{Approval, Outcome, Problem, ProblemKind, Report, Up};
+use super::{Service, StackName, duration, labels};
+use crate::api::{Approval, OpenRun, Outcome, Problem, ProblemKind, Report, Up};
+
+const LONGEST_MESSAGE: usize = 4096;
 
 #[derive(Clone, Debug, Default)]
 pub struct Conditions {
@@ -33,6 +36,7 @@ pub enum Expected {
 pub struct Terms {
     pub expect: Option<RequestId>,
     pub idempotency: Option<Idempotency>,
+    pub author: Author,
 }
 
 impl Terms {
@@ -43,7 +47,19 @@ impl Terms {
     }
 
     pub fn request(self, command: Command) -> Request {
-        Request { expect: self.expect, idempotency: self.idempotency, ..command.into() }
+        Request { expect: self.expect, idempotency: self.idempotency, author: self.author, ..command.into() }
+    }
+
+    /// Has the history say why the request was made.
+    pub fn saying(mut self, message: Option<&str>) -> Result<Self, Problem> {
+        let message = message.map(str::trim).filter(|message| !message.is_empty());
+        if message.is_some_and(|message| message.len() > LONGEST_MESSAGE) {
+            return Err(
+                ProblemKind::Malformed.because(format!("a message has at most {LONGEST_MESSAGE} bytes"))
+            );
+        }
+        self.author.message = message.map(Arc::from);
+        Ok(self)
     }
 
     /// Also holds the request to the traversal that a preview saw.
@@ -89,7 +105,7 @@ impl Service {
                 Some(best.ok_or_else(|| ProblemKind::Stale.because("If-Match names no traversal"))?)
             }
         };
-        Ok(Terms { expect, idempotency })
+        Ok(Terms { expect, idempotency, author: Author { actor: conditions.actor, message: None } })
     }
 
     pub(super) async fn submit(
@@ -103,8 +119,25 @@ impl Service {
 }
 
 impl Up {
+    /// Finds what is wrong with it whatever the stack is.
+    pub(super) fn check(&self) -> Result<(), Problem> {
+        self.labels.clone().map(labels::checked).transpose()?;
+        self.options().map(drop)
+    }
+
     pub(super) fn options(&self) -> Result<Options, Problem> {
-        options(self.rollback, self.parallel, self.timeout.as_deref(), self.approval.as_ref())
+        let options = options(self.rollback, self.parallel, self.timeout.as_deref(), self.approval.as_ref())?;
+        Ok(Options { no_destroy: self.no_destroy, ..options })
+    }
+}
+
+impl OpenRun {
+    pub(super) fn options(&self) -> Result<Options, Problem> {
+        if self.approval.as_ref().is_some_and(|approval| approval.digest.is_some()) {
+            return Err(ProblemKind::Stale.because("the approval is of a template, and this is a program"));
+        }
+        let options = options(self.rollback, self.parallel, self.timeout.as_deref(), self.approval.as_ref())?;
+        Ok(Options { no_destroy: self.no_destroy, ..options })
     }
 }
 

@@ -1,6 +1,8 @@
 //! Reads each object, to find those that have changed outside.
 
-use futures::StreamExt;
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt};
 use sinter_engine::Tree;
 use sinter_engine::event::Life;
 use sinter_engine::plan::Mismatch;
@@ -8,12 +10,14 @@ use sinter_engine::record::Version;
 use sinter_engine::report::{Fault, RequestKind};
 use sinter_engine::request::{Command, Options, Refusal};
 use sinter_model::Value;
+use sinter_model::catalog::TypeInfo;
 use sinter_model::id::StackId;
 use sinter_model::provider::{Existing, Method};
 
 use super::adoption::read_call;
 use super::comparison::{Difference, compare};
 use super::conditions::Terms;
+use super::edits::{Comparer, Sides};
 use super::refusal::no_such_stack;
 use super::{Conditions, Secrecy, Service, StackName, timestamp};
 use crate::api::{CheckDrift, Drift, DriftStatus, DriftedProperty, DriftedResource, Problem, ProblemKind};
@@ -21,10 +25,10 @@ use crate::api::{CheckDrift, Drift, DriftStatus, DriftedProperty, DriftedResourc
 /// Each provider's own limits apply within this.
 const READS_AT_ONCE: usize = 256;
 
-enum Finding {
+pub(super) enum Finding {
     Unchecked,
     InSync,
-    Changed(Box<Existing>, Vec<Difference>),
+    Changed(Box<Existing>, Vec<Difference>, Arc<TypeInfo>),
     Deleted,
     Unreadable(String),
 }
@@ -51,7 +55,7 @@ impl Service {
         if let Some(receipt) = terms.replay(&tree).filter(|_| check.repair) {
             return Ok(Drift { drifted: true, traversal: Some(receipt?.request.to_string()), ..drift });
         }
-        let (head, inventory) = (tree.head(), tree.inventory());
+        let head = tree.head();
         if head.life == Life::Dead {
             return Err(no_such_stack(stack));
         }
@@ -59,27 +63,14 @@ impl Service {
             return Err(Refusal::Busy(head.latest).into());
         }
 
-        let wanted = inventory.resources().filter(|row| inventory.lineage(row.id).all(|above| above.wanted));
-        let subjects = wanted.filter_map(|resource| {
-            let managed = |version: &&Version| version.state.is_some() && version.external.is_none();
-            // The child stack of a version that is being replaced has the same paths as the new one's.
-            let path = inventory.path(resource.id);
-            let outgoing = inventory.find(StackId::ROOT, &path).is_some_and(|found| found.id != resource.id);
-            Some((path, resource.current_version().filter(managed).filter(|_| !outgoing)?.clone()))
-        });
-        let mut findings = futures::stream::iter(subjects.collect::<Vec<_>>())
-            .map(|(path, version)| {
-                let (service, stack) = (self.clone(), stack.clone());
-                tokio::spawn(async move { (service.examine(&stack, &path, &version).await, path, version) })
-            })
-            .buffer_unordered(READS_AT_ONCE);
+        let subjects = subjects(&tree);
+        let findings = self.examine_all(stack, subjects).await?;
         let latest = head.latest;
         let report = self.history(stack, move |history| history.report(latest)).await?;
         // A repair records what it has read, so what it then fails to mend agrees with the records.
         let unrepaired = report.filter(|it| it.kind == RequestKind::Repair).map(|it| it.faults);
         let (mut unrepaired, mut observed) = (unrepaired.unwrap_or_default(), Vec::new());
-        while let Some(examined) = findings.next().await {
-            let (finding, path, version) = examined.map_err(|why| ProblemKind::Internal.because(why))?;
+        for (finding, path, version) in findings {
             if matches!(finding, Finding::Changed(..) | Finding::Deleted) {
                 unrepaired.retain(|fault| fault.path != *path);
             }
@@ -87,7 +78,7 @@ impl Service {
                 drift.note(&path, &version, &finding, secrecy);
             }
             match finding {
-                Finding::Changed(existing, _) => observed.push((version.id, Some(*existing))),
+                Finding::Changed(existing, ..) => observed.push((version.id, Some(*existing))),
                 Finding::Deleted => observed.push((version.id, None)),
                 _ => {}
             }
@@ -95,6 +86,7 @@ impl Service {
         drift.resources.extend(unrepaired.iter().map(|fault| still_drifted(&tree, fault)));
         drift.resources.sort_by(|left, right| left.name.cmp(&right.name));
         drift.drifted = !(observed.is_empty() && unrepaired.is_empty());
+        self.tell_of_drift(head, &drift).await?;
 
         if check.repair && drift.drifted {
             // What was read holds only for the state that it was compared with.
@@ -106,8 +98,26 @@ impl Service {
         Ok(drift)
     }
 
+    /// Reads the objects in parallel, and gives them in the order of their paths.
+    pub(super) async fn examine_all(
+        &self,
+        stack: &StackName,
+        subjects: Vec<(Arc<str>, Version)>,
+    ) -> Result<Vec<(Finding, Arc<str>, Version)>, Problem> {
+        let findings = futures::stream::iter(subjects).map(|(path, version)| {
+            let (service, stack) = (self.clone(), stack.clone());
+            tokio::spawn(async move { (service.examine(&stack, &path, &version).await, path, version) })
+        });
+        let findings = findings.buffer_unordered(READS_AT_ONCE).try_collect::<Vec<_>>().await;
+        let mut findings = findings.map_err(|why| ProblemKind::Internal.because(why))?;
+        findings.sort_by(|left, right| left.1.cmp(&right.1));
+        Ok(findings)
+    }
+
     async fn examine(&self, stack: &str, path: &str, version: &Version) -> Finding {
-        let info = match self.type_info(&version.resource_type).await {
+        let providers = self.providers(stack);
+        providers.load(&version.resource_type.provider).await;
+        let info = match providers.describe(&version.resource_type) {
             Ok(info) => info,
             Err(why) => return Finding::Unreadable(why.to_string()),
         };
@@ -128,15 +138,29 @@ impl Service {
             Err(why) => return Finding::Unreadable(why),
         };
         // With defaults filled in, as they were in what is expected.
-        let checked = self.runtime.providers().check(&version.resource_type, found.properties.clone(), false);
+        let checked = providers.check(&version.resource_type, found.properties.clone(), false);
         let actual = checked.unwrap_or(found.properties);
         match compare(&info, &version.ignored, &version.properties, &actual) {
             (_, differences) if differences.is_empty() => Finding::InSync,
             (properties, differences) => {
-                Finding::Changed(Box::new(Existing { properties, ..found }), differences)
+                Finding::Changed(Box::new(Existing { properties, ..found }), differences, info)
             }
         }
     }
+}
+
+/// The objects that the stack manages, with their paths.
+pub(super) fn subjects(tree: &Tree) -> Vec<(Arc<str>, Version)> {
+    let inventory = tree.inventory();
+    let wanted = inventory.resources().filter(|row| inventory.lineage(row.id).all(|above| above.wanted));
+    let subjects = wanted.filter_map(|resource| {
+        let managed = |version: &&Version| version.state.is_some() && version.external.is_none();
+        // The child stack of a version that is being replaced has the same paths as the new one's.
+        let path = inventory.path(resource.id);
+        let outgoing = inventory.find(StackId::ROOT, &path).is_some_and(|found| found.id != resource.id);
+        Some((path, resource.current_version().filter(managed).filter(|_| !outgoing)?.clone()))
+    });
+    subjects.collect()
 }
 
 fn still_drifted(tree: &Tree, fault: &Fault) -> DriftedResource {
@@ -148,18 +172,27 @@ fn still_drifted(tree: &Tree, fault: &Fault) -> DriftedResource {
         resource_type: version.map(|version| version.resource_type.to_string()).unwrap_or_default(),
         status: if is_gone { DriftStatus::Deleted } else { DriftStatus::Changed },
         differences: Vec::new(),
+        edits: Vec::new(),
         reason: Some(format!("its repair failed, and what depends on it was not repaired: {}", fault.reason)),
     }
 }
 
 impl Drift {
     fn note(&mut self, path: &str, version: &Version, finding: &Finding, secrecy: Secrecy) {
+        let mut edits = Vec::new();
         let (status, differences, reason) = match finding {
             Finding::InSync => return self.in_sync += 1,
             // Its child stack's resources speak for it.
             Finding::Unchecked if version.child.is_some() => return,
             Finding::Unchecked => return self.unchecked += 1,
-            Finding::Changed(_, differences) => (DriftStatus::Changed, &differences[..], None),
+            Finding::Changed(_, differences, info) => {
+                let comparer = Comparer { info, sides: Sides::TemplateAndObject, secrecy };
+                for Difference { pointer, expected, as_read, .. } in differences {
+                    let [old, new] = [expected, as_read].map(|it| Some(it).filter(|it| **it != Value::Null));
+                    edits.extend(comparer.edits(pointer, old, new));
+                }
+                (DriftStatus::Changed, &differences[..], None)
+            }
             Finding::Deleted => (DriftStatus::Deleted, &[][..], None),
             Finding::Unreadable(why) => (DriftStatus::Unreadable, &[][..], Some(why.clone())),
         };
@@ -174,6 +207,7 @@ impl Drift {
             resource_type,
             status,
             differences: differences.collect(),
+            edits,
             reason,
         });
     }

@@ -4,7 +4,7 @@ use std::ops::{ControlFlow, Range};
 
 use sinter_engine::Head;
 use sinter_engine::event::Event;
-use sinter_engine::record::{self, Row};
+use sinter_engine::record::{self, Message, Row};
 use sinter_engine::report::{Entry, Report};
 use sinter_model::id::RequestId;
 use sinter_store::{Snapshot, Store};
@@ -35,6 +35,16 @@ impl History {
 
     pub fn row<T: Row>(&self, key: &[u8]) -> Result<Option<T>, Problem> {
         Ok(self.0.get(key)?.map(|row| record::decode(&row)).transpose()?)
+    }
+
+    pub fn bytes(&self, key: &[u8]) -> Result<Option<Vec<u8>>, Problem> {
+        Ok(self.0.get(key)?)
+    }
+
+    /// The rows of a table that format 1 did not have.
+    pub fn messages<T: Message>(&self, keys: Range<Vec<u8>>) -> Result<Vec<T>, Problem> {
+        let rows = self.0.range(&keys.start..&keys.end, usize::MAX)?;
+        Ok(rows.into_iter().map(|(_, row)| record::decode_message(&row)).collect::<Result<_, _>>()?)
     }
 
     /// A deleted stack has one until it is purged.

@@ -1,56 +1,162 @@
-//! Validations and previews.
+//! Validations and previews, and the planning that they share with an `up`.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use sinter_engine::Tree;
-use sinter_engine::plan::{PlanRequest, PlannedStep};
-use sinter_engine::request::DesiredState;
-use sinter_model::Value;
+use sinter_engine::plan::{Plan, PlanRequest};
+use sinter_engine::request::{DesiredState, Limit, Selection};
+use sinter_engine::{Head, Tree};
+use sinter_model::{Diagnostic, DiagnosticKind, Value};
 use sinter_template::{Bundle, File};
 
+pub(super) use super::presentation::present;
+use super::refresh::Refreshed;
 use super::{Secrecy, Service, StackName};
-use crate::api::{
-    Approval, Change, Fault, Outcome, PlannedProperty, PlannedResource, Preview, Problem, ProblemKind, Up,
-    Validation,
-};
+use crate::api::{Fault, Preview, Problem, ProblemKind, Up, Validation};
 use crate::planning::{self, Advisor, LookUps, Planned};
+
+/// An `up` that has been planned, and found to be within its limits.
+pub(super) struct Rehearsal {
+    pub request: PlanRequest,
+    pub planned: Planned,
+    pub refreshed: Refreshed,
+}
 
 impl Service {
     /// Checks a template as for a new stack, with no look-up, and counts the resources that are known.
     pub async fn validate(&self, up: Up) -> Result<Validation, Problem> {
-        up.options()?;
-        let request = PlanRequest { replace: Vec::new(), ..self.plan_request(up)? };
-        let (nothing, advisor) =
-            (Tree::load("validation", [], [0; 32])?, Advisor::new(&self.runtime, LookUps::Skipped));
-        let Planned { plan, warnings } = planning::up(nothing, advisor, request).await?;
+        up.check()?;
+        if up.revision.is_some() || up.plan.is_some() || up.save {
+            return Err(malformed("a validation has no stack, and so no `revision`, `plan` or `save`"));
+        }
+        let Planned { plan, warnings } = self.plan_as_new(None, up).await?;
         let warnings = warnings.into_iter().map(Fault::from).collect();
         let resources = plan.steps.iter().filter(|step| !step.tentative).count() as u64;
         Ok(Validation { valid: true, resources, warnings })
     }
 
+    /// With a `stack`, it has that one's name and providers.
+    pub(super) async fn plan_as_new(&self, stack: Option<&StackName>, up: Up) -> Result<Planned, Problem> {
+        let request = PlanRequest { replace: Vec::new(), ..self.plan_request(up)? };
+        let nothing = Tree::load(stack.map_or("validation", |name| &**name), [], [0; 32])?;
+        let advisor = stack.map_or_else(
+            || self.validator(),
+            |stack| Advisor::new(&self.runtime, self.providers(stack), LookUps::Skipped),
+        );
+        Ok(planning::up(nothing, advisor, request).await?)
+    }
+
     pub async fn preview(&self, stack: &StackName, up: Up, secrecy: Secrecy) -> Result<Preview, Problem> {
-        up.options()?;
-        let planned = planning::up(self.tree(stack).await?, self.advisor(), self.plan_request(up)?).await?;
-        Ok(present(stack, &planned, secrecy))
+        up.check()?;
+        let (tree, is_saved) = (self.tree(stack).await?, up.plan.is_some());
+        let head = tree.head().clone();
+        let mut up = self.with_sources(stack, &head, up).await?;
+        // Only a saved plan's own approval holds a preview to anything.
+        up.approval.take_if(|_| !is_saved);
+        let (digest, to_save) = (self.digest(stack, &up)?, up.save.then(|| up.clone()));
+        let Rehearsal { planned, .. } = self.rehearse(stack, tree, up).await?;
+        let mut preview = present(stack, &planned, secrecy);
+        if let Some(up) = to_save {
+            let up = Up { approval: Some(preview.approval.clone()), save: false, ..up };
+            preview.plan = Some(self.save(stack, &head, up, &planned.plan).await?);
+        }
+        preview.approval.digest = Some(digest);
+        Ok(preview)
     }
 
     pub async fn preview_delete(&self, stack: &StackName) -> Result<Preview, Problem> {
-        let plan = planning::delete(self.tree(stack).await?, self.advisor()).await?;
+        let plan = planning::delete(self.tree(stack).await?, self.advisor_of(stack)).await?;
         let preview = present(stack, &Planned { plan, warnings: Vec::new() }, Secrecy::Masked);
         Ok(Preview { warnings: self.readers_of(stack).await, ..preview })
     }
 
-    pub(super) fn advisor(&self) -> Advisor {
-        Advisor::new(&self.runtime, LookUps::Made(self.visible.prefixes()))
+    /// Puts in what a request's `revision` or `plan` stands for.
+    pub(super) async fn with_sources(
+        &self,
+        stack: &StackName,
+        head: &Head,
+        mut up: Up,
+    ) -> Result<Up, Problem> {
+        let has_parts = !(up.files.is_empty() && up.environments.is_empty() && up.parameters.is_empty());
+        let has_choices = up.refresh || [&up.replace, &up.only, &up.exclude].iter().any(|it| !it.is_empty());
+        match (up.template.is_some(), up.revision.take(), up.plan.take()) {
+            (true, None, None) => Ok(up),
+            (false, Some(_), None) if has_parts => {
+                Err(malformed("a `revision` has its own `files`, `environments` and `parameters`"))
+            }
+            (false, Some(revision), None) => {
+                let Up {
+                    template, template_name, files, environments, environment_names, parameters, ..
+                } = Up::from(&self.recall(stack, Some(revision)).await?);
+                Ok(Up { template, template_name, files, environments, environment_names, parameters, ..up })
+            }
+            (false, None, Some(_)) if has_parts || has_choices || up.approval.is_some() => Err(malformed(
+                "a `plan` has its own sources, parameters, `replace`, `only`, `exclude`, `refresh` and `approval`",
+            )),
+            (false, None, Some(plan)) => {
+                let saved = self.restore(stack, head, plan).await?;
+                Ok(Up {
+                    rollback: up.rollback || saved.rollback,
+                    no_destroy: up.no_destroy || saved.no_destroy,
+                    timeout: up.timeout.or(saved.timeout),
+                    parallel: up.parallel.or(saved.parallel),
+                    message: up.message.or(saved.message),
+                    labels: up.labels.or(saved.labels),
+                    save: up.save,
+                    ..saved
+                })
+            }
+            _ => Err(malformed("the body needs exactly one of `template`, `revision` and `plan`")),
+        }
+    }
+
+    pub(super) async fn rehearse(&self, stack: &StackName, tree: Tree, up: Up) -> Result<Rehearsal, Problem> {
+        let (options, last, is_partial) =
+            (up.options()?, tree.latest_desired().cloned(), tree.head().partial);
+        let no_destroy = up.no_destroy;
+        let (tree, refreshed) =
+            if up.refresh { self.refresh(stack, tree, &up).await? } else { (tree, Refreshed::default()) };
+        let request = self.plan_request(up)?;
+        let mut planned = planning::up(tree, self.advisor_of(stack), request.clone()).await?;
+        if no_destroy {
+            planned.plan.check_harmless()?;
+        }
+        options.limit.as_ref().map_or(Ok(()), |limit| hold_to(limit, &planned.plan))?;
+        refreshed.annotate(&mut planned.plan);
+        if let Some(last) = last {
+            let DesiredState { library, parameters, .. } = &request.desired;
+            planned.warnings.extend(library.fallbacks(parameters, &last.library, &last.parameters));
+        }
+        if options.rollback && is_partial {
+            let warning =
+                Diagnostic::new("a failure will not be rolled back, as the stack is only partly converged");
+            planned.warnings.push(warning.of_kind(DiagnosticKind::Warning));
+        }
+        Ok(Rehearsal { request, planned, refreshed })
     }
 
     pub(super) fn plan_request(&self, mut up: Up) -> Result<PlanRequest, Problem> {
         let replace = up.replace.drain(..).map(Arc::from).collect();
-        Ok(PlanRequest {
-            desired: DesiredState { readable: self.visible.prefixes(), ..desired_state(up)? },
-            replace,
-        })
+        let [only, exclude] =
+            [&mut up.only, &mut up.exclude].map(|paths| paths.drain(..).map(Arc::from).collect());
+        let (readable, mut desired) = (self.visible.prefixes(), desired_state(up)?);
+        (desired.readable, desired.selection) = (readable, Selection { only, exclude });
+        Ok(PlanRequest { desired, replace })
+    }
+}
+
+fn malformed(why: &str) -> Problem {
+    ProblemKind::Malformed.because(why)
+}
+
+/// Refuses what can be seen now to go beyond an approval. The engine refuses what shows only later.
+fn hold_to(limit: &Limit, plan: &Plan) -> Result<(), Problem> {
+    let beyond: Vec<_> = plan.beyond(limit).take(20).collect();
+    match beyond.is_empty() {
+        true => Ok(()),
+        false => Err(ProblemKind::Stale.because(format!(
+            "this would delete or replace {} in a way that the approved preview did not show: preview it again",
+            beyond.join(", ")
+        ))),
     }
 }
 
@@ -65,62 +171,13 @@ fn desired_state(up: Up) -> Result<DesiredState, Problem> {
     });
     let name = up.template_name.as_deref().unwrap_or("template.yaml").into();
     let bundle = Bundle {
-        template: File { name, text: up.template.into() },
+        template: File {
+            name,
+            text: up.template.ok_or_else(|| malformed("the body has no `template`"))?.into(),
+        },
         files: up.files.into_iter().map(|(name, text)| (name.into(), text.into())).collect(),
         environments: environments.collect(),
     };
     let parameters = Value::from(&serde_json::Value::Object(up.parameters));
     Ok(DesiredState::new(bundle, parameters))
-}
-
-pub fn present(stack: &str, Planned { plan, warnings }: &Planned, secrecy: Secrecy) -> Preview {
-    let changes = plan.steps.iter().map(|step| (step.path.to_string(), step.change.into()));
-    let (nested_changes, changes) = changes.partition(|(path, _)| path.contains('/'));
-    let details = plan.steps.iter().filter_map(|step| Some((step.path.to_string(), step.detail?.into())));
-    let (mut outputs, mut output_errors) = (crate::api::Object::new(), BTreeMap::new());
-    for (name, output) in &plan.outputs {
-        outputs
-            .insert(name.to_string(), output.as_ref().map(|value| secrecy.json(value)).unwrap_or_default());
-        output_errors.extend(output.as_ref().err().map(|why| (name.to_string(), why.to_string())));
-    }
-    let notable = |step: &&PlannedStep| Change::from(step.change) != Change::Kept || !step.notes.is_empty();
-    let traversal = (plan.basis.0 > 0).then(|| plan.basis.to_string());
-    let paths = |paths: &BTreeSet<Arc<str>>| paths.iter().map(ToString::to_string).collect();
-    let (destroys, deletes_first) =
-        (paths(&plan.limit.destroys), plan.limit.deletes_first.as_ref().map(paths));
-    Preview {
-        stack: stack.into(),
-        traversal: traversal.clone(),
-        outcome: Outcome::Complete,
-        reason: None,
-        outputs,
-        changes,
-        nested_changes,
-        details: details.collect(),
-        output_errors,
-        resources: plan.steps.iter().filter(notable).map(|step| planned(step, secrecy)).collect(),
-        approval: Approval { traversal, destroys, deletes_first },
-        warnings: warnings.iter().cloned().map(Fault::from).collect(),
-    }
-}
-
-fn planned(resource: &PlannedStep, secrecy: Secrecy) -> PlannedResource {
-    let json = |value: &Option<Value>| value.as_ref().map(|value| secrecy.json(value)).unwrap_or_default();
-    let properties = resource.differences.iter().map(|difference| PlannedProperty {
-        property: difference.pointer.clone(),
-        old: json(&difference.old),
-        new: json(&difference.new),
-        known_later: difference.new.as_ref().is_some_and(Value::has_unknown),
-        forces_replacement: difference.forces_replacement,
-    });
-    PlannedResource {
-        name: resource.path.to_string(),
-        resource_type: resource.resource_type.to_string(),
-        change: resource.change.into(),
-        detail: resource.detail.map(Into::into),
-        properties: properties.collect(),
-        delete_first: resource.delete_first,
-        tentative: resource.tentative,
-        notes: resource.notes.clone(),
-    }
 }
