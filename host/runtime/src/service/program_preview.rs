@@ -47,7 +47,8 @@ impl Service {
     ) -> Result<RunId, Problem> {
         let mark = getrandom::u64().map_err(|why| ProblemKind::Internal.because(why))?;
         let tree = self.tree(stack).await?;
-        let plan = Plan { basis: tree.head().latest, ..Plan::default() };
+        let mut plan = Plan::default();
+        plan.basis = tree.head().latest;
         // As in its run, where the registrations may come from any token that reaches this stack.
         let advisor = self.program_advisor(stack);
         let program_preview = ProgramPreview {
