@@ -7,6 +7,7 @@ mod disk;
 mod disk_faults;
 mod folder;
 mod leases;
+mod mishaps;
 mod releases;
 mod rows;
 mod suite;

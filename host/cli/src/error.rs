@@ -76,7 +76,7 @@ impl Error {
             return terminal::note(&format!(
                 "{} {}",
                 terminal::error_label(),
-                terminal::plain_lines(&self.reason)
+                terminal::plain_after(7, &self.reason)
             ));
         }
         let faults: Vec<_> = self.faults.iter().map(colour).collect();

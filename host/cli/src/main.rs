@@ -13,9 +13,11 @@ mod render;
 mod scaffold;
 mod state;
 mod terminal;
+mod ulimits;
 
 use std::process::ExitCode;
 
+use clap::error::ContextValue;
 use clap::{CommandFactory, FromArgMatches};
 use tracing_subscriber::EnvFilter;
 
@@ -35,10 +37,14 @@ fn main() -> ExitCode {
     };
     if !matches!(command, Command::Serve(_)) {
         start_logging();
+        ulimits::raise().iter().for_each(|warning| terminal::note(&format!("warning: {warning}")));
     }
     let stack = command.stack().map(str::to_owned);
     let result = tokio::runtime::Runtime::new().map_err(Error::rejected).and_then(|runtime| {
-        let result = runtime.block_on(command.run(&global));
+        let result = runtime.block_on(async {
+            ulimits::survive_large_writes();
+            command.run(&global).await
+        });
         // A question that was interrupted still waits for its answer.
         runtime.shutdown_background();
         result
@@ -74,12 +80,22 @@ fn parse() -> Result<Cli, clap::Error> {
 
 /// Prints help, the version, or what is wrong with the command line.
 fn explain(usage: &clap::Error) -> Exit {
-    let _ = usage.print();
     if !usage.use_stderr() {
+        let _ = usage.print();
         return Exit::Complete;
     }
+    // clap repeats the word that it refuses as it was given.
+    let mut text = usage.render().to_string();
+    let words = usage.context().filter_map(|(_, word)| match word {
+        ContextValue::String(word) => Some(word),
+        _ => None,
+    });
+    for word in words.filter(|word| word.contains('\n')) {
+        text = text.replace(word, &terminal::plain(word));
+    }
+    let shown = terminal::plain_lines(text.trim_end());
+    terminal::note(&shown.replacen("error:", &terminal::error_label().to_string(), 1));
     if std::env::args_os().any(|word| word == "--json") {
-        let text = usage.render().to_string();
         let reason = text.split("\n\n").next().unwrap_or_default();
         Error::rejected(reason.trim_start_matches("error: ")).print_json(None);
     }

@@ -1,8 +1,8 @@
 //! The commands on the state as a whole: `backup`, `restore` and `rotate-key`.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, BufReader, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use futures::StreamExt;
@@ -122,9 +122,23 @@ impl<'a> Draft<'a> {
         if fs::metadata(target).is_ok_and(|found| !found.is_file() || !is_backup()) {
             return Err(refuse(io::Error::other("it exists, and is not an earlier backup")));
         }
-        let path = target.with_added_extension(format!("{}.partial", std::process::id()));
+        let path = target.with_added_extension("sinter-partial");
+        // One that nobody has locked was left by a backup that was killed.
+        if let Ok(left) = File::open(&path) {
+            Self::lock(&left, &path).and_then(|()| fs::remove_file(&path)).map_err(refuse)?;
+        }
         let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path).map_err(refuse)?;
+        Self::lock(&file, &path).map_err(refuse)?;
         Ok(Self { file, path, target })
+    }
+
+    /// Only the holder of the lock renames or removes the file at `path`.
+    fn lock(file: &File, path: &Path) -> io::Result<()> {
+        match file.try_lock() {
+            Ok(()) if is_at(file, path) => Ok(()),
+            Ok(()) | Err(TryLockError::WouldBlock) => Err(io::Error::other("another backup is writing it")),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
     }
 
     /// Returns its size.
@@ -138,8 +152,14 @@ impl<'a> Draft<'a> {
 
 impl Drop for Draft<'_> {
     fn drop(&mut self) {
-        let _ = fs::remove_file(&self.path);
+        if is_at(&self.file, &self.path) {
+            let _ = fs::remove_file(&self.path);
+        }
     }
+}
+
+fn is_at(file: &File, path: &Path) -> bool {
+    matches!((file.metadata(), fs::metadata(path)), (Ok(open), Ok(named)) if open.ino() == named.ino())
 }
 
 fn cannot_write(path: &Path, cause: io::Error) -> String {

@@ -126,6 +126,11 @@ pub fn plain_lines(text: &str) -> Cow<'_, str> {
     )
 }
 
+/// As [`plain_lines`], after a label of this width. Later lines are indented, so none can pass for sinter's own.
+pub fn plain_after(label: usize, text: &str) -> String {
+    plain_lines(text).replace('\n', &format!("\n{:label$}", ""))
+}
+
 /// JSON's own escapes leave out DEL, the C1 controls and the marks that reorder text.
 fn plain_json(json: &str) -> Cow<'_, str> {
     escape(

@@ -72,6 +72,11 @@ pub(crate) trait Backend: Send + Sync {
     /// this host has lost. After an error the outcome is unknown, and the same parts may be given again.
     fn commit(&self, parts: &[Part]) -> Result<Vec<Arc<str>>>;
 
+    /// Fails if it is known, without a write, that none would last.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn view(&self) -> Result<Box<dyn View>>;
 
     /// A view that has every commit to `root`, if this host holds its lease.

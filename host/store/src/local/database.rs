@@ -12,6 +12,7 @@ use redb::{Database, ReadableDatabase};
 use sinter_model::provider::Build;
 
 use super::Disk;
+use super::home::Home;
 use super::resync::Resync;
 use super::staged::Staged;
 use super::tables::{self, Reader, Writer};
@@ -34,6 +35,7 @@ pub(crate) struct Local {
     in_use: Mutex<BTreeSet<Build>>,
     /// The file has an older release's format, until the first commit.
     is_older: AtomicBool,
+    home: Option<Home>,
 }
 
 struct OpenFile {
@@ -77,6 +79,7 @@ impl Local {
             cursor: 0.into(),
             in_use: Mutex::default(),
             is_older: false.into(),
+            home: None,
         };
         if is_new {
             let key = first_key.ok_or_else(|| Error::damaged(place, "its file is empty"))?;
@@ -88,6 +91,11 @@ impl Local {
         local.is_older.store(format < FORMAT, Ordering::Relaxed);
         *hold(&local.cursor) = view.get(Reader::last_announcement)?;
         Ok(local)
+    }
+
+    /// From now on it takes no write unless its file is there.
+    pub(super) fn at(self, home: Home) -> Self {
+        Self { home: Some(home), ..self }
     }
 
     pub fn key_id(&self) -> Result<KeyId> {
@@ -111,6 +119,7 @@ impl Local {
     }
 
     fn write<T>(&self, change: impl FnOnce(&Writer) -> Result<T>) -> Result<T> {
+        self.check()?;
         let instance = self.instance()?;
         let transaction = || {
             let writer = guard(&self.place, || {
@@ -136,6 +145,10 @@ impl Backend for Local {
         })?;
         self.is_older.store(false, Ordering::Relaxed);
         Ok(Vec::new())
+    }
+
+    fn check(&self) -> Result<()> {
+        self.home.as_ref().map_or(Ok(()), Home::check).map_err(|why| Error::unavailable(&self.place, why))
     }
 
     fn view(&self) -> Result<Box<dyn View>> {

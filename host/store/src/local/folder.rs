@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Local;
+use super::home::Home;
 use crate::key::KeyId;
 use crate::{Error, Key, Result};
 
@@ -26,9 +27,11 @@ impl Folder<'_> {
     pub fn open(self, key: Option<Key>) -> Result<(Local, Key)> {
         let lock = self.lock()?;
         let place = self.0.display().to_string();
+        let home = |file: &File| Home::of(file, self.0.join(STATE)).map_err(|why| self.unwritable(STATE, why));
         match OpenOptions::new().read(true).write(true).open(self.0.join(STATE)) {
             Ok(file) => {
-                let local = Local::open(Arc::new(file), &place, None, Some(lock))?;
+                let home = home(&file)?;
+                let local = Local::open(Arc::new(file), &place, None, Some(lock))?.at(home);
                 let id = local.key_id()?;
                 let key = key.map_or_else(|| self.key_for(&id), Ok)?;
                 Ok((local, key.require(&id, &format!("the state in {place}"))?))
@@ -36,9 +39,10 @@ impl Folder<'_> {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 let key = key.map_or_else(|| self.first_key(), Ok)?;
                 let file = self.create(NEW_STATE)?;
+                let home = home(&file)?;
                 let local = Local::open(Arc::new(file), &place, Some(key.id()), Some(lock))?;
                 self.rename(NEW_STATE, STATE)?;
-                Ok((local, key))
+                Ok((local.at(home), key))
             }
             Err(error) => Err(self.unwritable(STATE, error)),
         }

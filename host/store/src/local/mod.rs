@@ -3,6 +3,7 @@
 mod database;
 mod disk;
 mod folder;
+mod home;
 mod resync;
 mod staged;
 mod tables;

@@ -146,7 +146,7 @@ impl Outlet {
             // It may have been carried out, and the provider must see just that.
             Err(Fault::Broken) => return Err(io::ErrorKind::ConnectionAborted.into()),
             // An outage is worth the provider's retries. With no answer ever, the network or the URL is wrong.
-            Err(Fault::Unreachable | Fault::Unresolved | Fault::Handshake)
+            Err(Fault::Unreachable | Fault::Exhausted | Fault::Unresolved | Fault::Handshake)
                 if self.has_been_answered.load(Ordering::Relaxed) =>
             {
                 StatusCode::BAD_GATEWAY
