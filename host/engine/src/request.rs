@@ -127,6 +127,8 @@ pub enum Resolution {
     /// Drops the record, with no provider call: of the undecided or undeletable versions if there are
     /// any, else of the whole resource.
     Forget,
+    /// The server that holds it has a new address, at which its provider now points. That goes for all else on it.
+    ServerMoved,
 }
 
 /// What a program sends. Any of them counts as a heartbeat.
@@ -217,7 +219,7 @@ tagged!(enum Command {
     20: Chore(1: chore),
 });
 tagged!(struct Adoptee { 1: name, 2: resource_type, 3: existing, 4: uses, 5: retain });
-tagged!(enum Resolution { 0: Adopt(1: state), 1: Retry, 2: Forget });
+tagged!(enum Resolution { 0: Adopt(1: state), 1: Retry, 2: Forget, 3: ServerMoved });
 tagged!(enum Message {
     0: Register { 1: name, 2: json }, 1: Outputs { 1: json }, 2: Heartbeat, 3: Finish { 1: error },
 });

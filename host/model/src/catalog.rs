@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::Value;
-
 use crate::provider::{Build, ResourceType};
+use crate::{CurrentServer, Value};
 
 /// Never blocks. Its answers for a provider that has loaded stay the same for as long as a host runs.
 pub trait Catalog {
@@ -72,6 +71,7 @@ pub struct PropertyError {
 #[derive(Clone, Debug)]
 pub struct TypeInfo {
     pub provider: Arc<ProviderInfo>,
+    pub server: CurrentServer,
     pub state_version: u32,
     pub repeatable_create: bool,
     /// The provider exports `planning`, and the schema does not say `x-plan: false`.
@@ -82,6 +82,10 @@ pub struct TypeInfo {
     pub deletes_first: bool,
     /// Different objects may have one id, so two states are of one object only if their attributes agree too.
     pub ambiguous_ids: bool,
+    /// Its updates heed a call's `ignored`, so the engine need not read those parts for them.
+    pub heeds_ignored: bool,
+    /// `x-secret-id`: the id by which an object is imported is a secret. Its state has another.
+    pub secret_id: bool,
     pub actions: Vec<Arc<str>>,
     /// `x-replace`. The empty pointer stands for all properties.
     pub replace: Vec<String>,
@@ -99,6 +103,23 @@ pub struct TypeInfo {
     pub echoes: Vec<(Arc<str>, String)>,
     /// `x-members`: what a template sees of the resources in this type's child stack.
     pub members: Members,
+    /// `x-cascade`.
+    pub cascades: Vec<Cascade>,
+    /// `x-batch`: the property that says how many of a child stack's kept resources converge at a time.
+    pub batch: Option<String>,
+}
+
+/// Says which objects of its own provider an object takes with it when it is deleted. Each pointer leads into an
+/// object's properties, or else into its attributes.
+#[derive(Clone, Debug, Default)]
+pub struct Cascade {
+    /// What the deleted object must have at these pointers.
+    pub condition: Vec<(String, Value)>,
+    pub types: Vec<Arc<str>>,
+    /// Pairs of a pointer into the other object and one into the deleted, at which they have the same value.
+    pub same: Vec<(String, String)>,
+    /// As `same`, where the other's text starts with the deleted one's and a `/`.
+    pub below: Vec<(String, String)>,
 }
 
 impl TypeInfo {
@@ -106,12 +127,15 @@ impl TypeInfo {
     pub fn plain(provider: Arc<ProviderInfo>) -> Self {
         Self {
             provider,
+            server: CurrentServer::default(),
             state_version: 0,
             repeatable_create: false,
             plans: false,
             reads: false,
             deletes_first: false,
             ambiguous_ids: false,
+            heeds_ignored: false,
+            secret_id: false,
             actions: Vec::new(),
             replace: Vec::new(),
             identity: Vec::new(),
@@ -121,6 +145,8 @@ impl TypeInfo {
             stable: Vec::new(),
             echoes: Vec::new(),
             members: Members::Hidden,
+            cascades: Vec::new(),
+            batch: None,
         }
     }
 

@@ -16,6 +16,7 @@ pub mod weight;
 mod diagnostic;
 mod providers;
 mod secrets;
+mod server;
 mod survey;
 mod time;
 mod value;
@@ -25,6 +26,7 @@ pub use diagnostic::{Diagnostic, DiagnosticKind, Diagnostics, Excerpt, nearest, 
 pub use number::Number;
 pub use providers::{Answered, Code, Eventually, Providers};
 pub use secrets::{Ingredients, Secrets};
+pub use server::{CurrentServer, Server};
 pub use survey::{Adoptee, Survey};
 pub use time::Time;
 pub use value::{MASK, Map, Value};

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
-use sinter_model::Members;
 use sinter_model::catalog::{ProviderInfo, TypeInfo};
-use sinter_model::provider::{Build, ResourceType};
+use sinter_model::provider::{Build, Method, ResourceType};
+use sinter_model::{Members, Value};
 
 use crate::schema::Schema;
 use crate::text::{printable, suggestion};
@@ -73,6 +73,20 @@ pub struct TypeManifest {
 }
 
 impl TypeManifest {
+    fn has_secret_id(&self) -> bool {
+        self.properties.json().get("x-secret-id") == Some(&Json::Bool(true))
+    }
+
+    /// What a call is given that is secret, though it has no mark.
+    pub(crate) fn unmarked_secret(&self, method: &Method) -> Value {
+        match method {
+            Method::Read { id, state: None, .. } if self.has_secret_id() => {
+                Value::String(id.clone()).into_secret()
+            }
+            _ => Value::Null,
+        }
+    }
+
     /// `None` if the schema allows others than those that it lists.
     pub(crate) fn attribute_names(&self) -> Option<Vec<Arc<str>>> {
         self.attributes.closed_keys().map(|keys| keys.into_iter().map(Into::into).collect())
@@ -168,6 +182,10 @@ impl Manifest {
                 }
             }
         }
+        for (name, TypeManifest { properties, .. }) in &self.types {
+            let cascades = properties.cascades(|name| self.types.contains_key(name));
+            cascades.map_err(|fault| invalid_schema(&part_of("properties", TYPE, name), &fault))?;
+        }
         Ok(())
     }
 
@@ -197,13 +215,11 @@ impl Manifest {
             .filter_map(|(name, pointer)| Some((name.into(), pointer.as_str()?.into())));
         let offers = |keyword| properties.json().get(keyword) != Some(&Json::Bool(false));
         TypeInfo {
-            provider,
             state_version: described.state_version,
             repeatable_create: described.repeatable_create,
             plans: self.plans && offers("x-plan"),
             reads: self.reads && offers("x-read"),
-            deletes_first: false,
-            ambiguous_ids: false,
+            secret_id: described.has_secret_id(),
             actions: described.actions.clone(),
             replace: properties.flagged("x-replace"),
             identity: properties.flagged("x-identity"),
@@ -217,6 +233,10 @@ impl Manifest {
                 Some("spread") => Members::Spread,
                 _ => Members::Hidden,
             },
+            // They were verified when the build was first loaded.
+            cascades: properties.cascades(|name| self.types.contains_key(name)).unwrap_or_default(),
+            batch: properties.flagged("x-batch").into_iter().next(),
+            ..TypeInfo::plain(provider)
         }
     }
 }

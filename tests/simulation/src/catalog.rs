@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use sinter_model::Value;
 use sinter_model::catalog::{Catalog, ChildGrant, PropertyError, ProviderInfo, TypeError, TypeInfo};
 use sinter_model::provider::{Build, ResourceType};
-use sinter_model::{Members, Value};
 
 use crate::design::Kind;
 
@@ -47,22 +47,14 @@ fn type_info(kind: Kind, release: u8, parallel: usize) -> TypeInfo {
     };
     let (manifest_name, build) = (kind.provider().into(), Build([release; 32]));
     TypeInfo {
-        provider: Arc::new(ProviderInfo { manifest_name, build, parallel, child_stacks }),
         state_version: release.into(),
         repeatable_create: kind != Kind::Fragile,
         plans: matches!(kind, Kind::Planned | Kind::Stack | Kind::Rolling),
         reads: true,
-        deletes_first: false,
-        ambiguous_ids: false,
         actions: if kind == Kind::Value { Vec::new() } else { vec!["suspend".into(), "resume".into()] },
         replace: replace.iter().map(|pointer| (*pointer).into()).collect(),
         identity: if kind.has_identity() { vec!["/label".into()] } else { Vec::new() },
-        unordered: Vec::new(),
-        write_only: Vec::new(),
-        attributes: None,
-        stable: Vec::new(),
-        echoes: Vec::new(),
-        members: Members::Hidden,
+        ..TypeInfo::plain(Arc::new(ProviderInfo { manifest_name, build, parallel, child_stacks }))
     }
 }
 

@@ -6,13 +6,13 @@ use sinter_model::id::{StackId, VersionId};
 use sinter_model::provider::{Action, Existing};
 
 use crate::exec::turn::Turn;
-use crate::exec::{intervention, program, run, traversal, upkeep};
+use crate::exec::{intervention, program, run, server, traversal, upkeep};
 use crate::limits;
 use crate::plan::guard::{self, Irreplaceable};
 use crate::record::event::Life;
 use crate::record::report::{Fault, Outcome, RequestKind};
 use crate::record::traversal::Work;
-use crate::request::{Command, DesiredState, Idempotency, Options, Receipt, Refusal, Request};
+use crate::request::{Command, DesiredState, Idempotency, Options, Receipt, Refusal, Request, Resolution};
 use crate::state::answers::Cache;
 use crate::state::run::RunState;
 
@@ -34,6 +34,7 @@ pub fn accept(
         return Err(Refusal::Outdated { expected, latest });
     }
     turn.journal.sign(author);
+    require_servers(turn, &command)?;
     let receipt = match command {
         Command::Up { desired, replace, options } => {
             up(turn, desired, &replace, observed, options, cache.unwrap_or_default())?
@@ -83,6 +84,15 @@ fn require_stack(turn: &Turn) -> Result<(), Refusal> {
 
 fn require_idle(turn: &Turn) -> Result<(), Refusal> {
     turn.run.current().map_or(Ok(()), |_| Err(Refusal::Busy(turn.journal.head().latest)))
+}
+
+fn require_servers(turn: &Turn, command: &Command) -> Result<(), Refusal> {
+    match command {
+        Command::Cancel { rollback: false }
+        | Command::Program { .. }
+        | Command::Resolve { resolution: Resolution::ServerMoved, .. } => Ok(()),
+        _ => server::check_all(turn).map_err(|why| Refusal::Invalid(format!("nothing was changed: {why}"))),
+    }
 }
 
 fn require_providers(turn: &Turn, undone: &str) -> Result<(), Refusal> {

@@ -1,6 +1,7 @@
 //! Child stacks. A `child` answer starts the child's traversal, and its end brings on the parent's
 //! `check-complete`. Nothing polls, and the waiting parent holds no permit.
 
+use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use sinter_model::Value;
@@ -27,15 +28,33 @@ pub fn delegate(turn: &mut Turn, owner: VersionId, work: ChildWork) {
         return;
     }
     let Some(child) = child else { return resume_parent(turn, owner, ChildEnd::Missing) };
+    let mut batches = Vec::new();
     let work = match work {
-        ChildWork::Converge(wanted) => converge_work(turn, owner, child, wanted),
+        ChildWork::Converge(mut wanted) => {
+            if let Some(size) = batch_size(turn, owner) {
+                batches = std::mem::take(&mut wanted.keep).chunks(size.get()).map(<[_]>::to_vec).collect();
+            }
+            converge_work(turn, owner, child, wanted)
+        }
         ChildWork::Delete => Ok(Work::Delete),
         ChildWork::Act(action) => Ok(Work::Act { action, target: None }),
     };
     match work {
-        Ok(work) => traversal::start(turn, child, work),
+        Ok(work) => {
+            traversal::start(turn, child, work);
+            turn.traversals.set_batches(child, batches);
+        }
         Err(reason) => end_operation(turn, owner.resource, Ending::failed(reason, Finality::Final)),
     }
+}
+
+/// What the `x-batch` property says. An earlier build that finishes its operation knows nothing of that.
+fn batch_size(turn: &Turn, owner: VersionId) -> Option<NonZeroUsize> {
+    let operation = turn.operations.holder(owner.resource)?;
+    let info = turn.catalog.describe(&turn.inventory.version(owner)?.resource_type).ok()?;
+    let pointer = info.batch.as_ref().filter(|_| info.provider.build == operation.build)?;
+    let size = operation.properties.at(pointer)?.revealed().as_f64()?;
+    NonZeroUsize::new(size as usize)
 }
 
 fn converge_work(

@@ -9,7 +9,7 @@ use sinter_template::Resolved;
 
 use crate::exec::notebook::{Decision, Wanted};
 use crate::exec::turn::{Flow, Halt, Turn, broken};
-use crate::exec::{delete_first, life, node, operation, query, wanted};
+use crate::exec::{delete_first, life, lookahead, node, operation, query, wanted};
 use crate::plan::decide::{self, Creation, Facts, Reading, Step};
 use crate::plan::delete_first::usurps;
 use crate::plan::guard::{self, Blocked, Loss};
@@ -182,7 +182,7 @@ fn create(
             true => Resolved::UNKNOWN,
             false => predict::changed(resource, None, &properties, facts.proposal(None)),
         };
-        delete_first::foresee(turn, node, id, successor);
+        lookahead::foresee(turn, node, id, successor);
         life::wake_waiters(turn, id);
     }
     targets.extend(delete_first::obstacles(turn, node, claims, None)?);

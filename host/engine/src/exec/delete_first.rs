@@ -1,34 +1,22 @@
 //! Delete-first: removes what stands in the way of a create, and before it those dependents that are being
 //! removed or replaced anyway.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
-use sinter_model::id::{ResourceId, StackId, VersionId};
-use sinter_model::provider::Verb;
-use sinter_template::{Resolved, Scope};
+use sinter_model::id::VersionId;
 
+use crate::exec::clearing::{Clearing, Queue, Stage};
 use crate::exec::ending::{Ending, end_operation};
-use crate::exec::notebook::{Decision, Lookahead, Notes, Query};
+use crate::exec::fate::{Fate, fate};
+use crate::exec::lookahead::{Inquiry, goes};
+use crate::exec::notebook::Query;
 use crate::exec::turn::{Flow, Halt, Turn};
-use crate::exec::{disposal, gate, node, operation, query, wanted};
-use crate::plan::decide::{Facts, Reading, Step};
-use crate::plan::delete_first::{self, Outlook};
+use crate::exec::{disposal, node, operation};
+use crate::plan::delete_first::{self, Closure};
 use crate::plan::guard::Blocked;
-use crate::plan::predict;
 use crate::record::identity::Identity;
 use crate::record::node::NodeRef;
 use crate::record::operation::{Claim, Purpose};
-use crate::record::resource::{Resource, Version};
-use crate::record::traversal::{Arrival, Milestone};
-use crate::state::inventory::Inventory;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Fate {
-    Goes,
-    Stays,
-    Open,
-}
 
 /// The versions other than `own` that hold an identity and are on their way out.
 pub fn obstacles(
@@ -55,27 +43,107 @@ pub fn delete(turn: &mut Turn, node: &NodeRef, targets: Vec<VersionId>) -> Flow<
     if targets.is_empty() {
         return Ok(());
     }
-    let going = delete_first::closure(&mut Inquiry { turn, node }, targets)?;
-    for version in &going {
-        let allowed = disposal::check(turn, *version, true).map_err(Halt::from);
-        let allowed = allowed.and_then(|()| disposal::check_unspared(turn, node, *version));
-        allowed.map_err(|halt| about(turn, node, *version, halt))?;
-    }
-    let mut free = unused(turn.inventory, &going);
-    if free.is_empty() {
-        // They form a cycle, in which the ranks decide, as they do in a clean-up.
-        free.extend(going.iter().min_by_key(|version| turn.dependencies.rank(**version)));
-    }
-    for version in free {
-        reclaim_lock(turn, node, version)?;
-        turn.dependencies.hand_down(turn.inventory, version);
-        match disposal::dispose(turn, node, version, false) {
-            Ok(()) => turn.traversals.wake(node.clone()),
-            Err(Halt::Wait) => {}
-            Err(halt) => return Err(about(turn, node, version, halt)),
+    let begun = turn.notebook.of(node).clearing.take().filter(|clearing| clearing.targets == targets);
+    let mut clearing = begun.unwrap_or_else(|| {
+        let stage = Stage::Finding(Closure::new(&mut Inquiry { turn, node }, targets.clone()));
+        Box::new(Clearing { targets, stage })
+    });
+    match clear(turn, node, &mut clearing) {
+        Ok(()) => turn.traversals.wake(node.clone()),
+        Err(Halt::Wait) => {
+            // It may have ended its own traversal.
+            if let Some(notes) = turn.notebook.get_mut(node) {
+                notes.clearing = Some(clearing);
+            }
         }
+        Err(halt) => return Err(halt),
     }
     Err(Halt::Wait)
+}
+
+/// Goes on once the node must look anew at what is in its way, if anything still is.
+fn clear(turn: &mut Turn, node: &NodeRef, Clearing { targets, stage }: &mut Clearing) -> Flow<()> {
+    if let Stage::Finding(closure) = stage {
+        let going = closure.complete(&mut Inquiry { turn, node })?;
+        check(turn, node, going)?;
+        *stage = Stage::Deleting(Queue::new(turn.inventory, turn.dependencies, going));
+    }
+    let Stage::Deleting(queue) = stage else { return Ok(()) };
+    queue.wake(turn.operations.take_wakers(node));
+    while let Some(version) = queue.take() {
+        match judge_again(turn, node, queue, targets, version).inspect_err(|_| queue.retry(version))? {
+            Verdict::Outdated => return Ok(()),
+            Verdict::Nothing => queue.done(version),
+            Verdict::Delete => remove(turn, node, queue, version)?,
+        }
+    }
+    if queue.is_spent() { Ok(()) } else { Err(Halt::Wait) }
+}
+
+/// Nothing goes unless all may.
+fn check(turn: &mut Turn, node: &NodeRef, going: &BTreeSet<VersionId>) -> Flow<()> {
+    for version in going {
+        let allowed = disposal::check(turn, *version, true).map_err(Halt::from);
+        let allowed = allowed.and_then(|()| disposal::check_unspared(turn, node, *version));
+        let allowed = allowed.and_then(|()| disposal::check_contents(turn, node, *version, true));
+        allowed.map_err(|halt| about(turn, node, *version, halt))?;
+    }
+    Ok(())
+}
+
+enum Verdict {
+    Delete,
+    /// It is gone, or stays after all.
+    Nothing,
+    /// One more of its dependents has turned out to go.
+    Outdated,
+}
+
+/// Other nodes have gone on deciding since the queue was made.
+fn judge_again(
+    turn: &mut Turn,
+    node: &NodeRef,
+    queue: &Queue,
+    targets: &[VersionId],
+    version: VersionId,
+) -> Flow<Verdict> {
+    if turn.inventory.version(version).is_none()
+        || !(targets.contains(&version) || goes(turn, node, version)?)
+    {
+        return Ok(Verdict::Nothing);
+    }
+    for dependent in turn.dependencies.dependents(turn.inventory, version) {
+        if !queue.contains(dependent) && goes(turn, node, dependent)? {
+            return Ok(Verdict::Outdated);
+        }
+    }
+    Ok(Verdict::Delete)
+}
+
+/// Goes on with the next version, unless the node can do no more for now.
+fn remove(turn: &mut Turn, node: &NodeRef, queue: &mut Queue, version: VersionId) -> Flow<()> {
+    reclaim_lock(turn, node, version).inspect_err(|_| queue.retry(version))?;
+    turn.dependencies.hand_down(turn.inventory, version);
+    match disposal::dispose(turn, node, version, false) {
+        Ok(()) => queue.done(version),
+        Err(Halt::Wait) => {
+            // A successor with a child stack may have to step back, which takes another look.
+            let will_end = |holder: VersionId| {
+                holder == version || turn.inventory.version(holder).is_some_and(|it| it.child.is_none())
+            };
+            if turn.operations.holder(version.resource).is_some_and(|holder| will_end(holder.version)) {
+                turn.operations.wait(version.resource, node);
+                queue.park(version);
+            } else {
+                queue.retry(version);
+            }
+            if turn.notebook.get(node).is_some_and(|notes| !matches!(notes.query, Query::None)) {
+                return Err(Halt::Wait);
+            }
+        }
+        Err(halt) => return Err(about(turn, node, version, halt)),
+    }
+    Ok(())
 }
 
 fn about(turn: &mut Turn, node: &NodeRef, target: VersionId, halt: Halt) -> Halt {
@@ -83,13 +151,6 @@ fn about(turn: &mut Turn, node: &NodeRef, target: VersionId, halt: Halt) -> Halt
         Halt::Wait => Halt::Wait,
         Halt::Fail(cause) => Halt::Fail(node::name_target(turn, node, target, cause)),
     }
-}
-
-/// Those of the versions that no other of them may use.
-fn unused(inventory: &Inventory, versions: &BTreeSet<VersionId>) -> Vec<VersionId> {
-    let used: BTreeSet<_> =
-        versions.iter().filter_map(|id| inventory.version(*id)).flat_map(Version::dependencies).collect();
-    versions.iter().filter(|id| !used.contains(id)).copied().collect()
 }
 
 /// A target's lock may be held by its successor, whose child stack in turn waits for the target to go. Once
@@ -137,202 +198,4 @@ pub fn release_stalled(turn: &mut Turn) -> bool {
     }
     turn.traversals.wake(node);
     true
-}
-
-/// What one node finds out about the others.
-struct Inquiry<'a, 'b> {
-    turn: &'a mut Turn<'b>,
-    node: &'a NodeRef,
-}
-
-impl Outlook for Inquiry<'_, '_> {
-    type Halt = Halt;
-
-    fn dependents(&mut self, version: VersionId) -> Vec<VersionId> {
-        self.turn.dependencies.dependents(self.turn.inventory, version)
-    }
-
-    fn goes(&mut self, version: VersionId) -> Flow<bool> {
-        goes(self.turn, self.node, version)
-    }
-
-    fn expect_successor(&mut self, version: VersionId) {
-        expect_successor(self.turn, self.node, version);
-    }
-}
-
-/// What refers to a version that goes is judged again, against a successor of which nothing may be known.
-fn expect_successor(turn: &mut Turn, node: &NodeRef, version: VersionId) {
-    let lookahead = &mut turn.notebook.of(node).lookahead;
-    if !lookahead.going.insert(version) {
-        return;
-    }
-    if turn.inventory.resource(version.resource).is_some_and(|row| row.current == Some(version))
-        && !lookahead.successors.contains_key(&version.resource)
-    {
-        note_successor(turn, node, version.resource, Resolved::UNKNOWN);
-    }
-    let lookahead = &mut turn.notebook.of(node).lookahead;
-    for dependent in turn.dependencies.dependents(turn.inventory, version) {
-        if lookahead.replaced.get(&dependent) == Some(&false) {
-            lookahead.replaced.remove(&dependent);
-        }
-    }
-}
-
-fn note_successor(turn: &mut Turn, node: &NodeRef, resource: ResourceId, successor: Resolved) {
-    let lookahead = &mut turn.notebook.of(node).lookahead;
-    lookahead.successors.insert(resource, successor);
-    if let Some(row) = turn.inventory.resource(resource)
-        && lookahead.blueprints.contains_key(&row.stack)
-        && turn.traversals.blueprint(row.stack).is_some_and(|blueprint| gate::feeds_one(blueprint, &row.name))
-    {
-        lookahead.blueprints.remove(&row.stack);
-    }
-}
-
-/// Notes what a resource's replacement will look like.
-pub fn foresee(turn: &mut Turn, node: &NodeRef, resource: ResourceId, successor: Resolved) {
-    note_successor(turn, node, resource, successor);
-    // Only a node that has judged something has a judgement to take back.
-    if !turn.notebook.of(node).lookahead.replaced.is_empty()
-        && let Some(current) = turn.inventory.resource(resource).and_then(|row| row.current)
-    {
-        expect_successor(turn, node, current);
-    }
-}
-
-/// Whether this traversal removes or replaces the version. Waits for its node to decide, if it can.
-fn goes(turn: &mut Turn, node: &NodeRef, version: VersionId) -> Flow<bool> {
-    let fate = fate(turn, version);
-    let Some(resource) = turn.inventory.resource(version.resource).filter(|_| fate == Fate::Open) else {
-        return Ok(fate == Fate::Goes);
-    };
-    let (theirs, name) = (NodeRef::converge(resource.stack, &resource.name), resource.name.clone());
-    let lookahead = &mut turn.notebook.of(node).lookahead;
-    let downstream = lookahead.downstream.get_or_insert_with(|| turn.traversals.downstream(node));
-    if !(lookahead.impatient || (node.stack == theirs.stack && downstream.contains(&theirs.node))) {
-        turn.traversals.stall(node);
-        return Err(node::wait_on(turn, version.resource, node));
-    }
-    if let Some(replaced) = lookahead.replaced.get(&version) {
-        return Ok(*replaced);
-    }
-    let replaced = look_ahead(turn, node, theirs.stack, &name, version)?;
-    turn.notebook.of(node).lookahead.replaced.insert(version, replaced);
-    if turn.notebook.is_tired() {
-        // It goes on after the commit, with the judgements that it has.
-        turn.traversals.wake(node.clone());
-        return Err(Halt::Wait);
-    }
-    Ok(replaced)
-}
-
-/// A version goes if it does so in its own stack, or if one that holds its stack does.
-fn fate(turn: &Turn, version: VersionId) -> Fate {
-    let chain = turn.inventory.with_owners(version);
-    let mut fates =
-        chain.filter_map(|id| Some(fate_in_stack(turn, turn.inventory.resource(id.resource)?, id)));
-    let own = fates.next().unwrap_or(Fate::Goes);
-    if fates.any(|fate| fate == Fate::Goes) { Fate::Goes } else { own }
-}
-
-fn fate_in_stack(turn: &Turn, resource: &Resource, version: VersionId) -> Fate {
-    let Some(traversal) = turn.traversals.get(resource.stack) else { return Fate::Open };
-    let node = NodeRef::converge(resource.stack, &resource.name);
-    let by_current = if resource.current == Some(version) { Fate::Stays } else { Fate::Goes };
-    let working_on = turn.operations.holder(resource.id).filter(|holder| {
-        turn.traversals.claims(holder)
-            && holder.claim.as_ref().is_some_and(|claim| claim.purpose == Purpose::Finish)
-    });
-    match (turn.traversals.arrival(&node), working_on, turn.notebook.get(&node).map(|notes| notes.decision)) {
-        _ if traversal.reached >= Milestone::Marked && !resource.wanted => Fate::Goes,
-        _ if turn.traversals.holds_back(resource.stack, &resource.name) => Fate::Stays,
-        _ if traversal.reached == Milestone::Converged => by_current,
-        (Some(Arrival::Done), ..) => by_current,
-        (Some(Arrival::Failed(_)), ..) => Fate::Stays,
-        (None, Some(operation), _) if operation.version == version => Fate::Open,
-        (None, Some(_), _) => Fate::Goes,
-        (None, None, Some(Decision::Replacing { placeholder })) if placeholder != Some(version) => Fate::Goes,
-        _ => Fate::Open,
-    }
-}
-
-/// Decides ahead of a resource's own node whether this version can no longer do. What has not converged yet
-/// is taken to stay as it is, unless `node` already expects its replacement.
-fn look_ahead(turn: &mut Turn, node: &NodeRef, stack: StackId, name: &Arc<str>, id: VersionId) -> Flow<bool> {
-    let unforeseen = turn.notebook.get(node).filter(|notes| !notes.lookahead.blueprints.contains_key(&stack));
-    if let Some(Notes { lookahead: Lookahead { successors, .. }, .. }) = unforeseen {
-        let ahead = gate::decide_ahead(turn, stack, successors, &expectation(turn, stack, successors));
-        turn.notebook.of(node).lookahead.blueprints.insert(stack, ahead);
-    }
-    let Some(Notes { lookahead, .. }) = turn.notebook.get(node) else { return Ok(false) };
-    let ahead = lookahead.blueprints.get(&stack).and_then(Option::as_ref);
-    let Some(blueprint) = ahead.or(turn.traversals.blueprint(stack)) else { return Ok(false) };
-    if ahead.is_some() && !blueprint.wants(name) {
-        return Ok(true);
-    }
-    // A member that a loop may yet have has no definition, and stays. What has a condition goes if it would be
-    // replaced, since it is otherwise deleted.
-    let evaluated =
-        wanted::evaluate_in(turn, stack, blueprint, name, &expectation(turn, stack, &lookahead.successors))
-            .ok();
-    let (Some(wanted), Some(row)) = (evaluated, turn.inventory.resource(id.resource)) else {
-        return Ok(false);
-    };
-    match turn.operations.holder(id.resource) {
-        Some(holder) if !turn.traversals.claims(holder) => {
-            return Err(operation::wait_for_lock(turn, id.resource, node));
-        }
-        Some(holder) if holder.version == id => return Ok(holder.verb == Verb::Delete),
-        _ if row.version(id).is_none_or(Version::is_placeholder) => return Ok(false),
-        _ => {}
-    }
-    let is_current = row.current == Some(id);
-    let refused = row.versions.iter().map(|version| version.id).filter(|other| *other != id).collect();
-    let mut facts = Facts { refused, reading: Some(Reading::NotYet), ahead: true, ..Facts::default() };
-    let successor = match query::decide(turn, node, stack, &wanted.resource, &mut facts)? {
-        Step::Blocked(_) => return Ok(false),
-        step if step.version() == Some(id) => return Ok(false),
-        Step::Create(creation) => {
-            predict::changed(&wanted.resource, None, &creation.properties, facts.proposal(None))
-        }
-        _ => Resolved::UNKNOWN,
-    };
-    if is_current {
-        foresee(turn, node, id.resource, successor);
-    }
-    Ok(true)
-}
-
-fn expectation<'a>(
-    turn: &'a Turn,
-    stack: StackId,
-    successors: &'a BTreeMap<ResourceId, Resolved>,
-) -> impl Scope + 'a {
-    Expectation { inventory: turn.inventory, stack, present: wanted::scope(turn, stack), successors }
-}
-
-/// A stack's resources as they are expected to be.
-struct Expectation<'a, S> {
-    inventory: &'a Inventory,
-    stack: StackId,
-    present: S,
-    successors: &'a BTreeMap<ResourceId, Resolved>,
-}
-
-impl<S: Scope> Scope for Expectation<'_, S> {
-    fn resource(&self, path: &[&str]) -> Option<Resolved> {
-        let successor =
-            self.inventory.named(self.stack, path.first()?).and_then(|found| self.successors.get(&found.id));
-        Some(match successor {
-            Some(expected) if path.len() == 1 => expected.clone(),
-            Some(_) => Resolved::UNKNOWN,
-            None => self.present.resource(path).unwrap_or(Resolved::UNKNOWN),
-        })
-    }
-
-    fn spend(&self, steps: usize) {
-        self.present.spend(steps);
-    }
 }

@@ -4,8 +4,9 @@ use sinter_model::Value;
 use sinter_model::id::VersionId;
 use sinter_model::provider::Verb;
 
+use crate::exec::fate::{Fate, fate};
 use crate::exec::turn::{Cause, Flow, Halt, Turn, emit_for};
-use crate::exec::{life, node, operation, query, traversal};
+use crate::exec::{cascade, life, node, operation, query, traversal};
 use crate::plan::decide;
 use crate::plan::guard::{self, Blocked, Loss};
 use crate::record::event::EventKind;
@@ -39,6 +40,10 @@ pub fn dispose(turn: &mut Turn, node: &NodeRef, id: VersionId, patient: bool) ->
     if version.state.is_some() && !is_held_elsewhere(turn.inventory, version) {
         let (resource_type, policy) = (version.resource_type.clone(), version.policy);
         let info = turn.catalog.describe(&resource_type)?;
+        check_contents(turn, node, id, !patient)?;
+        if let Some(busy) = cascade::contents(turn, id).into_iter().rfind(|it| cascade::is_busy(turn, *it)) {
+            return Err(operation::wait_for_lock(turn, busy.resource, node));
+        }
         if patient {
             operation::permit(turn, &resource_type, node)?;
         }
@@ -103,6 +108,25 @@ pub fn check(turn: &Turn, id: VersionId, first: bool) -> Result<(), Blocked> {
     let is_wanted = inventory.resource(id.resource).is_some_and(|row| row.wanted);
     guard::check_loss(inventory, limit, id, if is_wanted { Loss::Replaced } else { Loss::Deleted })?;
     if first { guard::check_loss(inventory, limit, id, Loss::DeletedFirst) } else { Ok(()) }
+}
+
+/// Refuses to delete a version, perhaps `first`, if that would take an object with it that may not go.
+pub fn check_contents(turn: &mut Turn, node: &NodeRef, id: VersionId, first: bool) -> Flow<()> {
+    let is_deleted = |it: &Version| !it.outlives_its_record() && !is_held_elsewhere(turn.inventory, it);
+    if !turn.inventory.version(id).is_some_and(is_deleted) {
+        return Ok(());
+    }
+    for content in cascade::contents(turn, id) {
+        let objection = match check(turn, content, first) {
+            Err(blocked) => blocked.to_string(),
+            Ok(()) if is_spared(turn, node, content)? => Blocked::Imported.to_string(),
+            Ok(()) if fate(turn, content) == Fate::Stays => "this run would not make it again".into(),
+            Ok(()) => continue,
+        };
+        let path = turn.inventory.path(content.resource);
+        return Err(format!("deleting it would take {path} with it: {objection}").into());
+    }
+    Ok(())
 }
 
 /// Whether the request leaves the version alone for the sake of an import.

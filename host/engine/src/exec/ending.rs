@@ -6,7 +6,7 @@ use sinter_model::id::ResourceId;
 use sinter_model::provider::Verb;
 
 use crate::exec::turn::{Cause, Turn};
-use crate::exec::{life, node};
+use crate::exec::{cascade, life, node};
 use crate::limits;
 use crate::record::event::{EventKind, OperationResult};
 use crate::record::node::Node;
@@ -98,13 +98,19 @@ pub fn end_operation(turn: &mut Turn, resource: ResourceId, ending: Ending) {
     }
     let is_empty =
         |version: &Version| version.state.is_none() && version.parked.is_none() && version.child.is_none();
-    if turn.inventory.version(id).is_some_and(is_empty) {
+    let leaves_nothing = turn.inventory.version(id).is_some_and(is_empty);
+    if leaves_nothing {
         life::forget_version(turn, id, None);
     }
     let is_claimed = turn.traversals.claims(&operation);
     if let Some(Claim { node, purpose, .. }) = operation.claim.filter(|_| is_claimed) {
         match (purpose, ending, cause) {
-            (Purpose::Finish, _, Some(cause)) => node::fail(turn, &node, &cause),
+            (Purpose::Finish, _, Some(cause)) => {
+                node::fail(turn, &node, &cause);
+                if leaves_nothing {
+                    turn.inventory.set_refused(resource, operation.properties);
+                }
+            }
             (Purpose::Settle, _, Some(_)) if !undecided => {}
             (Purpose::Settle | Purpose::Remove, _, Some(cause)) => {
                 let cause = node::name_target(turn, &node, id, cause);
@@ -140,6 +146,7 @@ fn record_success(turn: &mut Turn, operation: &Operation) {
     match operation.verb {
         Verb::Create | Verb::Update => turn.inventory.finish_change(operation, turn.catalog),
         Verb::Delete => {
+            cascade::record(turn, operation.version);
             life::note_deleted(turn, operation.version, None);
             turn.inventory.lose_object(operation.version);
         }

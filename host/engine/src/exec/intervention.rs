@@ -9,7 +9,7 @@ use sinter_model::provider::{Existing, ResourceType, State, Verb};
 use sinter_model::{Adoptee, Value};
 
 use crate::exec::turn::{Turn, emit_for};
-use crate::exec::{life, run};
+use crate::exec::{life, run, server};
 use crate::record::event::{EventKind, Life};
 use crate::record::operation::Policy;
 use crate::record::report::{Change, Detail, Outcome, RequestKind};
@@ -45,7 +45,21 @@ pub fn resolve(turn: &mut Turn, path: &Arc<str>, resolution: Resolution) -> Resu
         }
         Resolution::Retry => Ok(retry(turn, resource.id)),
         Resolution::Forget => Ok(forget(turn, resource.id)),
+        Resolution::ServerMoved => confirm_move(turn, path),
     }
+}
+
+fn confirm_move(turn: &mut Turn, path: &Arc<str>) -> Result<Receipt, Refusal> {
+    let moved = server::moved_with(turn, path);
+    if moved.is_empty() {
+        return Err(Refusal::Invalid(format!("the provider of {path} does not point at another server")));
+    }
+    let receipt = run::start(turn, RequestKind::Resolve, Options::default());
+    let note = format!("recorded its server's new address, for {} objects in all", moved.len());
+    turn.journal.emit(path.clone(), EventKind::Noted(note));
+    server::record(turn, moved);
+    run::conclude(turn, Outcome::Complete);
+    Ok(receipt)
 }
 
 fn require_unmanaged(

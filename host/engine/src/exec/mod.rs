@@ -2,15 +2,21 @@
 //! back, as from an operation's end to its node, it is left in the owners' queues for `drive`.
 
 pub mod effect;
+
+mod clearing;
+
 pub mod notebook;
 
 pub mod turn;
 
+mod fate;
 pub(crate) mod footprint;
 mod life;
 mod wanted;
 
+mod cascade;
 mod node;
+mod server;
 
 mod ending;
 
@@ -24,6 +30,8 @@ mod disposal;
 mod expansion;
 mod gate;
 mod run;
+
+mod lookahead;
 
 mod action;
 mod cleanup;

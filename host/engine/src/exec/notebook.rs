@@ -4,10 +4,13 @@ use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use sinter_model::Server;
 use sinter_model::id::{ResourceId, StackId, VersionId};
 use sinter_template::{Blueprint, Resolved};
 
+use crate::exec::clearing::Clearing;
 use crate::limits;
+use crate::plan::contents::Contents;
 use crate::plan::guard::Blocked;
 use crate::plan::resolve::ResolvedResource;
 use crate::record::node::{Node, NodeRef};
@@ -25,6 +28,9 @@ pub(crate) struct Notebook {
     pub unmoved: BTreeMap<ResourceId, Blocked>,
     /// The expanded size of what a program has registered, as far as it has been evaluated.
     pub size: usize,
+    pub contents: Contents,
+    /// For each provider, the server that the records were last compared with, and what came of that.
+    pub servers: BTreeMap<Arc<str>, (Arc<Server>, Result<(), String>)>,
 }
 
 #[derive(Default)]
@@ -35,7 +41,10 @@ pub(crate) struct Notes {
     pub refused: BTreeMap<VersionId, String>,
     /// The resource's old versions that must go before its child stack can get any further.
     pub in_the_way: Vec<VersionId>,
+    /// The version whose ignored properties have been read.
+    pub refreshed: Option<VersionId>,
     pub decision: Decision,
+    pub clearing: Option<Box<Clearing>>,
     pub lookahead: Lookahead,
 }
 

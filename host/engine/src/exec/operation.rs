@@ -12,7 +12,7 @@ use sinter_model::{Time, Value};
 use crate::exec::effect::Effect;
 use crate::exec::ending::{self, Ending, Finality, end_operation};
 use crate::exec::turn::{Flow, Halt, Turn, broken};
-use crate::exec::{life, node};
+use crate::exec::{life, node, server};
 use crate::record::event::{EventKind, Life};
 use crate::record::node::NodeRef;
 use crate::record::operation::{
@@ -273,13 +273,16 @@ pub fn permit(turn: &mut Turn, resource_type: &ResourceType, node: &NodeRef) -> 
 
 /// Makes the call that has been given a permit.
 pub fn make_call(turn: &mut Turn, resource: ResourceId) {
-    let Some(operation) = turn
-        .operations
-        .holder(resource)
-        .filter(|_| turn.operations.call_state(resource) == CallState::Queued)
-    else {
+    let is_queued = turn.operations.call_state(resource) == CallState::Queued;
+    let Some(id) = turn.operations.holder(resource).filter(|_| is_queued).map(|it| it.version) else {
         return;
     };
+    if let Some(resource_type) = turn.inventory.version(id).map(|version| version.resource_type.clone())
+        && let Err(reason) = server::check(turn, &resource_type)
+    {
+        return end_operation(turn, resource, Ending::failed(reason, Finality::GivenUp));
+    }
+    let Some(operation) = turn.operations.holder(resource) else { return };
     if is_orphaned(turn, operation) {
         return end_operation(turn, resource, Ending::Abandoned);
     }

@@ -1,8 +1,9 @@
 //! Calls that change nothing: `plan`, `read`, `look-up` and `upgrade`. They take no lock and leave no row.
 
+use sinter_model::Value;
 use sinter_model::catalog::TypeInfo;
 use sinter_model::id::{StackId, VersionId};
-use sinter_model::provider::{Answer, FailureKind};
+use sinter_model::provider::{Answer, Existing, FailureKind};
 
 use crate::exec::notebook::Query;
 use crate::exec::operation;
@@ -10,6 +11,7 @@ use crate::exec::turn::{Cause, Flow, Halt, Turn, broken, emit_for};
 use crate::limits;
 use crate::plan::decide::{self, Facts, Need, Reading, Step};
 use crate::plan::guard::{Blocked, Mismatch};
+use crate::plan::properties;
 use crate::plan::resolve::ResolvedResource;
 use crate::record::event::EventKind;
 use crate::record::node::NodeRef;
@@ -32,6 +34,11 @@ pub fn decide(
 ) -> Flow<Step> {
     loop {
         match decide::decide(wanted, turn.inventory.named(stack, &wanted.name), facts) {
+            Ok(Step::Update { version, .. })
+                if !facts.ahead && read_ignored(turn, node, wanted, version)? =>
+            {
+                facts.proposals.clear();
+            }
             Ok(step) => return Ok(step),
             Err(Need::Plan { old, properties }) => {
                 let version = old.and_then(|id| turn.inventory.version(id));
@@ -66,6 +73,51 @@ pub fn decide(
             Err(Need::Settle(version)) => return Err(settle_create(turn, node, version)),
         }
     }
+}
+
+/// Before an update, records what the object has where `ignore_changes` applies, so that the update leaves that as
+/// it is. True if it was not what the record had.
+fn read_ignored(turn: &mut Turn, node: &NodeRef, wanted: &ResolvedResource, id: VersionId) -> Flow<bool> {
+    let ResolvedResource { resource_type, info, ignored, .. } = wanted;
+    let is_due = !ignored.is_empty()
+        && info.reads
+        && !info.heeds_ignored
+        && turn.notebook.of(node).refreshed != Some(id);
+    let version = turn.inventory.version(id).filter(|version| is_due && version.child.is_none());
+    let Some((version, Existing { properties: recorded, state, .. })) =
+        version.and_then(|it| Some((it, it.existing()?)))
+    else {
+        return Ok(false);
+    };
+    let subject = Subject { ignored: ignored.clone(), ..operation::subject(turn.inventory, version) };
+    let question = Question::ReadAgain { properties: recorded.clone(), state };
+    let found = match ask(turn, node, subject, question) {
+        Ok(Answer::Read(found)) => found,
+        Ok(_) => return Err(misfit()),
+        Err(Halt::Fail(cause)) => {
+            return Err(
+                format!("cannot read the values that `ignore_changes` keeps: {}", cause.text()).into()
+            );
+        }
+        Err(Halt::Wait) => return Err(Halt::Wait),
+    };
+    turn.notebook.of(node).refreshed = Some(id);
+    let Some(Existing { properties: live, .. }) = found.filter(|it| it.properties != Value::Unknown) else {
+        return Ok(false);
+    };
+    // With defaults filled in, as they are in the record.
+    let live = turn.catalog.check(resource_type, live.clone(), false).unwrap_or(live);
+    let merged = properties::with_live(info, &recorded, &live, ignored);
+    if merged.same_data(&recorded) {
+        return Ok(false);
+    }
+    let written = properties::ignoring(&wanted.properties, &merged, ignored);
+    if let Some(error) = turn.catalog.check(resource_type, written, false).err().into_iter().flatten().next()
+    {
+        return Err(format!("a value that `ignore_changes` keeps cannot be written back: {error}").into());
+    }
+    turn.inventory.record_ignored(id, merged);
+    Ok(true)
 }
 
 /// Goes on once the version of an unlocked resource is in the form that the configured build understands.

@@ -11,8 +11,9 @@ use sinter_template::{Blueprint, Bundle, Decisions, File, Library};
 use crate::exec::effect::{Effect, Expansion};
 use crate::exec::notebook::Notebook;
 use crate::exec::turn::Turn;
-use crate::exec::{life, operation};
+use crate::exec::{life, operation, server};
 use crate::limits;
+use crate::plan::contents::Contents;
 use crate::plan::deletes::{self, Deletes};
 use crate::record::event::EventKind;
 use crate::record::node::Node;
@@ -29,6 +30,9 @@ pub const SUSPEND: &str = "suspend";
 pub const RESUME: &str = "resume";
 
 pub fn start(turn: &mut Turn, stack: StackId, work: Work) {
+    if stack == StackId::ROOT {
+        server::record_missing(turn);
+    }
     life::forget_walk(turn, stack);
     turn.traversals.start(stack, TraversalId(turn.journal.next_id()), work);
     enter_phase(turn, stack);
@@ -70,6 +74,7 @@ pub fn enter_phase(turn: &mut Turn, stack: StackId) {
             start_deletes(turn, stack, order_deletes(turn, stack));
         }
         (Phase::CleaningUp, _) if stack == StackId::ROOT => {
+            turn.notebook.contents = Contents::default();
             start_deletes(turn, stack, order_deletes(turn, stack))
         }
         (Phase::CleaningUp | Phase::Worked(_), _) => {}

@@ -253,8 +253,7 @@ fn create(
     let current = row.and_then(Resource::current_version);
     let properties = match (current, row.and_then(|row| row.bequest.as_deref())) {
         (Some(old), _) => wanted.properties_for(old),
-        // Such a type has no old object left at any replacement, and what is ignored may be known nowhere else.
-        (None, Some(old)) if wanted.info.deletes_first && old.resource_type == wanted.resource_type => {
+        (None, Some(old)) if old.resource_type == wanted.resource_type => {
             ignoring(&wanted.properties, &old.properties, &wanted.ignored)
         }
         (None, _) => wanted.properties.clone(),

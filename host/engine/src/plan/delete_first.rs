@@ -1,6 +1,6 @@
 //! What goes with an object that must be deleted before its successor is made.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 
 use sinter_model::id::{StackId, VersionId};
 
@@ -41,21 +41,40 @@ pub(crate) trait Outlook {
 }
 
 /// The targets, and those of their stored dependents that go anyway, however indirect. These go before them.
+#[derive(Default)]
+pub(crate) struct Closure {
+    found: BTreeSet<VersionId>,
+    unvisited: Vec<VersionId>,
+    /// The dependents of the version that is being visited.
+    unjudged: VecDeque<VersionId>,
+}
+
+impl Closure {
+    pub fn new(outlook: &mut impl Outlook, targets: Vec<VersionId>) -> Self {
+        targets.iter().for_each(|target| outlook.expect_successor(*target));
+        Self { found: targets.iter().copied().collect(), unvisited: targets, unjudged: VecDeque::new() }
+    }
+
+    /// After a halt it goes on where it was.
+    pub fn complete<O: Outlook>(&mut self, outlook: &mut O) -> Result<&BTreeSet<VersionId>, O::Halt> {
+        loop {
+            while let Some(&dependent) = self.unjudged.front() {
+                if !self.found.contains(&dependent) && outlook.goes(dependent)? {
+                    outlook.expect_successor(dependent);
+                    self.found.insert(dependent);
+                    self.unvisited.push(dependent);
+                }
+                self.unjudged.pop_front();
+            }
+            let Some(version) = self.unvisited.pop() else { return Ok(&self.found) };
+            self.unjudged = outlook.dependents(version).into();
+        }
+    }
+}
+
 pub(crate) fn closure<O: Outlook>(
     outlook: &mut O,
     targets: Vec<VersionId>,
 ) -> Result<BTreeSet<VersionId>, O::Halt> {
-    let mut found: BTreeSet<_> = targets.iter().copied().collect();
-    targets.iter().for_each(|target| outlook.expect_successor(*target));
-    let mut unvisited = targets;
-    while let Some(version) = unvisited.pop() {
-        for dependent in outlook.dependents(version) {
-            if !found.contains(&dependent) && outlook.goes(dependent)? {
-                outlook.expect_successor(dependent);
-                found.insert(dependent);
-                unvisited.push(dependent);
-            }
-        }
-    }
-    Ok(found)
+    Closure::new(outlook, targets).complete(outlook).cloned()
 }

@@ -71,6 +71,11 @@ pub enum Mismatch {
     )]
     OtherProvider { provider: Arc<str>, made_by: Arc<str>, now: Arc<str> },
     #[error(
+        "its server is {was}, and provider {provider} now points at {now}. Point it back or, if the server itself \
+         has moved, confirm that with `sinter resolve STACK RESOURCE --server-moved`"
+    )]
+    OtherServer { provider: Arc<str>, was: String, now: String },
+    #[error(
         "its state has version {stored}, and this build of provider {provider} knows only {known}: use a newer build"
     )]
     OlderBuild { provider: Arc<str>, stored: u32, known: u32 },
@@ -85,6 +90,8 @@ impl Mismatch {
                 made_by: version.manifest_name.clone(),
                 now: now.clone(),
             })
+        } else if let Some([was, now]) = version.strays(&info.server) {
+            Some(Self::OtherServer { provider: provider.clone(), was, now })
         } else if version.state_version > info.state_version {
             Some(Self::OlderBuild {
                 provider: provider.clone(),

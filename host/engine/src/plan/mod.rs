@@ -6,6 +6,7 @@
 
 pub mod properties;
 
+pub(crate) mod contents;
 pub(crate) mod decide;
 pub(crate) mod delete_first;
 pub(crate) mod deletes;

@@ -13,7 +13,7 @@ use crate::plan::steps::Plan;
 use crate::plan::walk::context::{Advisor, Walk};
 use crate::plan::walk::frame::Frame;
 use crate::plan::walk::level::Level;
-use crate::plan::walk::{descent, making_way, removal};
+use crate::plan::walk::{cascade, descent, making_way, removal};
 use crate::record::event::Life;
 use crate::record::head::Head;
 use crate::record::run::{DesiredState, Limit};
@@ -107,6 +107,8 @@ fn conclude(walk: &Walk, mut level: Level) -> Result<Plan, Diagnostics> {
     walk.conclude(())?;
     let (outputs, mut steps) = (std::mem::take(&mut level.outputs), Vec::new());
     level.flatten(&mut steps);
+    cascade::check(walk, &mut steps);
+    walk.conclude(())?;
     let first = making_way::foresee(walk, &mut steps);
     let destroyed = steps.iter().filter(|step| step.destroys()).map(|step| &step.path);
     let limit = Limit {

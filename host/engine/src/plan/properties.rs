@@ -9,11 +9,32 @@ use sinter_model::{Value, pointer};
 /// The desired properties, with those in `ignore_changes` as the object has them. Each is a property's
 /// name, or a JSON Pointer.
 pub fn ignoring(desired: &Value, old: &Value, ignored: &[Arc<str>]) -> Value {
-    ignored.iter().fold(desired.clone(), |desired, place| {
-        let keys: Vec<_> =
-            if place.starts_with('/') { pointer::keys(place).collect() } else { vec![place.to_string()] };
-        graft(Some(desired), Some(old.clone()), &keys).unwrap_or_default()
-    })
+    ignored.iter().fold(desired.clone(), |desired, place| take_from(desired, old, &as_pointer(place)))
+}
+
+/// The recorded properties, with those in `ignore_changes` as they have been read, as far as they can be.
+pub(crate) fn with_live(info: &TypeInfo, recorded: &Value, live: &Value, ignored: &[Arc<str>]) -> Value {
+    let merged = ignored.iter().map(|place| as_pointer(place)).fold(recorded.clone(), |merged, pointer| {
+        let [written, read] = [recorded, live].map(|whole| whole.at(&pointer).unwrap_or_default());
+        if reads_back(info, &pointer, &written, &read) {
+            merged
+        } else if written.has_secret() {
+            // Whatever has taken a secret's place is secret too.
+            take_from(merged, &live.clone().into_secret(), &pointer)
+        } else {
+            take_from(merged, live, &pointer)
+        }
+    });
+    info.write_only.iter().fold(merged, |merged, pointer| take_from(merged, recorded, pointer))
+}
+
+fn as_pointer(place: &str) -> String {
+    if place.starts_with('/') { place.to_owned() } else { pointer::child("", place) }
+}
+
+fn take_from(whole: Value, source: &Value, pointer: &str) -> Value {
+    let keys: Vec<_> = pointer::keys(pointer).collect();
+    graft(Some(whole), Some(source.clone()), &keys).unwrap_or_default()
 }
 
 /// `desired`, with what `old` has at `keys`. `None` stands for a part that is absent.

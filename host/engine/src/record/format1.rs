@@ -226,6 +226,7 @@ structs! {
         wanted: bool, imported: bool, life_id: u64, life: Life, failure: Option<String>, next_serial: u32,
     } => Self {
         id, stack, name, versions, current, wanted, imported, life_id, life, failure, next_serial, bequest: None,
+        refused: None,
     };
     Version {
         id: VersionId, resource_type: ResourceType, manifest_name: Text, state_version: u32, unique_name: Text,
@@ -236,8 +237,7 @@ structs! {
     } => Self {
         id, resource_type, manifest_name, state_version, unique_name, properties, state, unfinished, requires,
         formerly, child, identity, aliases, policy, ignored, external, force_replace, parked, looked_up: false,
-        findings: Vec::new(),
-        ambiguous_id: false,
+        findings: Vec::new(), ambiguous_id: false, server: None,
     };
     Policy { retain: bool, protect: bool, timeout: Option<Duration> };
 
@@ -270,7 +270,7 @@ structs! {
             (false, true) => Milestone::Marked,
             (false, false) => Milestone::Started,
         };
-        Self { id, work, phase, reached }
+        Self { id, work, phase, reached, batches: Vec::new() }
     };
     Registration { order: u64, json: Text, result: Option<Result<(Value, Value), String>> };
 }

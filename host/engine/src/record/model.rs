@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rmp::Marker;
 use sinter_model::id::{DesiredId, RequestId, ResourceId, StackId, TraversalId, VersionId};
 use sinter_model::provider::{Action, Build, Existing, Opaque, ResourceType, State, Verb};
-use sinter_model::{Ingredients, Map, Number, Time, Value, limits};
+use sinter_model::{Ingredients, Map, Number, Server, Time, Value, limits};
 use sinter_template::{Bundle, File, Instance, Source};
 
 use crate::record::error::RecordError;
@@ -23,6 +23,17 @@ tagged!(enum Verb { 0: Create, 1: Update, 2: Delete, 3: Act(1: name) });
 tagged!(struct Action { 1: name, 2: arguments });
 tagged!(struct State { 1: id, 2: reference, 3: secret_id, 4: attributes, 5: private });
 tagged!(struct Existing { 1: properties, 2: state, 3: unfinished });
+tagged!(struct Server { 1: settings, 2: digest, 3: grants });
+
+impl Tagged for Arc<Server> {
+    fn write(&self, out: &mut Writer) {
+        (**self).write(out);
+    }
+
+    fn read(from: &mut Reader) -> Read<Self> {
+        Server::read(from).map(Self::new)
+    }
+}
 
 tagged!(struct File { 1: name, 2: text });
 tagged!(struct Bundle { 1: template, 2: files, 3: environments });

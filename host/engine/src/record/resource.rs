@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use sinter_model::Value;
 use sinter_model::id::{DesiredId, ResourceId, StackId, VersionId};
 use sinter_model::provider::{Existing, ResourceType, State, Verb};
+use sinter_model::{CurrentServer, Server, Value};
 
 use crate::record::event::Life;
 use crate::record::identity::Identity;
@@ -39,6 +39,8 @@ pub struct Resource {
     pub life: Life,
     /// Why it last failed, until it next succeeds.
     pub failure: Option<String>,
+    /// The properties of the create that failed so, if it left no version.
+    pub refused: Option<Value>,
     pub(crate) next_serial: u32,
     /// From the end of its current version until another has converged.
     pub(crate) bequest: Option<Box<Bequest>>,
@@ -58,6 +60,8 @@ pub struct Version {
     pub resource_type: ResourceType,
     /// The name in the manifest of the provider that made it.
     pub manifest_name: Arc<str>,
+    /// Where that provider pointed. `None` if it reaches nothing, or the object is not managed, or 0.1.0 made it.
+    pub server: Option<Arc<Server>>,
     pub state_version: u32,
     /// Another object of its type may have its id.
     pub(crate) ambiguous_id: bool,
@@ -142,6 +146,11 @@ impl Version {
         !self.ambiguous_id || self.state.as_ref().is_some_and(|own| agree(&own.attributes, &state.attributes))
     }
 
+    /// Its server and the one at which its provider points `now`, by name, if they differ.
+    pub(crate) fn strays(&self, now: &CurrentServer) -> Option<[String; 2]> {
+        self.server.as_ref()?.contrast(&*now.get()?)
+    }
+
     /// A create may or may not have made this object.
     pub fn is_undecided(&self) -> bool {
         self.state.is_none() && self.parked.is_some()
@@ -201,12 +210,13 @@ fn agree(one: &Value, other: &Value) -> bool {
 tagged!(struct Stack { 1: owner, 2: outputs, 3: immutable });
 tagged!(struct Resource {
     1: id, 2: stack, 3: name, 4: versions, 5: current, 6: wanted, 7: imported, 8: life_id, 9: life,
-    10: failure, 11: next_serial, 12: bequest,
+    10: failure, 11: next_serial, 12: bequest, 13: refused,
 });
 tagged!(struct Bequest { 1: resource_type, 2: properties });
 tagged!(struct Version {
     1: id, 2: resource_type, 3: manifest_name, 4: state_version, 5: unique_name, 6: properties, 7: state,
     8: unfinished, 9: requires, 10: formerly, 11: child, 12: identity, 13: aliases, 14: policy, 15: ignored,
     16: external, 17: force_replace, 18: parked, 19: looked_up, 20: findings, 21: ambiguous_id,
+    22: server,
 });
 tagged!(struct Finding { 1: desired, 2: properties, 3: requires, 4: attributes });

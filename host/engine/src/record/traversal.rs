@@ -18,6 +18,8 @@ pub(crate) struct Traversal {
     pub work: Work,
     pub phase: Phase,
     pub reached: Milestone,
+    /// The resources of each converge once all others have, but for those of later batches.
+    pub batches: Vec<Vec<Arc<str>>>,
 }
 
 #[derive(Clone, Debug)]
@@ -80,7 +82,7 @@ pub struct Registration {
     pub result: Option<Result<(Value, Value), String>>,
 }
 
-tagged!(struct Traversal { 1: id, 2: work, 3: phase, 4: reached });
+tagged!(struct Traversal { 1: id, 2: work, 3: phase, 4: reached, 5: batches });
 tagged!(enum Work {
     0: Converge { 1: instance, 2: scope, 3: keep },
     1: Program(1: program),

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use sinter_model::Value;
-use sinter_model::provider::{Answer, Build, Call, Existing, Method, ResourceType};
+use sinter_model::provider::{Answer, Build, Call, Existing, Method, ResourceType, State};
 use sinter_template::{Blueprint, Instance};
 
 /// The object that a call is about.
@@ -33,6 +33,7 @@ impl Subject {
 pub(crate) enum Question {
     Plan { old: Option<Existing>, properties: Value },
     Read { id: Arc<str>, properties: Value },
+    ReadAgain { properties: Value, state: State },
     Upgrade { from_version: u32, old: Existing },
     LookUp { properties: Value },
 }
@@ -42,6 +43,9 @@ impl From<Question> for Method {
         match question {
             Question::Plan { old, properties } => Self::Plan { old, properties, child: None },
             Question::Read { id, properties } => Self::Read { id, properties, state: None },
+            Question::ReadAgain { properties, state } => {
+                Self::Read { id: state.id.clone(), properties, state: Some(state) }
+            }
             Question::Upgrade { from_version, old } => Self::Upgrade { from_version, old },
             Question::LookUp { properties } => Self::LookUp { properties },
         }

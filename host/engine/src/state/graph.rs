@@ -1,7 +1,9 @@
 //! The graph of one phase of a traversal. It is never stored: rows name their nodes.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
+use petgraph::algo::toposort;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, EdgeRef, Walker};
 use sinter_template::Blueprint;
@@ -42,6 +44,22 @@ impl Graph {
             }
         }
         graph
+    }
+
+    /// Puts the resources of each batch behind all but those of later ones. False if one of those is in their way.
+    pub fn hold_back(&mut self, batches: &[Vec<Arc<str>>]) -> bool {
+        let find = |name: &Arc<str>| self.index(&Node::Converge(name.clone()));
+        let batches: Vec<Vec<_>> =
+            batches.iter().map(|batch| batch.iter().filter_map(find).collect()).collect();
+        let held: BTreeSet<_> = batches.iter().flatten().collect();
+        let mut before: Vec<_> = self.edges.node_indices().filter(|index| !held.contains(index)).collect();
+        for (serial, batch) in (0..).zip(&batches) {
+            let barrier = self.add(Node::Barrier(serial));
+            before.iter().for_each(|earlier| self.link(*earlier, barrier, Edge::Success));
+            batch.iter().for_each(|later| self.link(barrier, *later, Edge::Success));
+            before = batch.iter().copied().chain([barrier]).collect();
+        }
+        toposort(&self.edges, None).is_ok()
     }
 
     /// Indices count from 0, in the order of these calls.

@@ -18,6 +18,8 @@ pub(crate) struct Operations {
     rows: Table<ResourceId, Operation>,
     paces: BTreeMap<ResourceId, Box<Pace>>,
     waiters: BTreeMap<ResourceId, BTreeSet<NodeRef>>,
+    /// For each node that waits for many resources at once, those that have woken it since it last asked.
+    wakers: BTreeMap<NodeRef, Vec<ResourceId>>,
 }
 
 /// What only the running host knows of an operation.
@@ -58,7 +60,8 @@ impl CallState {
 
 impl Operations {
     pub fn new() -> Self {
-        Self { rows: Table::new(Kind::Operation), paces: BTreeMap::new(), waiters: BTreeMap::new() }
+        let (paces, waiters, wakers) = Default::default();
+        Self { rows: Table::new(Kind::Operation), paces, waiters, wakers }
     }
 
     pub fn load(&mut self, key: &[u8], value: &[u8]) -> Result<(), RecordError> {
@@ -224,11 +227,21 @@ impl Operations {
     }
 
     pub fn take_waiters(&mut self, resource: ResourceId) -> BTreeSet<NodeRef> {
-        self.waiters.remove(&resource).unwrap_or_default()
+        let waiters = self.waiters.remove(&resource).unwrap_or_default();
+        for node in &waiters {
+            self.wakers.get_mut(node).into_iter().for_each(|wakers| wakers.push(resource));
+        }
+        waiters
+    }
+
+    /// The resources that have woken the node since it last asked.
+    pub fn take_wakers(&mut self, node: &NodeRef) -> Vec<ResourceId> {
+        std::mem::take(self.wakers.entry(node.clone()).or_default())
     }
 
     pub fn forget_waiters(&mut self) {
         self.waiters.clear();
+        self.wakers.clear();
     }
 
     fn pace(&mut self, resource: ResourceId) -> &mut Pace {

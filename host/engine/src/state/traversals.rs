@@ -145,7 +145,14 @@ impl Traversals {
         let stands = self.has_reached(stack, Milestone::Converged) && matches!(work, Work::Act { .. });
         let reached = if stands { Milestone::Converged } else { Milestone::Started };
         self.drop_walk(stack);
-        self.rows.insert(stack, Traversal { id, work, phase: Phase::Working, reached });
+        self.rows.insert(stack, Traversal { id, work, phase: Phase::Working, reached, batches: Vec::new() });
+    }
+
+    /// Before the stack has its blueprint.
+    pub fn set_batches(&mut self, stack: StackId, batches: Vec<Vec<Arc<str>>>) {
+        if let Some(traversal) = self.rows.edit(&stack) {
+            traversal.batches = batches;
+        }
     }
 
     pub fn drop(&mut self, stack: StackId) {
@@ -217,7 +224,10 @@ impl Traversals {
 
     /// Triggers the leaves of the phase's graph. If that takes the place of another, nodes that have arrived
     /// pass that on again, as after a restart.
-    pub fn start_walk(&mut self, stack: StackId, blueprint: Option<Blueprint>, graph: Graph) {
+    pub fn start_walk(&mut self, stack: StackId, blueprint: Option<Blueprint>, mut graph: Graph) {
+        if self.get(stack).is_some_and(|it| !it.batches.is_empty() && !graph.hold_back(&it.batches)) {
+            return self.refuse_walk(stack, Fault::new("", "a resource depends on one of a later batch"));
+        }
         let (sync, leaves) = SyncPoints::new(graph);
         self.live.expanding.remove(&stack);
         self.live

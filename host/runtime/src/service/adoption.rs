@@ -99,10 +99,11 @@ impl Service {
         conditions: Conditions,
     ) -> Result<Report, Problem> {
         let terms = self.terms(stack, conditions, ("resolve", &resolve)).await?;
-        let resolution = match (&resolve.adopt, resolve.retry, resolve.forget) {
-            (None, true, false) => Resolution::Retry,
-            (None, false, true) => Resolution::Forget,
-            (Some(id), false, false) => {
+        let resolution = match (&resolve.adopt, resolve.retry, resolve.forget, resolve.server_moved) {
+            (None, true, false, false) => Resolution::Retry,
+            (None, false, true, false) => Resolution::Forget,
+            (None, false, false, true) => Resolution::ServerMoved,
+            (Some(id), false, false, false) => {
                 let tree = self.tree(stack).await?;
                 if let Some(receipt) = terms.replay(&tree) {
                     return Ok(acknowledge(stack, receipt?));
@@ -113,9 +114,8 @@ impl Service {
                 )
             }
             _ => {
-                return Err(
-                    ProblemKind::Malformed.because("give exactly one of `adopt`, `retry` and `forget`")
-                );
+                return Err(ProblemKind::Malformed
+                    .because("give exactly one of `adopt`, `retry`, `forget` and `server_moved`"));
             }
         };
         let command = Command::Resolve { path: resolve.resource.into(), resolution };

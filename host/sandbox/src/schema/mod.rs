@@ -1,5 +1,6 @@
 //! A provider's JSON Schemas, and what the host does with them.
 
+mod cascade;
 mod complete;
 mod effort;
 mod faults;

@@ -139,6 +139,7 @@ impl TypeSchema {
                 reads: true,
                 deletes_first: true,
                 ambiguous_ids: true,
+                heeds_ignored: true,
                 unordered: sets.map(|(name, _)| sinter_model::pointer::child("", name)).collect(),
                 attributes: Some(self.of.fields().map(|(name, _)| name.clone()).collect()),
                 ..TypeInfo::plain(provider.clone())

@@ -11,6 +11,7 @@ use sinter_model::provider::{Answer, Call, ResourceType};
 use sinter_model::{Diagnostic, Diagnostics, Value, limits};
 use sinter_template::Part;
 
+use crate::plan::contents::Contents;
 use crate::plan::resolve;
 use crate::plan::walk::diagnostics::Findings;
 use crate::plan::walk::frame::{Frame, Site};
@@ -73,6 +74,11 @@ pub(crate) struct Fates {
     pub in_the_way: Vec<(Arc<str>, VersionId)>,
     /// Undecided creates that may turn out to have made their resource's object, which is then replaced.
     pub in_doubt: Vec<VersionId>,
+    pub contents: Contents,
+    /// The versions in an object that is deleted first, each with that object's resource.
+    pub taken: HashMap<VersionId, ResourceId>,
+    /// Pairs of such a resource and the path of one that is known to depend on it.
+    pub followers: HashSet<(ResourceId, Arc<str>)>,
 }
 
 impl Walk {

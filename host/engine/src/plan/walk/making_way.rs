@@ -4,8 +4,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::convert::Infallible;
 use std::sync::Arc;
 
+use sinter_model::catalog::Catalog;
 use sinter_model::id::VersionId;
 
+use crate::plan::contents::Contents;
 use crate::plan::delete_first::{self, Outlook};
 use crate::plan::steps::PlannedStep;
 use crate::plan::walk::context::Walk;
@@ -25,7 +27,9 @@ pub(crate) struct First {
 
 struct Foreknown<'a> {
     inventory: &'a Inventory,
+    catalog: &'a dyn Catalog,
     dependencies: Dependencies,
+    contents: Contents,
     outgoing: &'a HashSet<VersionId>,
     /// The versions of whose members any is taken to go.
     hiding: HashSet<VersionId>,
@@ -35,7 +39,9 @@ impl Outlook for Foreknown<'_> {
     type Halt = Infallible;
 
     fn dependents(&mut self, version: VersionId) -> Vec<VersionId> {
-        self.dependencies.dependents(self.inventory, version)
+        let mut dependents = self.dependencies.dependents(self.inventory, version);
+        dependents.extend(self.contents.of(self.inventory, self.catalog, version));
+        dependents
     }
 
     fn goes(&mut self, version: VersionId) -> Result<bool, Infallible> {
@@ -47,8 +53,14 @@ impl Outlook for Foreknown<'_> {
 /// Once every step is known. Marks the steps, and notes on them what a person would not expect.
 pub(crate) fn foresee(walk: &Walk, steps: &mut [PlannedStep]) -> First {
     let (inventory, fates) = (walk.inventory.borrow(), walk.fates.borrow());
-    let (dependencies, outgoing) = (Dependencies::new(), &fates.outgoing);
-    let mut outlook = Foreknown { inventory: &inventory, dependencies, outgoing, hiding: HashSet::new() };
+    let mut outlook = Foreknown {
+        inventory: &inventory,
+        catalog: walk.advisor.catalog(),
+        dependencies: Dependencies::new(),
+        contents: Contents::default(),
+        outgoing: &fates.outgoing,
+        hiding: HashSet::new(),
+    };
     let mut in_the_way: HashMap<&str, Vec<VersionId>> = HashMap::new();
     for (path, id) in fates.in_the_way.iter().filter(|(_, id)| outlook.goes(*id) == Ok(true)) {
         in_the_way.entry(path).or_default().push(*id);
@@ -99,7 +111,11 @@ fn mark(
     let current = step.resource.and_then(|id| inventory.resource(id)?.current);
     let Some(current) = current.filter(|id| first.contains(id) && inventory.has_object(*id)) else { return };
     step.delete_first = true;
-    let users = outlook.dependents(current).into_iter().filter_map(|id| inventory.version(id));
+    let users = outlook
+        .dependencies
+        .dependents(inventory, current)
+        .into_iter()
+        .filter_map(|id| inventory.version(id));
     let users = users.filter(|user| user.requires.contains(&current));
     let mut users: Vec<_> = users.map(|user| inventory.path(user.id.resource)).collect();
     users.dedup();

@@ -1,6 +1,7 @@
 //! The walk over a tree of stacks, ahead of any run. It evaluates each resource with what is known of those
 //! before it, decides its step, and descends into the child stacks that providers propose.
 
+pub mod cascade;
 pub mod context;
 pub mod descent;
 pub mod frame;

@@ -11,6 +11,7 @@ use sinter_template::Part;
 use crate::plan::decide::{self, Facts, Need, Reading, Step};
 use crate::plan::resolve::ResolvedResource;
 use crate::plan::steps::PlannedStep;
+use crate::plan::walk::cascade;
 use crate::plan::walk::context::Walk;
 use crate::plan::walk::frame::Site;
 use crate::record::resource::Version;
@@ -36,7 +37,8 @@ impl Case<'_> {
     }
 
     pub async fn decide(&self, planned: &mut PlannedStep) -> Result<(Step, Facts), Refused> {
-        let mut facts = Facts { ahead: true, ..Facts::default() };
+        let refused = cascade::taken(self.walk, &self.site, self.resource);
+        let mut facts = Facts { ahead: true, refused, ..Facts::default() };
         loop {
             let decided = {
                 let inventory = self.walk.inventory.borrow();

@@ -13,7 +13,7 @@ use crate::plan::properties::equivalent;
 use crate::plan::steps::PlannedStep;
 use crate::plan::walk::level::{Foreseen, Level};
 use crate::plan::walk::questions::Case;
-use crate::plan::walk::removal;
+use crate::plan::walk::{cascade, removal};
 use crate::plan::{delete_first, difference, predict};
 use crate::record::report::{Change, Detail};
 use crate::record::resource::{Resource, Version};
@@ -117,7 +117,12 @@ pub(crate) fn describe(
     }
     if !case.site.frame.trial {
         let in_the_way = own.iter().copied().chain(delete_first::rivals(&inventory, claims, step.version()));
-        case.walk.fates.borrow_mut().in_the_way.extend(in_the_way.map(|id| (planned.path.clone(), id)));
+        for id in in_the_way {
+            case.walk.fates.borrow_mut().in_the_way.push((planned.path.clone(), id));
+            if Some(id.resource) == case.resource {
+                cascade::expect(case.walk, id);
+            }
+        }
     }
     let staying = [step.version(), holder_of_child(case, step)];
     for version in row.iter().flat_map(|row| &row.versions) {

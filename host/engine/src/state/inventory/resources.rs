@@ -86,6 +86,7 @@ impl Inventory {
             life_id: id.0,
             life: Life::Alive,
             failure: None,
+            refused: None,
             next_serial: 0,
             bequest: None,
         });
@@ -145,7 +146,7 @@ impl Inventory {
         if self.resource(version.resource).is_some_and(is_news)
             && let Some(row) = self.resources.edit(&version.resource)
         {
-            (row.current, row.failure, row.bequest) = (Some(version), None, None);
+            (row.current, row.failure, row.refused, row.bequest) = (Some(version), None, None, None);
         }
     }
 
@@ -159,7 +160,14 @@ impl Inventory {
 
     pub(crate) fn set_failure(&mut self, id: ResourceId, failure: Option<String>) {
         if let Some(row) = self.resources.edit(&id) {
-            row.failure = failure;
+            (row.failure, row.refused) = (failure, None);
+        }
+    }
+
+    /// The resource's failure is that of a create with these properties.
+    pub(crate) fn set_refused(&mut self, id: ResourceId, properties: Value) {
+        if let Some(row) = self.resources.edit(&id) {
+            row.refused = Some(properties);
         }
     }
 
@@ -245,6 +253,7 @@ impl Inventory {
             id,
             resource_type: ResourceType::default(),
             manifest_name: Arc::default(),
+            server: None,
             state_version: 0,
             unique_name: Arc::default(),
             properties: Value::Null,
@@ -274,7 +283,9 @@ impl Inventory {
             for mark in marks(&version) {
                 self.claims.remove(&(mark, id));
             }
-            if was_current && resource.wanted && version.external.is_none() {
+            // What a person has had forgotten leaves nothing behind.
+            let has_made_way = version.state.is_none() || version.policy.retain;
+            if was_current && resource.wanted && has_made_way && version.external.is_none() {
                 let Version { resource_type, properties, .. } = version;
                 resource.bequest = Some(Box::new(Bequest { resource_type, properties }));
             }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use sinter_model::Value;
 use sinter_model::catalog::{Catalog, TypeInfo};
 use sinter_model::id::{DesiredId, ResourceId, VersionId};
 use sinter_model::provider::{Existing, ResourceType, State, Verb};
+use sinter_model::{Server, Value};
 
 use crate::record::identity::Identity;
 use crate::record::operation::{Impact, Next, Operation, Parked, Policy};
@@ -27,11 +27,21 @@ impl Inventory {
         self.edit(id, |version| {
             version.resource_type = resource_type.clone();
             version.manifest_name = info.provider.manifest_name.clone();
+            version.server = info.server.get();
             version.state_version = info.state_version;
             version.ambiguous_id = info.ambiguous_ids;
             version.unique_name = unique_name;
             version.force_replace = false;
         });
+    }
+
+    pub(crate) fn record_server(&mut self, id: VersionId, server: Arc<Server>) {
+        self.edit(id, |version| version.server = Some(server));
+    }
+
+    /// The parts that `ignore_changes` names have been read from the object.
+    pub(crate) fn record_ignored(&mut self, id: VersionId, properties: Value) {
+        self.edit(id, |version| version.properties = properties);
     }
 
     pub(crate) fn prepare_create(&mut self, id: VersionId, properties: Value, identity: Option<Identity>) {
@@ -115,7 +125,7 @@ impl Inventory {
         policy: Policy,
     ) {
         self.edit(id, |version| {
-            (version.properties, version.state) = (properties, Some(state));
+            (version.properties, version.state, version.server) = (properties, Some(state), None);
             (version.external, version.looked_up) =
                 (Some(external_id.cloned().unwrap_or_default()), external_id.is_none());
             (version.unfinished, version.parked, version.policy) = (None, None, policy);
@@ -279,7 +289,11 @@ impl Inventory {
 
     /// Records that `user` may still use `used`. False if that is known already.
     pub(crate) fn add_former_dependency(&mut self, user: VersionId, used: VersionId) -> bool {
-        let is_new = |version: &Version| user != used && version.dependencies().all(|known| *known != used);
+        let is_new = |version: &Version| {
+            user != used
+                && version.requires.binary_search(&used).is_err()
+                && !version.formerly.contains(&used)
+        };
         self.version(user).is_some_and(is_new)
             && self.edit(user, |version| version.formerly.push(used)).is_some()
     }
