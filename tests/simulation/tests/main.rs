@@ -1,6 +1,7 @@
 //! Seeds and stories on the model cloud. Besides what each story asserts, its world checks every invariant
 //! at every step, and that each run which ends well has left exactly its design.
 
+mod cascades;
 mod crashes;
 mod moves;
 mod pauses;
@@ -10,8 +11,10 @@ mod replacement;
 mod reports;
 mod scale;
 mod seeds;
+mod servers;
 mod superseding;
 mod upserts;
+mod workshop;
 
 use std::sync::Arc;
 

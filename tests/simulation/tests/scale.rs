@@ -1,12 +1,17 @@
-//! What is written for each resource must not grow with the size of the stack.
+//! What is called, written and worked out for each resource must not grow with the size of the stack.
+
+mod meter;
 
 use std::collections::VecDeque;
 
+use serde_json::{Value, json};
 use sinter_engine::report::Outcome;
 use sinter_engine::request::{Command, Options};
 use sinter_engine::{Effect, Input};
 use sinter_model::commit::Write;
 use sinter_simulation::{Cloud, Design, Host, Kind, Pace, Part};
+
+use crate::workshop::{Workshop, assert_says};
 
 fn value(n: usize) -> Part {
     Part::new(format!("r{n:04}"), Kind::Value)
@@ -93,4 +98,86 @@ fn writes_per_resource_stay_flat_in_nested_stacks() {
             .map(|n| Part::stack(value(n).name, [Part::stack("inner", (0..8).map(value))]))
             .collect()
     });
+}
+
+/// `shape` gives a stack of some size, in its first or second form. Each answer has a commit of its own.
+fn change_stays_flat(shape: impl Fn(usize, u32) -> Value) {
+    let [small, large] = [100, 1000].map(|count| {
+        let (mut shop, changed) = (Workshop::with(&shape(count, 0)), shape(count, 1));
+        let steps = meter::steps(|| shop.converge(&changed));
+        assert!(shop.calls.len() >= count, "it changes too little to tell");
+        [shop.calls.len(), shop.rows_written, steps].map(|total| total as f64 / count as f64)
+    });
+    println!("calls, rows and steps for each of 100 resources {small:.1?}, and of 1,000 {large:.1?}");
+    assert!(
+        small.iter().zip(large).all(|(small, large)| large <= small * 1.2),
+        "{small:?} grew to {large:?}"
+    );
+}
+
+/// A hub that is deleted first, and others that a new object of the one which `anchor` names replaces.
+fn dependents(count: usize, zone: u32, kind: &str, anchor: fn(usize) -> usize) -> Value {
+    let mut resources =
+        json!({"r0": {"type": kind, "replace": "delete_first", "properties": {"zone": zone}}});
+    for n in 1..count {
+        resources[format!("r{n}")] =
+            json!({"type": kind, "properties": {"zone": format!("${{r{}}}", anchor(n))}});
+    }
+    resources
+}
+
+#[test]
+fn a_delete_first_costs_the_same_for_each_dependent() {
+    for kind in ["t::Thing", "t::Planned"] {
+        change_stays_flat(|count, zone| dependents(count, zone, kind, |_| 0));
+        change_stays_flat(|count, zone| dependents(count, zone, kind, |n| n - 1));
+    }
+}
+
+#[test]
+fn a_delete_costs_the_same_for_each_object_that_it_takes_with_it() {
+    change_stays_flat(|count, zone| {
+        let mut resources = json!({});
+        for n in 0..count {
+            resources[format!("r{n}")] = match n % 2 {
+                0 => json!({"type": "t::Box", "properties": {"name": n, "zone": zone}}),
+                _ => json!({"type": "t::Thing", "properties": {"box": format!("${{r{}.name}}", n - 1)}}),
+            };
+        }
+        resources
+    });
+}
+
+fn group(count: usize, size: u32) -> Value {
+    json!({"g": {"type": "t::Group", "properties": {"count": count, "size": size, "batch": 2}}})
+}
+
+#[test]
+fn a_group_in_small_batches_costs_the_same_for_each_member() {
+    change_stays_flat(group);
+}
+
+#[test]
+fn batches_keep_their_order_whenever_the_host_dies() {
+    for steps in 0.. {
+        let mut shop = Workshop::with(&group(12, 0));
+        shop.send(&group(12, 1));
+        if !(0..steps).all(|_| shop.step()) {
+            break;
+        }
+        shop.kill();
+        shop.end(Outcome::Complete);
+        let members = shop.calls.iter().filter_map(|call| call.strip_prefix("update m")?.parse::<u32>().ok());
+        let mut batches: Vec<_> = members.map(|index| index / 2).collect();
+        batches.dedup();
+        assert_eq!(batches, [0, 1, 2, 3, 4, 5], "after {steps} steps");
+    }
+}
+
+#[test]
+fn a_member_that_depends_on_one_of_a_later_batch_fails_its_stack() {
+    let (mut shop, mut resources) = (Workshop::new(), group(4, 0));
+    resources["g"]["properties"]["first_after"] = "m3".into();
+    shop.send(&resources);
+    assert_says(&shop.end(Outcome::Failed), "depends on one of a later batch");
 }
