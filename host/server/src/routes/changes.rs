@@ -17,7 +17,7 @@ use crate::extract::{Body, ChangeHeaders, Item, Query};
 /// The request is durable. Its outcome will be at `Location`.
 #[derive(IntoResponses)]
 #[response(status = 202, headers(("Location" = String), ("ETag" = String)))]
-pub struct Accepted(Report);
+pub struct Accepted(pub Report);
 
 impl IntoResponse for Accepted {
     fn into_response(self) -> Response {
