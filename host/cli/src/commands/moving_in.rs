@@ -43,14 +43,19 @@ pub async fn run(session: &Session<'_>, stack: &str, from: &Path, to: &Path) -> 
     }
 
     let files = Template { template: Some(to.into()), environment: Vec::new(), parameter: Vec::new() };
-    let preview = interrupt::or_stop(async { session.client.preview(stack, &files.bundle()?).await }).await;
+    let preview = interrupt::or_stop(async {
+        session.client.preview(stack, &files.bundle(session.global, None)?).await
+    })
+    .await;
     let mut result = json!(report);
     result["left_out"] = json!(left_out);
     result["pending"] =
         json!(preview.as_ref().ok().map(|it| it.resources.iter().map(|it| &it.name).collect::<Vec<_>>()));
     session.print(&result, |_| {
-        let preview =
-            preview.as_ref().map(|it| format!("Its preview:\n{}", render::preview(it))).unwrap_or_default();
+        let preview = preview
+            .as_ref()
+            .map(|it| format!("Its preview:\n{}", render::preview(it, &render::Extent::new(true))))
+            .unwrap_or_default();
         format!("{}Wrote {}. {preview}", render::report(&report), plain(&target.to_string()))
     });
     let fits = match preview {
