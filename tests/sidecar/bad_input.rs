@@ -4,9 +4,10 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use serde_json::json;
-use sinter_harness::{PATIENCE, Running, Server, free_port, http_client, project, wait_for, wait_until};
+use sinter_harness::{PATIENCE, Running, Server, free_port, http_client, wait_for, wait_until};
 
 use crate::client::{Exchange, body, converge, text, values};
+use crate::suite::project;
 
 const MIB: usize = 1 << 20;
 
@@ -35,7 +36,7 @@ fn assert_problem(mut stream: TcpStream, status: u16) {
 
 #[test]
 fn a_malformed_request_gets_problem_details_and_changes_nothing() {
-    let project = project!();
+    let project = project();
     let server = project.serve("");
     let deep = format!(r#"{{"template": "", "parameters": {{"a": {}}}}}"#, "[".repeat(100_000));
     let bodies: [(&[u8], &str); 9] = [
@@ -69,7 +70,7 @@ fn a_malformed_request_gets_problem_details_and_changes_nothing() {
 
 #[test]
 fn what_is_not_http_or_has_a_huge_head_gets_problem_details_too() {
-    let project = project!();
+    let project = project();
     let server = project.serve("");
     assert_problem(connect(&server, "hello there\r\n\r\n"), 400);
     assert_problem(connect(&server, &(put("content-length: many") + "\r\n")), 400);
@@ -79,7 +80,7 @@ fn what_is_not_http_or_has_a_huge_head_gets_problem_details_too() {
 
 #[test]
 fn connections_beyond_the_limit_are_told_to_come_back() {
-    let project = project!();
+    let project = project();
     let address = format!("127.0.0.1:{}", free_port());
     let line = format!("ulimit -n 80; SINTER_TOKEN=t exec \"$0\" serve --listen {address}");
     let _server = Running::start(project.program("sh").args(["-c", &line]).arg(project.binary()));
@@ -95,7 +96,7 @@ fn connections_beyond_the_limit_are_told_to_come_back() {
 
 #[test]
 fn a_bad_template_is_rejected_with_the_place_of_each_fault() {
-    let project = project!();
+    let project = project();
     let server = project.serve("");
     let template = "resources:\n  a: {type: test::Valeu}\n  b: {type: test::Value, properties: {valeu: 1}}";
     let problem = server.put("/v1/stacks/web").json(&json!({"template": template})).expect(422);
@@ -108,7 +109,7 @@ fn a_bad_template_is_rejected_with_the_place_of_each_fault() {
 
 #[test]
 fn a_template_reaches_none_of_the_servers_files() {
-    let project = project!();
+    let project = project();
     project.write("private.yaml", "outputs: {leak: {value: not-for-clients}}");
     let server = project.serve("");
     let absolute = project.path("private.yaml").display().to_string();
@@ -123,7 +124,7 @@ fn a_template_reaches_none_of_the_servers_files() {
 
 #[test]
 fn an_oversized_body_is_refused_however_it_is_sent() {
-    let project = project!();
+    let project = project();
     let server = project.serve("");
     assert_problem(connect(&server, &(put("content-length: 9999999999") + "\r\n")), 413);
 
@@ -136,7 +137,7 @@ fn an_oversized_body_is_refused_however_it_is_sent() {
 
 #[test]
 fn a_request_that_stalls_is_told_so_and_holds_nobody_up() {
-    let project = project!();
+    let project = project();
     let server = project.serve("");
     let in_head = connect(&server, &put("content-length: 100"));
     let in_body = connect(&server, &(put("content-length: 100") + "\r\n{"));
@@ -147,7 +148,7 @@ fn a_request_that_stalls_is_told_so_and_holds_nobody_up() {
 
 #[test]
 fn overload_is_told_when_to_come_back_and_passes() {
-    let project = project!();
+    let project = project();
     let server = project.serve("");
     let spaces = vec![b' '; 64 * MIB - 1];
     let upload = |_| {
@@ -168,4 +169,20 @@ fn overload_is_told_when_to_come_back_and_passes() {
     server.get("/v1/stacks").expect(200);
     drop(uploads);
     wait_until("room for a request", || validate().status() == 200);
+}
+
+#[test]
+fn a_small_body_of_very_many_items_is_refused_before_it_is_parsed() {
+    let project = project();
+    let server = project.serve("");
+    let ones = "1,".repeat(2 << 20);
+    let validate = |value: String| {
+        let template = "parameters: {a: {type: string}}";
+        server
+            .post("/v1/validate")
+            .body(format!(r#"{{"template": "{template}", "parameters": {{"a": {value}}}}}"#))
+    };
+    let refusal = validate(format!("[{ones}1]")).expect(413);
+    assert_eq!(refusal["detail"], "a body has at most 1572864 items in its lists and objects");
+    validate(format!(r#""\"{ones}""#)).expect(200);
 }

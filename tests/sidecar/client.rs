@@ -29,7 +29,7 @@ impl Exchange for RequestBuilder {
 
 /// A server whose provider `api` uses a REST service.
 pub fn with_rest(arguments: &str) -> (Project, Rest, Server) {
-    let (project, rest) = (sinter_harness::project!(), Rest::start());
+    let (project, rest) = (crate::suite::project(), Rest::start());
     project.write("sinter.toml", rest.provider_table("api"));
     let server = project.serve(arguments);
     (project, rest, server)
@@ -45,8 +45,16 @@ pub fn values<Name: ToString>(names: impl IntoIterator<Item = Name>) -> Value {
     names.into_iter().map(|name| (name.to_string(), value.clone())).collect()
 }
 
+pub fn metrics(server: &Server) -> String {
+    server.get("/metrics").send().unwrap().text().unwrap()
+}
+
 pub fn thing(name: &str) -> Value {
-    json!({"type": "api::Resource", "properties": {"path": "/things", "body": {"name": name}}})
+    thing_of("api", name)
+}
+
+pub fn thing_of(provider: &str, name: &str) -> Value {
+    json!({"type": format!("{provider}::Resource"), "properties": {"path": "/things", "body": {"name": name}}})
 }
 
 /// Waits for the request that got this answer to end.

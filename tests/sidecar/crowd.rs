@@ -6,9 +6,10 @@ use std::thread::{scope, sleep};
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use sinter_harness::{Server, http_client, project, wait_until};
+use sinter_harness::{Server, http_client, wait_until};
 
 use crate::client::{Exchange, Watch, body, converge, each, values};
+use crate::suite::project;
 use crate::watches::View;
 
 const CLIENTS: usize = 50;
@@ -39,7 +40,7 @@ impl Drop for Finish<'_> {
 
 #[test]
 fn every_acknowledged_update_and_every_watch_survives_kills() {
-    let project = project!();
+    let project = project();
     let (server, client) = (project.serve(""), http_client());
     let url = server.url.clone();
     let (acknowledged, over) = (AtomicUsize::new(0), AtomicBool::new(false));
@@ -106,7 +107,7 @@ fn every_acknowledged_update_and_every_watch_survives_kills() {
 
 #[test]
 fn a_busy_stack_and_a_stalled_watcher_hold_no_other_stack_up() {
-    let project = project!();
+    let project = project();
     let server = project.serve("");
     let _unread = Watch::open(server.get("/v1/stacks/busy/watch"), None).unwrap();
     let slow = json!({"type": "test::Resource", "properties": {"delay": "1h"}});

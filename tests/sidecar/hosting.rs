@@ -4,9 +4,10 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 use sinter_harness::rest::Match;
-use sinter_harness::{Running, http_client, project, require, wait_for, wait_until};
+use sinter_harness::{Running, http_client, require, wait_for, wait_until};
 
 use crate::client::{Exchange, Watch, body, converge, text, thing, values, with_rest};
+use crate::suite::project;
 
 fn logs(process: &Running) -> Vec<Value> {
     let written = process.stderr();
@@ -14,7 +15,7 @@ fn logs(process: &Running) -> Vec<Value> {
     whole.map(|line| serde_json::from_str(line).unwrap_or_else(|_| panic!("not JSON: {line}"))).collect()
 }
 
-fn url(process: &Running) -> String {
+pub fn url(process: &Running) -> String {
     let listening = || logs(process).into_iter().find(|line| line["message"] == "listening");
     text(&wait_for("the server to listen", listening)["url"]).to_owned()
 }
@@ -45,7 +46,7 @@ fn sigterm_lets_calls_end_and_the_next_server_carries_on_unasked() {
 
 #[test]
 fn a_unix_socket_with_no_token_is_its_owners_alone_and_is_reused_after_a_kill() {
-    let project = project!();
+    let project = project();
     project.write("stack.yaml", json!({"resources": values(["a"])}).to_string());
     let mut first = project.spawn("serve --listen unix:api.sock");
     let server = url(&first);
@@ -65,7 +66,7 @@ fn a_unix_socket_with_no_token_is_its_owners_alone_and_is_reused_after_a_kill() 
 #[test]
 fn tls_is_spoken_with_the_given_certificate() {
     let Some(openssl) = require("openssl") else { return };
-    let project = project!().env("SINTER_TOKEN", "token");
+    let project = project().env("SINTER_TOKEN", "token");
     let line = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=sinter \
                 -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
     Running::start(project.program(openssl).args(line.split_whitespace())).wait().succeeds();
@@ -85,7 +86,7 @@ fn tls_is_spoken_with_the_given_certificate() {
 
 #[test]
 fn metrics_and_logs_tell_of_requests_and_hold_no_token() {
-    let project = project!();
+    let project = project();
     let server = project.serve("");
     converge(&server, "web", &body(values(["a"])));
     let metrics = || server.get("/metrics").send().unwrap().text().unwrap();
@@ -105,7 +106,7 @@ fn metrics_and_logs_tell_of_requests_and_hold_no_token() {
 
 #[test]
 fn the_store_stops_growing_under_a_steady_load() {
-    let project = project!();
+    let project = project();
     let server = project.serve("--keep-events 100");
     let size_after = |rounds: std::ops::Range<usize>| {
         rounds.for_each(|round| drop(converge(&server, "web", &body(values([format!("r{}", round % 2)])))));

@@ -1,9 +1,10 @@
 //! One stack looks up another's outputs.
 
 use serde_json::{Value, json};
-use sinter_harness::{http_client, project};
+use sinter_harness::http_client;
 
 use crate::client::{Exchange, converge, delete, outcome, text};
+use crate::suite::project;
 use crate::tokens::serve;
 
 const NETWORK: &str = r#"
@@ -68,7 +69,7 @@ fn deleting_a_stack_that_others_read_warns_and_names_only_those_that_the_token_r
 
 #[test]
 fn the_command_line_validates_without_the_other_stack_and_warns_of_its_deletion() {
-    let project = project!();
+    let project = project();
     project.write("network.yaml", NETWORK);
     project.write("app.json", reader("network", false)["template"].as_str().unwrap());
     project.run("validate -t app.json").succeeds();
@@ -117,7 +118,7 @@ fn what_another_token_has_looked_up_is_listed_only_for_those_that_reach_it() {
 
 #[test]
 fn a_stack_that_has_never_converged_is_not_taken_to_have_no_outputs() {
-    let project = project!();
+    let project = project();
     project
         .write("failing.yaml", "resources: {a: {type: test::Resource, properties: {fail_on: create}}}")
         .write("empty.yaml", "resources: {}")

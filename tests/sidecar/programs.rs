@@ -3,9 +3,10 @@
 use reqwest::blocking::RequestBuilder;
 use serde_json::{Value, json};
 use sinter_harness::rest::{Fault, Match};
-use sinter_harness::{Server, http_client, project};
+use sinter_harness::{Server, http_client};
 
 use crate::client::{Exchange, body, converge, outcome, text, thing, with_rest};
+use crate::suite::project;
 
 struct Run {
     opened: Value,
@@ -154,7 +155,7 @@ fn an_object_that_a_run_reads_is_never_changed_or_deleted() {
 
 #[test]
 fn a_secret_passes_by_reference_without_the_program_seeing_it() {
-    let project = project!();
+    let project = project();
     let server = project.serve("");
     let run = Run::open(&server, json!({}));
     run.register("password", json!({"type": "random::Password", "properties": {"length": 20}})).expect(200);

@@ -1,14 +1,14 @@
 //! The routes about stacks.
 
 use serde_json::{Value, json};
-use sinter_harness::project;
 use sinter_harness::rest::Match;
 
 use crate::client::{Exchange, body, converge, delete, each, outcome, text, thing, values, with_rest};
+use crate::suite::project;
 
 #[test]
 fn a_stack_converges_from_its_files_environments_and_parameters() {
-    let project = project!();
+    let project = project();
     let server = project.serve("");
     let template = "
 parameters: {a: {type: string}, b: {type: number}}
@@ -61,7 +61,7 @@ fn an_outcome_is_kept_after_its_request_was_superseded_and_its_stack_deleted() {
 
 #[test]
 fn a_repeated_idempotency_key_gets_the_first_answer_even_after_a_restart() {
-    let project = project!();
+    let project = project();
     let mut server = project.serve("");
     let keyed = |server: &sinter_harness::Server, names: &[&str]| {
         server.put("/v1/stacks/web").header("Idempotency-Key", "one").json(&body(values(names)))
@@ -79,7 +79,7 @@ fn a_repeated_idempotency_key_gets_the_first_answer_even_after_a_restart() {
 
 #[test]
 fn of_the_clients_that_saw_one_etag_only_one_gets_to_change_the_stack() {
-    let project = project!();
+    let project = project();
     let server = project.serve("");
     let put = |tag: &str| server.put("/v1/stacks/web").header("If-Match", tag).json(&body(values(["a"])));
     put("*").expect(412);
@@ -101,7 +101,7 @@ fn of_the_clients_that_saw_one_etag_only_one_gets_to_change_the_stack() {
 
 #[test]
 fn pages_of_any_size_add_up_to_the_whole_list() {
-    let project = project!();
+    let project = project();
     let server = project.serve("");
     let mut resources = values(["a", "a-b", "b"]);
     let members = json!({"count": 3, "resource_def": {"type": "test::Value", "properties": {"value": 1}}});
@@ -163,7 +163,7 @@ fn events_can_be_followed_from_a_cursor_or_from_a_traversal() {
 
 #[test]
 fn a_secret_is_masked_in_every_answer_unless_it_is_asked_for() {
-    let project = project!();
+    let project = project();
     let server = project.serve("");
     let request = json!({"parameters": {"word": "open-sesame"}, "template": "
 parameters: {word: {type: string, hidden: true}}
@@ -185,7 +185,7 @@ outputs: {said: {value: '${v.value}'}}"});
 
 #[test]
 fn actions_and_cancels_are_traversals_and_a_misspelt_action_is_refused() {
-    let project = project!();
+    let project = project();
     let server = project.serve("");
     let post = |route: &str| server.post(&format!("/v1/stacks/web/{route}"));
     let resource =
@@ -209,7 +209,7 @@ fn actions_and_cancels_are_traversals_and_a_misspelt_action_is_refused() {
 
 #[test]
 fn a_backup_from_the_api_restores() {
-    let project = project!();
+    let project = project();
     let server = project.serve("");
     converge(&server, "web", &body(values(["a", "b"])));
     project.write("backup", server.get("/v1/backup").send().unwrap().bytes().unwrap());

@@ -2,12 +2,13 @@
 
 use reqwest::Method;
 use serde_json::{Value, json};
-use sinter_harness::{Project, Server, http_client, project};
+use sinter_harness::{Project, Server, http_client};
 
 use crate::client::{Exchange, Watch, body, converge, each, values};
+use crate::suite::project;
 
 pub fn serve() -> (Project, Server) {
-    let project = project!();
+    let project = project();
     project.write(
         "tokens.toml",
         r#"
@@ -36,6 +37,7 @@ fn operations(server: &Server) -> Vec<(Method, String)> {
     let found = paths.flat_map(|(path, methods)| {
         let path = path.replace("runs/{id}", "runs/b-web.1.1").replace("{name}", "b-web");
         let path = path.replace("{id}", "1").replace("{action}", "suspend");
+        let path = path.replace("{revision}", "1").replace("{provider}", "test");
         methods
             .as_object()
             .unwrap()
@@ -96,8 +98,10 @@ fn a_read_only_token_changes_nothing_and_sees_no_secret() {
 #[test]
 fn a_token_with_a_prefix_neither_reaches_nor_sees_other_stacks() {
     let (_project, server) = serve();
-    let general = ["GET /healthz", "GET /openapi.json", "GET /readyz", "GET /v1/stacks", "GET /v1/watch"];
-    assert_eq!(allowed(&server, Some("team"), 403), [&general[..], &["POST /v1/validate"]].concat());
+    let general =
+        "healthz openapi.json readyz v1/feed v1/providers v1/providers/test v1/schema v1/stacks v1/watch";
+    let general = general.split(' ').map(|path| format!("GET /{path}")).chain(["POST /v1/validate".into()]);
+    assert_eq!(allowed(&server, Some("team"), 403), general.collect::<Vec<_>>());
 
     let request = |method, path: &str| {
         http_client().request(method, format!("{}{path}", server.url)).bearer_auth("team")
@@ -119,7 +123,7 @@ fn a_runs_token_is_good_for_that_run_alone() {
 
 #[test]
 fn a_server_refuses_to_start_with_no_token_or_a_bad_file_and_quotes_no_secret() {
-    let project = project!();
+    let project = project();
     project.run("serve --listen 127.0.0.1:0").exits(2).says("SINTER_TOKEN");
     let entry = "[[token]]\nname = 'a'\nsecret = 'hush'\naccess = 'read-only'\n";
     for (file, place) in [

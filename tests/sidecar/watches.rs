@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
+use sinter_harness::Server;
 use sinter_harness::rest::Match;
-use sinter_harness::{Server, project};
 
 use crate::client::{Exchange, Watch, body, converge, delete, text, thing, values, with_rest};
+use crate::suite::project;
 
 /// What a client has been told. It checks each change against the contract.
 #[derive(Default)]
@@ -76,7 +77,7 @@ fn an_event_comes_first_and_then_only_when_a_life_changes() {
 
 #[test]
 fn what_was_missed_coalesces_and_a_name_used_again_is_a_new_id() {
-    let project = project!();
+    let project = project();
     let mut server = project.serve("");
     converge(&server, "web", &body(values(["kept", "again"])));
     let cursors = ["/v1/watch", WEB].map(|path| {
@@ -121,7 +122,7 @@ fn a_watcher_follows_moves_and_resources_that_are_wanted_again_while_dying() {
 
 #[test]
 fn a_cursor_that_the_log_has_left_behind_gets_410() {
-    let project = project!();
+    let project = project();
     let server = project.serve("--keep-events 20 --keep-deleted 0s");
     let cursor = || {
         let mut watch = watch(&server, WEB, None);

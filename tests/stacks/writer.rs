@@ -160,7 +160,7 @@ async fn a_drain_leaves_pending_work_with_its_build_in_the_store() {
     let build = store.running().unwrap()[0].builds[0];
     assert_eq!(
         store.component(build).unwrap().unwrap(),
-        (*runtime.providers().code(build).unwrap()).as_ref()
+        (*runtime.view("web").code(build).unwrap()).as_ref()
     );
 }
 

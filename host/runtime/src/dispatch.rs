@@ -1,25 +1,22 @@
 //! Doing a tree's effects off the writer, and sending it their results.
 
-use std::any::Any;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use sinter_engine::record::RecordError;
-use sinter_engine::{Effect, Input};
-use sinter_model::Answered;
+use sinter_engine::{Effect, Input, Tree};
 use sinter_model::id::CallId;
-use sinter_model::provider::{Answer, Call, Method, Progress};
-use tokio::task::JoinError;
+use sinter_model::provider::{Answer, Build, Call, Method, Progress};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use crate::handle::Shared;
-use crate::load_tree;
-use crate::service::OutputsQuery;
+use crate::handle::{Shared, aside, fault};
+use crate::service::StackFilter;
 use crate::writer::Message;
+use crate::{View, load_tree};
 
 /// How often a call that may not start looks again.
 const HELD_BACK: Duration = Duration::from_millis(50);
@@ -31,6 +28,8 @@ pub(crate) type Needs = BTreeSet<Arc<str>>;
 /// have sent as stale.
 pub(crate) struct Dispatcher {
     origin: Origin,
+    /// For each build that a reload has taken from the request under way, the last view that had it.
+    former: HashMap<(Arc<str>, Build), View>,
 }
 
 /// Says for which root, and which stay of it in memory, a task works.
@@ -38,6 +37,7 @@ pub(crate) struct Dispatcher {
 pub(crate) struct Origin {
     pub root: Arc<str>,
     shared: Arc<Shared>,
+    view: View,
     ended: CancellationToken,
 }
 
@@ -48,8 +48,34 @@ impl Drop for Dispatcher {
 }
 
 impl Dispatcher {
-    pub fn new(shared: Arc<Shared>, root: Arc<str>) -> Self {
-        Self { origin: Origin { root, shared, ended: CancellationToken::new() } }
+    pub fn new(shared: Arc<Shared>, root: Arc<str>, view: View) -> Self {
+        Self {
+            origin: Origin { root, shared, view, ended: CancellationToken::new() },
+            former: HashMap::new(),
+        }
+    }
+
+    pub fn view(&self) -> &View {
+        &self.origin.view
+    }
+
+    /// Sends later effects to this view, but lets the operations of the tree end on their builds.
+    pub fn use_view(&mut self, view: View, tree: Option<&Tree>) {
+        let old = std::mem::replace(&mut self.origin.view, view);
+        let Some(tree) = tree.filter(|tree| tree.is_running()) else { return self.former.clear() };
+        for provider in tree.providers() {
+            if let Some(build) =
+                old.build(&provider).filter(|it| self.origin.view.build(&provider) != Some(*it))
+            {
+                self.former.insert((provider, build), old.clone());
+            }
+        }
+    }
+
+    /// An operation whose provider is gone ends with the grants that it had.
+    fn former_view(&self, call: &Call) -> Option<&View> {
+        let provider = &call.resource_type.provider;
+        self.former.get(&(provider.clone(), call.build?)).filter(|_| self.view().build(provider).is_none())
     }
 
     /// Sends [`Message::Loaded`], with the tree's providers loaded too, so that the writer need not wait.
@@ -60,7 +86,7 @@ impl Dispatcher {
                 sleep(delay).await;
             }
             let (store, root) = (origin.shared.store.clone(), origin.root.clone());
-            let loaded = aside(move || load_tree(&store, &root).map(|tree| (tree.providers(), tree))).await;
+            let loaded = origin.aside(move || load_tree(&store, &root).map(|it| (it.providers(), it))).await;
             let loaded = match loaded.unwrap_or_else(|reason| Err(RecordError::Damaged(reason).into())) {
                 Ok((needs, tree)) => Ok((Box::new(tree), origin.load_providers(needs).await)),
                 Err(error) => Err(error),
@@ -80,38 +106,34 @@ impl Dispatcher {
 
     /// Sends [`Message::Ended`] once, unless the dispatcher is dropped first. `readable` is that of the tree's
     /// desired state.
-    pub fn dispatch(&self, effect: Effect, readable: &[Arc<str>]) {
-        let (origin, tasks) = (self.origin.clone(), &self.origin.shared.tasks);
+    pub fn dispatch(&self, effect: Effect, readable: &StackFilter) {
+        let (mut origin, tasks) = (self.origin.clone(), &self.origin.shared.tasks);
         match effect {
             Effect::Expand(expansion) => {
                 tasks.spawn(async move {
-                    let input = aside(move || expansion.run()).await.unwrap_or_else(Input::Fault);
+                    let input = origin.aside(move || expansion.run()).await.unwrap_or_else(Input::Fault);
                     if let Input::Expanded(expanded) = &input {
                         origin.load_providers(expanded.providers().clone()).await;
                     }
                     origin.finish(vec![input]);
                 });
             }
-            Effect::Call(id, call)
-                if let Some(query) = OutputsQuery::of(&*origin.shared.providers, &call) =>
-            {
-                let (store, readable) = (origin.shared.store.clone(), readable.to_vec());
-                tasks.spawn(async move {
-                    let answer = aside(move || query.answer(&store, &readable)).await;
-                    origin.finish(vec![Input::Answer(id, answer.unwrap_or_else(Answer::Lost))]);
-                });
-            }
             Effect::Call(id, call) => {
                 let span = tracing::info_span!(
                     "call",
+                    tenant = origin.view.tenant().map(|tenant| &*tenant.name),
                     stack = &*call.stack,
                     resource = &*call.resource_name,
                     r#type = %call.resource_type,
                     method = call.method.name(),
                     operation = operation_key(&call.method),
                 );
-                let ended = origin.ended.clone();
-                tasks.spawn(ended.run_until_cancelled_owned(origin.call(id, call).instrument(span)));
+                if let Some(former) = self.former_view(&call) {
+                    origin.view = former.clone();
+                }
+                let (ended, readable) = (origin.ended.clone(), readable.clone());
+                tasks
+                    .spawn(ended.run_until_cancelled_owned(origin.call(id, call, readable).instrument(span)));
             }
         }
     }
@@ -126,30 +148,38 @@ impl Origin {
         self.shared.send(Message::Ended(self.clone(), inputs));
     }
 
+    /// A panic gives its [`fault`].
+    async fn aside<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T, String> {
+        aside(&self.shared.tasks, work).await.map_err(|panic| fault(&*panic))
+    }
+
     /// Returns those that did not load. The catalog says why to the resources that need them.
     async fn load_providers(&self, mut needs: Needs) -> Needs {
-        let providers = &self.shared.providers;
+        let providers = &self.view;
         join_all(needs.iter().map(|provider| providers.load(provider))).await;
         needs.retain(|provider| !providers.is_loaded(provider));
         needs
     }
 
-    async fn call(self, id: CallId, call: Call) {
+    async fn call(self, id: CallId, call: Call, readable: StackFilter) {
         let (provider, method) = (call.resource_type.provider.to_string(), call.method.name());
-        let began = Instant::now();
-        let Answered { answer, audit, .. } = match self.supply_build(&call).await {
-            Ok(()) => self.shared.providers.call(call, Box::pin(self.may_call())).await,
+        let (tenant, metrics, began) = (self.view.tenant(), &self.shared.metrics, Instant::now());
+        let gate = async {
+            tenant.iter().for_each(|tenant| metrics.count_wait(&tenant.name, began.elapsed()));
+            self.may_call().await;
+        };
+        let answered = match self.supply_build(&call).await {
+            Ok(()) => self.view.answer(call, readable, Box::pin(gate)).await,
             Err(error) => Answer::NotRun(error.to_string()).into(),
         };
 
-        let (outcome, metrics) = (outcome_name(&answer), &self.shared.metrics);
+        let outcome = outcome_name(&answered.answer);
         tracing::debug!(outcome, elapsed = ?began.elapsed(), "the call has ended");
-        let labels = [("provider", provider), ("method", method.into()), ("outcome", outcome.into())];
+        let mut labels = vec![("provider", provider), ("method", method.into()), ("outcome", outcome.into())];
+        labels.extend(tenant.map(|tenant| ("tenant", tenant.name.to_string())));
         metrics.calls.get_or_create(&labels).inc();
         metrics.call_seconds.observe(began.elapsed().as_secs_f64());
-
-        let audit = (!audit.is_empty()).then(|| Input::Audit(id, audit));
-        self.finish(audit.into_iter().chain([Input::Answer(id, answer)]).collect());
+        self.finish(Input::of_call(id, answered));
     }
 
     /// Waits while the result of a call could not be stored, or another host might be making the same call.
@@ -164,13 +194,13 @@ impl Origin {
     /// Fetches the build that began the operation, if it is no longer the configured one.
     async fn supply_build(&self, call: &Call) -> Result<(), sinter_store::Error> {
         let Some(build) = call.build else { return Ok(()) };
-        while !self.shared.providers.has_build(&call.resource_type.provider, build).await {
+        while !self.view.has_build(&call.resource_type.provider, build).await {
             let store = self.shared.store.clone();
             match tokio::task::spawn_blocking(move || store.component(build)).await {
                 Ok(Err(sinter_store::Error::Unavailable { .. })) => sleep(HELD_BACK).await,
                 Ok(stored) => {
                     // The call explains a build that is missing.
-                    stored?.into_iter().for_each(|code| self.shared.providers.supply(code));
+                    stored?.into_iter().for_each(|code| self.view.supply(code));
                     break;
                 }
                 Err(_) => break,
@@ -178,23 +208,6 @@ impl Origin {
         }
         Ok(())
     }
-}
-
-/// Runs `work` where it may block. A panic gives its [`fault`].
-async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, String> {
-    match tokio::task::spawn_blocking(work).await.map_err(JoinError::try_into_panic) {
-        Ok(value) => Ok(value),
-        Err(Ok(panic)) => Err(fault(&*panic)),
-        // Only the end of the process cancels it.
-        Err(Err(_)) => std::future::pending().await,
-    }
-}
-
-/// The reason that a stack fails with after a panic. The panic's own text is left out unless it is a
-/// constant, since it might hold a secret.
-pub(crate) fn fault(panic: &(dyn Any + Send)) -> String {
-    let detail = panic.downcast_ref::<&str>().map(|text| format!(" ({text})")).unwrap_or_default();
-    format!("a fault in sinter itself stopped this stack{detail}; please report it, with the host's log")
 }
 
 /// The same for all calls of one operation, on whichever host.

@@ -1,8 +1,9 @@
 //! The handle to the writer.
 
+use std::any::Any;
 use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, PoisonError, RwLock, mpsc};
 use std::time::{Duration, SystemTime};
 
 use prometheus_client::registry::Registry;
@@ -10,13 +11,15 @@ use sinter_engine::request::{Receipt, Refusal, Request};
 use sinter_engine::{Tree, limits};
 use sinter_model::{Providers, Time};
 use sinter_store::Store;
+use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot, watch};
 
 use crate::metrics::Metrics;
+use crate::quota::Counters;
 use crate::status::{self, Activity, Health, Status};
 use crate::watchers::{Topic, Watch, Watchers};
 use crate::writer::{Client, Message, Writer};
-use crate::{ReadError, load_tree};
+use crate::{ReadError, Setup, View, load_tree};
 
 /// The most requests that may wait for their commit.
 const WAITING_REQUESTS: usize = 4096;
@@ -41,9 +44,10 @@ pub enum SubmitError {
 /// What the handles, the writer and its tasks all use.
 pub(crate) struct Shared {
     pub store: Store,
-    pub providers: Arc<dyn Providers>,
+    setup: RwLock<Arc<Setup>>,
+    counters: Counters,
     pub carry_on: CarryOn,
-    pub tasks: tokio::runtime::Handle,
+    pub tasks: Handle,
     pub status: watch::Sender<Status>,
     pub activity: watch::Sender<Activity>,
     pub watchers: Watchers,
@@ -80,11 +84,13 @@ impl Runtime {
     /// Must be called within a tokio runtime, which runs the providers' calls.
     pub fn start(store: Store, providers: impl Providers + 'static, carry_on: CarryOn) -> Self {
         let (inbox, messages) = mpsc::channel();
+        let setup = Arc::new(Setup::new(Arc::new(providers), &store));
         let shared = Arc::new(Shared {
             store,
-            providers: Arc::new(providers),
+            setup: setup.clone().into(),
+            counters: Counters::default(),
             carry_on,
-            tasks: tokio::runtime::Handle::current(),
+            tasks: Handle::current(),
             status: watch::Sender::default(),
             activity: watch::Sender::new(Activity { busy: carry_on == CarryOn::All, calling: false }),
             watchers: Watchers::default(),
@@ -92,7 +98,7 @@ impl Runtime {
             kept_events: limits::KEPT_EVENTS.into(),
             inbox,
         });
-        Writer::spawn(shared.clone(), messages);
+        Writer::spawn(shared.clone(), setup, messages);
         Self { waiting: Semaphore::new(WAITING_REQUESTS).into(), _last: Last(shared.clone()).into(), shared }
     }
 
@@ -100,8 +106,45 @@ impl Runtime {
         &self.shared.store
     }
 
-    pub fn providers(&self) -> &Arc<dyn Providers> {
-        &self.shared.providers
+    /// The config that is in force.
+    pub fn setup(&self) -> Arc<Setup> {
+        self.shared.setup.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// The providers that a stack of this name has.
+    pub fn view(&self, stack: &str) -> View {
+        self.setup().view(stack).clone()
+    }
+
+    /// Puts another config in force, whose providers must have tried to load whatever the last had loaded. Calls
+    /// and plans that are under way end as they began.
+    pub fn reconfigure(&self, setup: Setup) {
+        let (setup, mut in_force) =
+            (Arc::new(setup), self.shared.setup.write().unwrap_or_else(PoisonError::into_inner));
+        // The writer has it before any request that was planned with it.
+        self.shared.send(Message::Reconfigure(setup.clone()));
+        *in_force = setup;
+    }
+
+    /// Lets the hosts of a shared state find out whether their configs differ. Gives what they compare, which tells
+    /// nothing of the config to anybody without the state's key.
+    pub fn publish_config(&self, fingerprint: &str) -> String {
+        let keyed = hex::encode(&self.store().derive_key(&format!("config {fingerprint}"))[..8]);
+        self.store().cluster().into_iter().for_each(|cluster| cluster.set_config(keyed.clone()));
+        keyed
+    }
+
+    /// Whether this host carries all stacks on.
+    pub(crate) fn serves(&self) -> bool {
+        self.shared.carry_on == CarryOn::All
+    }
+
+    pub(crate) fn counters(&self) -> &Counters {
+        &self.shared.counters
+    }
+
+    pub(crate) fn metrics(&self) -> &Metrics {
+        &self.shared.metrics
     }
 
     pub fn now(&self) -> Time {
@@ -115,7 +158,7 @@ impl Runtime {
 
     /// Answers once the request is durable, and carries the root on from then. If the future is dropped,
     /// the request is accepted whole or not at all.
-    pub async fn submit(&self, root: &str, request: Request) -> Result<Receipt, SubmitError> {
+    pub async fn submit(&self, root: &str, mut request: Request) -> Result<Receipt, SubmitError> {
         let unavailable = SubmitError::Unavailable;
         let place = self.waiting.clone().try_acquire_owned();
         let place = place.map_err(|_| unavailable("too many requests are waiting to be stored".into()))?;
@@ -127,8 +170,10 @@ impl Runtime {
             return Err(unavailable(reason));
         }
 
+        let counting = self.admit(root, &mut request).await?;
         let (reply, answer) = oneshot::channel();
-        self.shared.send(Message::Submit(root.into(), Box::new(request), Client { reply, _place: place }));
+        let client = Client { reply, _place: place, _counting: counting };
+        self.shared.send(Message::Submit(root.into(), Box::new(request), client));
         let reason = tokio::select! {
             biased;
             answer = answer => match answer {
@@ -153,12 +198,7 @@ impl Runtime {
     /// Runs `read` where it may block.
     pub async fn read<T: Send + 'static>(&self, read: impl FnOnce(&Store) -> T + Send + 'static) -> T {
         let store = self.store().clone();
-        match self.shared.tasks.spawn_blocking(move || read(&store)).await {
-            Ok(value) => value,
-            Err(error) if error.is_panic() => resume_unwind(error.into_panic()),
-            // Only the end of the process cancels it.
-            Err(_) => std::future::pending().await,
-        }
+        aside(&self.shared.tasks, move || read(&store)).await.unwrap_or_else(|panic| resume_unwind(panic))
     }
 
     /// A copy of the root's tree, to look at.
@@ -205,6 +245,26 @@ impl Runtime {
         self.shared.send(Message::Drain);
         status::stopped(&mut self.shared.status.subscribe()).await;
     }
+}
+
+/// Runs `work` where it may block. The error is its panic.
+pub(crate) async fn aside<T: Send + 'static>(
+    tasks: &Handle,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> std::thread::Result<T> {
+    match tasks.spawn_blocking(work).await {
+        Ok(value) => Ok(value),
+        Err(error) if error.is_panic() => Err(error.into_panic()),
+        // Only the end of the process cancels it.
+        Err(_) => std::future::pending().await,
+    }
+}
+
+/// The reason that a stack fails with after a panic. The panic's own text is left out unless it is a
+/// constant, since it might hold a secret.
+pub(crate) fn fault(panic: &(dyn Any + Send)) -> String {
+    let detail = panic.downcast_ref::<&str>().map(|text| format!(" ({text})")).unwrap_or_default();
+    format!("a fault in sinter itself stopped this stack{detail}; please report it, with the host's log")
 }
 
 pub(crate) fn now() -> Time {

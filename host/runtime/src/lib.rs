@@ -12,11 +12,16 @@ mod handle;
 mod load;
 mod metrics;
 mod planning;
+mod quota;
+mod setup;
 mod status;
+mod view;
 mod watchers;
 mod writer;
 
 pub use handle::{CarryOn, Runtime, SubmitError};
 pub use load::{ReadError, load_tree};
+pub use setup::Setup;
 pub use status::{Health, Stopped};
+pub use view::View;
 pub use watchers::Watch;

@@ -14,8 +14,10 @@ pub use crate::grants::exchange::{Body, Fault, Outgoing};
 use crate::grants::{Clients, exchange};
 pub use crate::grants::{Reach, is_link_local};
 use crate::guest::Visit;
+pub use crate::server::{Expectation, Locator};
 pub use crate::text::{presentable, presentable_line, printable, size, suggestion};
 pub use crate::throttle::{Lane, Throttle};
+pub use crate::turns::Turns;
 use crate::{Access, Config};
 
 impl Config {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -14,7 +14,9 @@ use sinter_model::provider::{Build, ResourceType};
 use crate::component::{Binary, Component};
 use crate::config::{Source, Table};
 use crate::grants::Clients;
-use crate::machine::Machine;
+use crate::registry::Lock;
+use crate::server::Locator;
+use crate::shelf::{Seat, Shelf, hold};
 use crate::text::printable;
 use crate::throttle::Throttle;
 use crate::{builtin, registry};
@@ -59,8 +61,14 @@ impl fmt::Display for Loading {
 
 pub struct Provider {
     pub table: Arc<Table>,
-    pub throttle: Throttle,
-    pub clients: Clients,
+    pub throttle: Arc<Throttle>,
+    pub clients: Arc<Clients>,
+    pub seat: Arc<Seat>,
+    pub builds: Arc<Builds>,
+}
+
+#[derive(Default)]
+pub struct Builds {
     /// Keeps waiting tasks off the blocking threads while one of them loads.
     pub queue: tokio::sync::Mutex<()>,
     configured: OnceLock<Arc<Loaded>>,
@@ -74,9 +82,10 @@ pub struct Provider {
 
 /// One build of a provider, ready to call.
 pub struct Loaded {
-    pub component: Component,
+    pub component: Arc<Component>,
     /// `None` if they are put together for each call, as when they hold credentials.
     pub settings: Option<Value>,
+    pub locator: Locator,
     info: Arc<ProviderInfo>,
     /// The type to which the grant of child stacks is limited, if it is.
     nesting_type: Option<&'static str>,
@@ -92,7 +101,7 @@ impl Loaded {
                 true => self.info.clone(),
                 false => Arc::new(ProviderInfo { child_stacks: ChildGrant::Denied, ..(*self.info).clone() }),
             };
-            Arc::new(manifest.type_info(described, provider))
+            Arc::new(TypeInfo { server: self.locator.current(), ..manifest.type_info(described, provider) })
         });
         Ok(info.clone())
     }
@@ -104,26 +113,40 @@ impl Loaded {
 }
 
 impl Provider {
-    pub fn new(table: Arc<Table>) -> Self {
-        Self {
-            throttle: Throttle::new(&table),
-            table,
-            clients: Clients::default(),
-            queue: tokio::sync::Mutex::default(),
-            configured: OnceLock::new(),
-            earlier: Mutex::default(),
-            loading: Mutex::default(),
-            failure: Mutex::default(),
+    pub fn new(table: Arc<Table>, shelf: &Arc<Shelf>) -> Self {
+        let (throttle, seat) = (Throttle::new(&table).into(), shelf.seat(Throttle::instances(&table)).into());
+        Self { table, throttle, seat, clients: Arc::default(), builds: Arc::default() }
+    }
+
+    /// The provider of the same name in a later config. It keeps all that the change leaves true, so that its
+    /// limits also count the calls that are under way.
+    pub fn succeeded_by(&self, table: Arc<Table>, folder: Option<&Path>) -> Self {
+        if !self.throttle.suits(&table) {
+            return Self::new(table, &self.seat.shelf);
         }
+        let (clients, builds) = match self.table.is_same(&table) && self.is_as_pinned(folder) {
+            true => (self.clients.clone(), self.builds.clone()),
+            false => Default::default(),
+        };
+        Self { table, throttle: self.throttle.clone(), seat: self.seat.clone(), clients, builds }
+    }
+
+    /// A tag stays the same when its pin is changed.
+    fn is_as_pinned(&self, folder: Option<&Path>) -> bool {
+        let (Some(loaded), Some(folder), Source::Oci(_)) = (self.configured(), folder, &self.table.source)
+        else {
+            return true;
+        };
+        Lock::beside(folder).pinned(&self.table.name, &self.table.source) == Ok(Some(loaded.info.build))
     }
 
     pub fn configured(&self) -> Option<&Arc<Loaded>> {
-        self.configured.get()
+        self.builds.configured.get()
     }
 
     /// The configured build, or why there is none. It never waits for a load.
     pub fn serving(&self) -> Result<&Arc<Loaded>, String> {
-        self.configured().ok_or_else(|| match &*self.failure() {
+        self.configured().ok_or_else(|| match &*hold(&self.builds.failure) {
             Some((_, reason)) => reason.clone(),
             None => {
                 format!("provider `{}` was used before it was loaded; please report this", self.table.name)
@@ -131,94 +154,72 @@ impl Provider {
         })
     }
 
-    fn failure(&self) -> MutexGuard<'_, Option<(Instant, String)>> {
-        self.failure.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// A build that is loaded already. `None` asks for the configured one.
     pub fn loaded(&self, build: Option<Build>) -> Option<Arc<Loaded>> {
         let configured = self
             .configured()
             .filter(|loaded| build.is_none_or(|build| build == loaded.component.binary.build));
-        configured
-            .cloned()
-            .or_else(|| self.earlier.lock().unwrap_or_else(PoisonError::into_inner).get(&build?).cloned())
+        configured.cloned().or_else(|| hold(&self.builds.earlier).get(&build?).cloned())
     }
 
     /// Blocks until the configured build is loaded.
-    pub fn load(
-        &self,
-        machine: Result<&Machine, String>,
-        folder: Option<&Path>,
-        report: &dyn Fn(Stage),
-    ) -> Result<&Arc<Loaded>, String> {
-        let _loading = self.loading.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(loaded) = self.configured() {
+    pub fn load(&self, folder: Option<&Path>, report: &dyn Fn(Stage)) -> Result<&Arc<Loaded>, String> {
+        let Builds { loading, failure, configured, .. } = &*self.builds;
+        let _loading = hold(loading);
+        if let Some(loaded) = configured.get() {
             return Ok(loaded);
         }
-        if let Some((_, reason)) = self.failure().clone().filter(|(when, _)| when.elapsed() < FAILURE_STANDS)
-        {
+        if let Some((_, reason)) = hold(failure).clone().filter(|(when, _)| when.elapsed() < FAILURE_STANDS) {
             return Err(reason);
         }
-        let loaded = self.fetch(folder, report).and_then(|binary| {
-            let component = self.compile(machine?, binary, report)?;
+        let loaded = self.fetch(folder, report).and_then(|component| {
             let settings = self.table.settings.check(&component.manifest.config);
             let settings = settings
                 .map_err(|fault| format!("provider `{}` is misconfigured: {fault}", self.table.name))?;
             Ok(self.assemble(component, settings))
         });
         match loaded {
-            Ok(loaded) => Ok(self.configured.get_or_init(|| loaded)),
-            Err(reason) => Err(self.failure().insert((Instant::now(), reason)).1.clone()),
+            Ok(loaded) => Ok(configured.get_or_init(|| loaded)),
+            Err(reason) => Err(hold(failure).insert((Instant::now(), reason)).1.clone()),
         }
     }
 
     /// Blocks until the configured build has described itself, whether or not its settings fit it.
-    pub fn inspect(
-        &self,
-        machine: &Machine,
-        folder: Option<&Path>,
-        report: &dyn Fn(Stage),
-    ) -> Result<Component, String> {
-        let _loading = self.loading.lock().unwrap_or_else(PoisonError::into_inner);
-        self.compile(machine, self.fetch(folder, report)?, report)
+    pub fn inspect(&self, folder: Option<&Path>, report: &dyn Fn(Stage)) -> Result<Arc<Component>, String> {
+        let _loading = hold(&self.builds.loading);
+        self.configured().map_or_else(|| self.fetch(folder, report), |loaded| Ok(loaded.component.clone()))
     }
 
-    fn fetch(&self, folder: Option<&Path>, report: &dyn Fn(Stage)) -> Result<Binary, String> {
-        match &self.table.source {
-            Source::Builtin(name) => builtin::find(name)
-                .map(|builtin| Binary { build: builtin.build, bytes: Bytes::from_static(builtin.bytes) })
-                .ok_or_else(|| self.complaint("is not part of this build of sinter")),
-            source => registry::obtain(&self.table.name, source, folder, || report(Stage::Pulling))
-                .map_err(|fault| self.complaint(&fault)),
-        }
+    fn fetch(&self, folder: Option<&Path>, report: &dyn Fn(Stage)) -> Result<Arc<Component>, String> {
+        let Table { name, source, .. } = &*self.table;
+        self.seat.shelf.fetch(source, |known| {
+            let binary = match source {
+                Source::Builtin(name) => builtin::find(name)
+                    .map(|builtin| Binary { build: builtin.build, bytes: Bytes::from_static(builtin.bytes) })
+                    .ok_or_else(|| "is not part of this build of sinter".into()),
+                source => registry::obtain(name, source, folder, known, || report(Stage::Pulling)),
+            };
+            self.compile(binary.map_err(|fault| self.complaint(&fault))?, report)
+        })
     }
 
-    fn compile(
-        &self,
-        machine: &Machine,
-        binary: Binary,
-        report: &dyn Fn(Stage),
-    ) -> Result<Component, String> {
-        Component::load(machine, &self.table, binary, || report(Stage::Compiling))
-            .map_err(|fault| self.complaint(&fault))
+    fn compile(&self, binary: Binary, report: &dyn Fn(Stage)) -> Result<Arc<Component>, String> {
+        self.seat.component(binary.build, || {
+            Component::load(self.seat.machine()?, &self.table, binary, || report(Stage::Compiling))
+                .map_err(|fault| self.complaint(&fault))
+        })
     }
 
     /// Blocks until a build other than the configured one is loaded.
-    pub fn load_earlier(
-        &self,
-        machine: &Machine,
-        binary: Binary,
-        report: &dyn Fn(Stage),
-    ) -> Result<Arc<Loaded>, String> {
-        let _loading = self.loading.lock().unwrap_or_else(PoisonError::into_inner);
+    pub fn load_earlier(&self, binary: Binary, report: &dyn Fn(Stage)) -> Result<Arc<Loaded>, String> {
+        let _loading = hold(&self.builds.loading);
         let build = binary.build;
-        let loaded = self.assemble(self.compile(machine, binary, report)?, None);
-        self.earlier.lock().unwrap_or_else(PoisonError::into_inner).insert(build, loaded.clone());
+        let loaded = self.assemble(self.compile(binary, report)?, None);
+        hold(&self.builds.earlier).insert(build, loaded.clone());
         Ok(loaded)
     }
 
-    fn assemble(&self, component: Component, settings: Option<Value>) -> Arc<Loaded> {
+    fn assemble(&self, component: Arc<Component>, settings: Option<Value>) -> Arc<Loaded> {
         let (table, manifest) = (&self.table, &component.manifest);
         let (child_stacks, nesting_type) = match (&table.allow.child_stacks, &table.source) {
             (Some(names), _) => (ChildGrant::Mapped(names.clone()), None),
@@ -236,7 +237,8 @@ impl Provider {
             child_stacks,
         };
         let types = manifest.types.keys().map(|name| (name.clone(), OnceLock::new())).collect();
-        Arc::new(Loaded { component, settings, info: Arc::new(info), nesting_type, types })
+        let locator = Locator::new(table.clone(), Some(manifest.clone()));
+        Arc::new(Loaded { component, settings, locator, info: Arc::new(info), nesting_type, types })
     }
 
     fn complaint(&self, fault: &str) -> String {

@@ -37,11 +37,7 @@ pub struct Throttle {
 
 impl Throttle {
     pub fn new(table: &Table) -> Self {
-        let width = match (table.allow.has_io(), table.place.is_some()) {
-            (true, _) => table.limits.parallel,
-            (false, true) => table.limits.parallel.min(UNGRANTED_INSTANCES),
-            (false, false) => COMPUTING_INSTANCES,
-        };
+        let width = width(table);
         Self {
             width,
             preview: Semaphore::new(width),
@@ -52,10 +48,14 @@ impl Throttle {
         }
     }
 
-    /// The most instances that the provider's calls have at once. Each provider has its own share of
-    /// the pool, so that one which hangs keeps no other waiting.
-    pub fn instances(&self) -> usize {
-        2 * self.width
+    /// The most instances that a provider has at once: those of both lanes, and one in which a build describes
+    /// itself. Each provider has its own share of the pool, so that one which hangs keeps no other waiting.
+    pub(crate) fn instances(table: &Table) -> usize {
+        2 * width(table) + 1
+    }
+
+    pub(crate) fn suits(&self, table: &Table) -> bool {
+        self.width == width(table) && self.spacing == table.limits.spacing
     }
 
     /// Waits until a call may start. It holds its place until the permit is dropped.
@@ -78,6 +78,14 @@ impl Throttle {
         let start = next_start.map_or(now, |next| next.max(now));
         *next_start = Some(start + spacing);
         start
+    }
+}
+
+fn width(table: &Table) -> usize {
+    match (table.allow.has_io(), table.place.is_some()) {
+        (true, _) => table.limits.parallel,
+        (false, true) => table.limits.parallel.min(UNGRANTED_INSTANCES),
+        (false, false) => COMPUTING_INSTANCES,
     }
 }
 

@@ -1,6 +1,7 @@
 //! Bounds what requests can cost: how many there are, how large, and how slow.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
@@ -8,8 +9,9 @@ use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
 use futures::StreamExt;
+use sinter_model::tenant::Tenant;
 use sinter_runtime::api::{Problem, ProblemKind};
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 
 use super::{Api, Failure};
@@ -19,13 +21,19 @@ const MIB: usize = 1 << 20;
 pub const PATIENCE: Duration = Duration::from_secs(10);
 /// Beyond [`PATIENCE`], a body earns a second with each so many bytes.
 const SLOWEST_RATE: f64 = 65536.0;
+/// About what one item of a JSON list or object takes in memory, once it is parsed.
+const ITEM_BYTES: usize = 128;
 const MAX_CHANGES: usize = 256;
+/// So that no tenant keeps all the others out.
+const MAX_TENANT_CHANGES: usize = MAX_CHANGES / 2;
 
 pub struct Admission {
     max_body: usize,
-    /// The bytes of all bodies that are being read or worked on.
+    max_items: usize,
+    /// What all the bodies take in memory that are being read or worked on.
     bytes: Semaphore,
     changes: Semaphore,
+    tenants_changes: Mutex<HashMap<Arc<str>, Arc<Semaphore>>>,
 }
 
 impl Admission {
@@ -39,7 +47,21 @@ impl Admission {
     }
 
     fn new(max_body: usize, max_bodies: usize) -> Self {
-        Self { max_body, bytes: Semaphore::new(max_bodies), changes: Semaphore::new(MAX_CHANGES) }
+        let (bytes, changes) = (Semaphore::new(max_bodies), Semaphore::new(MAX_CHANGES));
+        let max_items = (max_bodies - max_body) / ITEM_BYTES;
+        Self { max_body, max_items, bytes, changes, tenants_changes: Mutex::default() }
+    }
+
+    fn place_for(&self, tenant: &Tenant) -> Result<OwnedSemaphorePermit, Problem> {
+        let mut all = self.tenants_changes.lock().unwrap_or_else(PoisonError::into_inner);
+        let own = all.entry(tenant.name.clone()).or_insert_with(|| Semaphore::new(MAX_TENANT_CHANGES).into());
+        own.clone().try_acquire_owned().map_err(|_| {
+            let detail = format!(
+                "{MAX_TENANT_CHANGES} changes and previews of tenant `{}` are under way",
+                tenant.name
+            );
+            ProblemKind::Overloaded.because(detail)
+        })
     }
 
     async fn read(&self, body: Body) -> Result<(Vec<u8>, SemaphorePermit<'_>), Problem> {
@@ -57,7 +79,7 @@ impl Admission {
         loop {
             let earned = start + Duration::from_secs_f64(bytes.len() as f64 / SLOWEST_RATE);
             let chunk = match timeout_at(earned.min(Instant::now()) + PATIENCE, chunks.next()).await {
-                Ok(None) => return Ok((bytes, held)),
+                Ok(None) => break,
                 Ok(Some(Ok(chunk))) => chunk,
                 Ok(Some(Err(why))) => {
                     return Err(ProblemKind::Malformed.because(format!("cannot read the body: {why}")));
@@ -70,7 +92,28 @@ impl Admission {
             held.merge(room(chunk.len())?);
             bytes.extend_from_slice(&chunk);
         }
+        let items = count_items(&bytes);
+        if items > self.max_items {
+            let detail = format!("a body has at most {} items in its lists and objects", self.max_items);
+            return Err(ProblemKind::TooLarge.because(detail));
+        }
+        held.merge(room(items * ITEM_BYTES)?);
+        Ok((bytes, held))
     }
+}
+
+/// Counts before anything is built, since two bytes of JSON can take sixty times that.
+fn count_items(json: &[u8]) -> usize {
+    let (mut bytes, mut items, mut in_text) = (json.iter(), 0, false);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => in_text = !in_text,
+            b',' | b'[' | b'{' if !in_text => items += 1,
+            _ => {}
+        }
+    }
+    items
 }
 
 pub async fn admit(State(api): State<Arc<Api>>, request: Request, next: Next) -> Result<Response, Failure> {
@@ -81,6 +124,8 @@ pub async fn admit(State(api): State<Arc<Api>>, request: Request, next: Next) ->
     let (bytes, _room) = api.admission.read(body).await?;
     // A registration only waits for its resource, and a heartbeat must always get through.
     let counts = !parts.uri.path().starts_with("/v1/runs/");
+    let tenant = parts.extensions.get::<Arc<Tenant>>().filter(|_| counts);
+    let _place = tenant.map(|tenant| api.admission.place_for(tenant)).transpose()?;
     let _turn = counts.then(|| api.admission.changes.try_acquire()).transpose().map_err(|_| {
         ProblemKind::Overloaded.because(format!("{MAX_CHANGES} changes and previews are under way"))
     })?;

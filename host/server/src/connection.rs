@@ -13,7 +13,7 @@ use http_body_util::BodyExt;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Resource, getrlimit};
 use sinter_runtime::api::ProblemKind;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::Semaphore;
@@ -25,7 +25,7 @@ use tower::ServiceExt;
 
 use super::Failure;
 use super::admission::PATIENCE;
-use super::listener::{Listener, Stream};
+use super::listener::{Listener, Stream, Tls};
 use super::unparsed::{self, Answers, Withholding};
 
 const MAX_CONNECTIONS: u64 = 8192;
@@ -34,7 +34,7 @@ const BUFFER_BYTES: usize = 64 * 1024;
 const LINGER: Duration = Duration::from_secs(5);
 
 /// Returns once `stop` is cancelled and the requests under way have been answered.
-pub async fn accept(listener: Listener, tls: Option<TlsAcceptor>, router: Router, stop: CancellationToken) {
+pub async fn accept(listener: Listener, tls: Option<Tls>, router: Router, stop: CancellationToken) {
     let limit = connection_limit();
     // Those over the limit are told so, unless there are too many even for that.
     let (served, told) = (Arc::new(Semaphore::new(limit)), Arc::new(Semaphore::new(limit / 4)));
@@ -56,7 +56,7 @@ pub async fn accept(listener: Listener, tls: Option<TlsAcceptor>, router: Router
             Ok(place) => (Ok(place), router.clone()),
             Err(_) => (told.clone().try_acquire_owned(), full.clone()),
         };
-        let (Ok(place), tls, stop) = (place, tls.clone(), stop.clone()) else { continue };
+        let (Ok(place), tls, stop) = (place, tls.as_ref().map(Tls::acceptor), stop.clone()) else { continue };
         connections.spawn(async move {
             if let Some(stream) = secure(stream, tls).await {
                 converse(stream, router, stop).await;
@@ -73,9 +73,6 @@ pub async fn accept(listener: Listener, tls: Option<TlsAcceptor>, router: Router
 
 /// Leaves half of the process's files to the store and the providers.
 fn connection_limit() -> usize {
-    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
-    // If it cannot be raised, the limit below is lower.
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
     let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
     (files / 2).min(MAX_CONNECTIONS) as usize
 }

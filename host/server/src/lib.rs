@@ -11,11 +11,13 @@ mod listener;
 mod observe;
 mod openapi;
 mod page;
+mod reload;
 mod routes;
 mod schedule;
 mod sidecar;
 mod tokens;
 mod unparsed;
+mod user;
 
 use std::sync::Arc;
 
@@ -30,16 +32,18 @@ use failure::{Failure, PROBLEM_JSON};
 use observe::Metrics;
 
 pub use connection::accept;
-pub use listener::{Address, Listener, acceptor};
+pub use listener::{Address, Listener, Tls};
+pub use reload::Reload;
 pub use schedule::Schedule;
 pub use sidecar::Sidecar;
-pub use tokens::Tokens;
+pub use tokens::{Keyring, Tokens};
 
 /// What the handlers share.
 pub(crate) struct Api {
     service: Service,
     /// With none, whoever can reach the socket may do everything.
-    tokens: Tokens,
+    tokens: Keyring,
+    files: Option<Box<dyn Reload>>,
     admission: Admission,
     metrics: Metrics,
 }
@@ -47,7 +51,13 @@ pub(crate) struct Api {
 /// The API for the owner of the state, who needs no token.
 pub fn router(service: Service) -> Router {
     let metrics = Metrics::new(&service);
-    mount(Arc::new(Api { service, tokens: Tokens::default(), admission: Admission::owner(), metrics }))
+    mount(Arc::new(Api {
+        service,
+        tokens: Keyring::default(),
+        files: None,
+        admission: Admission::owner(),
+        metrics,
+    }))
 }
 
 fn mount(api: Arc<Api>) -> Router {

@@ -3,7 +3,7 @@
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError, RwLock};
 use std::{fmt, fs, io};
 
 use rustls::pki_types::pem::PemObject;
@@ -104,8 +104,27 @@ impl Drop for Listener {
     }
 }
 
-/// Both files are PEM, and `certificate` may hold a chain.
-pub fn acceptor(certificate: &Path, key: &Path) -> Result<TlsAcceptor, String> {
+/// The certificate that new connections get. Its clones share it.
+#[derive(Clone)]
+pub struct Tls(Arc<RwLock<TlsAcceptor>>);
+
+impl Tls {
+    /// Both files are PEM, and `certificate` may hold a chain.
+    pub fn load(certificate: &Path, key: &Path) -> Result<Self, String> {
+        Ok(Self(Arc::new(acceptor(certificate, key)?.into())))
+    }
+
+    pub fn replace(&self, other: &Self) {
+        let acceptor = other.acceptor();
+        *self.0.write().unwrap_or_else(PoisonError::into_inner) = acceptor;
+    }
+
+    pub(crate) fn acceptor(&self) -> TlsAcceptor {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+fn acceptor(certificate: &Path, key: &Path) -> Result<TlsAcceptor, String> {
     let chain: Vec<_> = CertificateDer::pem_file_iter(certificate)
         .and_then(Iterator::collect)
         .map_err(|why| format!("cannot read a certificate from {}: {why}", certificate.display()))?;

@@ -15,6 +15,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
+use sinter_model::tenant::Tenant;
 use sinter_runtime::api::ProblemKind;
 use sinter_runtime::service::Service;
 
@@ -36,7 +37,8 @@ pub struct Stack {
 
 pub struct Metrics {
     pub registry: Registry,
-    requests: Family<Route, Counter>,
+    requests: Family<Vec<(&'static str, String)>, Counter>,
+    reloads: Family<[(&'static str, &'static str); 1], Counter>,
     durations: Family<Route, Histogram, fn() -> Histogram>,
     pub watchers: Gauge,
     pub drifted: Family<Stack, Gauge>,
@@ -47,13 +49,19 @@ impl Metrics {
         let histogram: fn() -> Histogram = || Histogram::new(exponential_buckets(0.001, 4.0, 9));
         let (requests, durations) = (Family::default(), Family::new_with_constructor(histogram));
         let (watchers, drifted) = (Gauge::default(), Family::default());
+        let reloads = Family::default();
         let mut registry = Registry::with_prefix("sinter");
         registry.register("http_requests", "Requests that were answered", requests.clone());
         registry.register("http_request_seconds", "Time until the answer began", durations.clone());
+        registry.register("reloads", "Reloads of the config, the tokens and the TLS files", reloads.clone());
         registry.register("watchers", "Open watches", watchers.clone());
         registry.register("drifted_resources", "As of the last scheduled check", drifted.clone());
         service.runtime().register_metrics(&mut registry);
-        Self { registry, requests, durations, watchers, drifted }
+        Self { registry, requests, reloads, durations, watchers, drifted }
+    }
+
+    pub fn count_reload(&self, is_done: bool) {
+        self.reloads.get_or_create(&[("outcome", if is_done { "done" } else { "refused" })]).inc();
     }
 }
 
@@ -73,13 +81,16 @@ pub async fn observe(State(api): State<Arc<Api>>, request: Request, next: Next) 
 
     let (status, seconds) = (response.status().as_u16(), start.elapsed().as_secs_f64());
     let token = response.extensions().get::<Access>().map(|access| &*access.name);
+    let tenant = response.extensions().get::<Arc<Tenant>>().map(|tenant| &*tenant.name);
     if matches!(method, "GET" | "HEAD") && status < 400 {
-        tracing::debug!(method, path = uri.path(), status, seconds, token, "request");
+        tracing::debug!(method, path = uri.path(), status, seconds, token, tenant, "request");
     } else {
-        tracing::info!(method, path = uri.path(), status, seconds, token, "request");
+        tracing::info!(method, path = uri.path(), status, seconds, token, tenant, "request");
     }
-    let route = Route { method, route, status };
-    api.metrics.requests.get_or_create(&route).inc();
-    api.metrics.durations.get_or_create(&route).observe(seconds);
+    let mut labels =
+        vec![("method", method.into()), ("route", route.clone()), ("status", status.to_string())];
+    labels.extend(tenant.map(|tenant| ("tenant", tenant.into())));
+    api.metrics.requests.get_or_create(&labels).inc();
+    api.metrics.durations.get_or_create(&Route { method, route, status }).observe(seconds);
     response
 }

@@ -5,16 +5,20 @@ use std::time::Duration;
 
 use axum::Router;
 use sinter_runtime::service::Service;
+use tokio::signal::unix::Signal;
 use tokio::task::JoinSet;
 
 use crate::admission::Admission;
 use crate::observe::Metrics;
-use crate::{Api, Schedule, Tokens, mount};
+use crate::{Api, Keyring, Reload, Schedule, mount, reload};
 
 const MAX_PURGE_INTERVAL: Duration = Duration::from_secs(10 * 60);
 
 pub struct Sidecar {
-    pub tokens: Tokens,
+    pub tokens: Keyring,
+    pub files: Box<dyn Reload>,
+    /// Each asks for a reload.
+    pub hangups: Signal,
     /// When to look for drift, and log it.
     pub drift: Vec<Schedule>,
     /// When to look for drift, and repair it.
@@ -27,8 +31,11 @@ impl Sidecar {
     /// The routes, and the scheduled work, which goes on until the set is dropped.
     pub fn start(self, service: Service) -> (Router, JoinSet<()>) {
         let metrics = Metrics::new(&service);
-        let api = Arc::new(Api { service, tokens: self.tokens, admission: Admission::network(), metrics });
+        self.tokens.current().warn_of_gaps(&service.runtime().setup());
+        let (tokens, files) = (self.tokens, Some(self.files));
+        let api = Arc::new(Api { service, tokens, files, admission: Admission::network(), metrics });
         let mut chores = JoinSet::new();
+        chores.spawn(reload::on_signal(api.clone(), self.hangups));
         chores.spawn(purge(api.service.clone(), self.keep_deleted));
         for (schedules, repair) in [(self.drift, false), (self.repair, true)] {
             for schedule in schedules {

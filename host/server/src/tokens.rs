@@ -1,18 +1,52 @@
 //! The bearer tokens that a server accepts.
 
+use std::collections::HashMap;
 use std::path::Path;
+use std::sync::{Arc, PoisonError, RwLock};
 
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
+use sinter_model::tenant::{Pattern, Tenant};
+use sinter_runtime::Setup;
 use sinter_runtime::service::StackFilter;
-use subtle::ConstantTimeEq;
+use tokio_util::sync::CancellationToken;
 use toml::Spanned;
 
 use super::access::Access;
 
-/// Holds digests, which all take the same time to compare.
+/// By their digests, so that the time of a search tells nothing of a secret.
 #[derive(Default)]
-pub struct Tokens(Vec<([u8; 32], Access)>);
+pub struct Tokens(HashMap<[u8; 32], Token>);
+
+#[derive(Clone)]
+pub(crate) struct Token {
+    pub access: Access,
+    /// A reload has revoked it, or changed what it allows.
+    pub outdated: CancellationToken,
+}
+
+/// The tokens that are in force. Its clones share them.
+#[derive(Clone, Default)]
+pub struct Keyring(Arc<RwLock<Arc<Tokens>>>);
+
+type FindTenant<'a> = &'a dyn Fn(&str) -> Option<Arc<Tenant>>;
+
+impl Keyring {
+    pub(crate) fn current(&self) -> Arc<Tokens> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub fn replace(&self, mut tokens: Tokens) {
+        let mut in_force = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        for (digest, old) in &in_force.0 {
+            match tokens.0.get_mut(digest).filter(|new| new.access.allows_the_same(&old.access)) {
+                Some(new) => new.outdated = old.outdated.clone(),
+                None => old.outdated.cancel(),
+            }
+        }
+        *in_force = Arc::new(tokens);
+    }
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -29,6 +63,7 @@ struct Entry {
     secret: Spanned<toml::Value>,
     access: Mode,
     prefixes: Option<Vec<String>>,
+    tenant: Option<Spanned<String>>,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -40,7 +75,7 @@ enum Mode {
 
 impl Tokens {
     /// `first` may do everything.
-    pub fn load(first: Option<&str>, file: Option<&Path>) -> Result<Self, String> {
+    pub fn load(first: Option<&str>, file: Option<&Path>, tenant: FindTenant) -> Result<Self, String> {
         let mut tokens = Self::default();
         if let Some(secret) = first.map(str::trim).filter(|secret| !secret.is_empty()) {
             tokens.add(secret, Access::full("SINTER_TOKEN")).map_err(|why| format!("SINTER_TOKEN: {why}"))?;
@@ -48,12 +83,14 @@ impl Tokens {
         if let Some(file) = file {
             let name = file.display();
             let text = std::fs::read_to_string(file).map_err(|why| format!("cannot read {name}: {why}"))?;
-            tokens.parse(text.trim_start_matches('\u{feff}')).map_err(|why| format!("{name}:{why}"))?;
+            tokens
+                .parse(text.trim_start_matches('\u{feff}'), tenant)
+                .map_err(|why| format!("{name}:{why}"))?;
         }
         Ok(tokens)
     }
 
-    fn parse(&mut self, text: &str) -> Result<(), String> {
+    fn parse(&mut self, text: &str, tenant: FindTenant) -> Result<(), String> {
         let located = |offset: usize, why: &str| {
             let before = text.get(..offset).unwrap_or(text);
             let column = before.chars().rev().take_while(|&letter| letter != '\n').count() + 1;
@@ -65,13 +102,17 @@ impl Tokens {
             return Err(located(0, "the file has no [[token]] table"));
         }
         for entry in file.token {
-            let access = Access {
-                name: entry.name.into(),
-                writes: entry.access == Mode::ReadWrite,
-                visible: entry
-                    .prefixes
-                    .map_or(StackFilter::All, |prefixes| StackFilter::Prefixes(prefixes.into())),
+            let visible = match (entry.prefixes, entry.tenant) {
+                (None, None) => StackFilter::All,
+                (Some(prefixes), None) => StackFilter::Prefixes(prefixes.into()),
+                (None, Some(name)) => StackFilter::Tenant(tenant(name.get_ref()).ok_or_else(|| {
+                    located(name.span().start, &format!("the config has no tenant {:?}", name.get_ref()))
+                })?),
+                (Some(_), Some(name)) => {
+                    return Err(located(name.span().start, "a token has `prefixes` or a `tenant`, not both"));
+                }
             };
+            let access = Access { name: entry.name.into(), writes: entry.access == Mode::ReadWrite, visible };
             let secret = entry.secret.get_ref().as_str().ok_or("a token is a string");
             secret
                 .and_then(|secret| self.add(secret, access))
@@ -87,7 +128,7 @@ impl Tokens {
         if self.find(secret).is_some() {
             return Err("another token has the same secret");
         }
-        self.0.push((Sha256::digest(secret).into(), access));
+        self.0.insert(Sha256::digest(secret).into(), Token { access, outdated: CancellationToken::new() });
         Ok(())
     }
 
@@ -95,8 +136,29 @@ impl Tokens {
         self.0.is_empty()
     }
 
-    pub(crate) fn find(&self, secret: &str) -> Option<&Access> {
-        let digest: [u8; 32] = Sha256::digest(secret).into();
-        self.0.iter().find(|(known, _)| known.ct_eq(&digest).into()).map(|(_, access)| access)
+    pub(crate) fn find(&self, secret: &str) -> Option<&Token> {
+        self.0.get(&<[u8; 32]>::from(Sha256::digest(secret)))
+    }
+
+    /// A token that seems to be a tenant's, and can make a stack of no tenant, can use every provider.
+    pub(crate) fn warn_of_gaps(&self, setup: &Setup) {
+        for Token { access, .. } in self.0.values().filter(|token| token.access.writes) {
+            let StackFilter::Prefixes(prefixes) = &access.visible else { continue };
+            let Some(wide) = prefixes.iter().find(|it| setup.view_of_prefix(it).tenant().is_none()) else {
+                continue;
+            };
+            let reached: Vec<_> =
+                prefixes.iter().map(|it| Pattern { stem: it.as_str().into(), is_open: true }).collect();
+            let is_reached = |own: &Pattern| reached.iter().any(|pattern| pattern.overlaps(own));
+            if let Some(tenant) = setup.tenants().find(|tenant| tenant.stacks.iter().any(is_reached)) {
+                tracing::warn!(
+                    token = &*access.name,
+                    tenant = &*tenant.name,
+                    prefix = wide,
+                    "the token reaches a tenant's stacks, and also stacks of no tenant, which may use every \
+                     provider; to confine it, give it `tenant` in place of `prefixes`"
+                );
+            }
+        }
     }
 }

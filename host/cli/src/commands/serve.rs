@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use sinter_engine::limits::KEPT_EVENTS;
 use sinter_runtime::{Runtime, Stopped};
-use sinter_server::{Address, Listener, Schedule, Sidecar, Tokens};
+use sinter_server::{Address, Keyring, Listener, Schedule, Sidecar};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
 use crate::error::{Error, Exit};
-use crate::hosting::Host;
+use crate::hosting::{Files, Host, Keys, Reloader};
 use crate::options::Global;
 use crate::terminal;
 
@@ -45,16 +45,23 @@ pub struct Args {
 
 pub async fn serve(args: Args, global: &Global) -> Result<Exit, Error> {
     start_logging();
-    let first = std::env::var_os("SINTER_TOKEN").map(|token| token.to_string_lossy().into_owned());
-    let tokens = Tokens::load(first.as_deref(), args.tokens.as_deref()).map_err(Error::rejected)?;
+    crate::ulimits::raise().iter().for_each(|warning| tracing::warn!("{warning}"));
+    // Before anything slow, since the signal would otherwise end the process.
+    let hangups = signal(SignalKind::hangup()).map_err(Error::rejected)?;
+    let files = Files {
+        config: global.config.clone(),
+        first_token: std::env::var_os("SINTER_TOKEN").map(|token| token.to_string_lossy().into_owned()),
+        tokens: args.tokens,
+        tls: args.tls_cert.zip(args.tls_key),
+    };
+    let config = global.load_config()?;
+    let Keys { tokens, tls } = files.read_keys(&config).map_err(Error::rejected)?;
+    let fingerprint = config.portable_fingerprint();
     if tokens.is_empty() && matches!(args.listen, Address::Tcp(_)) {
         return Err(Error::rejected(
             "a server on TCP needs a token: set SINTER_TOKEN, or give --tokens FILE",
         ));
     }
-    let tls = args.tls_cert.as_ref().zip(args.tls_key.as_ref());
-    let tls =
-        tls.map(|(chain, key)| sinter_server::acceptor(chain, key)).transpose().map_err(Error::rejected)?;
     let cannot_listen = |why| Error::rejected(format!("cannot listen on {}: {why}", args.listen));
     let listener = Listener::bind(&args.listen, tokens.is_empty()).await.map_err(cannot_listen)?;
     let url = listener.url(tls.is_some()).map_err(cannot_listen)?;
@@ -68,15 +75,24 @@ pub async fn serve(args: Args, global: &Global) -> Result<Exit, Error> {
         }
     };
     let host = tokio::select! {
-        host = Host::claim(global) => host?,
+        host = Host::claim(global, config) => host?,
         () = told_to_stop() => return Ok(Exit::Complete),
     };
     host.runtime().keep_events(args.keep_events);
-    let sidecar = Sidecar { tokens, drift: args.drift, repair: args.repair, keep_deleted: args.keep_deleted };
+    let (config, keyring) = (host.runtime().publish_config(&fingerprint), Keyring::default());
+    keyring.replace(tokens);
+    let sidecar = Sidecar {
+        files: Box::new(Reloader::new(files, &host, keyring.clone(), tls.clone())),
+        tokens: keyring,
+        hangups,
+        drift: args.drift,
+        repair: args.repair,
+        keep_deleted: args.keep_deleted,
+    };
     let (router, chores) = sidecar.start(host.service().clone());
     let deaf = CancellationToken::new();
     let serving = tokio::spawn(sinter_server::accept(listener, tls, router, deaf.clone()));
-    tracing::info!(url, version = env!("CARGO_PKG_VERSION"), "listening");
+    tracing::info!(url, config, version = env!("CARGO_PKG_VERSION"), "listening");
 
     let exit = tokio::select! {
         () = told_to_stop() => Exit::Complete,

@@ -6,6 +6,8 @@ use axum::http::{HeaderName, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use sinter_runtime::api::ProblemKind;
+use sinter_terraform::Router as Providers;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::host::Rank;
@@ -18,7 +20,7 @@ pub const CLAIM: HeaderName = HeaderName::from_static("sinter-claim");
 #[derive(Clone)]
 pub struct Gate {
     pub rank: Rank,
-    pub fingerprint: String,
+    pub providers: watch::Receiver<Providers>,
     pub leave: CancellationToken,
 }
 
@@ -28,7 +30,8 @@ pub async fn admit(State(gate): State<Gate>, request: Request, next: Next) -> Re
     if gate.rank == Rank::Reader && (claims || config.is_some()) {
         gate.leave.cancel();
     }
-    let differs = config.is_some_and(|config| *config != gate.fingerprint);
+    let differs =
+        config.is_some_and(|config| *config != gate.providers.borrow().sandbox().config().fingerprint());
     let comes_too_late = config.is_some() && gate.leave.is_cancelled();
     if !(claims || differs || comes_too_late) {
         return next.run(request).await;

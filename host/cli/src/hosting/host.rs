@@ -11,11 +11,12 @@ use axum::middleware::from_fn_with_state;
 use axum::response::Response;
 use sinter_runtime::service::Service;
 use sinter_runtime::{CarryOn, Runtime};
-use sinter_sandbox::Sandbox;
+use sinter_sandbox::{Config, Sandbox};
 use sinter_server::{Address, Listener};
 use sinter_store::{Location, Store};
 use sinter_terraform::Router as Providers;
 use sinter_terraform::process::Journal;
+use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -45,6 +46,8 @@ pub(super) enum Rank {
 
 pub struct Host {
     runtime: Runtime,
+    /// Those of the config that is in force.
+    providers: watch::Sender<Providers>,
     service: Service,
     router: Router,
     leave: CancellationToken,
@@ -61,8 +64,8 @@ struct Holdings {
 
 impl Host {
     /// Becomes the host for `sinter serve`. Waits for a command that has the state, but not for a server.
-    pub async fn claim(global: &Global) -> Result<Self, Error> {
-        let (location, sandbox) = (global.location()?, Sandbox::new(global.load_config()?));
+    pub async fn claim(global: &Global, config: Config) -> Result<Self, Error> {
+        let (location, sandbox) = (global.location()?, Sandbox::growing(config));
         let mut request = Request::new(Method::GET, "/healthz".into());
         request.headers.insert(gate::CLAIM, HeaderValue::from_static("server"));
         let mut backoff = Backoff::new();
@@ -119,8 +122,8 @@ impl Host {
     fn start(store: Store, providers: Providers, rank: Rank, holdings: Holdings) -> Self {
         let (leave, gone, deaf) =
             (CancellationToken::new(), CancellationToken::new(), CancellationToken::new());
-        let gate =
-            Gate { rank, fingerprint: providers.sandbox().config().fingerprint(), leave: leave.clone() };
+        let in_force = watch::Sender::new(providers.clone());
+        let gate = Gate { rank, providers: in_force.subscribe(), leave: leave.clone() };
         let carry_on = if rank == Rank::Server { CarryOn::All } else { CarryOn::Asked };
         let runtime = Runtime::start(store, providers, carry_on);
         let service = Service::new(runtime.clone());
@@ -133,7 +136,14 @@ impl Host {
                 drop(path);
             })
         });
-        let host = Self { runtime: runtime.clone(), service: service.clone(), router, leave, gone };
+        let host = Self {
+            runtime: runtime.clone(),
+            providers: in_force,
+            service: service.clone(),
+            router,
+            leave,
+            gone,
+        };
         let (leave, gone) = (host.leave.clone(), host.gone.clone().drop_guard());
         tokio::spawn(async move {
             leave.cancelled().await;
@@ -153,6 +163,10 @@ impl Host {
 
     pub fn runtime(&self) -> &Runtime {
         &self.runtime
+    }
+
+    pub(super) fn providers(&self) -> &watch::Sender<Providers> {
+        &self.providers
     }
 
     pub fn service(&self) -> &Service {

@@ -3,6 +3,7 @@
 //! The store's lock decides who that is. Each request first tries the lock, and goes to the holder's
 //! socket if it is taken, so a process takes over by doing nothing more than sending a request again.
 
+mod files;
 mod gate;
 mod host;
 mod socket;
@@ -21,6 +22,7 @@ use crate::client::{Request, Undelivered};
 use crate::error::Error;
 use crate::options::Global;
 use crate::progress;
+pub use files::{Files, Keys, Reloader};
 pub use host::Host;
 use host::Rank;
 use socket::SocketPath;

@@ -10,23 +10,24 @@ use sinter_model::provider::{Answer, Call, Method};
 use sinter_model::{Answered, Diagnostic, DiagnosticKind, limits};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::Runtime;
-use crate::service::OutputsQuery;
+use crate::service::StackFilter;
+use crate::{Runtime, View};
 
 /// Whether a plan makes the look-ups of `data`.
 #[derive(Clone)]
 pub enum LookUps {
     /// What they would find is not known.
     Skipped,
-    /// They may read the outputs of the stacks with these prefixes.
-    Made(Vec<Arc<str>>),
+    /// They may read the outputs of these stacks.
+    Made(StackFilter),
 }
 
 /// Its clones share their warnings.
 #[derive(Clone)]
 pub struct Advisor {
-    runtime: Runtime,
-    look_ups: LookUps,
+    pub(super) runtime: Runtime,
+    pub(super) view: View,
+    pub(super) look_ups: LookUps,
     warnings: Arc<Mutex<Warnings>>,
 }
 
@@ -34,8 +35,8 @@ pub struct Advisor {
 type Warnings = IndexMap<String, (String, bool)>;
 
 impl Advisor {
-    pub fn new(runtime: &Runtime, look_ups: LookUps) -> Self {
-        Self { runtime: runtime.clone(), look_ups, warnings: Arc::default() }
+    pub fn new(runtime: &Runtime, view: View, look_ups: LookUps) -> Self {
+        Self { runtime: runtime.clone(), view, look_ups, warnings: Arc::default() }
     }
 
     pub fn warnings(&self) -> Vec<Diagnostic> {
@@ -51,15 +52,12 @@ impl Advisor {
     }
 
     async fn answer(self, call: Call) -> Answered {
-        let providers = self.runtime.providers();
-        match (self.look_ups, OutputsQuery::of(&**providers, &call)) {
-            (LookUps::Skipped, _) if matches!(call.method, Method::LookUp { .. }) => {
+        match self.look_ups {
+            LookUps::Made(readable) => self.view.answer(call, readable, Box::pin(async {})).await,
+            LookUps::Skipped if matches!(call.method, Method::LookUp { .. }) => {
                 Answer::NotRun("a validation looks nothing up".into()).into()
             }
-            (LookUps::Made(readable), Some(query)) => {
-                self.runtime.read(move |store| query.answer(store, &readable)).await.into()
-            }
-            _ => providers.ask(call).await,
+            LookUps::Skipped => self.view.ask(call).await,
         }
     }
 
@@ -77,11 +75,11 @@ impl Advisor {
 
 impl plan::Advisor for Advisor {
     fn catalog(&self) -> &dyn Catalog {
-        &**self.runtime.providers()
+        &*self.view
     }
 
     fn load(&self, provider: Arc<str>) -> LocalBoxFuture<'_, ()> {
-        Box::pin(async move { self.runtime.providers().load(&provider).await })
+        Box::pin(async move { self.view.load(&provider).await })
     }
 
     fn ask(&self, call: Call) -> LocalBoxFuture<'_, Answer> {
@@ -90,9 +88,9 @@ impl plan::Advisor for Advisor {
         let asking = AbortOnDropHandle::new(tokio::spawn(self.clone().answer(call)));
         Box::pin(async move {
             let lost = |_| Answer::Lost("a fault in sinter itself".into()).into();
-            let Answered { answer, warnings, .. } = asking.await.unwrap_or_else(lost);
-            warnings.into_iter().for_each(|text| self.hear(&stack, &name, text));
-            answer
+            let mut answered: Answered = asking.await.unwrap_or_else(lost);
+            answered.warnings.drain(..).for_each(|text| self.hear(&stack, &name, text));
+            answered.explained()
         })
     }
 }

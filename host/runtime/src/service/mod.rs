@@ -6,16 +6,30 @@ mod changes;
 mod comparison;
 mod conditions;
 mod drift;
+mod edits;
 mod events;
+mod feed;
+mod filter;
 mod history;
+mod labels;
+mod listing;
+mod masking;
 mod name;
 mod outputs;
 mod plan;
+mod presentation;
 mod program_preview;
+mod providers;
+mod readers;
+mod refresh;
 mod refusal;
+mod repair;
 mod reports;
 mod resources;
+mod revisions;
 mod runs;
+mod saved;
+mod template_schema;
 mod upkeep;
 mod waiting;
 mod watch;
@@ -24,16 +38,19 @@ use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use program_preview::ProgramPreviews;
+use readers::Readers;
 use sinter_engine::Tree;
 use sinter_model::{Time, Value};
 use tokio_util::sync::CancellationToken;
 
-use crate::Runtime;
 use crate::api::{Object, PageQuery, Problem, ProblemKind};
+use crate::planning::{Advisor, LookUps};
+use crate::{Runtime, View};
 
 pub use conditions::{Conditions, Expected};
 pub use name::{RunId, StackFilter, StackName};
 pub(crate) use outputs::OutputsQuery;
+pub use providers::Shelf;
 pub use watch::Watcher;
 
 const DEFAULT_PAGE: u32 = 1_000;
@@ -44,6 +61,7 @@ pub struct Service {
     runtime: Runtime,
     closed: CancellationToken,
     program_previews: Arc<ProgramPreviews>,
+    readers: Arc<Readers>,
     /// The stacks whose names and outputs the caller may learn.
     visible: StackFilter,
 }
@@ -54,6 +72,7 @@ impl Service {
             runtime,
             closed: CancellationToken::new(),
             program_previews: Arc::default(),
+            readers: Arc::default(),
             visible: StackFilter::All,
         }
     }
@@ -73,9 +92,40 @@ impl Service {
         self.closed.cancel();
     }
 
-    /// A copy of the stack's tree, on which nothing runs. One that does not exist is empty.
+    /// A copy of the stack's tree, on which nothing runs. One that does not exist is empty. One that has lost its
+    /// tenant is refused, so that nothing is read or planned for it with the operator's providers.
     async fn tree(&self, stack: &StackName) -> Result<Tree, Problem> {
-        Ok(self.runtime.tree(stack).await?)
+        let tree = self.runtime.tree(stack).await?;
+        let lack = self.providers(stack).lacks_tenant_of(tree.head());
+        lack.map_or(Ok(tree), |why| Err(ProblemKind::Conflict.because(why)))
+    }
+
+    /// A caller who is held to a tenant never gets the operator's, even while a reload removes that tenant.
+    fn providers(&self, stack: &str) -> View {
+        match (self.runtime.view(stack), &self.visible) {
+            (view, StackFilter::Tenant(tenant)) if view.tenant().is_none() => {
+                view.emptied(format!("tenant `{}` no longer has this stack", tenant.name))
+            }
+            (view, _) => view,
+        }
+    }
+
+    /// The caller's providers, for what concerns no one stack.
+    pub fn own_providers(&self) -> View {
+        self.runtime.setup().view_of(&self.visible)
+    }
+
+    fn advisor_of(&self, stack: &str) -> Advisor {
+        Advisor::new(&self.runtime, self.providers(stack), LookUps::Made(self.visible.clone()))
+    }
+
+    /// It reads no other stack, since a run's registrations may come from any token that reaches this one.
+    fn program_advisor(&self, stack: &str) -> Advisor {
+        Advisor::new(&self.runtime, self.providers(stack), LookUps::Made(StackFilter::of_prefixes(&[])))
+    }
+
+    fn validator(&self) -> Advisor {
+        Advisor::new(&self.runtime, self.own_providers(), LookUps::Skipped)
     }
 }
 

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use sinter_model::id::RequestId;
+use sinter_model::tenant::Tenant;
 
 use crate::api::{Problem, ProblemKind};
 
@@ -46,17 +47,24 @@ impl fmt::Display for StackName {
 }
 
 /// The stacks that a client may see.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum StackFilter {
     All,
     Prefixes(Arc<[String]>),
+    Tenant(Arc<Tenant>),
 }
 
 impl StackFilter {
-    pub(super) fn prefixes(&self) -> Vec<Arc<str>> {
+    pub(crate) fn of_prefixes(prefixes: &[Arc<str>]) -> Self {
+        Self::Prefixes(prefixes.iter().map(ToString::to_string).collect())
+    }
+
+    /// Every name that it covers starts with one of these.
+    pub fn prefixes(&self) -> Vec<Arc<str>> {
         match self {
             Self::All => vec!["".into()],
             Self::Prefixes(prefixes) => prefixes.iter().map(|prefix| prefix.as_str().into()).collect(),
+            Self::Tenant(tenant) => tenant.stacks.iter().map(|pattern| pattern.stem.clone()).collect(),
         }
     }
 
@@ -64,6 +72,7 @@ impl StackFilter {
         match self {
             Self::All => true,
             Self::Prefixes(prefixes) => prefixes.iter().any(|prefix| stack.starts_with(prefix)),
+            Self::Tenant(tenant) => tenant.owns(stack),
         }
     }
 }

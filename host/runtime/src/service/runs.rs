@@ -5,7 +5,6 @@ use sinter_engine::report::{self, RequestKind};
 use sinter_engine::request::{Command, Message};
 use sinter_model::{Value, pointer, steers};
 
-use super::conditions::options;
 use super::history::History;
 use super::{Conditions, RunId, Secrecy, Service, StackName};
 use crate::api::{
@@ -21,12 +20,13 @@ impl Service {
         open: OpenRun,
         conditions: Conditions,
     ) -> Result<OpenedRun, Problem> {
-        let options = options(open.rollback, open.parallel, open.timeout.as_deref(), open.approval.as_ref())?;
+        let options = open.options()?;
         let run = if open.preview {
-            self.open_program_preview(stack).await?
+            self.open_program_preview(stack, open.no_destroy).await?
         } else {
             let terms =
                 self.terms(stack, conditions, ("run", &open)).await?.approved(open.approval.as_ref())?;
+            let terms = terms.saying(open.message.as_deref())?;
             let request = self.submit(stack, Command::Open { options }, terms).await?.request;
             let report = self.history(stack, move |history| history.report(request)).await?;
             let report = report.ok_or_else(|| ProblemKind::Conflict.because("the run was superseded"))?;
@@ -45,7 +45,7 @@ impl Service {
         if run.request.is_none() {
             return Ok(self.program_preview(run)?.lock().await.status(run, secrecy));
         }
-        let (id, tree) = (run.clone(), self.tree(&run.stack).await?);
+        let (id, tree) = (run.clone(), self.runtime.tree(&run.stack).await?);
         let report = self.history(&run.stack, move |history| id.report(history)).await?;
         Ok(run.status(report.outcome.is_none() && tree.open_run() == run.request))
     }

@@ -42,7 +42,7 @@ impl Writer {
                 self.add(&mut batch, commit)?;
             }
             for taken in &flushed.taken {
-                if let Asker::Elsewhere(message) = taken.asker {
+                if let Asker::Elsewhere { message, .. } = taken.asker {
                     batch.reply(&root, message, &encode(&taken.answer));
                 }
             }
@@ -85,7 +85,7 @@ impl Writer {
         {
             jobs += self.roots.change(&root, |slot| {
                 let faults = slot.faults();
-                let count = slot.take_turn(&*self.shared.providers, now(), TURN);
+                let count = slot.take_turn(now(), TURN);
                 self.shared.metrics.faults.inc_by((slot.faults() - faults).into());
                 count
             });
@@ -103,7 +103,7 @@ impl Writer {
     fn add(&mut self, batch: &mut Batch, commit: Commit) -> Result<(), Stopped> {
         for build in &commit.builds {
             if self.kept_builds.get(build).is_none_or(|asked| asked.elapsed() > KEEP_BUILD_AGAIN)
-                && let Some(code) = self.shared.providers.code(*build)
+                && let Some(code) = self.setup.view(&commit.root).code(*build)
             {
                 self.persist(|| self.shared.store.keep_component(*build, (*code).as_ref()))?;
                 self.kept_builds.insert(*build, Instant::now());

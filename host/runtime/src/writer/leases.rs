@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use sinter_engine::Input;
 use sinter_engine::record::{self, encode};
+use sinter_engine::request::chore::Chore;
 use sinter_engine::request::{Command, Receipt, Refusal};
 use sinter_store::{Cluster, Loss, MessageId, Role, Signal, Survey};
 
@@ -37,6 +38,8 @@ pub(super) struct Leases {
     /// For how many surveys each free root has been so.
     free_for: HashMap<Arc<str>, u32>,
     shunned: HashMap<Arc<str>, Instant>,
+    /// How many servers had another config at the last heartbeat.
+    differing: usize,
     mail_due: bool,
     survey_due: bool,
     disconnected: bool,
@@ -71,6 +74,7 @@ impl Leases {
             wanted: HashSet::new(),
             free_for: HashMap::new(),
             shunned: HashMap::new(),
+            differing: 0,
             mail_due: false,
             survey_due: false,
             disconnected: false,
@@ -93,6 +97,17 @@ impl Leases {
 
     pub fn shun(&mut self, root: &Arc<str>) {
         self.shunned.insert(root.clone(), Instant::now());
+    }
+
+    pub fn shun_none(&mut self) {
+        self.shunned.clear();
+    }
+
+    /// Stops waiting for the replies about a root, so that it is not claimed for them again.
+    pub fn turn_away(&mut self, root: &Arc<str>, reason: &str) {
+        for (_, sent) in self.forwarded.extract_if(|_, sent| sent.root == *root) {
+            sent.client.turn_away(format!("{reason}. The request may or may not have been stored"));
+        }
     }
 
     pub fn drain(&mut self) {
@@ -119,6 +134,7 @@ impl Writer {
             for root in cluster.losses(Loss::Running) {
                 self.leases_mut().await_claim(root, Job::Input(Input::Resume));
             }
+            self.compare_configs(&cluster);
             self.balance(&cluster)?;
         }
         self.claim_or_forward(&cluster)?;
@@ -152,6 +168,16 @@ impl Writer {
         leases.await_claim(root.clone(), Job::Input(Input::Resume));
         for (request, asker) in requests.into_iter().filter(|(_, asker)| matches!(asker, Asker::Here(_))) {
             leases.await_claim(root.clone(), Job::Request(request, asker));
+        }
+    }
+
+    fn compare_configs(&mut self, cluster: &Cluster) {
+        let hosts = cluster.differing();
+        self.shared.metrics.hosts_differing.set(hosts as i64);
+        match std::mem::replace(&mut self.leases_mut().differing, hosts) {
+            before if before == hosts => {}
+            _ if hosts == 0 => tracing::info!("all hosts have the same config again"),
+            _ => tracing::warn!(hosts, "the config of other hosts differs from this one's"),
         }
     }
 
@@ -195,7 +221,10 @@ impl Writer {
                 Job::Request(request, Asker::Here(client))
                     if matches!(
                         request.command,
-                        Command::Up { .. } | Command::Open { .. } | Command::Repair { .. }
+                        Command::Up { .. }
+                            | Command::Open { .. }
+                            | Command::Repair { .. }
+                            | Command::Chore(Chore::Retry | Chore::PlannedRetry)
                     ) && (failed.contains(&root) || cluster.take_loss(&root, Loss::Idle)) =>
                 {
                     let reason = format!("{}. Then send this request again", Loss::REASON);
@@ -257,8 +286,10 @@ impl Writer {
         let mut unreadable = Vec::new();
         for sinter_store::Message { id, root, request } in self.persist(|| cluster.inbox())? {
             if self.roots.get(&root).is_some_and(|slot| !slot.has_message(id)) {
+                let asker =
+                    Asker::Elsewhere { message: id, is_own: self.leases_mut().forwarded.contains_key(&id) };
                 match decode(&request) {
-                    Ok(request) => self.queue(root, Job::Request(Box::new(request), Asker::Elsewhere(id))),
+                    Ok(request) => self.queue(root, Job::Request(Box::new(request), asker)),
                     Err(refusal) => unreadable.push((root, id, refusal)),
                 }
             }
@@ -298,7 +329,8 @@ impl Writer {
             self.roots.change(root, |slot| slot.push(Job::Input(Input::Resume)));
         }
 
-        if serves && held > share + share / 4 + 1 {
+        // A host with another config may not be able to take them.
+        if serves && held > share + share / 4 + 1 && cluster.differing() == 0 {
             let mut surplus = self.roots.names();
             surplus.retain(|root| self.roots.get(root).is_some_and(Slot::is_at_rest));
             surplus.truncate(held - share);

@@ -18,11 +18,11 @@ use sinter_store::Signal;
 
 use self::leases::Leases;
 use self::roots::Roots;
-use self::slot::{Asker, Job};
+use self::slot::{Asker, Job, Leaving, cannot_carry};
 use crate::dispatch::{Dispatcher, Needs, Origin};
 use crate::handle::{Shared, now};
 use crate::status::{Activity, GONE, Stopped};
-use crate::{CarryOn, ReadError};
+use crate::{CarryOn, ReadError, Setup};
 
 pub(crate) use self::slot::Client;
 
@@ -45,12 +45,14 @@ pub(crate) enum Message {
     Provided(Origin, Needs),
     Ended(Origin, Vec<Input>),
     Heard(Signal),
+    Reconfigure(Arc<Setup>),
     Drain,
     Halt,
 }
 
 pub(crate) struct Writer {
     shared: Arc<Shared>,
+    setup: Arc<Setup>,
     roots: Roots,
     /// Only with a store that several hosts share.
     leases: Option<Leases>,
@@ -60,11 +62,12 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    pub fn spawn(shared: Arc<Shared>, messages: mpsc::Receiver<Message>) {
+    pub fn spawn(shared: Arc<Shared>, setup: Arc<Setup>, messages: mpsc::Receiver<Message>) {
         let run = move || {
             let mut writer = Self {
                 leases: Leases::start(&shared),
                 shared: shared.clone(),
+                setup,
                 roots: Roots::default(),
                 kept_builds: HashMap::new(),
                 draining: false,
@@ -84,11 +87,7 @@ impl Writer {
     }
 
     fn run(&mut self, messages: &mpsc::Receiver<Message>) -> Result<(), Stopped> {
-        if self.shared.carry_on == CarryOn::All && self.leases.is_none() {
-            for root in self.persist(|| self.shared.store.running())? {
-                self.queue(root.name.into(), Job::Input(Input::Resume));
-            }
-        }
+        self.resume_all()?;
         loop {
             self.publish_activity();
             if self.draining && self.roots.is_empty() {
@@ -103,6 +102,27 @@ impl Writer {
             self.commit_batch()?;
             self.review()?;
         }
+    }
+
+    /// A server that has its store to itself carries on all that runs in it.
+    fn resume_all(&mut self) -> Result<(), Stopped> {
+        if self.shared.carry_on == CarryOn::All && self.leases.is_none() && !self.draining {
+            for root in self.persist(|| self.shared.store.running())? {
+                self.queue(root.name.into(), Job::Input(Input::Resume));
+            }
+        }
+        Ok(())
+    }
+
+    /// The stacks that were left for lack of a provider get another look.
+    fn reconfigure(&mut self, setup: Arc<Setup>) -> Result<(), Stopped> {
+        let may_cede = self.leases.is_some() && self.shared.store.cluster().is_some_and(|it| it.has_peers());
+        for root in self.roots.names() {
+            self.roots.change(&root, |slot| slot.reconfigure(setup.view(&root).clone(), may_cede));
+        }
+        self.setup = setup;
+        self.leases.iter_mut().for_each(Leases::shun_none);
+        self.resume_all()
     }
 
     fn time_to_sleep(&self) -> Duration {
@@ -131,6 +151,7 @@ impl Writer {
             }
             Message::Ended(origin, inputs) => self.roots.change(&origin.root, |slot| slot.ended(inputs)),
             Message::Heard(signal) => self.leases.iter_mut().for_each(|leases| leases.hear(&signal)),
+            Message::Reconfigure(setup) => self.reconfigure(setup)?,
             Message::Drain => {
                 self.draining = true;
                 self.roots.drain();
@@ -156,15 +177,21 @@ impl Writer {
 
     fn open(&mut self, root: &Arc<str>) {
         if !self.roots.contains(root) {
-            self.roots.open(root.clone(), Dispatcher::new(self.shared.clone(), root.clone()));
+            let view = self.setup.view(root).clone();
+            self.roots.open(root.clone(), Dispatcher::new(self.shared.clone(), root.clone(), view));
         }
     }
 
     fn loaded(&mut self, root: &Arc<str>, tree: Result<(Box<Tree>, Needs), ReadError>) {
         let patient = self.shared.carry_on == CarryOn::All && !self.draining;
+        // A command that has the state to itself is told what it lacks by the failure of the stack.
+        let may_wait = self.shared.carry_on == CarryOn::All || self.leases.is_some();
         self.roots.change(root, |slot| match tree {
             Ok((tree, failed)) => {
                 slot.loaded(tree, failed);
+                if may_wait {
+                    slot.strand_if_lacking();
+                }
                 if self.draining {
                     slot.drain();
                 }
@@ -191,6 +218,14 @@ impl Writer {
                 turn_away(slot.take_requests(), &reason);
                 self.shared.watchers.fail(&root, &reason);
                 self.leases.iter_mut().for_each(|leases| leases.shun(&root));
+            }
+            if let Some(leaving @ (Leaving::Stranded(reason) | Leaving::Ceded(reason))) = &slot.leaving {
+                tracing::warn!(stack = &*root, reason, "leaving the stack to a host that has its providers");
+                self.shared.metrics.stacks_declined.inc();
+                if let (Leaving::Stranded(_), Some(leases)) = (leaving, &mut self.leases) {
+                    leases.shun(&root);
+                    leases.turn_away(&root, &cannot_carry(reason));
+                }
             }
             self.discard(slot);
             done.push(root);

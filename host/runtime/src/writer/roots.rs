@@ -105,7 +105,7 @@ impl Roots {
             let done = match slot.breakdown() {
                 Some(_) => slot.outstanding() == 0,
                 None if slot.is_idle() => keep_idle.is_none(),
-                None => slot.is_at_rest() && (draining || !slot.carried),
+                None => slot.is_at_rest() && (draining || !slot.carried || slot.leaving.is_some()),
             };
             if done {
                 removed.extend(self.remove(&root).map(|slot| (root, slot)));

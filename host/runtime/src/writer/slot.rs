@@ -1,18 +1,24 @@
 //! One root while the writer has it: its tree, and what waits to be applied to that.
 
+mod fitness;
+
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use sinter_engine::request::{Receipt, Refusal, Request};
 use sinter_engine::{Effect, Input, Tree};
+use sinter_model::Time;
 use sinter_model::commit::Commit;
-use sinter_model::{Providers, Time};
 use sinter_store::MessageId;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
-use crate::SubmitError;
-use crate::dispatch::{Dispatcher, Needs, fault};
+pub(super) use self::fitness::{Leaving, cannot_carry};
+use crate::dispatch::{Dispatcher, Needs};
+use crate::handle::fault;
+use crate::quota::Counting;
+use crate::service::StackFilter;
+use crate::{SubmitError, View};
 
 /// After this many panics, failing the traversal has evidently not helped.
 const MAX_FAULTS: u32 = 3;
@@ -21,6 +27,7 @@ const MAX_FAULTS: u32 = 3;
 pub(crate) struct Client {
     pub reply: oneshot::Sender<Result<Receipt, SubmitError>>,
     pub _place: OwnedSemaphorePermit,
+    pub _counting: Option<Counting>,
 }
 
 impl Client {
@@ -35,8 +42,11 @@ impl Client {
 
 pub(super) enum Asker {
     Here(Client),
-    /// A client of another host, through the inbox.
-    Elsewhere(MessageId),
+    /// Through the inbox: a client of another host, or of this one before it had the lease.
+    Elsewhere {
+        message: MessageId,
+        is_own: bool,
+    },
 }
 
 pub(super) enum Job {
@@ -74,6 +84,9 @@ enum Provision {
 pub(super) struct Slot {
     phase: Phase,
     dispatcher: Dispatcher,
+    /// What the config gives a stack of this name.
+    configured: View,
+    pub leaving: Option<Leaving>,
     provision: Provision,
     jobs: VecDeque<Job>,
     taken: Vec<Taken>,
@@ -101,7 +114,9 @@ impl Slot {
         dispatcher.load(Duration::ZERO);
         Self {
             phase: Phase::Loading,
+            configured: dispatcher.view().clone(),
             dispatcher,
+            leaving: None,
             provision: Provision::Unchecked(Needs::new()),
             jobs: VecDeque::new(),
             taken: Vec::new(),
@@ -114,7 +129,12 @@ impl Slot {
     }
 
     pub fn push(&mut self, job: Job) {
-        self.carried |= matches!(job, Job::Input(Input::Resume));
+        if matches!(job, Job::Input(Input::Resume)) {
+            if self.leaving.is_some() {
+                return;
+            }
+            self.carried = true;
+        }
         self.jobs.push_back(job);
     }
 
@@ -125,6 +145,7 @@ impl Slot {
 
     pub fn loaded(&mut self, tree: Box<Tree>, failed: Needs) {
         self.phase = Phase::Loaded(tree);
+        self.refresh_view();
         if !matches!(self.provision, Provision::Loading) {
             self.provision = Provision::Unchecked(failed);
         }
@@ -152,9 +173,17 @@ impl Slot {
     }
 
     /// Applies up to `most` jobs, and returns how many.
-    pub fn take_turn(&mut self, providers: &dyn Providers, now: Time, most: usize) -> usize {
+    pub fn take_turn(&mut self, now: Time, most: usize) -> usize {
         for count in 0..most {
-            let Some(job) = self.next_job(providers) else { return count };
+            let job = match self.next_job() {
+                None => return count,
+                Some(Job::Request(request, asker)) => match self.screen(request, asker) {
+                    Some((request, asker)) => Job::Request(request, asker),
+                    None => continue,
+                },
+                Some(input) => input,
+            };
+            let providers = &**self.dispatcher.view();
             let Phase::Loaded(tree) = &mut self.phase else { unreachable!("only a tree has a next job") };
             match job {
                 Job::Input(input) => {
@@ -169,7 +198,10 @@ impl Slot {
                     let cache = request.cache.take();
                     match guard(|| tree.submit(providers, now, Request { cache, ..(*request).clone() })) {
                         Ok(answer) => {
-                            self.carried |= answer.is_ok();
+                            if answer.is_ok() {
+                                self.carried = true;
+                                self.leaving.take_if(|leaving| matches!(leaving, Leaving::Stranded(_)));
+                            }
                             self.taken.push(Taken { request, asker, answer });
                         }
                         Err(reason) => {
@@ -183,16 +215,17 @@ impl Slot {
         most
     }
 
-    fn next_job(&mut self, providers: &dyn Providers) -> Option<Job> {
+    fn next_job(&mut self) -> Option<Job> {
         let next = self.next_ready()?;
         let Job::Request(request, _) = &self.jobs[next] else { return self.jobs.remove(next) };
         match std::mem::replace(&mut self.provision, Provision::Loading) {
             Provision::Unchecked(mut lacking) => {
                 lacking.extend(request.providers());
-                lacking.retain(|provider| !providers.is_loaded(provider));
+                lacking.extend(request.footprint.iter().flat_map(|footprint| footprint.providers()));
+                lacking.retain(|provider| !self.dispatcher.view().is_loaded(provider));
                 if !lacking.is_empty() {
                     self.dispatcher.provide(lacking);
-                    return self.next_job(providers);
+                    return self.next_job();
                 }
                 self.provision = Provision::Unchecked(lacking);
             }
@@ -225,7 +258,8 @@ impl Slot {
         self.outstanding += effects.len();
         let readable =
             self.tree().and_then(Tree::latest_desired).map_or(&[][..], |desired| &desired.readable);
-        effects.into_iter().for_each(|effect| self.dispatcher.dispatch(effect, readable));
+        let readable = StackFilter::of_prefixes(readable);
+        effects.into_iter().for_each(|effect| self.dispatcher.dispatch(effect, &readable));
     }
 
     /// Drops the tree with all that it has not flushed. The next one fails the traversal, and then takes the
@@ -262,7 +296,7 @@ impl Slot {
     pub fn has_message(&self, id: MessageId) -> bool {
         self.jobs
             .iter()
-            .any(|job| matches!(job, Job::Request(_, Asker::Elsewhere(waiting)) if *waiting == id))
+            .any(|job| matches!(job, Job::Request(_, Asker::Elsewhere { message, .. }) if *message == id))
     }
 
     pub fn tree(&self) -> Option<&Tree> {

@@ -27,6 +27,8 @@ pub struct TcpGrant {
 
 pub struct DirGrant {
     pub host: PathBuf,
+    /// `host`, as the file has it.
+    pub written: String,
     pub guest: String,
     pub write: bool,
     pub line: usize,
@@ -76,7 +78,8 @@ fn read_child_stacks(reader: &mut Reader, item: &Item, providers: &[&str]) -> BT
 
 fn read_dir(reader: &mut Reader, item: &Item, guest_paths: &mut Vec<String>) -> Option<DirGrant> {
     let record = reader.record(item, &["host", "guest", "write"])?;
-    let host = reader.required(&record, "host").and_then(|item| reader.path(item));
+    let host = reader.required(&record, "host");
+    let host = host.and_then(|item| Some((reader.path(item)?, reader.string(item)?.to_owned())));
     let write = record.get("write").and_then(|item| reader.boolean(item)).unwrap_or(false);
     let guest = record.get("guest").map_or(Some("/".into()), |item| reader.parsed(item, guest_path))?;
     if guest_paths.contains(&guest) {
@@ -86,7 +89,8 @@ fn read_dir(reader: &mut Reader, item: &Item, guest_paths: &mut Vec<String>) -> 
         );
     }
     guest_paths.push(guest.clone());
-    Some(DirGrant { host: host?, guest, write, line: reader.line(item.span().start) })
+    let (host, written) = host?;
+    Some(DirGrant { host, written, guest, write, line: reader.line(item.span().start) })
 }
 
 fn guest_path(text: &str) -> Result<String, String> {

@@ -8,11 +8,14 @@ mod limits;
 mod origin;
 mod reader;
 mod settings;
+mod stacks;
+mod tenants;
 mod terraform;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, fs, io};
@@ -32,19 +35,25 @@ pub use http::{AWS_READS, HttpGrant, Kubeconfig, KubeconfigFiles, Part, ReadRule
 pub use limits::Limits;
 pub use origin::{Network, Origin, web_url};
 pub use settings::Settings;
+pub use stacks::StackTable;
+pub use tenants::TenantTable;
 pub use terraform::{Release, TerraformSource};
 
 const DEFAULT_FILE: &str = "sinter.toml";
-const MAX_FILE: u64 = 1 << 20;
+const MAX_FILE: u64 = 8 << 20;
 
 /// The operator's file. Only it grants anything.
 #[derive(Clone)]
 pub struct Config {
+    /// By their names in templates, which for a tenant may not be the tables'.
     pub(crate) providers: BTreeMap<Arc<str>, Arc<Table>>,
+    tenants: Arc<BTreeMap<Arc<str>, TenantTable>>,
     /// The folder of the file, which holds `sinter.lock`.
     pub(crate) folder: Option<PathBuf>,
     /// The file's name and text, from which another process can read the same.
     pub(crate) file: Option<(Arc<str>, Arc<str>)>,
+    /// Of the providers and tenants as they are written.
+    written: [u8; 32],
     fingerprint: String,
 }
 
@@ -57,6 +66,18 @@ pub struct Table {
     pub limits: Limits,
     /// The file and the line of the table, for one that is written.
     pub place: Option<(Arc<str>, usize)>,
+    /// Of `source`, `config` and `allow` as they are written, so no credential's value is part of it.
+    pub digest: [u8; 32],
+    /// Where its relative paths start, and the state of its source's file.
+    found: (PathBuf, Option<Stamp>),
+}
+
+/// Changes when a file is written or replaced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Stamp {
+    inode: u64,
+    length: u64,
+    changed: (i64, i64),
 }
 
 /// Where a provider's component comes from.
@@ -73,6 +94,19 @@ pub enum Source {
 }
 
 impl Source {
+    fn path(&self) -> Option<&Path> {
+        match self {
+            Self::File { path, .. } | Self::Terraform(TerraformSource::File { path, .. }) => Some(path),
+            _ => None,
+        }
+    }
+
+    /// `None` unless it is a file that exists.
+    pub(crate) fn stamp(&self) -> Option<Stamp> {
+        let file = fs::metadata(self.path()?).ok()?;
+        Some(Stamp { inode: file.ino(), length: file.len(), changed: (file.ctime(), file.ctime_nsec()) })
+    }
+
     /// A relative path starts at `folder`.
     pub fn parse(text: &str, folder: &Path) -> Result<Self, String> {
         if let Some(name) = text.strip_prefix("builtin:") {
@@ -115,7 +149,14 @@ impl Table {
     fn ungranted(name: &str, source: Source) -> Self {
         let allow = Allow::default();
         let limits = Limits::default_for(&source, &allow);
-        Self { name: name.into(), source, settings: Settings::default(), allow, limits, place: None }
+        let (digest, found) = (Sha256::digest(source.to_string()).into(), (PathBuf::new(), source.stamp()));
+        let settings = Settings::default();
+        Self { name: name.into(), source, settings, allow, limits, place: None, digest, found }
+    }
+
+    /// Whether a provider that was loaded by one of the two serves the other.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.digest == other.digest && self.limits == other.limits && self.found == other.found
     }
 
     /// Where an operator would change this provider's grants or limits.
@@ -169,15 +210,21 @@ impl Config {
             return Err(reader.syntax_errors(&errors));
         }
         let document = Item::new(document.span(), toml::de::DeValue::Table(document.into_inner()));
-        let providers = reader.record(&document, &["providers"]).and_then(|top| top.get("providers"));
+        let top = reader.record(&document, &["providers", "tenants", "stacks"]);
+        stacks::read_all(&mut reader, top.as_ref().and_then(|top| top.get("stacks")));
+        let [providers, tenants] = ["providers", "tenants"].map(|key| top.as_ref()?.get(key));
         let entries = providers.map(|providers| reader.entries(providers)).unwrap_or_default();
         let names: Vec<&str> = entries.iter().map(|entry| entry.key).chain(builtin::IMPLICIT).collect();
         let tables = entries.iter().filter_map(|entry| read_table(&mut reader, entry, &names)).collect();
-        let meaning = format!("{}{:?}", providers.map(reader::canonical).unwrap_or_default(), reader.paths());
-        let meaning = if entries.is_empty() { "" } else { &meaning };
+        let written: String = [providers, tenants].into_iter().flatten().map(reader::canonical).collect();
+        let tenants = Arc::new(tenants::read_all(&mut reader, tenants, &names));
+        let meaning = format!("{written}{:?}", reader.paths());
+        let (written, meaning) =
+            if entries.is_empty() && tenants.is_empty() { ("", "") } else { (&*written, &*meaning) };
         reader.finish()?;
         let config = Self::assemble(tables, Some(folder.clone()), meaning);
-        Ok(Self { file: Some((file.name.clone(), file.text.clone())), ..config })
+        let (file, written) = (Some((file.name.clone(), file.text.clone())), Sha256::digest(written).into());
+        Ok(Self { file, tenants, written, ..config })
     }
 
     /// One provider with no settings, grants or pin, beside the built-in ones that need no table.
@@ -188,18 +235,39 @@ impl Config {
 
     fn assemble(written: Vec<Table>, folder: Option<PathBuf>, meaning: &str) -> Self {
         let mut hasher = Sha256::new_with_prefix(meaning);
-        for table in &written {
-            if let Source::File { path, .. } | Source::Terraform(TerraformSource::File { path, .. }) =
-                &table.source
-            {
-                let stamp = fs::metadata(path).map(|file| (file.len(), file.modified().ok())).ok();
-                hasher.update(format!("{path:?}{stamp:?}"));
-            }
+        for path in written.iter().filter_map(|table| table.source.path()) {
+            let stamp = fs::metadata(path).map(|file| (file.len(), file.modified().ok())).ok();
+            hasher.update(format!("{path:?}{stamp:?}"));
         }
         let implicit = builtin::IMPLICIT.map(|name| Table::ungranted(name, Source::Builtin(name.into())));
         let tables = implicit.into_iter().chain(written);
         let providers = tables.map(|table| (table.name.clone(), Arc::new(table))).collect();
-        Self { providers, folder, file: None, fingerprint: hex::encode(hasher.finalize()) }
+        Self { providers, folder, fingerprint: hex::encode(hasher.finalize()), ..Self::empty() }
+    }
+
+    fn empty() -> Self {
+        let (providers, tenants, folder, file, fingerprint) = Default::default();
+        Self { providers, tenants, folder, file, written: Sha256::digest("").into(), fingerprint }
+    }
+
+    /// The file that it was read from.
+    pub fn path(&self) -> Option<&Path> {
+        self.file.as_ref().map(|(name, _)| Path::new(&**name))
+    }
+
+    /// As [`Config::fingerprint`], but the same in any folder and on any machine. It reads the sources that are
+    /// files, and so blocks.
+    pub fn portable_fingerprint(&self) -> String {
+        let (mut hasher, mut seen) = (Sha256::new_with_prefix(self.written), BTreeSet::new());
+        let paths = self.providers.values().filter_map(|table| table.source.path());
+        let files = paths.filter(|path| seen.insert(*path) && path.is_file());
+        let mut piece = vec![0; 64 << 10];
+        for mut file in files.filter_map(|path| fs::File::open(path).ok()) {
+            while let Ok(length @ 1..) = io::Read::read(&mut file, &mut piece) {
+                hasher.update(&piece[..length]);
+            }
+        }
+        hex::encode(hasher.finalize())
     }
 
     /// Equal for two configs that mean the same, whatever their comments and layout. It changes
@@ -210,12 +278,12 @@ impl Config {
 
     /// Every provider's name and source, in the order of their names.
     pub fn sources(&self) -> impl Iterator<Item = (&str, &Source)> {
-        self.providers.values().map(|table| (&*table.name, &table.source))
+        self.providers.iter().map(|(name, table)| (&**name, &table.source))
     }
 
     /// The names of the providers that have a table.
     pub fn written(&self) -> impl Iterator<Item = &str> {
-        self.providers.values().filter(|table| table.place.is_some()).map(|table| &*table.name)
+        self.providers.iter().filter(|(_, table)| table.place.is_some()).map(|(name, _)| &**name)
     }
 
     /// What a provider is granted: each key of `allow`, with one thing that it reaches.
@@ -230,10 +298,13 @@ impl fmt::Debug for Config {
     }
 }
 
-fn read_table(reader: &mut Reader, entry: &reader::Entry, names: &[&str]) -> Option<Table> {
+fn is_name(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|letter| letter.is_alphanumeric() || matches!(letter, '_' | '-'))
+}
+
+fn check_provider_name(reader: &mut Reader, entry: &reader::Entry) {
     let name = entry.key;
-    if name.is_empty() || !name.chars().all(|letter| letter.is_alphanumeric() || matches!(letter, '_' | '-'))
-    {
+    if !is_name(name) {
         reader.error_at(
             entry.offset,
             format!("a provider's name is letters, digits, `_` and `-`, unlike `{name}`"),
@@ -241,6 +312,10 @@ fn read_table(reader: &mut Reader, entry: &reader::Entry, names: &[&str]) -> Opt
     } else if name == "OS" {
         reader.error_at(entry.offset, "the name `OS` is reserved for Heat's types");
     }
+}
+
+fn read_table(reader: &mut Reader, entry: &reader::Entry, names: &[&str]) -> Option<Table> {
+    check_provider_name(reader, entry);
     let record = reader.record(entry.item, &["source", "config", "allow", "limits"])?;
     let folder = reader.folder;
     let source = reader.required(&record, "source");
@@ -258,5 +333,8 @@ fn read_table(reader: &mut Reader, entry: &reader::Entry, names: &[&str]) -> Opt
         limits.read(reader, item);
     }
     let place = Some((reader.file.name.clone(), reader.line(entry.offset)));
-    Some(Table { name: name.into(), source: source?, settings, allow, limits, place })
+    let written = ["source", "config", "allow"].map(|key| record.get(key).map(reader::canonical));
+    let (source, digest) = (source?, Sha256::digest(format!("{written:?}")).into());
+    let found = (folder.to_owned(), source.stamp());
+    Some(Table { name: entry.key.into(), source, settings, allow, limits, place, digest, found })
 }

@@ -40,13 +40,15 @@ impl<'a> Record<'a> {
 pub struct Reader<'a> {
     pub file: &'a File,
     pub folder: &'a Path,
+    line_breaks: Vec<usize>,
     errors: Vec<(usize, String)>,
     paths: Vec<PathBuf>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(file: &'a File, folder: &'a Path) -> Self {
-        Self { file, folder, errors: Vec::new(), paths: Vec::new() }
+        let line_breaks = file.text.match_indices('\n').map(|(offset, _)| offset).collect();
+        Self { file, folder, line_breaks, errors: Vec::new(), paths: Vec::new() }
     }
 
     pub fn error_at(&mut self, offset: usize, message: impl Into<String>) {
@@ -86,7 +88,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn line(&self, offset: usize) -> usize {
-        1 + self.file.text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
+        1 + self.line_breaks.partition_point(|&at| at < offset)
     }
 
     fn mismatch<T>(&mut self, item: &Item, expected: &str) -> Option<T> {

@@ -60,6 +60,15 @@ impl Settings {
         })
     }
 
+    /// As [`Settings::look_up`], without the keys that are `unwanted`, whose credentials need not exist.
+    pub(super) fn look_up_except(&self, unwanted: impl Fn(&str) -> bool) -> Result<Value, String> {
+        let Setting::Map(entries) = &self.root else { return Ok(Value::empty_map()) };
+        let look_up = &mut |credential: &Credential| Ok(Value::from(credential.whole()?.as_str()));
+        let wanted = entries.iter().filter(|(key, _)| !unwanted(key));
+        let entries = wanted.map(|(key, item)| Ok((key.as_str(), item.value(look_up)?)));
+        Ok(Value::map(entries.collect::<Result<Vec<_>, String>>()?))
+    }
+
     /// The settings with the credentials' present values, which are added to `secrets`.
     pub fn resolve(&self, schema: &Schema, secrets: &mut Secrets) -> Result<Value, String> {
         let mut settings = self.unchecked(secrets)?;

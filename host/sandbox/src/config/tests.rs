@@ -28,7 +28,10 @@ fn a_table_gives_grants_and_limits() {
     assert_eq!(api.allow.dirs[0].host, Path::new("/project/public"));
     assert_eq!(api.whereabouts(), "[providers.api] at sinter.toml:2");
     let (call, spacing) = (Duration::from_secs(5), Some(Duration::from_millis(5)));
-    assert_eq!(api.limits, Limits { memory: 128 << 20, call, parallel: 64, spacing, answer: 16 << 20 });
+    assert_eq!(
+        api.limits,
+        Limits { memory: 128 << 20, call, parallel: 64, spacing, answer: 16 << 20, outage: None }
+    );
     assert_eq!(config.providers["random"].limits.parallel, 1024);
 }
 

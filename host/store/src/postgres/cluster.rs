@@ -71,6 +71,21 @@ impl Cluster {
         self.postgres.membership.set_role(role);
     }
 
+    /// Tells the other hosts of this server's config, from the next heartbeat on.
+    pub fn set_config(&self, fingerprint: String) {
+        self.postgres.membership.peers.set_own(fingerprint);
+    }
+
+    /// Whether another server has been heard of lately. It does not block.
+    pub fn has_peers(&self) -> bool {
+        self.postgres.membership.peers.count() > 0
+    }
+
+    /// How many of the other servers have another config. It does not block.
+    pub fn differing(&self) -> usize {
+        self.postgres.membership.peers.differing()
+    }
+
     /// Frees all of this host's leases at once. Failing that, they run out.
     pub fn leave(&self) -> Result<()> {
         let Some(host) = self.postgres.membership.stop() else { return Ok(()) };

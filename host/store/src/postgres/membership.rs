@@ -10,6 +10,7 @@ use tokio::time::{sleep, timeout};
 use super::connection::{Connection, Connector};
 use super::format::{self, OlderHosts};
 use super::ledger::{self, Ledger, Position};
+use super::peers::Peers;
 use crate::backend::FORMAT;
 use crate::key::{KeyId, random};
 use crate::{Error, Result, hold};
@@ -80,6 +81,7 @@ struct Session {
 
 pub(super) struct Membership {
     pub ledger: Ledger,
+    pub peers: Peers,
     connector: Connector,
     key: KeyId,
     role: Mutex<Role>,
@@ -91,6 +93,7 @@ impl Membership {
     pub fn new(connector: Connector, key: KeyId) -> Arc<Self> {
         Arc::new(Self {
             ledger: Ledger::default(),
+            peers: Peers::default(),
             connector,
             key,
             role: Role::Visitor.into(),
@@ -245,7 +248,7 @@ impl Membership {
                 }
                 listener(signal)
             }
-            _ => {}
+            _ => membership.peers.hear(payload, membership.id()),
         };
         let connection = self.connector.connect_and_listen(Arc::new(notified)).await?;
         connection.run("LISTEN sinter").await?;
@@ -267,7 +270,11 @@ impl Membership {
         let renew = "UPDATE sinter_hosts SET expires = now() + make_interval(secs => $2), serving = $3
                      WHERE id = $1 RETURNING true";
         let renewed = !connection.query(renew, &[&id, &lease, &self.serves()]).await?.is_empty();
-        if !self.note_renewal(id, sent, renewed) {
+        let is_fit_to_judge = self.note_renewal(id, sent, renewed);
+        if let Some(payload) = self.peers.payload(id).filter(|_| self.serves()) {
+            connection.query("SELECT pg_notify('sinter', $1)::text", &[&payload]).await?;
+        }
+        if !is_fit_to_judge {
             return Ok(());
         }
         // Nobody could renew while the database was down, so after a restart all get the time to.

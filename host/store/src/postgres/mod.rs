@@ -10,6 +10,7 @@ mod ledger;
 mod membership;
 mod parameters;
 mod passfile;
+mod peers;
 mod tls;
 mod transaction;
 mod view;

@@ -79,6 +79,7 @@ impl<'a> Errand<'a> {
                 .map(|access| presentable_line(&access.to_string(), &self.secrets))
                 .collect(),
             warnings: self.warnings.iter().map(|text| presentable_line(text, &self.secrets)).collect(),
+            log: Vec::new(),
         }
     }
 

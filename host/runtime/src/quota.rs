@@ -1,0 +1,198 @@
+//! Holds each request of a tenant to its quotas. What the tenant has is read from the heads of its stacks, so all
+//! hosts count alike.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use sinter_engine::Head;
+use sinter_engine::event::Life;
+use sinter_engine::record::{self, Footprint};
+use sinter_engine::report::Outcome;
+use sinter_engine::request::{Command, Message, Refusal, Request};
+use sinter_model::provider::ResourceType;
+use sinter_model::tenant::{Pattern, Tenant};
+use sinter_store::Store;
+use tokio::sync::OwnedMutexGuard;
+
+use crate::{ReadError, Runtime, SubmitError, View};
+
+const HEADS_PER_READ: usize = 64;
+
+/// A tenant's requests for room take turns, from when they count until they are stored.
+#[derive(Default)]
+pub(crate) struct Counters(Mutex<HashMap<Arc<str>, Arc<tokio::sync::Mutex<()>>>>);
+
+pub(crate) type Counting = OwnedMutexGuard<()>;
+
+/// What a tenant has, as a request for one of its stacks sees it.
+#[derive(Default)]
+struct Usage {
+    other_stacks: u64,
+    other_resources: u64,
+    /// The resources of the stack itself, if it exists.
+    held: Option<u64>,
+}
+
+impl Runtime {
+    /// Completes the request's footprint, and refuses it if that is too large. The result must be kept until the
+    /// request is stored.
+    pub(crate) async fn admit(
+        &self,
+        root: &str,
+        request: &mut Request,
+    ) -> Result<Option<Counting>, SubmitError> {
+        let view = self.view(root);
+        if let Some(most) = view.tenant().and_then(|tenant| tenant.quotas.parallel) {
+            limit_parallel(&mut request.command, most);
+        }
+        let Some(added) = resources_added(&request.command) else { return Ok(None) };
+        let planned = request.footprint.take();
+        let footprint = match planned {
+            Some(footprint) => footprint,
+            None => unplanned(&view, &request.command).await,
+        };
+        let footprint = request.footprint.insert(footprint);
+        let least = footprint.room.take().unwrap_or(0);
+        let Some(tenant) = view.tenant() else { return Ok(None) };
+        footprint.tenant = Some(tenant.name.clone());
+        let is_registration = matches!(request.command, Command::Program { .. });
+        let stacks = tenant.quotas.stacks.filter(|_| !is_registration);
+        if stacks.or(tenant.quotas.resources).is_none() || matches!(request.command, Command::Delete { .. }) {
+            return Ok(None);
+        }
+
+        let counting = self.counters().of(tenant).lock_owned().await;
+        let (owner, name) = (tenant.clone(), root.to_owned());
+        let usage = self.read(move |store| Usage::of(store, &owner, &name)).await;
+        let usage =
+            usage.map_err(|why| SubmitError::Unavailable(format!("cannot count the quota: {why}")))?;
+        let refuse = |quota: &str, reason: String| {
+            self.metrics().count_refusal(&tenant.name, quota);
+            Refusal::Invalid(reason)
+        };
+        if let Some(most) = stacks.filter(|most| usage.held.is_none() && usage.other_stacks >= *most) {
+            let reason = format!(
+                "the quota of tenant `{}` is {most} stacks, and it has {}: delete one, or have `limits.stacks` raised",
+                tenant.name, usage.other_stacks
+            );
+            return Err(refuse("stacks", reason).into());
+        }
+        if let Some(most) = tenant.quotas.resources {
+            footprint.room = Some(most.saturating_sub(usage.other_resources).max(least));
+            let held = usage.held.unwrap_or(0);
+            if added > 0 {
+                footprint.resources = held + added;
+            }
+            footprint.allows(footprint.resources, held).map_err(|why| {
+                let others = usage.other_resources;
+                refuse(
+                    "resources",
+                    format!("{why} (`limits.resources` is {most}, and its other stacks take {others})"),
+                )
+            })?;
+        }
+        Ok(Some(counting))
+    }
+}
+
+impl Counters {
+    fn of(&self, tenant: &Tenant) -> Arc<tokio::sync::Mutex<()>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(tenant.name.clone()).or_default().clone()
+    }
+}
+
+/// So that a stack commits no call for which its tenant has no place.
+fn limit_parallel(command: &mut Command, most: u32) {
+    if let Command::Up { options, .. }
+    | Command::Repair { options, .. }
+    | Command::Delete { options, .. }
+    | Command::Act { options, .. }
+    | Command::Open { options, .. } = command
+    {
+        options.parallel = Some(options.parallel.map_or(most, |asked| asked.min(most)));
+    }
+}
+
+/// What a command adds that neither a plan nor its run counts. `None` if it leaves the footprint as it is.
+fn resources_added(command: &Command) -> Option<u64> {
+    match command {
+        Command::Import { .. } => Some(1),
+        Command::ImportAll { adoptees } => Some(adoptees.len() as u64),
+        Command::Up { .. }
+        | Command::Delete { .. }
+        | Command::Open { .. }
+        | Command::Program { message: Message::Register { .. }, .. } => Some(0),
+        _ => None,
+    }
+}
+
+/// The footprint of a request that had no plan.
+async fn unplanned(view: &View, command: &Command) -> Footprint {
+    let types: Vec<ResourceType> = match command {
+        Command::Import { resource_type, .. } => vec![resource_type.clone()],
+        Command::ImportAll { adoptees } => adoptees.iter().map(|it| it.resource_type.clone()).collect(),
+        Command::Program { message: Message::Register { json, .. }, .. } => {
+            registered_type(json).into_iter().collect()
+        }
+        _ => Vec::new(),
+    };
+    for resource_type in &types {
+        view.load(&resource_type.provider).await;
+    }
+    view.footprint_of(types.iter())
+}
+
+fn registered_type(json: &str) -> Option<ResourceType> {
+    let resource: serde_json::Value = serde_json::from_str(json).ok()?;
+    let (provider, name) = resource.get("type")?.as_str()?.split_once("::")?;
+    Some(ResourceType { provider: provider.into(), name: name.into() })
+}
+
+impl Usage {
+    /// This blocks.
+    fn of(store: &Store, tenant: &Tenant, root: &str) -> Result<Self, ReadError> {
+        let mut usage = Self::default();
+        for pattern in &tenant.stacks {
+            living(store, pattern, |head| match *head.name == *root {
+                true => usage.held = Some(head.resources),
+                false => {
+                    usage.other_stacks += 1;
+                    usage.other_resources += taken_by(head);
+                }
+            })?;
+        }
+        Ok(usage)
+    }
+}
+
+/// A request keeps its room while it runs, and after a failure, since it may be tried again.
+fn taken_by(head: &Head) -> u64 {
+    let may_grow = head.outcome.is_none_or(|outcome| outcome == Outcome::Failed);
+    head.resources.max(if may_grow { head.footprint.resources } else { 0 })
+}
+
+fn living(store: &Store, pattern: &Pattern, mut visit: impl FnMut(&Head)) -> Result<(), ReadError> {
+    let mut after = just_before(&pattern.stem);
+    loop {
+        let mut rows = store.heads(record::HEAD, after.as_deref(), HEADS_PER_READ)?;
+        for (name, row) in &rows {
+            if !pattern.matches(name) {
+                return Ok(());
+            }
+            let head: Head = record::decode(row)?;
+            if head.life != Life::Dead {
+                visit(&head);
+            }
+        }
+        if rows.len() < HEADS_PER_READ {
+            return Ok(());
+        }
+        after = rows.pop().map(|(name, _)| name);
+    }
+}
+
+/// A text that comes after every stack's name which comes before this one.
+fn just_before(name: &str) -> Option<String> {
+    let (last, rest) = name.as_bytes().split_last()?;
+    Some(format!("{}{}~", String::from_utf8_lossy(rest), char::from(last.checked_sub(1)?)))
+}
