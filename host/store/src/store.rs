@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use sha2::{Digest, Sha256};
 use sinter_model::provider::Build;
@@ -19,6 +20,7 @@ pub struct Store {
     pub(crate) key: Key,
     pub(crate) place: Arc<str>,
     cluster: Option<Cluster>,
+    has_encrypted: Arc<AtomicBool>,
 }
 
 impl Store {
@@ -34,7 +36,13 @@ impl Store {
         match location {
             Location::Folder(path) => {
                 let (local, key) = Folder(path).open(key)?;
-                Ok(Self { backend: Arc::new(local), key, place, cluster: None })
+                Ok(Self {
+                    backend: Arc::new(local),
+                    key,
+                    place,
+                    cluster: None,
+                    has_encrypted: Arc::default(),
+                })
             }
             Location::Postgres(address) => {
                 let key = key.ok_or_else(|| {
@@ -46,7 +54,7 @@ impl Store {
                 })?;
                 let postgres = Arc::new(Postgres::open(address, &key)?);
                 let cluster = Some(Cluster::new(postgres.clone(), key.clone()));
-                Ok(Self { backend: postgres, key, place, cluster })
+                Ok(Self { backend: postgres, key, place, cluster, has_encrypted: Arc::default() })
             }
         }
     }
@@ -55,7 +63,13 @@ impl Store {
     pub fn on_disk(disk: Arc<dyn Disk>, place: &str, key: Key) -> Result<Self> {
         let local = Local::open(disk, place, Some(key.id()), None)?;
         let key = key.require(&local.key_id()?, &format!("the state in {place}"))?;
-        Ok(Self { backend: Arc::new(local), key, place: place.into(), cluster: None })
+        Ok(Self {
+            backend: Arc::new(local),
+            key,
+            place: place.into(),
+            cluster: None,
+            has_encrypted: Arc::default(),
+        })
     }
 
     /// An empty store that leaves no trace.
@@ -70,12 +84,18 @@ impl Store {
 
     /// Encrypts what is kept outside the store. It opens only for the same `purpose`, until the key is rotated.
     pub fn encrypt(&self, purpose: &str, plain: &[u8]) -> Vec<u8> {
+        self.has_encrypted.store(true, Ordering::Relaxed);
         self.key.sealer().seal(&outside(purpose), plain)
     }
 
     /// `None` unless [`Self::encrypt`] gave exactly these bytes.
     pub fn decrypt(&self, purpose: &str, sealed: &[u8]) -> Option<Vec<u8>> {
         self.key.open(&outside(purpose), sealed)
+    }
+
+    /// It has no root, and since it was opened nothing outside has come to need its key.
+    pub fn is_unused(&self) -> bool {
+        !self.has_encrypted.load(Ordering::Relaxed) && self.roots(None, 1).is_ok_and(|roots| roots.is_empty())
     }
 
     /// Whether other hosts may use the store at the same time.
