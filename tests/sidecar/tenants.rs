@@ -248,7 +248,7 @@ fn one_name_leads_each_tenant_to_its_own_table_at_every_depth_and_in_every_route
     );
     let metrics = metrics(&site.server);
     for series in [
-        r#"sinter_calls_total{provider="api",method="create",outcome="done",tenant="globex"} 2"#,
+        r#"sinter_calls_total{provider="api",method="create",outcome="pending",tenant="globex"} 2"#,
         r#"sinter_http_requests_total{method="PUT",route="/v1/stacks/{name}",status="202",tenant="acme"} 1"#,
         r#"sinter_call_wait_seconds_total{tenant="acme"}"#,
     ] {

@@ -235,7 +235,7 @@ fn missing_folders(state: &Path) -> Vec<PathBuf> {
 /// Closes the store. Folders that were made for nothing, as for a rejected `up`, go while the lock is held.
 fn release(store: &Store, made: &[PathBuf]) {
     if let Some((state, parents)) = made.split_first()
-        && store.roots(None, 1).is_ok_and(|roots| roots.is_empty())
+        && store.is_unused()
     {
         // In one step, so that no other process opens half of it.
         let unused = state.with_added_extension(format!("{}.unused", std::process::id()));
