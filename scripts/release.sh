@@ -33,12 +33,7 @@ git ls-files -z -- README.md 'LICENSE*' docs examples wit 'providers/sdk' > "$st
 tar -c -f "$stage/files.tar" --null -T "$stage/files"
 tar -x -f "$stage/files.tar" -C "$root"
 
-{
-    echo "The binary is built from these crates, under these licences."
-    echo
-    cargo tree --locked --package sinter --edges normal --prefix none --format '{p}: {l}' |
-        sed -e '/^sinter/d' -e 's/ (\*)$//' -e 's/ (proc-macro)//' | sort -u
-} > "$root/THIRD-PARTY.txt"
+scripts/licences.py "$root"
 
 mkdir -p "$target/dist"
 tar -c -z -f "$target/dist/$name.tar.gz" --owner=0 --group=0 -C "$stage" "$name"

@@ -7,10 +7,9 @@ use serde_json::json;
 use sinter_harness::rest::{Fault, Match, Settings};
 use sinter_harness::{Project, Rest};
 
-use crate::toolchain::{build, project_for, run_in};
+use crate::toolchain::{LANGUAGES, build, project_for, run_in};
 
 const EXAMPLES: &str = "examples/providers";
-const LANGUAGES: [&str; 5] = ["rust", "python", "typescript", "go", "c"];
 
 fn point_at(rest: &Rest, project: &Project, folder: &str) {
     let config = format!("{folder}/sinter.toml");

@@ -2,15 +2,19 @@
 
 use sinter_harness::project;
 
-use crate::toolchain::{project_for, run_in};
+use crate::toolchain::{assert_no_path_of_this_machine, finish, project_for, run_in};
 
-fn builds_passes_the_kit_and_converges(language: &str) {
+fn builds_passes_the_kit_and_converges(language: &str, unit_test: &str, passed: &str) {
     let Some(project) = project_for(&[language]) else { return };
     project.run(&format!("provider new hello-there --lang {language}")).succeeds();
     let run = |line| run_in(&project, "hello-there", line).succeeds();
 
     assert_eq!(run("provider build --json").json()["language"], language);
-    run("provider test");
+    assert_no_path_of_this_machine(&project, "hello-there");
+    finish(project.program("sh").args(["-c", unit_test]).current_dir(project.path("hello-there")))
+        .succeeds()
+        .says(passed);
+    run("provider test --strict");
     let first = run("up demo -t stack.yaml --yes --json").json();
     assert_eq!(first["outputs"]["message"], "Hello, world!");
     let second = run("up demo -t stack.yaml -p name=\"Zoë\"\\ --yes --json").json();
@@ -22,27 +26,27 @@ fn builds_passes_the_kit_and_converges(language: &str) {
 
 #[test]
 fn the_rust_scaffold_works() {
-    builds_passes_the_kit_and_converges("rust");
+    builds_passes_the_kit_and_converges("rust", "cargo test", "1 passed");
 }
 
 #[test]
 fn the_python_scaffold_works() {
-    builds_passes_the_kit_and_converges("python");
+    builds_passes_the_kit_and_converges("python", ".venv/bin/python -m pytest", " passed");
 }
 
 #[test]
 fn the_typescript_scaffold_works() {
-    builds_passes_the_kit_and_converges("typescript");
+    builds_passes_the_kit_and_converges("typescript", "npm test", "fail 0");
 }
 
 #[test]
 fn the_go_scaffold_works() {
-    builds_passes_the_kit_and_converges("go");
+    builds_passes_the_kit_and_converges("go", "go test -v .", "--- PASS");
 }
 
 #[test]
 fn the_c_scaffold_works() {
-    builds_passes_the_kit_and_converges("c");
+    builds_passes_the_kit_and_converges("c", "make test", "build/test");
 }
 
 #[test]

@@ -1,4 +1,6 @@
-//! What each SDK makes of an author's answers and errors. A build is slow, so one test has all of a language.
+//! The one suite that every SDK is held to. docs/writing-providers.md has it as a table.
+
+mod interface;
 
 use std::fs;
 
@@ -6,7 +8,7 @@ use serde_json::{Value, json};
 use sinter_harness::rest::{Fault, Match};
 use sinter_harness::{Finished, Project, Rest, free_port};
 
-use crate::toolchain::{build, project_for};
+use crate::probe;
 
 struct Probe {
     project: Project,
@@ -15,15 +17,17 @@ struct Probe {
 
 impl Probe {
     fn build(language: &str) -> Option<Self> {
-        let project = project_for(&[language, "c"])?;
-        project.run(&format!("provider new probe --lang {language}")).succeeds();
-        project.copy(format!("tests/languages/probes/{language}"), "probe");
-        build(&project, "probe", language);
-        let rest = Rest::start();
-        let table =
-            "[providers.probe]\nsource = \"probe/provider.wasm\"\nallow.child_stacks = { test = \"test\" }";
-        project.write("sinter.toml", format!("{table}\nallow.http = [{{ origin = \"{}\" }}]\n", rest.url()));
-        Some(Self { project, rest })
+        let probe = Self { project: probe::project(language, "")?, rest: Rest::start() };
+        probe.grant("");
+        Some(probe)
+    }
+
+    fn grant(&self, more: &str) {
+        let http = format!("allow.http = [{{ origin = \"{}\" }}]", self.rest.url());
+        probe::configure(
+            &self.project,
+            &format!("allow.child_stacks = {{ test = \"test\" }}\n{http}\n{more}"),
+        );
     }
 
     fn up(&self, stack: &str, resource_type: &str, properties: Value, attribute: &str) -> Finished {
@@ -55,7 +59,6 @@ impl Probe {
         assert_eq!(self.result("steps", json!([])), "a++");
         assert_eq!(self.result("lost", json!([])), "found again");
 
-        self.try_mode("crash", json!([])).exits(1).says("out of cheese").never_says("trap");
         self.try_mode("half", json!([])).exits(1).says("half made");
         assert_eq!(self.project.delete("half")["changes"]["it"], "deleted");
 
@@ -75,15 +78,21 @@ impl Probe {
         self.rest.inject(Match::new("POST", "/full"), Fault::Refuse(400, "quota exceeded".into()), 1);
         let reason = |finished: Finished| finished.exits(1).json()["reason"].to_string();
         let refused = reason(post("refused", url("/full?signature=hush")));
-        assert!(refused.contains("/full answered 400") && refused.contains("quota exceeded"), "{refused}");
+        assert!(["/full", " 400", "quota exceeded"].iter().all(|part| refused.contains(part)), "{refused}");
         let denied =
             reason(post("denied", json!(format!("http://127.0.0.1:{}/?signature=hush", free_port()))));
         assert!(denied.contains("allow.http") && !denied.contains("hush"), "{denied}");
         self.project.delete("refused");
         self.project.delete("denied");
+    }
 
+    fn an_exception_fails_the_call_and_forgets_no_write(&self) {
+        self.try_mode("crash", json!("nothing")).exits(1).says("out of cheese").never_says("trapped");
         // The object exists and the host has no id for it, so it must not be forgotten.
-        self.try_mode("post-and-crash", url("/orphans")).exits(1).says("absent").says("sinter resolve");
+        self.try_mode("post-and-crash", json!(format!("{}/orphans", self.rest.url())))
+            .exits(1)
+            .says("absent")
+            .says("sinter resolve");
         assert_eq!(self.rest.objects("/orphans").len(), 1);
     }
 
@@ -136,61 +145,78 @@ impl Probe {
         assert_ne!(draw("first")["outputs"], draw("second")["outputs"]);
     }
 
-    /// The earlier release is the C scaffold, which is quick to build.
     fn stored_state_is_upgraded(&self) {
-        self.project.run("provider new earlier/probe --lang c").succeeds();
-        build(&self.project, "earlier/probe", "c");
         let rename =
             |from, to| fs::rename(self.project.path(from), self.project.path(to)).expect("a component");
-        rename("probe/provider.wasm", "later.wasm");
-        rename("earlier/probe/provider.wasm", "probe/provider.wasm");
+        rename("probe.wasm", "later.wasm");
+        rename("earlier.wasm", "probe.wasm");
         self.up("old", "Greeting", json!({"name": "Ann"}), "message").succeeds();
 
-        rename("later.wasm", "probe/provider.wasm");
+        rename("probe.wasm", "earlier.wasm");
+        rename("later.wasm", "probe.wasm");
         let result = self.up("old", "Greeting", json!({"addressee": "Ann"}), "message").succeeds().json();
         assert_eq!(result["changes"]["it"], "kept");
         assert_eq!(result["outputs"]["result"], "Hello, Ann!");
     }
 }
 
-fn check_small_sdk(language: &str) -> Option<Probe> {
+/// The lifecycle, plans, reads, upgrades and stack traces.
+fn check_small_sdk(language: &str, crashed: &str, source: &str) -> Option<Probe> {
     let probe = Probe::build(language)?;
     probe.data_passes_unchanged();
     probe.answers_reach_the_host();
+    probe.a_failure_names_its_property();
+    probe.a_plan_is_told_what_is_unknown();
     probe.a_read_that_compares_nothing_is_not_in_sync();
+    probe.stored_state_is_upgraded();
+    probe.a_crash_names_the_authors_function(language, crashed, source);
     Some(probe)
 }
 
-fn check_full_sdk(language: &str) {
-    let Some(probe) = check_small_sdk(language) else { return };
+fn check_full_sdk(language: &str, crashed: &str, source: &str) -> Option<Probe> {
+    let probe = check_small_sdk(language, crashed, source)?;
     probe.requests_fail_by_what_they_may_have_done();
     probe.a_write_stays_in_doubt_until_its_key_settles_it();
     probe.an_action_gets_its_arguments_and_the_private_state();
     probe.a_composite_is_previewed_converged_and_deleted();
     probe.each_call_has_its_own_randomness();
-    probe.stored_state_is_upgraded();
+    probe.a_look_up_finds_one_object_and_marks_its_secret();
+    probe.a_secret_is_marked_at_run_time();
+    probe.logs_keep_their_levels();
+    probe.it_passes_the_kit();
+    probe.files_are_written_read_and_removed();
+    Some(probe)
 }
 
 #[test]
-fn the_python_sdk_carries_data_answers_and_errors() {
-    check_full_sdk("python");
+fn the_rust_sdk_has_the_whole_interface() {
+    let Some(probe) = check_full_sdk("rust", "deliberate_crash", "src/lib.rs") else { return };
+    probe.tcp_has_the_hosts_tls();
 }
 
 #[test]
-fn the_typescript_sdk_carries_data_answers_and_errors() {
-    check_full_sdk("typescript");
+fn the_python_sdk_has_the_whole_interface() {
+    let Some(probe) = check_full_sdk("python", "deliberate_crash", "provider.py") else { return };
+    probe.an_exception_fails_the_call_and_forgets_no_write();
+    probe.tcp_has_the_hosts_tls();
 }
 
 #[test]
-fn the_go_sdk_carries_data_answers_and_errors() {
-    let Some(probe) = check_small_sdk("go") else { return };
-    probe.requests_fail_by_what_they_may_have_done();
-    probe.a_write_stays_in_doubt_until_its_key_settles_it();
+fn the_go_sdk_has_the_whole_interface() {
+    let Some(probe) = check_full_sdk("go", "deliberateCrash", "provider.go") else { return };
+    probe.an_exception_fails_the_call_and_forgets_no_write();
+    probe.tcp_has_the_hosts_tls();
 }
 
 #[test]
-fn the_c_sdk_carries_data_answers_and_errors() {
-    check_small_sdk("c");
+fn the_typescript_sdk_has_the_whole_interface_but_tcp() {
+    let Some(probe) = check_full_sdk("typescript", "deliberateCrash", "provider.ts") else { return };
+    probe.an_exception_fails_the_call_and_forgets_no_write();
+}
+
+#[test]
+fn the_c_sdk_has_the_lifecycle_plans_reads_and_upgrades() {
+    check_small_sdk("c", "deliberate_crash", "provider.c");
 }
 
 #[test]

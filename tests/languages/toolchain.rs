@@ -2,11 +2,13 @@
 
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::{Duration, Instant};
-use std::{env, thread};
+use std::{env, fs, thread};
 
 use sinter_harness::{Finished, Project, Running, require, skip, tool_path};
 
+pub const LANGUAGES: [&str; 5] = ["rust", "python", "typescript", "go", "c"];
 const LONGEST_BUILD: Duration = Duration::from_secs(20 * 60);
 
 /// What `.ci/install` put at `path`.
@@ -25,6 +27,7 @@ pub fn project_for(languages: &[&str]) -> Option<Project> {
     for language in languages {
         match *language {
             "rust" => path.insert(0, installed("guest/rust-1.96.0/bin")?),
+            "wasip2" => path.insert(0, installed("guest/wasip2/bin")?),
             "python" => drop(installed("python/bin/componentize-py")?),
             "typescript" => drop(require("npm").and(installed("node/node_modules"))?),
             "go" => drop(require("go")?),
@@ -36,11 +39,16 @@ pub fn project_for(languages: &[&str]) -> Option<Project> {
     Some(sinter_harness::project!().env("PATH", path).env("CARGO_TARGET_DIR", target))
 }
 
-/// Runs the binary in a folder of the project. A first build can outlast the harness's patience.
+/// Runs the binary in a folder of the project.
 #[track_caller]
 pub fn run_in(project: &Project, folder: &str, line: &str) -> Finished {
-    let mut running =
-        Running::start(project.command().current_dir(project.path(folder)).args(line.split_whitespace()));
+    finish(project.command().current_dir(project.path(folder)).args(line.split_whitespace()))
+}
+
+/// A first build can outlast the harness's patience.
+#[track_caller]
+pub fn finish(command: &mut Command) -> Finished {
+    let mut running = Running::start(command);
     let began = Instant::now();
     while running.is_running() && began.elapsed() < LONGEST_BUILD {
         thread::sleep(Duration::from_millis(10));
@@ -60,4 +68,20 @@ pub fn build(project: &Project, folder: &str, language: &str) {
         symlink(packages, project.path(folder).join(name)).expect("the project is writable");
     }
     run_in(project, folder, "provider build").succeeds();
+    assert_no_path_of_this_machine(project, folder);
+}
+
+#[track_caller]
+pub fn assert_no_path_of_this_machine(project: &Project, folder: &str) {
+    let component = fs::read(project.path(folder).join("provider.wasm")).expect("a component");
+    let text = String::from_utf8_lossy(&component);
+    let home = env::home_dir().expect("a home");
+    let named = [project.root(), sinter_harness::repository(), Path::new(env!("CARGO_TARGET_TMPDIR"))];
+    // A short home such as /root is in many a word, so it is looked for as the folder of tools and caches.
+    let paths =
+        named.map(|path| path.display().to_string()).into_iter().chain([format!("{}/.", home.display())]);
+    for path in paths {
+        let found = text.find(&path).map(|at| text[at..].chars().take(120).collect::<String>());
+        assert_eq!(found, None, "in the component of {folder}");
+    }
 }

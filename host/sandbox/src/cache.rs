@@ -52,6 +52,14 @@ impl Cache {
         self.folder.join(format!("{}-{compatibility:016x}.cwasm", hex::encode(build.0)))
     }
 
+    /// The files in which any release of the engine has kept a build's manifest.
+    pub fn manifests(&self, build: Build) -> impl Iterator<Item = PathBuf> + use<> {
+        let prefix = format!("{}-", hex::encode(build.0));
+        let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        let is_one = move |name: &str| name.starts_with(&prefix) && name.ends_with(".json");
+        entries.filter(move |entry| entry.file_name().to_str().is_some_and(&is_one)).map(|entry| entry.path())
+    }
+
     /// Waits until no other process compiles this entry. The kernel frees the lock if its holder dies.
     pub fn lock(entry: &Path) -> io::Result<File> {
         let file = File::create(entry.with_extension("lock"))?;

@@ -1,5 +1,7 @@
 //! One call of a provider, in an instance of its own.
 
+mod trace;
+
 use std::sync::Arc;
 
 use sinter_model::Secrets;
@@ -8,13 +10,17 @@ use sinter_model::provider::{Answer, Call, Failure, Method};
 use crate::audit::{Access, Capability};
 use crate::config::Table;
 use crate::grants::Reach;
+use crate::grants::tap::Tap;
 use crate::guest::{Breach, Guest, Visit};
-use crate::logs::{Level, Log};
+use crate::logs::{Level, Log, excerpt};
 use crate::machine::Machine;
 use crate::provider::{Loaded, Provider};
+use crate::server::Expectation;
 use crate::text::presentable;
 use crate::throttle::Lane;
 use crate::wire::{Decoder, Encoder, json_text};
+pub use trace::MAX_FRAMES;
+use trace::Stack;
 
 /// How many denials a failure's message repeats. The audit has them all.
 const DENIALS_SHOWN: usize = 3;
@@ -25,11 +31,13 @@ pub struct Reply {
     pub answer: Answer,
     pub audit: Vec<Access>,
     pub logs: Vec<Log>,
+    /// Of a call that failed or was lost: its last log lines, and then its stack if it was stopped. They are masked.
+    pub last_words: Vec<String>,
 }
 
 impl From<Answer> for Reply {
     fn from(answer: Answer) -> Self {
-        Self { answer, audit: Vec::new(), logs: Vec::new() }
+        Self { answer, audit: Vec::new(), logs: Vec::new(), last_words: Vec::new() }
     }
 }
 
@@ -51,12 +59,17 @@ pub async fn run(
         | Method::Act { .. }
         | Method::CheckComplete { .. } => (Reach::Full, Lane::Work),
     };
+    let expected = provider.configured().and_then(|configured| configured.locator.expect());
     let permit = provider.throttle.admit(lane).await;
     gate.await;
+    if let Some(answer) = expected.and_then(Expectation::objection) {
+        return answer.into();
+    }
     let visit = Visit::new(provider.table.clone(), reach);
-    let mut secrets = Secrets::default();
+    let (mut secrets, mut stack) = (Secrets::default(), Stack::default());
     // Boxed, so that the many calls that wait for their turn stay small.
-    let answer = Box::pin(invoke(machine, provider, loaded, call, &visit, &mut secrets)).await;
+    let answer = Box::pin(invoke(machine, provider, loaded, call, &visit, &mut secrets, &mut stack)).await;
+    let frames = stack.lines(&loaded.component.binary).await;
     let audit = visit.audit.finish(&secrets);
     if lane == Lane::Preview && audit.iter().any(|access| access.capability != Capability::Dirs) {
         provider.throttle.note_that_plans_reach_out();
@@ -76,12 +89,18 @@ pub async fn run(
         let remark = visit.journal.last_remark().map(|remark| presentable(&remark, &secrets));
         denials.chain(remark).for_each(|addition| message.push_str(&format!(" ({addition})")));
     }
+    let mut last_words = Vec::new();
+    if matches!(answer, Answer::Lost(_) | Answer::Failure(_)) {
+        last_words = visit.journal.tail(&secrets);
+        last_words.extend((!frames.is_empty()).then(|| "stack trace:".into()));
+        last_words.extend(excerpt(&frames.join("\n"), &secrets));
+    }
     let logs = visit.journal.finish(&secrets);
-    logs.iter().for_each(|log| trace(call, log));
-    Reply { answer, audit, logs }
+    logs.iter().for_each(|log| pass_on(call, log));
+    Reply { answer, audit, logs, last_words }
 }
 
-/// The error says why the provider was not run.
+/// The error says why the provider was not run. `stack` gets the frames of a call that was stopped.
 async fn invoke(
     machine: &Machine,
     provider: &Provider,
@@ -89,6 +108,7 @@ async fn invoke(
     call: &Call,
     visit: &Arc<Visit>,
     secrets: &mut Secrets,
+    stack: &mut Stack,
 ) -> Result<Answer, String> {
     let (table, component) = (&*provider.table, &loaded.component);
     let resource_type = match call.method {
@@ -107,8 +127,11 @@ async fn invoke(
             .map_err(|reason| format!("{reason}, for {}", table.whereabouts()))?,
     };
     secrets.extend(&settings);
-    let routes =
-        if visit.reach == Reach::Nothing { Vec::new() } else { provider.clients.routes(table, secrets)? };
+    secrets.extend(&resource_type.unmarked_secret(&call.method));
+    let tap = Tap::current();
+    let sends_nothing = visit.reach == Reach::Nothing || tap.as_ref().is_some_and(Tap::answers);
+    let routes = if sends_nothing { Vec::new() } else { provider.clients.routes(table, secrets)? };
+    tap.iter().for_each(|tap| tap.learn(secrets));
     if matches!(call.method, Method::Plan { .. } | Method::LookUp { .. })
         && let Some(warning) = provider.clients.unused_namespace(table, &routes)
     {
@@ -136,7 +159,10 @@ async fn invoke(
                 Answer::Lost(format!("provider `{}` gave a malformed answer: {fault}", table.name))
             })
         }
-        Err(error) if began => Answer::Lost(format!("provider `{}` {}", table.name, mishap(&error, visit))),
+        Err(error) if began => {
+            *stack = Stack::behind(&error);
+            Answer::Lost(format!("provider `{}` {}", table.name, mishap(&error, visit)))
+        }
         Err(error) => return Err(format!("while starting, it {}", mishap(&error, visit))),
     };
     let failed = matches!(answer, Answer::Failure(_) | Answer::Lost(_));
@@ -173,15 +199,18 @@ pub fn mishap(error: &wasmtime::Error, visit: &Visit) -> String {
     }
 }
 
-fn trace(call: &Call, log: &Log) {
+/// Warnings reach a user with a preview or as events, and errors with a failure, so neither is raised here.
+fn pass_on(call: &Call, log: &Log) {
     let (provider, stack, resource) = (&*call.resource_type.provider, &*call.stack, &*call.resource_name);
     let message = log.message.replace('\n', "\\n");
-    // What a plan warns of comes out with its preview, once for all resources.
-    let is_previewed = matches!(call.method, Method::Plan { .. } | Method::LookUp { .. });
-    match if is_previewed && log.level == Level::Warn { Level::Info } else { log.level } {
+    match log.level {
         Level::Debug => tracing::debug!(target: "sinter::provider", provider, stack, resource, "{message}"),
         Level::Info => tracing::info!(target: "sinter::provider", provider, stack, resource, "{message}"),
-        Level::Warn => tracing::warn!(target: "sinter::provider", provider, stack, resource, "{message}"),
-        Level::Error => tracing::error!(target: "sinter::provider", provider, stack, resource, "{message}"),
+        Level::Warn => {
+            tracing::info!(target: "sinter::provider", provider, stack, resource, "warning: {message}");
+        }
+        Level::Error => {
+            tracing::info!(target: "sinter::provider", provider, stack, resource, "error: {message}");
+        }
     }
 }

@@ -15,6 +15,7 @@ use crate::call::mishap;
 use crate::config::Table;
 use crate::grants::Reach;
 use crate::guest::{Breach, Guest, Visit};
+use crate::libraries::Libraries;
 use crate::machine::Machine;
 use crate::manifest::{Declared, DeclaredType, Manifest, Need};
 use crate::wire::bindings::exports::sinter::data::look_ups;
@@ -67,7 +68,7 @@ impl Component {
         check_header(&binary.bytes)?;
         let cache = Cache::open();
         let entry = cache.as_ref().map(|cache| cache.precompiled(binary.build, machine.compatibility));
-        let cached = || Self::from_cache(machine, entry.as_ref()?, &binary);
+        let cached = || Self::from_cache(machine, cache.as_ref()?, entry.as_ref()?, &binary);
         if let Some(component) = cached() {
             return Ok(component);
         }
@@ -77,12 +78,12 @@ impl Component {
             return Ok(component);
         }
 
-        let compiled =
-            component::Component::from_binary(&machine.engine, &binary.bytes).map_err(|error| {
+        let (compiled, libraries) =
+            Libraries::compile(machine, cache.as_ref(), &binary.bytes).map_err(|error| {
                 format!("is not a valid WebAssembly component: {error:#}; build or fetch it again")
             })?;
         check_exports(machine, &compiled)?;
-        let linked = machine.linker.instantiate_pre(&compiled).map_err(|error| {
+        let linked = libraries.link(machine, &compiled).map_err(|error| {
             format!("has an import that the host does not offer: {error:#}; a provider may import only WASI 0.2, `{PACKAGE}/host`, `sinter:files/modes` and `sinter:net/tcp`")
         })?;
         let declared = block_on(describe(machine, table, &linked))??;
@@ -98,7 +99,7 @@ impl Component {
     }
 
     /// Only a component that passed every check is ever saved, so none is repeated here.
-    fn from_cache(machine: &Machine, entry: &Path, binary: &Binary) -> Option<Self> {
+    fn from_cache(machine: &Machine, cache: &Cache, entry: &Path, binary: &Binary) -> Option<Self> {
         let declared = fs::read(entry.with_extension("json")).ok()?;
         // Wasmtime runs whatever it finds in the file, so damage would end the process.
         if fs::read(entry.with_extension("sum")).ok()? != checksum(&declared, File::open(entry).ok()?).ok()? {
@@ -112,10 +113,18 @@ impl Component {
         let compiled = unsafe { component::Component::deserialize_file(&machine.engine, entry) }.ok()?;
         Some(Self {
             binary: binary.clone(),
-            linked: machine.linker.instantiate_pre(&compiled).ok()?,
+            linked: Libraries::cached(machine, cache, &compiled)?.link(machine, &compiled).ok()?,
             exports: Exports::of(&compiled),
             manifest: Arc::new(Manifest::new(&declared, binary.build).ok()?),
         })
+    }
+}
+
+impl Manifest {
+    /// That of a build which was once loaded on this machine, even if its file has been replaced since.
+    pub fn remembered(build: Build) -> Option<Self> {
+        let read = |path| Self::new(&serde_json::from_slice(&fs::read(path).ok()?).ok()?, build).ok();
+        Cache::open()?.manifests(build).find_map(read)
     }
 }
 
@@ -127,7 +136,7 @@ fn save(entry: &Path, compiled: &component::Component, declared: &Declared) -> w
 }
 
 /// Of a whole entry. It reads the code in pieces, as that of an interpreter is tens of megabytes.
-fn checksum(declared: &[u8], mut code: impl Read) -> io::Result<[u8; 32]> {
+pub fn checksum(declared: &[u8], mut code: impl Read) -> io::Result<[u8; 32]> {
     let (mut sum, mut piece) = (Sha256::new_with_prefix(declared), vec![0; 64 << 10]);
     loop {
         match code.read(&mut piece)? {

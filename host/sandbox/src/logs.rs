@@ -10,13 +10,18 @@ use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError};
 
 use crate::guest::Breach;
-use crate::text::presentable;
+use crate::text::{presentable, printable};
 
 /// A call that logs more than either of these is stopped.
 pub const MAX_BYTES: usize = 1 << 20;
 pub const MAX_MESSAGES: usize = 10_000;
 /// Of one call's messages, only the last so many are passed on.
 const KEPT: usize = 200;
+/// A failure shows so many messages, so many lines of each, so many in all, and so many bytes of a line.
+const SHOWN_MESSAGES: usize = 20;
+const SHOWN_MESSAGE_LINES: usize = 60;
+const SHOWN_LINES: usize = 120;
+const SHOWN_BYTES: usize = 500;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -94,6 +99,16 @@ impl Journal {
         (!words.trim().is_empty()).then_some(words)
     }
 
+    /// The lines to show with a failure: what the call printed, and then its last messages.
+    pub fn tail(&self, secrets: &Secrets) -> Vec<String> {
+        let written = self.written();
+        let streams = [&written.stdout, &written.stderr].map(|stream| String::from_utf8_lossy(stream));
+        let messages = &written.messages[written.messages.len().saturating_sub(SHOWN_MESSAGES)..];
+        let texts = streams.iter().map(|text| &**text).chain(messages.iter().map(|log| &*log.message));
+        let mut lines: Vec<String> = texts.flat_map(|text| excerpt(text, secrets)).collect();
+        lines.split_off(lines.len().saturating_sub(SHOWN_LINES))
+    }
+
     pub fn finish(&self, secrets: &Secrets) -> Vec<Log> {
         let Written { mut messages, stdout, stderr, .. } = std::mem::take(&mut *self.written());
         for stream in [stdout, stderr].iter().filter(|stream| !stream.is_empty()) {
@@ -109,6 +124,22 @@ impl Journal {
             .map(|log| Log { level: log.level, message: presentable(&log.message, secrets) });
         notice.into_iter().chain(kept).collect()
     }
+}
+
+/// Keeps both ends of a long text, since languages differ in which end of a trace is the innermost.
+pub fn excerpt(text: &str, secrets: &Secrets) -> Vec<String> {
+    let text = secrets.redact(&printable(&secrets.redact(text)));
+    let shorten = |line: &str| match line.len() > SHOWN_BYTES {
+        true => format!("{}…", &line[..line.floor_char_boundary(SHOWN_BYTES)]),
+        false => line.into(),
+    };
+    let mut lines: Vec<String> = text.lines().filter(|line| !line.trim().is_empty()).map(shorten).collect();
+    if lines.len() > SHOWN_MESSAGE_LINES {
+        let middle = SHOWN_MESSAGE_LINES / 2..lines.len() - SHOWN_MESSAGE_LINES / 2 + 1;
+        let notice = format!("… {} lines are left out", middle.len());
+        lines.splice(middle, [notice]);
+    }
+    lines
 }
 
 /// Standard output or standard error.
@@ -155,4 +186,28 @@ impl OutputStream for Stream {
 #[wasmtime_wasi::async_trait]
 impl Pollable for Stream {
     async fn ready(&mut self) {}
+}
+
+#[cfg(test)]
+mod tests {
+    use sinter_model::Value;
+
+    use super::*;
+
+    #[test]
+    fn a_failure_shows_both_ends_of_what_was_printed_and_the_last_messages_all_masked() {
+        let journal = Journal::default();
+        let printed: String = (0..1000).map(|number| format!("line {number}\n")).collect();
+        for piece in ["correct-", "horse\n", &printed] {
+            journal.stderr().write(Bytes::copy_from_slice(piece.as_bytes())).unwrap();
+        }
+        (0..30).for_each(|number| journal.log(Level::Debug, format!("\u{1b}step {number}")).unwrap());
+        journal.log(Level::Error, format!("{}correct-horse", "x".repeat(SHOWN_BYTES - 4))).unwrap();
+
+        let tail = journal.tail(&Value::from("correct-horse").into_secret().secrets());
+        assert_eq!(tail[..2], ["(secret)", "line 0"]);
+        assert_eq!(tail[30], "… 942 lines are left out");
+        assert_eq!(tail[59..61], ["line 999", "step 11"]);
+        assert!(tail.len() == 80 && tail[79].ends_with("x(sec…"), "{tail:?}");
+    }
 }

@@ -10,6 +10,7 @@ use std::time::Duration;
 use wasmtime::component::Linker;
 use wasmtime::{Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
 
+use crate::call::MAX_FRAMES;
 use crate::guest::{self, Guest};
 
 /// What one component may have.
@@ -36,8 +37,8 @@ impl Machine {
     /// The caller never has more than `instances` alive at once.
     pub fn new(instances: usize) -> wasmtime::Result<Self> {
         let mut config = wasmtime::Config::new();
-        config.epoch_interruption(true).wasm_memory64(false).generate_address_map(false);
-        config.wasm_backtrace_max_frames(NonZeroUsize::new(8)).native_unwind_info(false);
+        config.epoch_interruption(true).wasm_memory64(false);
+        config.wasm_backtrace_max_frames(NonZeroUsize::new(MAX_FRAMES)).native_unwind_info(false);
         let engine = match instances {
             ..=MAX_POOL => Engine::new(config.clone().allocation_strategy(pool(instances as u32))),
             _ => Engine::new(&config),

@@ -1,17 +1,22 @@
 //! `sinter provider add`.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fs, io};
 
 use serde_json::json;
+use sinter_model::provider::Build;
 use sinter_sandbox::registry::{Lock, write_whole};
 use sinter_sandbox::{Config, Manifest, Source, TerraformSource};
 use toml_edit::{DocumentMut, Key};
 
+use super::changes::{self, Change};
 use super::subject::{self, FEW_TYPES};
 use crate::error::{Error, Exit};
 use crate::options::Global;
 use crate::terminal::{self, plain};
+
+const CHANGES_SHOWN: usize = 100;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -37,7 +42,8 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit, Error> {
 
     let source = Source::parse(&args.source, Path::new(".")).map_err(Error::rejected)?;
     let (alone, only) = subject::alone(source.clone());
-    let manifest = subject::providers(alone).inspect(&only, &|_| false).await.map_err(Error::rejected)?;
+    let offered = subject::providers(alone);
+    let manifest = offered.inspect(&only, &|_| false).await.map_err(Error::rejected)?;
     let source = seen_from(folder, source)?;
     let own = match &source {
         Source::Terraform(TerraformSource::Release(release)) => &release.name,
@@ -60,10 +66,18 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit, Error> {
     if !global.json {
         describe(name, &source, &manifest, &before);
     }
+    let mut changes = None;
     if let Some(present) = present.filter(|_| has_table) {
         let pinned = lock.pinned(name, present).ok().flatten();
         if present.to_string() != source.to_string() || pinned.is_some_and(|pinned| pinned != manifest.build)
         {
+            if let Some(earlier) = earlier(name, present, pinned, &before).await {
+                let later = offered.inspect(&only, &|_| true).await.map_err(Error::rejected)?;
+                changes = Some((earlier.version.clone(), changes::between(&earlier, &later)));
+            }
+            if !global.json {
+                show_changes(changes.as_ref());
+            }
             let question = format!("This build gets the grants and the resources of `{name}`. Go ahead?");
             terminal::confirm(&question, global)?;
         }
@@ -83,7 +97,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit, Error> {
     if global.json {
         let (source, digest) = (source.to_string(), manifest.build.to_string());
         terminal::print_json(
-            &json!({"name": name, "source": source, "version": manifest.version, "digest": digest, "needs": manifest.needs}),
+            &json!({"name": name, "source": source, "version": manifest.version, "digest": digest, "needs": manifest.needs, "changes": changes.map(|(_, changes)| changes)}),
         );
     } else if has_table {
         terminal::print(&format!(
@@ -97,6 +111,38 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit, Error> {
         ));
     }
     Ok(Exit::Complete)
+}
+
+/// The manifest of the build that a table has used so far. Its file may have been overwritten by the new one.
+async fn earlier(
+    name: &str,
+    source: &Source,
+    pinned: Option<Build>,
+    config: &Config,
+) -> Option<Arc<Manifest>> {
+    if let Some(manifest) = pinned.and_then(Manifest::remembered) {
+        return Some(Arc::new(manifest));
+    }
+    // The table's own config would pin what has no pin, before anybody has agreed to a change.
+    let (config, name) =
+        if pinned.is_some() { (config.clone(), name.into()) } else { subject::alone(source.clone()) };
+    subject::providers(config).inspect(&name, &|_| true).await.ok()
+}
+
+fn show_changes(changes: Option<&(String, Vec<Change>)>) {
+    let Some((version, changes)) = changes else {
+        return terminal::print("The earlier build cannot be had, so what has changed is not known.");
+    };
+    if changes.is_empty() {
+        return terminal::print(&format!("Its types and what it asks for are as in {}.", plain(version)));
+    }
+    terminal::print(&format!("Changes since {}:", plain(version)));
+    for change in changes.iter().take(CHANGES_SHOWN) {
+        terminal::print(&format!("  {}", plain(&change.to_string())));
+    }
+    if changes.len() > CHANGES_SHOWN {
+        terminal::print(&format!("  and {} more, which `--json` lists", changes.len() - CHANGES_SHOWN));
+    }
 }
 
 /// A path on the command line starts at the current folder, and one in the file at the file's.

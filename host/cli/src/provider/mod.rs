@@ -1,6 +1,7 @@
 //! `sinter provider` and `sinter schema`.
 
 mod add;
+mod changes;
 mod inspect;
 mod kit;
 mod list;

@@ -23,9 +23,9 @@ pub struct World {
 }
 
 impl World {
-    pub fn load(project: &Path, name: &str) -> Result<Self, Error> {
+    pub fn load(sdk: &Path, name: &str) -> Result<Self, Error> {
         let mut resolve = Resolve::default();
-        let (package, _) = resolve.push_dir(project.join(files::WIT)).map_err(cannot("read the WIT"))?;
+        let (package, _) = resolve.push_dir(sdk.join("wit")).map_err(cannot("read the WIT"))?;
         let name = if resolve.packages[package].worlds.contains_key(name) { name } else { SHARED };
         let id = resolve.select_world(&[package], Some(name)).map_err(cannot("read the WIT"))?;
         Ok(Self { resolve, id })
@@ -38,13 +38,15 @@ impl World {
             .try_for_each(|(name, text)| files::write(&folder.join(name), text))
     }
 
-    pub fn write_go_bindings(&self, folder: &Path) -> Result<(), Error> {
-        let options = wit_bindgen_go::Opts { pkg_name: Some("sinter/internal".into()), ..Default::default() };
+    /// `package` is the import path of `folder`.
+    pub fn write_go_bindings(&self, folder: &Path, package: &str) -> Result<(), Error> {
+        let options = wit_bindgen_go::Opts { pkg_name: Some(package.into()), ..Default::default() };
+        let support = format!("{package}/abi");
         self.generate(options.build())?.iter().try_for_each(|(name, text)| {
             // The SDK has its own run-time support, in place of a module that would have to be fetched.
             let text = String::from_utf8_lossy(text)
-                .replace("go.bytecodealliance.org/pkg/wit/types", "sinter/internal/abi")
-                .replace("go.bytecodealliance.org/pkg/wit/runtime", "sinter/internal/abi");
+                .replace("go.bytecodealliance.org/pkg/wit/types", &support)
+                .replace("go.bytecodealliance.org/pkg/wit/runtime", &support);
             files::write(&folder.join(name), text.as_bytes())
         })
     }

@@ -39,12 +39,16 @@ pub fn write_sdk(project: &Path, language: Language) -> Result<(), Error> {
     if language == Language::Rust {
         return Ok(());
     }
+    write_wit(&project.join(WIT), language)
+}
+
+pub fn write_wit(folder: &Path, language: Language) -> Result<(), Error> {
     // The SDKs declare a part of WASI, which a toolchain merges with its own, whole one. For that,
     // componentize-js needs its own version to be named, and componentize-py one that is no newer than its own.
     let wasi = if language == Language::Python { "@0.2.0" } else { WASI_VERSION };
-    within("wit").chain(INTERFACE).try_for_each(|(path, text)| {
-        write(&project.join(WIT).join(path), text.replace(WASI_VERSION, wasi).as_bytes())
-    })
+    within("wit")
+        .chain(INTERFACE)
+        .try_for_each(|(path, text)| write(&folder.join(path), text.replace(WASI_VERSION, wasi).as_bytes()))
 }
 
 fn within(folder: &'static str) -> impl Iterator<Item = (&'static str, &'static str)> {

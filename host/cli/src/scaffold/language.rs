@@ -6,7 +6,7 @@ use std::path::Path;
 use clap::ValueEnum;
 use serde::Serialize;
 
-use super::files::SDK;
+use super::recipes;
 use crate::error::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize)]
@@ -71,12 +71,20 @@ impl Language {
         }
     }
 
-    /// Whether the project keeps the SDK within itself. A Rust one may get it from anywhere.
+    /// Whether the project keeps the SDK within itself, and does not get it as a package.
     pub fn carries_sdk(self, project: &Path) -> bool {
-        let sdk_path = || {
-            let manifest: toml::Table = fs::read_to_string(project.join(self.marker())).ok()?.parse().ok()?;
-            Some(manifest.get("dependencies")?.get("sinter-sdk")?.get("path")?.as_str()?.to_owned())
-        };
-        self != Self::Rust || sdk_path().is_some_and(|path| path == SDK)
+        match self {
+            Self::Rust => recipes::rust::carries_sdk(project),
+            Self::Python => !requires_sdk(project),
+            Self::Typescript => recipes::typescript::carries_sdk(project),
+            Self::Go => recipes::go::carries_sdk(project),
+            Self::C => true,
+        }
     }
+}
+
+fn requires_sdk(project: &Path) -> bool {
+    let text = fs::read_to_string(project.join("requirements.txt")).unwrap_or_default();
+    let mut requirements = text.lines().filter_map(|line| line.split('#').next());
+    requirements.any(|line| line.contains("sinter_sdk") || line.contains("sinter-sdk"))
 }

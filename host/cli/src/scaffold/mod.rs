@@ -40,7 +40,7 @@ pub fn new(NewArgs { name: folder, lang }: NewArgs, global: &Global) -> Result<E
         return Err(Error::rejected(format!("{} already exists; choose another name", folder.display())));
     }
     files::write_project(&folder, lang, name)?;
-    files::write_sdk(&folder, lang)?;
+    write_sdk(&folder, lang)?;
 
     if global.json {
         terminal::print_json(&json!({"name": name, "language": lang, "folder": folder.to_string_lossy()}));
@@ -61,7 +61,7 @@ pub fn build(BuildArgs { folder }: BuildArgs, global: &Global) -> Result<Exit, E
         .map_err(|error| Error::rejected(format!("cannot open {}: {error}", folder.display())))?;
     let language = Language::of(&project)?;
     if language.carries_sdk(&project) && !project.join(files::SDK).exists() {
-        files::write_sdk(&project, language)?;
+        write_sdk(&project, language)?;
     }
     let component = recipes::build(&project, language)?;
     files::replace(&project.join(COMPONENT), &component)?;
@@ -75,6 +75,11 @@ pub fn build(BuildArgs { folder }: BuildArgs, global: &Global) -> Result<Exit, E
         terminal::print(&format!("Built {} ({size}).", terminal::plain(&path)));
     }
     Ok(Exit::Complete)
+}
+
+fn write_sdk(project: &Path, language: Language) -> Result<(), Error> {
+    files::write_sdk(project, language)?;
+    if language == Language::Go { recipes::go::complete_sdk(project) } else { Ok(()) }
 }
 
 /// The name stands unquoted in TOML, YAML and source code, so it is held to what all of them take.

@@ -1,10 +1,10 @@
 //! How a project in each language becomes a component.
 
 mod c;
-mod go;
+pub mod go;
 mod python;
-mod rust;
-mod typescript;
+pub mod rust;
+pub mod typescript;
 
 use std::path::Path;
 

@@ -50,13 +50,16 @@ impl Outgoing {
 }
 
 /// Why there is no response. The cause, in words, is in the visit's audit or journal.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Fault {
     Denied,
     Misconfigured,
     NoCredential,
     Unresolved,
     Unreachable,
+    /// This process may open no more files.
+    Exhausted,
     Untrusted,
     Handshake,
     /// After this one and the next, the request may have been carried out.
@@ -66,16 +69,16 @@ pub enum Fault {
 
 /// `routes` has one for each of the visit's grants.
 pub async fn send(visit: &Visit, routes: &[Route], request: Outgoing) -> Result<Response<Body>, Fault> {
-    let target = request.target();
-    match policy::choose(&visit.table, visit.reach, &request) {
-        Ok(index) => {
-            Exchange { visit, route: routes.get(index).ok_or(Fault::Denied)?, target }.run(request).await
-        }
-        Err(reason) => {
-            visit.audit.denied(Capability::Http, target, reason);
-            Err(Fault::Denied)
-        }
-    }
+    let route = routes.get(admit(visit, &request)?).ok_or(Fault::Denied)?;
+    Exchange { visit, route, target: request.target() }.run(request).await
+}
+
+/// The index of the grant that allows a request. A denial is audited.
+pub fn admit(visit: &Visit, request: &Outgoing) -> Result<usize, Fault> {
+    policy::choose(&visit.table, visit.reach, request).map_err(|reason| {
+        visit.audit.denied(Capability::Http, request.target(), reason);
+        Fault::Denied
+    })
 }
 
 /// A request that a grant allows.
@@ -175,8 +178,16 @@ impl Exchange<'_> {
             (Some(Unresolved::Failed(_)), _) => Fault::Unresolved,
             (None, Some(rustls::Error::InvalidCertificate(_))) => Fault::Untrusted,
             (None, Some(_)) => Fault::Handshake,
+            (None, None) if is_out_of_files(&error) => Fault::Exhausted,
             (None, None) => Fault::Unreachable,
         };
         self.complain(client::explain(error), fault)
     }
+}
+
+fn is_out_of_files(error: &reqwest::Error) -> bool {
+    use rustix::io::Errno;
+    std::iter::successors(error.source(), |&cause| cause.source())
+        .filter_map(|cause| Errno::from_io_error(cause.downcast_ref()?))
+        .any(|errno| errno == Errno::MFILE || errno == Errno::NFILE)
 }

@@ -10,6 +10,7 @@ use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 use super::exchange::{self, Fault, Outgoing};
 pub use super::route::Route;
+use super::tap::Tap;
 use crate::guest::Visit;
 
 type Finished = Box<dyn Future<Output = Result<(), Error>> + Send>;
@@ -20,13 +21,14 @@ struct Shared {
     visit: Arc<Visit>,
     /// One for each grant, in their order.
     routes: Vec<Route>,
+    tap: Option<Tap>,
     /// Request bodies are held whole, so together they are kept within the memory limit.
     buffered: AtomicUsize,
 }
 
 impl Gate {
     pub fn new(visit: Arc<Visit>, routes: Vec<Route>) -> Self {
-        Self(Arc::new(Shared { visit, routes, buffered: AtomicUsize::new(0) }))
+        Self(Arc::new(Shared { visit, routes, tap: Tap::current(), buffered: AtomicUsize::new(0) }))
     }
 }
 
@@ -60,8 +62,11 @@ impl Shared {
         let (head, body) = request.into_parts();
         let request = Request::from_parts(head, self.gather(body).await?);
         let request = Outgoing::new(request).ok_or(Error::HttpRequestUriInvalid)?;
-        let response = exchange::send(&self.visit, &self.routes, request).await.map_err(code)?;
-        Ok(response.map(|body| body.map_err(|_| Error::HttpResponseIncomplete).boxed_unsync()))
+        let response = match &self.tap {
+            Some(tap) => tap.send(&self.visit, &self.routes, request).await,
+            None => exchange::send(&self.visit, &self.routes, request).await,
+        };
+        Ok(response.map_err(code)?.map(|body| body.map_err(|_| Error::HttpResponseIncomplete).boxed_unsync()))
     }
 
     /// With the whole body in hand it can be checked, signed and sent again, and a guest that traps
@@ -87,6 +92,7 @@ fn code(fault: Fault) -> Error {
         Fault::NoCredential => Error::DestinationUnavailable,
         Fault::Unresolved => Error::DnsError { rcode: None, info_code: None },
         Fault::Unreachable => Error::ConnectionRefused,
+        Fault::Exhausted => Error::ConnectionLimitReached,
         Fault::Untrusted => Error::TlsCertificateError,
         Fault::Handshake => Error::TlsProtocolError,
         Fault::Broken => Error::ConnectionTerminated,

@@ -14,8 +14,10 @@ mod proxy;
 mod reads;
 mod route;
 mod scrub;
+pub mod tap;
 pub mod tcp;
 
+pub use kubeconfig::Cluster;
 pub use route::{Clients, is_link_local};
 
 /// The version at which wasmtime-wasi defines its interfaces. The gates replace some of their functions.

@@ -43,7 +43,7 @@ pub struct Call<R: Resource> {
     pub uncertain: bool,
     /// Nobody waits for this operation any more. Call it off, if that is possible.
     pub abandoned: bool,
-    context: Context<R>,
+    pub(crate) context: Context<R>,
 }
 
 impl<R: Resource> Call<R> {

@@ -3,7 +3,7 @@
 mod link;
 mod response;
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::cell::Cell;
 
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
@@ -19,8 +19,10 @@ pub use response::Response;
 /// The largest response body that is read.
 pub const MAX_BODY: usize = 32 << 20;
 
-/// The service has accepted a write of this call, which has an instance to itself.
-static WROTE: AtomicBool = AtomicBool::new(false);
+thread_local! {
+    /// The service has accepted a write of this call, which has an instance to itself.
+    pub(crate) static WROTE: Cell<bool> = const { Cell::new(false) };
+}
 
 const NOT_IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 const NOT_IN_URL: &AsciiSet = &CONTROLS
@@ -111,10 +113,18 @@ impl Request {
 
     /// Any status is a response. A failure's kind says whether the request may have arrived.
     pub fn send(mut self) -> Result<Response> {
-        self.follows_write = WROTE.load(Relaxed);
+        self.follows_write = WROTE.get();
         // Without this header a server may choose any coding, and nothing here decodes one.
         if !self.headers.iter().any(|(name, _)| name == "accept-encoding") {
             self = self.header("accept-encoding", "identity");
+        }
+        #[cfg(not(target_family = "wasm"))]
+        if let Some((status, body)) = crate::testing::answer(&self.method, &self.url, self.body.as_deref()) {
+            self.note(status);
+            return Ok(Response { status, body, headers: Vec::new(), request: self });
+        }
+        if cfg!(not(target_family = "wasm")) {
+            return Err(self.failure(FailureKind::Permanent, "outside a host, only `testing::serve` answers"));
         }
         let outgoing =
             self.head().ok_or_else(|| self.failure(FailureKind::Permanent, "not a valid request"))?;
@@ -132,9 +142,13 @@ impl Request {
         let incoming = answer.get().and_then(Result::ok).expect("the answer is ready, and taken once");
         let incoming = incoming.map_err(|code| self.explain(code))?;
         let (status, headers) = (incoming.status(), incoming.headers().entries());
-        WROTE.fetch_or(self.writes() && (200..300).contains(&status), Relaxed);
+        self.note(status);
         let body = self.receive(&incoming)?;
         Ok(Response { status, body, headers, request: self })
+    }
+
+    fn note(&self, status: u16) {
+        WROTE.set(WROTE.get() || (self.writes() && (200..300).contains(&status)));
     }
 
     fn head(&self) -> Option<OutgoingRequest> {

@@ -34,6 +34,8 @@
 //! Every call runs in a new instance, and may be made more than once. What a later call needs goes in the
 //! [`State`] or in a checkpoint.
 //!
+//! A unit test calls these methods natively, with the help of `testing`.
+//!
 //! Schemas are derived, and doc comments become their descriptions. Add the host's keywords with
 //! `#[schemars(extend("x-replace" = true))]`.
 
@@ -58,6 +60,8 @@ pub mod http;
 pub mod log;
 pub mod net;
 pub mod random;
+#[cfg(not(target_family = "wasm"))]
+pub mod testing;
 pub mod time;
 
 #[doc(hidden)]

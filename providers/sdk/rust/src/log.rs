@@ -1,6 +1,10 @@
 //! Messages for the host's log. The host masks the secrets that it gave the call.
 
-use crate::bindings::sinter::provider::host::{Level, log};
+use crate::bindings::sinter::provider::host::Level;
+#[cfg(target_family = "wasm")]
+use crate::bindings::sinter::provider::host::log;
+#[cfg(not(target_family = "wasm"))]
+use crate::testing::log;
 
 pub fn debug(message: impl AsRef<str>) {
     log(Level::Debug, message.as_ref());

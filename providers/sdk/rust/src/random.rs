@@ -1,6 +1,10 @@
 //! Cryptographically secure randomness from the host.
 
+#[cfg(target_family = "wasm")]
 use wasip2::random::random::{get_random_bytes, get_random_u64};
+
+#[cfg(not(target_family = "wasm"))]
+use crate::testing::{get_random_bytes, get_random_u64};
 
 pub fn fill(buffer: &mut [u8]) {
     buffer.copy_from_slice(&get_random_bytes(buffer.len() as u64));

@@ -13,6 +13,12 @@ pub fn now() -> SystemTime {
     SystemTime::UNIX_EPOCH + since_epoch()
 }
 
+#[cfg(not(target_family = "wasm"))]
+pub fn since_epoch() -> Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+#[cfg(target_family = "wasm")]
 pub fn since_epoch() -> Duration {
     let now = wasip2::clocks::wall_clock::now();
     Duration::new(now.seconds, now.nanoseconds)

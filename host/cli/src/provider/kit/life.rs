@@ -1,20 +1,19 @@
 //! One sample's life, with what must hold after each of its operations.
 
+mod extras;
 mod honesty;
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use sinter_engine::plan::properties::reads_back;
 use sinter_engine::record::Identity;
 use sinter_model::catalog::{Catalog, PropertyError, TypeInfo};
-use sinter_model::provider::{
-    Answer, ChildResult, Existing, Method, Proposal, ResourceType, State, Step, Verb,
-};
+use sinter_model::provider::{Answer, Build, Existing, Method, Proposal, ResourceType, State, Step, Verb};
 use sinter_model::{Value, pointer};
-use sinter_sandbox::{Sandbox, TypeManifest};
+use sinter_sandbox::TypeManifest;
 
-use super::operation::{Driver, Ending, Work, complaint, fresh_name};
+use super::Bench;
+use super::operation::{Driver, Ending, Work, complaint};
 use super::rule::{Rule, Stop, Warning};
 use super::samples::Sample;
 use crate::provider::subject::Subject;
@@ -24,38 +23,26 @@ pub struct Life<'a> {
     sample: &'a Sample,
     described: &'a TypeManifest,
     current: Option<Existing>,
+    /// The earlier build, while the objects are of its making.
+    inherited: Option<Build>,
 }
 
 impl<'a> Life<'a> {
-    pub fn new(
-        subject: &'a Subject,
-        cut_off: Option<&'a Sandbox>,
-        sample: &'a Sample,
-        timeout: Duration,
-    ) -> Result<Self, String> {
-        let resource_type =
-            ResourceType { provider: subject.name.as_str().into(), name: sample.type_name.as_str().into() };
-        let value =
-            |entries: &serde_json::Map<_, _>| Value::from(&serde_json::Value::Object(entries.clone()));
-        let described = subject.manifest.find(&resource_type)?;
-        let driver = Driver {
-            sandbox: &subject.sandbox,
-            cut_off,
-            info: subject.sandbox.describe(&resource_type).map_err(|error| error.to_string())?,
-            resource_type,
-            child: ChildResult {
-                outputs: value(&sample.child.outputs),
-                resources: value(&sample.child.resources),
-            },
-            timeout,
-            unique_name: fresh_name(),
-            lossy: false,
-            has_written: false,
-            tested: BTreeSet::from([Rule::Schemas]),
-            warnings: Vec::new(),
-            objects: Vec::new(),
+    pub fn new(bench: &'a Bench, number: usize, sample: &'a Sample) -> Result<Self, String> {
+        let Subject { name, sandbox, manifest, .. } = &bench.subject;
+        let wanted = ResourceType { provider: name.as_str().into(), name: sample.type_name.as_str().into() };
+        let (described, info) = match sample.look_up {
+            Some(_) => (manifest.find_look_up(&wanted)?, sandbox.describe_look_up(&wanted)),
+            None => (manifest.find(&wanted)?, sandbox.describe(&wanted)),
         };
-        Ok(Self { driver, sample, described, current: None })
+        let driver =
+            Driver::new(bench, number, wanted, info.map_err(|error| error.to_string())?, &sample.child);
+        Ok(Self { driver, sample, described, current: None, inherited: None })
+    }
+
+    /// The log and the stack of the last call, if it failed.
+    pub fn take_last_words(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.driver.last_words)
     }
 
     pub fn type_name(&self) -> &str {
@@ -70,15 +57,10 @@ impl<'a> Life<'a> {
         std::mem::take(&mut self.driver.warnings)
     }
 
-    /// Creates the object, and takes it through every update and refusal.
+    /// Creates the object, and takes it through every update, refusal and action.
     pub async fn begin(&mut self, lossy: bool) -> Result<(), Stop> {
         self.driver.lossy = lossy;
-        let check = |properties| {
-            let checked = self.described.properties.check(Value::from(properties), false);
-            checked.or_else(|errors| {
-                Rule::Schemas.broken(format!("the sample does not fit: {}", joined(&errors)))
-            })
-        };
+        let check = |properties| extras::complete(&self.described.properties, properties);
         let steps = std::iter::once(&self.sample.create)
             .chain(&self.sample.updates)
             .map(check)
@@ -97,6 +79,9 @@ impl<'a> Life<'a> {
         for properties in &refused {
             self.refuse_change(properties).await?;
         }
+        for action in &self.sample.actions {
+            self.act(action).await?;
+        }
         Ok(())
     }
 
@@ -113,7 +98,10 @@ impl<'a> Life<'a> {
 
     /// Deletes what a broken rule left behind, and gives the ids of what stays.
     pub async fn clean_up(&mut self) -> Vec<String> {
-        self.driver.lossy = false;
+        if !self.driver.is_real() {
+            return Vec::new();
+        }
+        (self.driver.lossy, self.driver.build) = (false, self.inherited);
         for object in self.driver.objects.clone() {
             // An object that stays is reported below.
             let _ = self.delete(&object, Rule::Lifecycle).await;
@@ -122,7 +110,7 @@ impl<'a> Life<'a> {
     }
 
     async fn create(&mut self, properties: Value) -> Result<(), Stop> {
-        self.driver.unique_name = fresh_name();
+        self.driver.rename();
         if let Some(step) = self
             .plan(Rule::Lifecycle, None, &properties)
             .await?
@@ -202,11 +190,16 @@ impl<'a> Life<'a> {
         Ok(())
     }
 
+    fn check_attributes(&self, attributes: &Value) -> Result<(), Stop> {
+        let checked = self.described.attributes.validate(attributes);
+        checked
+            .or_else(|errors| Rule::Schemas.broken(format!("the attributes do not fit: {}", joined(&errors))))
+    }
+
     /// Checks a finished object.
     async fn settle(&mut self, properties: Value, state: State) -> Result<(), Stop> {
-        if let Err(errors) = self.described.attributes.validate(&state.attributes) {
-            return Rule::Schemas.broken(format!("the attributes do not fit: {}", joined(&errors)));
-        }
+        self.check_attributes(&state.attributes)?;
+        self.search_id(&properties, &state);
         let info = self.driver.info.clone();
         let unlike = |name, pointer| {
             properties.at(pointer).is_some_and(|given| differ(Some(given), state.attributes.get(name)))

@@ -1,18 +1,23 @@
 //! Carries one operation to its end as the engine would, if need be losing answers on the way.
 
-use std::collections::BTreeSet;
+mod rehearsal;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use sinter_model::Value;
 use sinter_model::catalog::TypeInfo;
 use sinter_model::provider::{
-    Answer, Attempt, Call, Check, ChildOutcome, ChildResult, Existing, Failure, FailureKind, Method,
-    Progress, ResourceType, State, Verb,
+    Action, Answer, Attempt, Build, Call, Check, ChildOutcome, ChildResult, Existing, Failure, FailureKind,
+    Method, Progress, ResourceType, State, Verb,
 };
 use sinter_sandbox::Sandbox;
 
+use super::recording::{Departure, Service};
 use super::rule::{Rule, Stop, Warning};
+use super::{Bench, samples};
+use rehearsal::Rehearsals;
 
 const RETRIES: usize = 5;
 const PAUSE: Duration = Duration::from_millis(200);
@@ -22,6 +27,20 @@ pub struct Driver<'a> {
     pub sandbox: &'a Sandbox,
     /// The same provider with its network withheld, if it has one.
     pub cut_off: Option<&'a Sandbox>,
+    service: &'a Service,
+    /// The provider can reach nothing but HTTP, so a call whose requests go nowhere has no effect.
+    has_only_http: bool,
+    /// The sample's place in its file, from 1.
+    number: usize,
+    /// How many calls of each function there have been, and how many names.
+    counts: BTreeMap<&'static str, usize>,
+    rehearsals: Rehearsals,
+    /// The build to call, if not the configured one.
+    pub build: Option<Build>,
+    /// Those of the action that is under way.
+    pub arguments: Value,
+    /// The log and the stack of the last call, if it failed.
+    pub last_words: Vec<String>,
     pub resource_type: ResourceType,
     pub info: Arc<TypeInfo>,
     pub child: ChildResult,
@@ -52,11 +71,88 @@ pub enum Ending {
     Failed(Failure),
 }
 
-pub fn fresh_name() -> Arc<str> {
-    format!("sinter-test-{:016x}", getrandom::u64().expect("the system has randomness")).into()
-}
+impl<'a> Driver<'a> {
+    pub fn new(
+        bench: &'a Bench,
+        number: usize,
+        resource_type: ResourceType,
+        info: Arc<TypeInfo>,
+        child: &samples::Child,
+    ) -> Self {
+        let value = |entries: &samples::Object| Value::from(&serde_json::Value::Object(entries.clone()));
+        let grants = bench.subject.sandbox.config().grants(&resource_type.provider);
+        Self {
+            sandbox: &bench.subject.sandbox,
+            cut_off: bench.cut_off.as_ref(),
+            service: &bench.service,
+            has_only_http: grants.iter().all(|(capability, _)| !matches!(*capability, "dirs" | "tcp")),
+            number,
+            counts: BTreeMap::new(),
+            rehearsals: Rehearsals::default(),
+            build: None,
+            arguments: Value::Null,
+            last_words: Vec::new(),
+            resource_type,
+            info,
+            child: ChildResult { outputs: value(&child.outputs), resources: value(&child.resources) },
+            timeout: bench.timeout,
+            unique_name: bench.service.name(&format!("sample {number}")).into(),
+            lossy: false,
+            has_written: false,
+            tested: BTreeSet::from([Rule::Schemas]),
+            warnings: Vec::new(),
+            objects: Vec::new(),
+        }
+    }
 
-impl Driver<'_> {
+    /// Such as `sample 1: create 2`. It is the same in every run that goes the same way.
+    fn label(&mut self, what: &'static str) -> String {
+        let count = self.counts.entry(what).or_default();
+        *count += 1;
+        format!("sample {}: {what} {count}", self.number)
+    }
+
+    pub fn fresh_name(&mut self) -> Arc<str> {
+        self.service.name(&self.label("name")).into()
+    }
+
+    /// The next calls are about another object.
+    pub fn rename(&mut self) {
+        self.unique_name = self.fresh_name();
+    }
+
+    /// Whether the objects that answers name can exist outside a recording.
+    pub fn is_real(&self) -> bool {
+        !(self.service.is_replayed() && self.has_only_http)
+    }
+
+    async fn pause(&self, asked: Option<Duration>) {
+        if self.is_real() {
+            tokio::time::sleep(asked.unwrap_or(PAUSE).min(self.timeout)).await;
+        }
+    }
+
+    async fn call_once(&mut self, method: Method) -> Result<Answer, Stop> {
+        let label = self.label(method.name());
+        let call = self.sandbox.call(self.addressed(method.clone()));
+        let (reply, heard) = self.service.tap(&label).around(call).await;
+        self.last_words = reply.last_words;
+        self.has_written = reply.audit.iter().any(|access| {
+            access.target.split_once(" http").is_some_and(|(method, _)| !matches!(method, "GET" | "HEAD"))
+        });
+        match self.service.note(&label, &heard, &reply.answer) {
+            _ if matches!(reply.answer, Answer::NotRun(_)) => {}
+            Some(Departure::Unanswered(reason)) => return Rule::AsRecorded.broken(reason),
+            Some(Departure::Changed(reason)) => self.judge(Rule::AsRecorded, Some(reason)),
+            None if self.service.is_replayed() => self.judge(Rule::AsRecorded, None),
+            None => {}
+        }
+        if self.has_only_http && !self.lossy && self.build.is_none() && heard.is_whole() {
+            self.rehearse(&method, &heard.exchanges, &reply.answer).await;
+        }
+        Ok(reply.answer)
+    }
+
     /// Notes that a rule was put to the test, and the first fault that was found with it.
     pub fn judge(&mut self, rule: Rule, fault: Option<String>) {
         self.tested.insert(rule);
@@ -73,7 +169,7 @@ impl Driver<'_> {
     fn addressed(&self, method: Method) -> Call {
         Call {
             resource_type: self.resource_type.clone(),
-            build: None,
+            build: self.build,
             stack: "sinter-test".into(),
             resource_name: "sample".into(),
             unique_name: self.unique_name.clone(),
@@ -89,11 +185,7 @@ impl Driver<'_> {
         loop {
             let method = method(uncertain);
             let repeatable = self.info.repeatable_create || !matches!(method, Method::Create { .. });
-            let reply = self.sandbox.call(self.addressed(method)).await;
-            self.has_written = reply.audit.iter().any(|access| {
-                access.target.split_once(" http").is_some_and(|(method, _)| !matches!(method, "GET" | "HEAD"))
-            });
-            match reply.answer {
+            match self.call_once(method).await? {
                 Answer::NotRun(reason) => return Err(Stop::Unusable(reason)),
                 Answer::Lost(reason) => return rule.broken(reason),
                 Answer::Failure(Failure { kind, retry_after, .. })
@@ -102,7 +194,7 @@ impl Driver<'_> {
                         && retries.next().is_some() =>
                 {
                     uncertain |= kind == FailureKind::Interrupted;
-                    tokio::time::sleep(retry_after.unwrap_or(PAUSE).min(self.timeout)).await;
+                    self.pause(retry_after).await;
                 }
                 answer => return Ok(answer),
             }
@@ -124,7 +216,8 @@ impl Driver<'_> {
         match work.verb {
             Verb::Create => self.info.repeatable_create.then_some(Rule::RepeatCreate),
             Verb::Update => Some(Rule::RepeatUpdate),
-            _ => Some(Rule::RepeatDelete),
+            Verb::Delete => Some(Rule::RepeatDelete),
+            Verb::Act(_) => Some(Rule::RepeatAction),
         }
     }
 
@@ -134,7 +227,7 @@ impl Driver<'_> {
     }
 
     pub async fn attempt(&mut self, work: &Work<'_>) -> Result<Ending, Stop> {
-        let (key, began) = (fresh_name(), Instant::now());
+        let (key, arguments, began) = (self.fresh_name(), self.arguments.clone(), Instant::now());
         let attempt = |uncertain| Attempt { key: key.clone(), uncertain, abandoned: false };
         let (old, properties) = (work.old.cloned(), work.properties);
         let start = |uncertain| match (&work.verb, old.clone()) {
@@ -142,6 +235,10 @@ impl Driver<'_> {
                 Method::Update { attempt: attempt(uncertain), old, properties: properties.clone() }
             }
             (Verb::Delete, Some(old)) => Method::Delete { attempt: attempt(uncertain), old },
+            (Verb::Act(name), Some(old)) => {
+                let action = Action { name: name.clone(), arguments: arguments.clone() };
+                Method::Act { attempt: attempt(uncertain), action, old }
+            }
             _ => Method::Create { attempt: attempt(uncertain), properties: properties.clone() },
         };
         let rule = self.blame(work);
@@ -152,7 +249,7 @@ impl Driver<'_> {
             let (state, checkpoint, child) = match answer {
                 Answer::Progress(Progress::Done(state)) => return Ok(Ending::Done(state)),
                 Answer::Progress(Progress::Pending { state, checkpoint, retry_after, .. }) => {
-                    tokio::time::sleep(retry_after.unwrap_or(PAUSE).min(self.timeout)).await;
+                    self.pause(retry_after).await;
                     (state, checkpoint, None)
                 }
                 Answer::Progress(Progress::Child { state, checkpoint, .. }) => {
@@ -261,7 +358,7 @@ impl Driver<'_> {
     }
 }
 
-fn state_of(answer: &Answer) -> Option<&State> {
+pub fn state_of(answer: &Answer) -> Option<&State> {
     match answer {
         Answer::Progress(Progress::Done(state) | Progress::Pending { state, .. })
         | Answer::Failure(Failure { state, .. }) => state.as_ref(),

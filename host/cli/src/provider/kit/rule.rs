@@ -19,6 +19,14 @@ pub enum Rule {
     GoneIsSeen,
     ReadLooks,
     SecretKept,
+    WriteInDoubt,
+    SuccessIsShown,
+    NoGuess,
+    Actions,
+    RepeatAction,
+    LookUps,
+    Upgrades,
+    AsRecorded,
 }
 
 impl Rule {
@@ -44,7 +52,20 @@ impl Rule {
             }
             Self::GoneIsSeen => ("gone-is-seen", "an object counts as gone only if its service says so"),
             Self::ReadLooks => ("read-looks", "`read` reports what the service holds, not what it was given"),
-            Self::SecretKept => ("secret-kept", "a secret that the service issued is kept"),
+            Self::SecretKept => {
+                ("secret-kept", "a secret that the service issued is kept, and not in the id")
+            }
+            Self::WriteInDoubt => (
+                "write-in-doubt",
+                "a create whose write has no clear answer does not claim that nothing exists",
+            ),
+            Self::SuccessIsShown => ("success-is-shown", "an operation succeeds only if its service says so"),
+            Self::NoGuess => ("no-guess", "one 404 to a write does not show that the object is gone"),
+            Self::Actions => ("actions", "an action ends, and the object keeps its id"),
+            Self::RepeatAction => ("repeat-action", "an action is safe to repeat when its answer is lost"),
+            Self::LookUps => ("look-ups", "a look-up finds what is there, and fails for what is not"),
+            Self::Upgrades => ("upgrades", "an object of the earlier build is taken over, and not replaced"),
+            Self::AsRecorded => ("as-recorded", "the provider sends the requests that were recorded"),
         }
     }
 

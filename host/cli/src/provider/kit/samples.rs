@@ -3,15 +3,19 @@
 use std::fs;
 use std::path::Path;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use sinter_model::provider::ResourceType;
+use sinter_sandbox::Manifest;
+use sinter_sandbox::native::suggestion;
 
 use crate::provider::subject::Subject;
 
 const DEFAULT_FILE: &str = "samples.json";
 
-#[derive(Deserialize)]
+pub type Object = serde_json::Map<String, Json>;
+
+#[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Sample {
     #[serde(rename = "type")]
@@ -30,13 +34,34 @@ pub struct Sample {
     /// What the kit, which makes no child stacks, says became of one.
     #[serde(default)]
     pub child: Child,
+    /// They run in turn, after the updates.
+    #[serde(default)]
+    pub actions: Vec<Action>,
+    /// What `create` was for the earlier build, if that differs.
+    pub earlier: Option<Json>,
+    /// With these properties, the sample is of a look-up.
+    pub look_up: Option<Json>,
+    /// Some of those that the look-up must find.
+    #[serde(default)]
+    pub attributes: Object,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Action {
+    pub name: String,
+    #[serde(default)]
+    pub arguments: Object,
+    /// Some of those that the object must have afterwards.
+    #[serde(default)]
+    pub attributes: Object,
+}
+
+#[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Child {
-    pub outputs: serde_json::Map<String, Json>,
-    pub resources: serde_json::Map<String, Json>,
+    pub outputs: Object,
+    pub resources: Object,
 }
 
 pub fn find(path: Option<&Path>, subject: &Subject) -> Result<Vec<Sample>, String> {
@@ -67,10 +92,38 @@ fn read(path: &Path, subject: &Subject) -> Result<Vec<Sample>, String> {
     for sample in &mut samples {
         let name = sample.type_name.strip_prefix(&format!("{}::", subject.name)).unwrap_or(&sample.type_name);
         let wanted = ResourceType { provider: subject.name.as_str().into(), name: name.into() };
-        subject.manifest.find(&wanted).map_err(|error| format!("{file}: {error}"))?;
+        check(sample, &wanted, &subject.manifest).map_err(|error| format!("{file}: {error}"))?;
         sample.type_name = wanted.name.to_string();
     }
     Ok(samples)
+}
+
+fn check(sample: &Sample, wanted: &ResourceType, manifest: &Manifest) -> Result<(), String> {
+    if sample.look_up.is_some() {
+        manifest.find_look_up(wanted)?;
+        let makes = !sample.create.is_null() || sample.earlier.is_some() || sample.keep;
+        if makes || !sample.updates.is_empty() || !sample.actions.is_empty() {
+            return Err(format!(
+                "a sample of `{wanted}` with `look_up` may have only `attributes` and `refused`"
+            ));
+        }
+        return Ok(());
+    }
+    let is_look_up = manifest.look_ups.contains_key(&*wanted.name);
+    let described = manifest.find(wanted).map_err(|error| match is_look_up {
+        true => format!("`{wanted}` is a look-up; give its properties as `look_up`"),
+        false => error,
+    })?;
+    if !sample.attributes.is_empty() {
+        return Err(format!("in a sample of `{wanted}`, `attributes` belongs to a `look_up` or an action"));
+    }
+    let known = || described.actions.iter().map(|name| &**name);
+    match sample.actions.iter().find(|action| known().all(|name| name != action.name)) {
+        Some(Action { name, .. }) => {
+            Err(format!("`{wanted}` has no action `{name}`{}", suggestion(name, known())))
+        }
+        None => Ok(()),
+    }
 }
 
 fn example(type_name: &str, schema: &Json) -> Option<Sample> {
@@ -79,8 +132,6 @@ fn example(type_name: &str, schema: &Json) -> Option<Sample> {
         type_name: type_name.into(),
         create: create.clone(),
         updates: updates.to_vec(),
-        refused: Vec::new(),
-        keep: false,
-        child: Child::default(),
+        ..Sample::default()
     })
 }

@@ -46,3 +46,6 @@ impl Resource for Greeting {
 }
 
 provider! { name: "my-provider", types: [Greeting] }
+
+#[cfg(test)]
+mod tests;

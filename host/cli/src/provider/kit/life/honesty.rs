@@ -8,13 +8,13 @@ use sinter_model::provider::{
 };
 
 use super::{Life, disagreement, is_compared, reading};
-use crate::provider::kit::operation::{Ending, Work, fresh_name};
+use crate::provider::kit::operation::{Ending, Work};
 use crate::provider::kit::rule::{Rule, Stop};
 
 impl Life<'_> {
     /// Creates an object with properties that the service refuses.
     pub(super) async fn refuse_create(&mut self, properties: &Value) -> Result<(), Stop> {
-        self.driver.unique_name = fresh_name();
+        self.driver.rename();
         if self.plan_refused(None, properties).await?.is_none() {
             return Ok(());
         }
@@ -100,7 +100,7 @@ impl Life<'_> {
             .then(|| "with its requests refused, `read` said that the object is gone".into());
         self.driver.judge(Rule::GoneIsSeen, fault);
 
-        let attempt = Attempt { key: fresh_name(), uncertain: false, abandoned: false };
+        let attempt = Attempt { key: self.driver.fresh_name(), uncertain: false, abandoned: false };
         let delete = self.driver.call_cut_off(Method::Delete { attempt, old: old.clone() }).await;
         if matches!(delete, Some(Answer::Progress(Progress::Done(_))))
             && self.read(old).await?.is_some_and(|found| is_compared(&found))
@@ -129,6 +129,20 @@ impl Life<'_> {
             self.driver.judge(Rule::ReadLooks, fault);
         }
         Ok(())
+    }
+
+    /// Looks in the id for a secret attribute that the object was not given.
+    pub(super) fn search_id(&mut self, properties: &Value, state: &State) {
+        let Value::Map(attributes) = state.attributes.exposed() else { return };
+        if !state.secret_id || properties.secrets().contains(&state.id) {
+            return;
+        }
+        let is_in_id = |value: &Value| {
+            matches!(value.exposed(), Value::String(_)) && value.secrets().contains(&state.id)
+        };
+        if let Some((name, _)) = attributes.iter().find(|(_, value)| is_in_id(value)) {
+            self.driver.judge(Rule::SecretKept, Some(format!("the id holds the secret attribute `{name}`")));
+        }
     }
 
     /// Looks for the secret attributes of `old` in the state that `source` gave next.
