@@ -52,7 +52,9 @@ fn a_command_says_that_its_host_is_stopped_and_goes_on_when_it_wakes() {
     server.process.pause();
     let remote = server.client_project();
     let mut commands = [project.spawn("list"), remote.spawn("list")];
-    wait_until("both to say why they wait", || commands.iter().all(|it| it.stderr().contains("does not answer")));
+    wait_until("both to say why they wait", || {
+        commands.iter().all(|it| it.stderr().contains("does not answer"))
+    });
     server.process.unpause();
     for command in &mut commands {
         command.wait().succeeds();
@@ -62,22 +64,32 @@ fn a_command_says_that_its_host_is_stopped_and_goes_on_when_it_wakes() {
 #[test]
 fn a_backup_whose_client_stops_reading_is_given_up() {
     let project = project!();
-    let large = |index: u8| (format!("r{index}"), json!({"type": "test::None", "properties": {"v": "x".repeat(1 << 20)}}));
-    project.up("large", &json!({"resources": (0..12).map(large).collect::<serde_json::Value>()}).to_string());
+    let large = |index: u8| {
+        (format!("r{index}"), json!({"type": "test::None", "properties": {"v": "x".repeat(1 << 20)}}))
+    };
+    project.write(
+        "large.json",
+        json!({"resources": (0..12).map(large).collect::<serde_json::Value>()}).to_string(),
+    );
+    project.up("large", "large.json");
     let server = project.serve("");
     let mut client = TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
-    let request = format!("GET /v1/backup HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {}\r\n\r\n", Server::TOKEN);
+    let request =
+        format!("GET /v1/backup HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {}\r\n\r\n", Server::TOKEN);
     client.write_all(request.as_bytes()).unwrap();
     wait_until("the log to say so", || server.process.stderr().contains("the client has stopped reading"));
     let mut received = Vec::new();
     client.read_to_end(&mut received).unwrap();
-    assert!(received.starts_with(b"HTTP/1.1 200") && !received.ends_with(b"0\r\n\r\n"), "it must not look whole");
+    assert!(
+        received.starts_with(b"HTTP/1.1 200") && !received.ends_with(b"0\r\n\r\n"),
+        "it must not look whole"
+    );
 }
 
 #[test]
 fn a_backup_removes_what_a_killed_one_left_and_not_what_another_is_writing() {
     let (project, _rest) = with_rest();
-    project.up("web", THING);
+    project.up("web", "thing.yaml");
     project.write("file.sinter-partial", "half");
     let draft = fs::File::open(project.path("file.sinter-partial")).unwrap();
     draft.lock().unwrap();
@@ -93,7 +105,8 @@ fn a_low_ulimit_is_named_and_no_provider_is_blamed() {
     let (project, _rest) = with_rest();
     let up = "up web -t thing.yaml --yes";
     project.run("preview web -t thing.yaml").succeeds();
-    let small_files = under_ulimit(&project, "-f 8", up).says("`ulimit -f` allows 0 MiB").says("File too large");
+    let small_files =
+        under_ulimit(&project, "-f 8", up).says("`ulimit -f` allows 0 MiB").says("File too large");
     assert!(small_files.status.is_some(), "{small_files}");
     under_ulimit(&project, "-v 700000", up).says("`ulimit -v` allows 683 MiB").never_says("its author");
     under_ulimit(&project, "-n 100", up).says("`ulimit -n` allows 100 open files");

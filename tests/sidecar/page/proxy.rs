@@ -15,7 +15,8 @@ fn the_page_works_behind_tls_and_under_a_path_of_nginx() {
         return;
     };
     let project = project!().env("SINTER_TOKEN", Server::TOKEN);
-    project.up("web", "resources: {a: {type: test::Value, properties: {value: 1}}}");
+    project.write("web.yaml", "resources: {a: {type: test::Value, properties: {value: 1}}}");
+    project.up("web", "web.yaml");
     let line = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=sinter";
     Running::start(project.program(openssl).args(line.split_whitespace())).wait().succeeds();
     let (port, front) = (free_port(), free_port());

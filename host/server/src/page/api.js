@@ -7,7 +7,7 @@ import { byId } from "./dom.js";
  *   resources: number, labels?: Record<string, string>, next_try?: string}} Summary
  * @typedef {{traversal: string, outcome: string | null, reason: string | null, outputs: object,
  *   output_errors?: Record<string, string>, changes: Record<string, string>,
- *   nested_changes?: Record<string, string>, details?: Record<string, string>}} Report
+ *   nested_changes?: Record<string, string>, details?: Record<string, string>, logs?: Record<string, string[]>}} Report
  * @typedef {{name: string, type: string, life: string, status: string, operation: string | null,
  *   reason: string | null, id: string | null, outgoing?: string[], dependencies: string[], properties: unknown,
  *   attributes: unknown}} Resource

@@ -29,6 +29,8 @@ export function describe(stack, resource, report) {
   const about = Object.entries({ type, ...ids, operation, "depends on": dependencies.join(", ") });
   const body = html("div", "", ...facts(Object.fromEntries(about.filter(([, value]) => value)), whole));
   if (reason) body.prepend(html("pre", state === "running" ? "quiet" : "reason", reason));
+  const log = new Map(Object.entries(report.logs ?? {})).get(name);
+  if (log) body.append(html("h3", "", "Log of the failed call"), html("pre", "", log.join("\n")));
   for (const [title, value] of Object.entries({ Properties: properties, Attributes: attributes })) {
     const entries = facts(value, whole);
     if (entries.length > 0) body.append(html("h3", "", title), ...entries);

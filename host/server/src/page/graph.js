@@ -16,7 +16,7 @@ const MOST_EDGES = 1500;
 const LABEL_LETTERS = 20;
 /** A graph of up to so many resources begins at a scale at which it can be read, even if it must then scroll. */
 const MOST_READABLE = 100;
-const READABLE = 0.85;
+const READABLE = 0.75;
 
 export class Graph {
   /** @type {Shown[]} */
