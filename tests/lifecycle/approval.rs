@@ -47,10 +47,32 @@ fn a_delete_that_the_preview_did_not_show_is_refused_before_anything_is_touched(
     let server = world.project.serve("");
     let mut sent = approved(&server, request(json!({"a": named("a")})));
     sent["template"] = request(json!({"c": named("c")}))["template"].take();
+    // As a client of release 0.1.0 may send it.
+    sent["approval"].as_object_mut().unwrap().remove("digest");
     let (status, problem) = run(&server, &sent);
     assert_eq!(status, 412);
     assert!(problem["detail"].as_str().unwrap().contains("replace a in"), "{problem}");
     assert_eq!(world.writes(), 2);
+}
+
+#[test]
+fn an_approval_is_of_one_template_with_its_files_and_parameters() {
+    let world = World::new();
+    let server = world.project.serve("");
+    let parameters = json!({"name": {"type": "string"}});
+    let template = json!({"parameters": parameters, "resources": {"a": named("${params.name}")}}).to_string();
+    let sent = approved(&server, json!({"template": template, "parameters": {"name": "seen"}}));
+    for (field, other) in [
+        ("template", json!(template.replace("${", "other-${"))),
+        ("parameters", json!({"name": "other"})),
+        ("files", json!({"child.yaml": ""})),
+        ("environments", json!(["parameter_defaults: {name: other}"])),
+        ("only", json!(["a"])),
+    ] {
+        assert_eq!(run(&server, &with(sent.clone(), field, other)).0, 412, "{field}");
+    }
+    assert_eq!(world.writes(), 0);
+    assert_eq!(run(&server, &with(sent, "message", "why")).1["outcome"], "complete");
 }
 
 #[test]

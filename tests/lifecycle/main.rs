@@ -3,9 +3,12 @@
 mod agreement;
 mod approval;
 mod details;
+mod differences;
 mod drift;
+mod history;
 mod import;
 mod moved;
 mod policies;
+mod saved_plans;
 mod throttling;
 mod world;

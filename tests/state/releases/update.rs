@@ -27,6 +27,15 @@ fn carry_on(project: &Project) {
     let again = project.up("web", "second.yaml");
     assert!(again["changes"].as_object().unwrap().values().all(|change| change == "kept"), "{again}");
     assert_eq!(project.up("web", "first.yaml")["outputs"]["greeting"], "first");
+
+    // Its revisions are listed, and the last of them can be gone back to.
+    let history = project.json("history web");
+    let revisions = history.as_array().unwrap().iter();
+    let told: Vec<_> =
+        revisions.map(|it| json!([it["revision"], it["actor"].is_null(), it["has_template"]])).collect();
+    assert_eq!(json!(told), json!([[1, true, false], [2, true, true], [3, false, true], [4, false, true]]));
+    assert_eq!(history[1]["counts"]["deleted"], 1);
+    assert_eq!(project.json("up web --revision 2")["outputs"]["greeting"], "second");
     project.delete("web");
 }
 

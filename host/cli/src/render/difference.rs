@@ -1,6 +1,7 @@
 //! One changed value, as lines of text.
 
 use std::cell::Cell;
+use std::collections::HashSet;
 
 use console::style;
 use serde_json::Value;
@@ -75,9 +76,9 @@ impl Extent {
 
     /// The rest of the path's line, and the lines that go below it.
     fn values(&self, edit: &Edit, is_new: bool) -> (String, Vec<Line>) {
-        let old = (edit.kind != EditKind::Added).then_some(Part { value: &edit.old, unknown: &[] });
-        let new =
-            (edit.kind != EditKind::Removed).then_some(Part { value: &edit.new, unknown: &edit.unknown });
+        let (none, unknown) = (HashSet::new(), edit.unknown.iter().map(String::as_str).collect());
+        let old = (edit.kind != EditKind::Added).then_some(Part { value: &edit.old, unknown: &none });
+        let new = (edit.kind != EditKind::Removed).then_some(Part { value: &edit.new, unknown: &unknown });
         let inline = |part: Option<Part>| part.map_or(Some(NONE.into()), |part| part.inline(""));
         match inline(old).zip(inline(new)) {
             Some((_, new)) if is_new && old.is_none() => (self.shorten(&new), Vec::new()),
@@ -179,7 +180,7 @@ impl Extent {
 #[derive(Clone, Copy)]
 struct Part<'a> {
     value: &'a Value,
-    unknown: &'a [String],
+    unknown: &'a HashSet<&'a str>,
 }
 
 impl Part<'_> {
@@ -192,7 +193,7 @@ impl Part<'_> {
             Some(text)
         };
         match self.value {
-            Value::Null | Value::String(_) if self.unknown.iter().any(|it| it == at) => Some(LATER.into()),
+            Value::Null | Value::String(_) if self.unknown.contains(at) => Some(LATER.into()),
             Value::String(text) if text.trim_end().contains('\n') => None,
             Value::Array(items) => {
                 let items =

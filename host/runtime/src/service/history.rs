@@ -41,6 +41,10 @@ impl History {
         Ok(self.0.get(key)?)
     }
 
+    pub fn keys(&self, keys: Range<Vec<u8>>) -> Result<Vec<Vec<u8>>, Problem> {
+        Ok(self.0.range(&keys.start..&keys.end, usize::MAX)?.into_iter().map(|(key, _)| key).collect())
+    }
+
     /// The rows of a table that format 1 did not have.
     pub fn messages<T: Message>(&self, keys: Range<Vec<u8>>) -> Result<Vec<T>, Problem> {
         let rows = self.0.range(&keys.start..&keys.end, usize::MAX)?;

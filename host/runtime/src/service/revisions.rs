@@ -17,16 +17,13 @@ use super::refusal::no_such_stack;
 use super::{Service, StackName, page_size, timestamp};
 use crate::api::{Change, Detail, Problem, ProblemKind, Revision, Revisions, RevisionsQuery};
 
-const OCCASIONS: [Occasion; 4] =
-    [Occasion::Unaimed, Occasion::Aimed, Occasion::RolledBack, Occasion::Reached];
-
 impl Service {
     /// A deleted stack has them until it is purged.
     pub async fn revisions(&self, stack: &StackName, query: RevisionsQuery) -> Result<Revisions, Problem> {
         let (size, name) = (page_size(query.limit)?, stack.clone());
         self.history(stack, move |history| {
             let head = history.head()?.ok_or_else(|| no_such_stack(&name))?;
-            let kept = history.newest_first(&head)?.into_iter().take(size).rev();
+            let kept = history.newest_first(&head, size)?.into_iter().rev();
             let revisions = kept.map(|(report, has_template)| revision(history, report, has_template));
             Ok(Revisions { revisions: revisions.collect::<Result<_, _>>()? })
         })
@@ -45,7 +42,7 @@ impl Service {
             let head = head.ok_or_else(|| no_such_stack(&name))?;
             let mut held = history.held()?;
             if let Some(number) = number {
-                require_template(&name, number, &history.newest_first(&head)?)?;
+                require_template(&name, number, &history.newest_first(&head, usize::MAX)?)?;
                 let later = record::shifts_from(RequestId(number), Occasion::RolledBack);
                 let shifts: Vec<Shift> = history.messages(later)?;
                 shifts.into_iter().rev().try_for_each(|shift| held.undo(shift))?;
@@ -85,18 +82,20 @@ impl History {
     /// Each report that is kept, and whether the shifts after it lead back to its template.
     ///
     /// Release 0.1.0 wrote no shifts. Of its requests, only the last that changed the desired state can be reached.
-    fn newest_first(&self, head: &Head) -> Result<Vec<(report::Report, bool)>, Problem> {
+    fn newest_first(&self, head: &Head, most: usize) -> Result<Vec<(report::Report, bool)>, Problem> {
         let (mut found, mut is_reachable) = (Vec::new(), true);
-        for request in (1..=head.latest.0).rev().take(limits::KEPT_REQUESTS as usize).map(RequestId) {
+        for request in (1..=head.latest.0).rev().take(most.min(limits::KEPT_REQUESTS as usize)).map(RequestId)
+        {
             let Some(report) = self.report(request)? else { continue };
-            let mut shifts = Vec::new();
-            for occasion in OCCASIONS {
-                shifts.extend(self.bytes(&record::shift_key(request, occasion))?.map(|_| occasion));
-            }
+            let [first, next] =
+                [request, RequestId(request.0 + 1)].map(|it| record::shift_key(it, Occasion::Unaimed));
+            let shifts = self.keys(first..next)?;
             let has_template = match &report.kind {
-                _ if !shifts.is_empty() => {
-                    is_reachable = true;
-                    shifts.contains(&Occasion::Aimed)
+                kind if !shifts.is_empty() => {
+                    let has_aimed = shifts.contains(&record::shift_key(request, Occasion::Aimed));
+                    // One that has only rolled back may have been begun by that release.
+                    is_reachable = has_aimed || !matches!(kind, RequestKind::Up | RequestKind::Program);
+                    has_aimed
                 }
                 RequestKind::Up | RequestKind::Program => {
                     std::mem::take(&mut is_reachable) && report.outcome == Some(report::Outcome::Complete)
