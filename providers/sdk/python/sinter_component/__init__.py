@@ -8,14 +8,18 @@ import sys
 
 sys.pycache_prefix = "/1/bytecode"
 
-from . import bundle, host, libraries, sockets  # noqa: E402
+from . import bundle  # noqa: E402
+
+bundle.install()
+
+from . import host, libraries, sockets  # noqa: E402
 
 host.install()
 libraries.install()
 with sockets.unavailable():
     from .exports import Actions, Lifecycle, LookUps, Planning, Reading, Upgrades
 sockets.install()
-bundle.install()
+bundle.fill()
 
 __all__ = ["Actions", "Lifecycle", "LookUps", "Planning", "Reading", "Upgrades"]
 

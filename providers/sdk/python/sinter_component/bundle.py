@@ -25,18 +25,11 @@ LIBRARY, PROJECT, PACKAGES = ROOTS = ("/python", "/0", "/2")
 _LEFT_OUT = ("__pycache__", "ensurepip", "idlelib", "site-packages", "test", "tkinter", "turtledemo")
 
 _files: dict[str, bytes] = {}
-_folders: dict[str, set[str]] = {root: set() for root in ROOTS}
+_folders: dict[str, set[str]] = {}
 
 
 def install() -> None:
-    with open("/1/bundle", "rb") as packed:
-        _files.update(_standard_library() | marshal.load(packed))
-    for path in _files:
-        while path not in ROOTS:
-            path, _, name = path.rpartition("/")
-            _folders.setdefault(path, set()).add(name)
-    sys.pycache_prefix, sys.dont_write_bytecode = None, True
-
+    """Comes before any library can keep `open` for itself. Until `fill`, all goes to the real files."""
     # The import system uses `posix`. To all else a root is absent, as a granted folder may have its name.
     diversions: list[tuple[object, str, Callable[..., Any]]] = [
         (builtins, "open", _open),
@@ -51,7 +44,22 @@ def install() -> None:
         (posix, "listdir", _list),
     ]
     for module, name, function in diversions:
-        setattr(module, name, _diverted(getattr(module, name), function, with_roots=module is posix))
+        real = getattr(module, name)
+        setattr(module, name, diverted := _diverted(real, function, with_roots=module is posix))
+        for able in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
+            if real in able:
+                able.add(diverted)
+
+
+def fill() -> None:
+    with open("/1/bundle", "rb") as packed:
+        _files.update(_standard_library() | marshal.load(packed))
+    _folders.update((root, set()) for root in ROOTS)
+    for path in _files:
+        while path not in ROOTS:
+            path, _, name = path.rpartition("/")
+            _folders.setdefault(path, set()).add(name)
+    sys.pycache_prefix, sys.dont_write_bytecode = None, True
 
 
 def enter() -> None:
@@ -81,7 +89,7 @@ def _standard_library() -> dict[str, bytes]:
 
 def _diverted(real: Callable[..., Any], ours: Callable[..., Any], *, with_roots: bool) -> Callable[..., Any]:
     def function(*arguments: Any, **options: Any) -> Any:
-        given = arguments[0] if arguments else None
+        given = arguments[0] if arguments and _files else None
         path = os.path.normpath(os.fsdecode(given)) if isinstance(given, (str, os.PathLike)) else ""
         if path in ROOTS and not with_roots:
             try:

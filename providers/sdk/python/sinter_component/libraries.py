@@ -36,7 +36,12 @@ def _fit_urllib3(module: Any) -> None:
         self.is_verified = True
 
     module.HTTPSConnection.connect = connect_verified
-    module.HTTPConnection.is_connected = property(lambda self: self.sock is not None)
+
+
+def _fit_waiting(module: Any) -> None:
+    """Nothing comes unasked: neither the end of an idle connection, nor a `100 Continue`."""
+    real = module.wait_for_read
+    module.wait_for_read = lambda sock, timeout=None: not isinstance(sock, web.Wire) and real(sock, timeout)
 
 
 def _fit_requests(_: Any) -> None:
@@ -110,6 +115,7 @@ _FITTINGS: dict[str, Callable[[Any], None]] = {
     "requests": _fit_requests,
     "urllib.request": _fit_urllib,
     "urllib3.connection": _fit_urllib3,
+    "urllib3.util.wait": _fit_waiting,
 }
 
 

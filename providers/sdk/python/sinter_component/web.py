@@ -90,12 +90,12 @@ def connector(scheme: str) -> Callable[[Any], None]:
         authority = f"[{host}]" if ":" in host else host
         if connection.port != connection.default_port:
             authority += f":{connection.port}"
-        connection.sock = _Wire(f"{scheme}://{authority}", connection.timeout)
+        connection.sock = Wire(f"{scheme}://{authority}", connection.timeout)
 
     return connect
 
 
-class _Wire:
+class Wire:
     """Takes a request as a socket would, and makes it when the response is asked for."""
 
     def __init__(self, origin: str, timeout: object) -> None:
