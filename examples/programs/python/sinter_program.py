@@ -1,4 +1,4 @@
-"""Declares a stack from a program that `sinter up --program` runs. Copy this file beside yours."""
+"""Declares a stack from a program that `sinter up --program` runs."""
 
 from __future__ import annotations
 
@@ -36,7 +36,8 @@ class SinterError(Exception):
 class Output:
     """A value that is known once its resources have converged. Whatever is given one depends on them."""
 
-    def __init__(self, resources: Iterable[Resource], expression: Callable[[], Any]) -> None:
+    def __init__(self, resources: Iterable[Resource], expression: Callable[[bool], Any]) -> None:
+        """`expression` writes the value in the template language, as a secret if it is asked to."""
         self._resources = frozenset(resources)
         self._expression = expression
 
@@ -48,7 +49,7 @@ class Reference(Output):
     """A resource's id or attribute. It is sent as a reference, so a secret never enters the program."""
 
     def __init__(self, resource: Resource, path: Path) -> None:
-        super().__init__([resource], lambda: resource._refer(path))
+        super().__init__([resource], lambda hidden: resource._refer(path, hidden))
         self._resource, self._path = resource, path
 
     def __getitem__(self, key: str | int) -> Reference:
@@ -59,9 +60,9 @@ class Reference(Output):
     def apply(self, function: Callable[[Any], Any]) -> Output:
         """Computes data from the value. In a preview that lacks the value, the result is unknown too."""
 
-        def expression() -> Any:
+        def expression(hidden: bool) -> Any:
             value, unknown = self._resource._look_up(self._path)
-            return self._resource._refer(unknown) if unknown else _encode(function(value))
+            return self._resource._refer(unknown, hidden) if unknown else _encode(function(value), hidden)
 
         return Output([self._resource], expression)
 
@@ -90,7 +91,10 @@ class Resource:
 
     __iter__ = None
 
-    def _refer(self, path: Path) -> Any:
+    def _refer(self, path: Path, hidden: bool) -> Any:
+        if hidden:
+            steps = ".id" if path == ("id",) else "".join(f"[{_literal(key)}]" for key in path[1:])
+            return f"${{sensitive({self.name}{steps})}}"
         return {"get_resource": self.name} if path == ("id",) else {"get_attr": [self.name, *path[1:]]}
 
     def _look_up(self, path: Path) -> tuple[Any, Path | None]:
@@ -118,16 +122,30 @@ def _overlap(path: Path, pointers: list[str]) -> Path | None:
 def concat(*parts: str | int | Output) -> Output:
     """Joins text and outputs. The result is secret if any part is."""
     named = {f"<{index}>": part for index, part in enumerate(parts)}
-    return Output(
-        _uses(parts), lambda: {"str_replace": {"template": "".join(named), "params": _encode(named)}}
-    )
+
+    def expression(hidden: bool) -> Any:
+        if hidden:
+            # Text that holds a secret is secret, and an empty one masks nothing elsewhere.
+            return concat(*parts, secret(""))._expression(False)
+        return {"str_replace": {"template": "".join(named), "params": _encode(named)}}
+
+    return Output(_uses(parts), expression)
+
+
+def secret(value: Any) -> Output:
+    """Marks data or an output as secret. The host masks it, and all that is made from it."""
+    value = _copy(value)
+    return Output(_uses(value), lambda _: _encode(value, hidden=True))
+
+
+def _items(value: Any) -> Iterable[Any]:
+    return value.values() if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else ()
 
 
 def _uses(value: Any) -> set[Resource]:
     if isinstance(value, Output):
         return set(value._resources)
-    items = value.values() if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else ()
-    return {resource for item in items for resource in _uses(item)}
+    return {resource for item in _items(value) for resource in _uses(item)}
 
 
 def _copy(value: Any) -> Any:
@@ -137,19 +155,30 @@ def _copy(value: Any) -> Any:
     return [_copy(item) for item in value] if isinstance(value, list | tuple) else value
 
 
-def _encode(value: Any) -> Any:
+def _is_data(value: Any) -> bool:
+    return not isinstance(value, Output) and all(map(_is_data, _items(value)))
+
+
+def _literal(value: Any) -> str:
+    """JSON in which an expression finds nothing to interpolate."""
+    return json.dumps(value, allow_nan=False).replace("$", "\\u0024").replace("%", "\\u0025")
+
+
+def _encode(value: Any, hidden: bool = False) -> Any:
     """Writes a value in the template language, so that data stays data whatever it looks like."""
     if isinstance(value, Output):
-        return value._expression()
+        return value._expression(hidden)
+    if hidden and _is_data(value):
+        return f"${{sensitive(jsondecode({json.dumps(_literal(value))}))}}"
     if isinstance(value, str):
         return value.replace("${", "$${")
     if isinstance(value, list | tuple):
-        return [_encode(item) for item in value]
+        return [_encode(item, hidden) for item in value]
     if not isinstance(value, Mapping):
         return value
     if len(value) == 1 and _FUNCTION.fullmatch(key := str(*value)):
-        return {"map_replace": [{"_": _encode(value[key])}, {"keys": {"_": key}}]}
-    return {key: _encode(item) for key, item in value.items()}
+        return {"map_replace": [{"_": _encode(value[key], hidden)}, {"keys": {"_": key}}]}
+    return {key: _encode(item, hidden) for key, item in value.items()}
 
 
 class Stack:

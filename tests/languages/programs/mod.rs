@@ -83,6 +83,7 @@ in_both_languages![
     a_failed_resource_stops_its_dependents_and_gives_its_reason,
     data_stays_data,
     a_secret_cannot_be_taken_out,
+    a_program_marks_a_value_as_secret,
     an_unmanaged_object_is_read,
     a_program_that_is_busy_elsewhere_sends_heartbeats,
     a_server_is_reached_by_its_socket,
@@ -147,9 +148,13 @@ fn a_failed_resource_stops_its_dependents_and_gives_its_reason(it: Programs) {
     assert_eq!(it.rest.made(), 0);
 }
 
-fn data_stays_data(it: Programs) {
+fn awkward_data() -> Value {
     let data = r#"["${a.b} $${c}", {"get_file": "x"}, {"if": {"get_param": "${y}"}}, 123456789012345678901234567890]"#;
-    let data: Value = data.parse().expect("JSON");
+    data.parse().expect("JSON")
+}
+
+fn data_stays_data(it: Programs) {
+    let data = awkward_data();
     assert_eq!(
         it.up("data").succeeds().json()["outputs"],
         json!({"referred": data, "fetched": data, "joined": "$${a.b} $${c}<0>"})
@@ -158,6 +163,29 @@ fn data_stays_data(it: Programs) {
 
 fn a_secret_cannot_be_taken_out(it: Programs) {
     it.up("peek").exits(1).says("token.value is or holds a secret");
+}
+
+fn a_program_marks_a_value_as_secret(it: Programs) {
+    it.start("preview", &it.probe, "secret").wait().succeeds().never_says("hunter2");
+    let (hidden, up) = ("(secret)", it.up("secret").succeeds().never_says("hunter2"));
+    assert_eq!(
+        up.json()["outputs"],
+        json!({"passed": hidden, "data": hidden, "joined": hidden, "made": [hidden, hidden, hidden], "open": "seen"})
+    );
+    for command in ["show app", "events app"] {
+        it.project.run(&format!("{command} --json")).succeeds().never_says("hunter2");
+    }
+    let password = "hunter2 \"$${a}\" %{b} \\ \n\u{1} é😀";
+    assert_eq!(
+        it.project.json("outputs app --show-secrets"),
+        json!({
+            "passed": password,
+            "data": awkward_data(),
+            "joined": format!("password={password}"),
+            "made": ["seen", "seen!", "SEEN"],
+            "open": "seen",
+        })
+    );
 }
 
 fn an_unmanaged_object_is_read(it: Programs) {

@@ -4,9 +4,10 @@ import os
 import sys
 import time
 
-from sinter_program import Stack, concat, run
+from sinter_program import Stack, concat, run, secret
 
 DATA = ["${a.b} $${c}", {"get_file": "x"}, {"if": {"get_param": "${y}"}}, 123456789012345678901234567890]
+PASSWORD = 'hunter2 "$${a}" %{b} \\ \n\x01 é😀'
 
 
 def chain(stack: Stack, mode: str) -> None:
@@ -38,6 +39,15 @@ def program(stack: Stack) -> None:
         stack.output("referred", value)
         stack.output("fetched", value.get(if_unknown=None))
         stack.output("joined", concat("$", value[0], "<0>"))
+    elif mode == "secret":
+        text = stack.resource("text", "test::Value", {"value": secret(PASSWORD)})
+        plain = stack.resource("plain", "test::Value", {"value": {"a$b": ["seen"]}})
+        seen = plain["value"]["a$b"][0]
+        stack.output("passed", text["value"])
+        stack.output("data", secret(DATA))
+        stack.output("joined", concat("password=", secret(PASSWORD)))
+        stack.output("made", secret([seen, concat(seen, "!"), seen.apply(str.upper)]))
+        stack.output("open", seen)
     elif mode == "peek":
         stack.resource("token", "random::Password", {"length": 20})["value"].get(if_unknown="")
     elif mode == "read":

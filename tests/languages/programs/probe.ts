@@ -3,9 +3,10 @@
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { concat, type Input, Stack } from "../../../examples/programs/typescript/sinter-program.js";
+import { concat, type Input, secret, Stack } from "../../../examples/programs/typescript/sinter-program.js";
 
 const DATA = ["${a.b} $${c}", { get_file: "x" }, { if: { get_param: "${y}" } }, 123456789012345678901234567890n];
+const PASSWORD = 'hunter2 "$${a}" %{b} \\ \n\x01 é😀';
 
 async function chain(stack: Stack, mode?: string): Promise<void> {
   const network = stack.resource("network", "api::Resource", { path: "/nets", body: { name: "net", size: 2 } });
@@ -33,6 +34,15 @@ await Stack.run(async (stack) => {
     stack.output("referred", resource.attribute("value"));
     stack.output("fetched", await resource.attribute<Input>("value").get(null));
     stack.output("joined", concat("$", resource.attribute("value", 0), "<0>"));
+  } else if (mode === "secret") {
+    const text = stack.resource("text", "test::Value", { value: secret(PASSWORD) });
+    const plain = stack.resource("plain", "test::Value", { value: { a$b: ["seen"] } });
+    const seen = plain.attribute<string>("value", "a$b", 0);
+    stack.output("passed", text.attribute("value"));
+    stack.output("data", secret(DATA));
+    stack.output("joined", concat("password=", secret(PASSWORD)));
+    stack.output("made", secret([seen, concat(seen, "!"), seen.apply((it) => it.toUpperCase())]));
+    stack.output("open", seen);
   } else if (mode === "peek") {
     await stack.resource("token", "random::Password", { length: 20 }).attribute("value").get("");
   } else if (mode === "read") {
