@@ -176,7 +176,7 @@ fn the_quick_path_agrees_with_the_validator() {
             entries.insert("name".into(), "a".into());
         }
         let quick = plain::surely_valid(schema.json(), schema.json(), &Value::from(&data), 0);
-        assert_eq!(quick, schema.validator().unwrap().is_valid(&data), "{data}");
+        assert_eq!(quick, schema.validator().unwrap().as_ref().unwrap().is_valid(&data), "{data}");
         accepted += usize::from(quick);
     }
     assert!(accepted > 1000);
