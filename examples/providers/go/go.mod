@@ -2,6 +2,6 @@ module provider
 
 go 1.25
 
-require sinter v0.0.0
+require github.com/sinter-sdk/sinter v0.0.0
 
-replace sinter => ./sdk
+replace github.com/sinter-sdk/sinter => ./sdk

@@ -12,7 +12,7 @@ import (
 	"os"
 	"slices"
 
-	"sinter"
+	"github.com/sinter-sdk/sinter"
 )
 
 type Properties struct {

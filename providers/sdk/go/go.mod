@@ -1,3 +1,3 @@
-module sinter
+module github.com/sinter-sdk/sinter
 
 go 1.25

@@ -8,15 +8,17 @@
 //	sinter:"replace,identity,secret,stable,unordered,writeOnly=true,minimum=1"
 //
 // A field is required unless it has a default, `omitempty` or `omitzero`.
+//
+// The host is reached through the standard library: net/http, net.Dial, os and log/slog. A place within
+// a value is named by a JSON Pointer, such as "/users/0".
 package sinter
 
 import (
 	"encoding/json"
-	"errors"
 	"time"
 
-	"sinter/internal/abi"
-	wit "sinter/internal/sinter_provider_types"
+	"github.com/sinter-sdk/sinter/internal/abi"
+	wit "github.com/sinter-sdk/sinter/internal/sinter_provider_types"
 )
 
 // Provider is what an init function passes to Serve.
@@ -26,7 +28,7 @@ type Provider struct {
 	Config any
 	// Needs gives the reason for each key of `allow` that is asked for.
 	Needs map[string]string
-	// Types holds a Resource for each type.
+	// Types holds each Resource, Composite and LookUp.
 	Types []Type
 }
 
@@ -36,6 +38,8 @@ type Resource[P, A any] struct {
 	Name, Description string
 	// RepeatableCreate says that Create makes no second object when it is called again with the same Key.
 	RepeatableCreate bool
+	// Keywords are added to the root of the properties' schema, as "x-cascade" is.
+	Keywords Object
 
 	Create func(call *Call, properties P) (*State[A], error)
 	// Without Update, any change replaces the object.
@@ -46,7 +50,25 @@ type Resource[P, A any] struct {
 	Check func(call *Call, check Check[P, A]) (*State[A], error)
 	// Read gives the object as it is now, or nil if it is gone.
 	Read func(call *Call, id string, properties P) (*Existing[P, A], error)
+	// Plan may refuse the properties, or amend what the schemas imply. It runs with read-only grants, while
+	// properties may be unknown and again once all are known.
+	Plan func(call *Call, plan *Plan[P, A]) error
+	// Actions holds what `sinter act` runs, by name. Those of `sinter suspend` and `sinter resume` have these names.
+	Actions map[string]Action[P, A]
+
+	// StateVersion is raised when what an earlier release stored needs Upgrade.
+	StateVersion uint32
+	Upgrade      Upgrade
 }
+
+// Action does something to an object. Its arguments are a JSON object.
+type Action[P, A any] = func(call *Call, old Existing[P, A], arguments json.RawMessage) (*State[A], error)
+
+// Upgrade rewrites, in place, what a release with an earlier StateVersion stored. It runs with no grants.
+type Upgrade = func(call *Call, fromVersion uint32, old *Existing[Object, Object]) error
+
+// Object is a JSON object of any form. Its numbers are of the type json.Number.
+type Object = map[string]any
 
 // Call says which resource a call is about, and which operation it belongs to.
 type Call struct {
@@ -63,7 +85,12 @@ type Call struct {
 	Abandoned bool
 
 	stored abi.Option[wit.State]
+	secret []string
 }
+
+// IsSecret says whether a place in the properties is or holds a secret. The host keeps secret what contains
+// one. What is only derived from one needs a mark of its own.
+func (c *Call) IsSecret(pointer string) bool { return overlaps(c.secret, pointer) }
 
 // State is what the host remembers of a real object.
 type State[A any] struct {
@@ -71,6 +98,10 @@ type State[A any] struct {
 	Attributes A
 	// Private is stored encrypted, given back to the provider and shown to nobody.
 	Private []byte
+	// Secret holds the places in Attributes that are secret, beyond those that the schema marks.
+	Secret []string
+	// Reference is what a template gets for the resource, where that is not ID.
+	Reference string
 }
 
 // Existing is an object as its last operation left it.
@@ -79,16 +110,20 @@ type Existing[P, A any] struct {
 	State      State[A]
 	// Unfinished says that the operation failed or was abandoned, so the object may not match Properties.
 	Unfinished bool
+	// Secret holds the places in Properties that are secret, beyond those that the schema marks.
+	Secret []string
 }
 
 // Check describes an operation that answered Pending.
 type Check[P, A any] struct {
-	// Verb is "create", "update" or "delete".
+	// Verb is "create", "update", "delete" or the name of an action.
 	Verb       string
 	Properties P
 	// State is the latest that the provider gave, or nil.
 	State      *State[A]
 	Checkpoint []byte
+	// Old is the object before an update, delete or action began.
+	Old *Existing[P, A]
 }
 
 // Pending, returned as an error, has the host call Check later. Return the state with it as soon as the
@@ -101,29 +136,3 @@ type Pending struct {
 }
 
 func (Pending) Error() string { return "pending" }
-
-// Kind tells the host how a call failed. Wrap one, as in fmt.Errorf("the disk is busy%w", Transient).
-// Any other error, and a panic, is permanent. A state that is returned with an error is kept.
-type Kind uint8
-
-const (
-	// Transient says that nothing changed, and the host tries again.
-	Transient Kind = iota + 1
-	// Interrupted says that the call may have taken effect. The host calls again with Uncertain set.
-	Interrupted
-	// Undecidable says that there is no way to find out whether it took effect, so a person decides.
-	Undecidable
-	// NeedsReplacement, from an update, says that this change needs a new object.
-	NeedsReplacement
-)
-
-// Error is empty, so that a Kind adds nothing to the message that wraps it.
-func (Kind) Error() string { return "" }
-
-// ErrSettled is wrapped by a Create that has looked, and knows that no call of it has left an object. Its
-// failure is then permanent even if the call is Uncertain.
-var ErrSettled = errors.New("")
-
-// ErrUnchecked, returned by Read with the object, says that nothing could be compared, so that a drift
-// check does not call the object in sync.
-var ErrUnchecked = errors.New("nothing could be compared")

@@ -4,58 +4,90 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"reflect"
 	"slices"
-	"strings"
-	"time"
 
-	"sinter/internal/abi"
-	"sinter/internal/effects"
-	exports "sinter/internal/export_sinter_provider_lifecycle"
-	reading "sinter/internal/export_sinter_provider_reading"
-	lifecycle "sinter/internal/sinter_provider_lifecycle"
-	wit "sinter/internal/sinter_provider_types"
-	_ "sinter/internal/wit_exports"
+	"github.com/sinter-sdk/sinter/internal/abi"
+	"github.com/sinter-sdk/sinter/internal/effects"
+	lookingUp "github.com/sinter-sdk/sinter/internal/export_sinter_data_look_ups"
+	acting "github.com/sinter-sdk/sinter/internal/export_sinter_provider_actions"
+	living "github.com/sinter-sdk/sinter/internal/export_sinter_provider_lifecycle"
+	previewing "github.com/sinter-sdk/sinter/internal/export_sinter_provider_planning"
+	reading "github.com/sinter-sdk/sinter/internal/export_sinter_provider_reading"
+	upgrading "github.com/sinter-sdk/sinter/internal/export_sinter_provider_upgrades"
+	data "github.com/sinter-sdk/sinter/internal/sinter_data_look_ups"
+	lifecycle "github.com/sinter-sdk/sinter/internal/sinter_provider_lifecycle"
+	planning "github.com/sinter-sdk/sinter/internal/sinter_provider_planning"
+	wit "github.com/sinter-sdk/sinter/internal/sinter_provider_types"
 )
 
 type outcome = abi.Result[wit.Progress, wit.Failure]
 
 // Serve makes the component answer for p. Call it from an init function: main never runs.
 func Serve(p Provider) {
-	exports.Describe = p.describe
-	exports.Create = func(context wit.Context, operation wit.Operation, properties wit.Value) outcome {
-		return p.operate(context, operation, true, func(t Type, call *Call) (abi.Option[wit.State], error) {
+	p.serveOperations()
+	living.Describe = p.describe
+	acting.Supported = func(name string) []string {
+		t, _ := named[managed](p, name)
+		return t.actions()
+	}
+	lookingUp.Supported = func() (described []data.LookUpType) {
+		for _, t := range all[finder](p) {
+			described = append(described, t.describe())
+		}
+		return described
+	}
+	lookingUp.LookUp = func(context wit.Context, properties wit.Value) lookingUp.Outcome {
+		return result(run(p, context, properties, func(t finder, call *Call) ([]wit.Value, error) {
+			return t.find(call, properties)
+		}))
+	}
+	previewing.Plan = func(context wit.Context, old abi.Option[wit.Existing], properties wit.Value, child abi.Option[wit.ChildResult]) previewing.Outcome {
+		return result(run(p, context, properties, func(t managed, call *Call) (planning.Proposal, error) {
+			return t.plan(call, old, properties, child)
+		}))
+	}
+	reading.Read = func(context wit.Context, id string, properties wit.Value, state abi.Option[wit.State]) reading.Outcome {
+		return result(run(p, context, properties, func(t managed, call *Call) (abi.Option[wit.Existing], error) {
+			call.stored = state
+			return t.read(call, id, properties)
+		}))
+	}
+	upgrading.Upgrade = func(context wit.Context, fromVersion uint32, old wit.Existing) upgrading.Outcome {
+		return result(run(p, context, old.Properties, func(t managed, call *Call) (wit.Existing, error) {
+			return upgrade(t, call, fromVersion, old)
+		}))
+	}
+}
+
+func (p Provider) serveOperations() {
+	living.Create = func(context wit.Context, operation wit.Operation, properties wit.Value) outcome {
+		return p.operate(context, operation, properties, true, func(t managed, call *Call) (wit.Progress, error) {
 			return t.create(call, properties)
 		})
 	}
-	exports.Update = func(context wit.Context, operation wit.Operation, old wit.Existing, properties wit.Value) outcome {
-		return p.operate(context, operation, false, func(t Type, call *Call) (abi.Option[wit.State], error) {
+	living.Update = func(context wit.Context, operation wit.Operation, old wit.Existing, properties wit.Value) outcome {
+		return p.operate(context, operation, properties, false, func(t managed, call *Call) (wit.Progress, error) {
 			return t.update(call, old, properties)
 		})
 	}
-	exports.Delete = func(context wit.Context, operation wit.Operation, old wit.Existing) outcome {
-		return p.operate(context, operation, false, func(t Type, call *Call) (abi.Option[wit.State], error) {
-			return abi.None[wit.State](), t.delete(call, old)
+	living.Delete = func(context wit.Context, operation wit.Operation, old wit.Existing) outcome {
+		return p.operate(context, operation, old.Properties, false, func(t managed, call *Call) (wit.Progress, error) {
+			return t.delete(call, old)
 		})
 	}
-	exports.CheckComplete = func(context wit.Context, operation wit.Operation, check lifecycle.Check) outcome {
+	acting.Act = func(context wit.Context, operation wit.Operation, action wit.Action, old wit.Existing) outcome {
+		return p.operate(context, operation, old.Properties, false, func(t managed, call *Call) (wit.Progress, error) {
+			return t.act(call, action, old)
+		})
+	}
+	living.CheckComplete = func(context wit.Context, operation wit.Operation, check lifecycle.Check) outcome {
 		creating := check.Verb.Tag() == wit.VerbCreate && !check.State.IsSome()
 		// The create was accepted, so its object may exist without a state.
 		effects.Wrote = creating
-		return p.operate(context, operation, creating, func(t Type, call *Call) (abi.Option[wit.State], error) {
+		return p.operate(context, operation, check.Properties, creating, func(t managed, call *Call) (wit.Progress, error) {
 			return t.check(call, check)
 		})
-	}
-	reading.Read = func(context wit.Context, id string, properties wit.Value, state abi.Option[wit.State]) reading.Outcome {
-		found, err := run(p, context, wit.Operation{}, func(t Type, call *Call) (abi.Option[wit.Existing], error) {
-			call.stored = state
-			return t.read(call, id, properties)
-		})
-		if err != nil {
-			return abi.Err[abi.Option[wit.Existing]](failure(err, abi.None[wit.State]()))
-		}
-		return abi.Ok[abi.Option[wit.Existing], wit.Failure](found)
 	}
 }
 
@@ -68,25 +100,32 @@ func (p Provider) describe() lifecycle.Manifest {
 	for _, capability := range slices.Sorted(maps.Keys(p.Needs)) {
 		manifest.Needs = append(manifest.Needs, lifecycle.Need{Capability: capability, Reason: p.Needs[capability]})
 	}
-	for _, t := range p.Types {
+	for _, t := range all[managed](p) {
 		manifest.ResourceTypes = append(manifest.ResourceTypes, t.describe())
 	}
 	return manifest
 }
 
 // With `creating`, the call is part of a create whose object the host does not know yet.
-func (p Provider) operate(context wit.Context, operation wit.Operation, creating bool, work func(Type, *Call) (abi.Option[wit.State], error)) outcome {
-	state, err := run(p, context, operation, work)
-	var pending Pending
-	switch {
-	case err == nil:
-		return abi.Ok[wit.Progress, wit.Failure](wit.MakeProgressDone(state))
-	case errors.As(err, &pending):
-		waiting := wit.Waiting{State: state, Checkpoint: pending.Checkpoint, RetryAfterMs: milliseconds(pending.RetryAfter)}
-		if pending.Note != "" {
-			waiting.Note = abi.Some(pending.Note)
-		}
-		return abi.Ok[wit.Progress, wit.Failure](wit.MakeProgressPending(waiting))
+func (p Provider) operate(context wit.Context, operation wit.Operation, properties wit.Value, creating bool, work func(managed, *Call) (wit.Progress, error)) outcome {
+	progress, err := run(p, context, properties, func(t managed, call *Call) (wit.Progress, error) {
+		call.Key, call.Uncertain, call.Abandoned = operation.Key, operation.Uncertain, operation.Abandoned
+		return work(t, call)
+	})
+	if err == nil {
+		return abi.Ok[wit.Progress, wit.Failure](progress)
+	}
+	var state abi.Option[wit.State]
+	if progress != (wit.Progress{}) {
+		state = progress.Done()
+	}
+	if pending := (Pending{}); errors.As(err, &pending) {
+		return abi.Ok[wit.Progress, wit.Failure](wit.MakeProgressPending(wit.Waiting{
+			State:        state,
+			Checkpoint:   pending.Checkpoint,
+			RetryAfterMs: milliseconds(pending.RetryAfter),
+			Note:         optional(pending.Note),
+		}))
 	}
 	failed := failure(err, state)
 	if effects.Wrote && failed.Kind == wit.FailureKindTransient {
@@ -104,37 +143,43 @@ func (p Provider) operate(context wit.Context, operation wit.Operation, creating
 	return abi.Err[wit.Progress](failed)
 }
 
-func run[T any](p Provider, context wit.Context, operation wit.Operation, work func(Type, *Call) (T, error)) (result T, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v", cause)
-		}
-	}()
-	index := slices.IndexFunc(p.Types, func(t Type) bool { return t.name() == context.TypeName })
-	return work(p.Types[index], &Call{
+func run[K Type, T any](p Provider, context wit.Context, properties wit.Value, work func(K, *Call) (T, error)) (_ T, err error) {
+	defer catch(&err)
+	t, found := named[K](p, context.TypeName)
+	if !found {
+		return *new(T), fmt.Errorf("there is no type %s", context.TypeName)
+	}
+	return work(t, &Call{
 		Stack:        context.Stack,
 		ResourceName: context.ResourceName,
 		UniqueName:   context.UniqueName,
 		Config:       []byte(context.Config),
-		Key:          operation.Key,
-		Uncertain:    operation.Uncertain,
-		Abandoned:    operation.Abandoned,
+		secret:       properties.Secret,
 	})
 }
 
-func failure(err error, state abi.Option[wit.State]) wit.Failure {
-	// Kind is numbered as the WIT's enum is, where zero is permanent.
-	var kind Kind
-	errors.As(err, &kind)
-	var refusal effects.Refusal
-	errors.As(err, &refusal)
-	message := strings.ToValidUTF8(err.Error(), "?")
-	return wit.Failure{Kind: uint8(kind), Message: message, State: state, RetryAfterMs: milliseconds(refusal.RetryAfter)}
+func result[T any](value T, err error) abi.Result[T, wit.Failure] {
+	if err != nil {
+		return abi.Err[T](failure(err, abi.None[wit.State]()))
+	}
+	return abi.Ok[T, wit.Failure](value)
 }
 
-func milliseconds(wait time.Duration) abi.Option[uint32] {
-	if wait <= 0 {
-		return abi.None[uint32]()
+// all gives the provider's types of the kind K.
+func all[K Type](p Provider) (types []K) {
+	for _, t := range p.Types {
+		if t, ok := t.(K); ok {
+			types = append(types, t)
+		}
 	}
-	return abi.Some(uint32(min(wait.Milliseconds(), math.MaxUint32)))
+	return types
+}
+
+func named[K Type](p Provider, name string) (none K, found bool) {
+	for _, t := range all[K](p) {
+		if t.name() == name {
+			return t, true
+		}
+	}
+	return none, false
 }

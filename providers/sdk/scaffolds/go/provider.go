@@ -1,6 +1,6 @@
 package main
 
-import "sinter"
+import "github.com/sinter-sdk/sinter"
 
 type Properties struct {
 	Name     string `json:"name" doc:"Whom to greet." sinter:"minLength=1"`

@@ -43,6 +43,26 @@ type Tuple2[A, B any] struct {
 	F1 B
 }
 
+// Tuple4 holds an IPv4 address.
+type Tuple4[A, B, C, D any] struct {
+	F0 A
+	F1 B
+	F2 C
+	F3 D
+}
+
+// Tuple8 holds an IPv6 address.
+type Tuple8[A, B, C, D, E, F, G, H any] struct {
+	F0 A
+	F1 B
+	F2 C
+	F3 D
+	F4 E
+	F5 F
+	F6 G
+	F7 H
+}
+
 // Handle names a resource of the host. It is zero once the resource has been dropped or given away.
 type Handle int32
 

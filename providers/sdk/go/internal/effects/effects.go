@@ -1,7 +1,25 @@
 // Package effects remembers what this call has done, which decides what a failure means.
 package effects
 
-import "time"
+import (
+	"net/url"
+	"strings"
+	"time"
+)
+
+// Kind is numbered as the WIT's kinds of failure are.
+type Kind uint8
+
+const (
+	Permanent Kind = iota
+	Transient
+	Interrupted
+	Undecidable
+	NeedsReplacement
+)
+
+// Error is empty, so that a Kind adds nothing to the message that wraps it.
+func (Kind) Error() string { return "" }
 
 // Wrote says that a request may have changed something.
 var Wrote bool
@@ -14,3 +32,13 @@ type Refusal struct {
 
 // Error is empty, so that a Refusal adds nothing to the message that wraps it.
 func (Refusal) Error() string { return "" }
+
+// Shown gives a URL for a message. A query may hold a signature, and the host would not recognise a
+// secret that is escaped.
+func Shown(address string) string {
+	address, _, _ = strings.Cut(address, "?")
+	if plain, err := url.PathUnescape(address); err == nil {
+		return plain
+	}
+	return address
+}

@@ -2,9 +2,9 @@
 package export_sinter_provider_lifecycle
 
 import (
-	"sinter/internal/abi"
-	lifecycle "sinter/internal/sinter_provider_lifecycle"
-	wit "sinter/internal/sinter_provider_types"
+	"github.com/sinter-sdk/sinter/internal/abi"
+	lifecycle "github.com/sinter-sdk/sinter/internal/sinter_provider_lifecycle"
+	wit "github.com/sinter-sdk/sinter/internal/sinter_provider_types"
 )
 
 var (

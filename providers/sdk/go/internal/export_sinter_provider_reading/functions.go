@@ -2,8 +2,8 @@
 package export_sinter_provider_reading
 
 import (
-	"sinter/internal/abi"
-	wit "sinter/internal/sinter_provider_types"
+	"github.com/sinter-sdk/sinter/internal/abi"
+	wit "github.com/sinter-sdk/sinter/internal/sinter_provider_types"
 )
 
 type Outcome = abi.Result[abi.Option[wit.Existing], wit.Failure]
