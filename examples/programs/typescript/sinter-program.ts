@@ -1,4 +1,4 @@
-/** Declares a stack from a program that `sinter up --program` runs. Copy this file beside yours. */
+/** Declares a stack from a program that `sinter up --program` runs. */
 
 import http from "node:http";
 import https from "node:https";
@@ -37,7 +37,8 @@ export class SinterError extends Error {}
 export class Output {
   constructor(
     readonly resources: Resource[],
-    readonly expression: () => unknown,
+    /** Writes the value in the template language, as a secret if it is asked to. */
+    readonly expression: (hidden?: boolean) => unknown,
   ) {}
 
   toString(): never {
@@ -51,14 +52,15 @@ export class Reference<T> extends Output {
     private readonly resource: Resource,
     private readonly path: Path,
   ) {
-    super([resource], () => refer(resource, path));
+    super([resource], (hidden) => refer(resource, path, hidden));
   }
 
   /** Computes data from the value. In a preview that lacks the value, the result is unknown too. */
   apply(compute: (value: T) => Input | Promise<Input>): Output {
-    return new Output([this.resource], async () => {
+    return new Output([this.resource], async (hidden) => {
       const found = await this.lookUp();
-      return "unknown" in found ? refer(this.resource, found.unknown) : encode(await compute(found.value));
+      if ("unknown" in found) return refer(this.resource, found.unknown, hidden);
+      return encode(await compute(found.value), hidden);
     });
   }
 
@@ -103,7 +105,9 @@ export class Resource {
 /** The resources whose values the program has seen, apart from those that the others depend on. */
 const observed = new Set<Resource>();
 
-function refer({ name }: Resource, [first, ...rest]: Path): unknown {
+function refer({ name }: Resource, [first, ...rest]: Path, hidden = false): unknown {
+  const steps = first === "id" ? ".id" : rest.map((key) => `[${literal(key)}]`).join("");
+  if (hidden) return `\${sensitive(${name}${steps})}`;
   return first === "id" ? { get_resource: name } : { get_attr: [name, ...rest] };
 }
 
@@ -120,7 +124,26 @@ function overlap(path: Path, pointers: string[]): Path | undefined {
 export function concat(...parts: (string | number | Output)[]): Output {
   const named = Object.fromEntries(parts.map((part, index) => [`<${index}>`, part]));
   const template = Object.keys(named).join("");
-  return new Output(uses(parts), async () => ({ str_replace: { template, params: await encode(named) } }));
+  return new Output(uses(parts), async (hidden) =>
+    // Text that holds a secret is secret, and an empty one masks nothing elsewhere.
+    hidden ? concat(...parts, secret("")).expression() : { str_replace: { template, params: await encode(named) } },
+  );
+}
+
+/** Marks data or an output as secret. The host masks it, and all that is made from it. */
+export function secret(value: Input): Output {
+  return new Output(uses(value), () => encode(value, true));
+}
+
+function isData(value: Input | undefined): boolean {
+  if (value instanceof Output) return false;
+  return typeof value !== "object" || value === null || Object.values(value).every(isData);
+}
+
+/** JSON in which an expression finds nothing to interpolate. */
+function literal(value: unknown): string {
+  const escape = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return stringify(value ?? null).replace(/[$%\u007f-\uffff]/g, escape);
 }
 
 function uses(value: Input | undefined): Resource[] {
@@ -129,13 +152,14 @@ function uses(value: Input | undefined): Resource[] {
 }
 
 /** Writes a value in the template language, so that data stays data whatever it looks like. */
-async function encode(value: Input | undefined): Promise<unknown> {
-  if (value instanceof Output) return value.expression();
+async function encode(value: Input | undefined, hidden = false): Promise<unknown> {
+  if (value instanceof Output) return value.expression(hidden);
+  if (hidden && isData(value)) return `\${sensitive(jsondecode(${JSON.stringify(literal(value))}))}`;
   if (typeof value === "string") return value.replaceAll("${", () => "$${");
   if (typeof value !== "object" || value === null) return value;
-  if (Array.isArray(value)) return Promise.all(value.map(encode));
+  if (Array.isArray(value)) return Promise.all(value.map((item) => encode(item, hidden)));
   const given = Object.entries(value).filter(([, item]) => item !== undefined);
-  const entries = await Promise.all(given.map(async ([key, item]) => [key, await encode(item)] as const));
+  const entries = await Promise.all(given.map(async ([key, item]) => [key, await encode(item, hidden)] as const));
   const [only, ...others] = entries;
   if (!only || others.length > 0 || !FUNCTION.test(only[0])) return Object.fromEntries(entries);
   return { map_replace: [{ _: only[1] }, { keys: { _: only[0] } }] };

@@ -12,6 +12,11 @@ export function pointer(parent: string, key: string | number): string {
   return `${parent}/${String(key).replaceAll("~", "~0").replaceAll("/", "~1")}`;
 }
 
+/** Whether one of the places is `place`, or lies above or below it. */
+export function overlaps(places: string[], place: string): boolean {
+  return places.some((it) => `${it}/`.startsWith(`${place}/`) || place.startsWith(`${it}/`));
+}
+
 export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }

@@ -16,6 +16,8 @@ export interface Context {
   uncertain: boolean;
   /** Nobody waits for this operation any more. Call it off, if that is possible. */
   abandoned: boolean;
+  /** JSON Pointers to what is secret in the properties. What is only derived from that needs a mark of its own. */
+  secret?: string[];
 }
 
 /** What the host remembers of a real object. */
@@ -26,6 +28,8 @@ export interface State<A> {
   reference?: string;
   /** Stored encrypted, given back to the provider and shown to nobody. */
   private?: Json;
+  /** JSON Pointers to what is secret in `attributes`, beyond what the schema marks. */
+  secret?: string[];
 }
 
 /** An object as its last operation left it. */
@@ -36,6 +40,34 @@ export interface Existing<P, A> {
   unfinished?: string;
   /** From `read`: nothing could be compared, so a drift check must not call the object in sync. */
   unchecked?: boolean;
+  /** JSON Pointers to what is secret in `properties`, beyond what the schema marks. */
+  secret?: string[];
+}
+
+/** A `T` with null for any part that is not known yet. */
+export type Partly<T> = null | (Json extends T ? T : T extends object ? { [K in keyof T]: Partly<T[K]> } : T);
+
+/** A change as the schemas imply it, for `planPartial` to amend. A place is a JSON Pointer, and "" is the whole. */
+export interface Plan<P, A> {
+  readonly old?: Existing<P, A>;
+  readonly properties: { [K in keyof P]?: Partly<P[K]> };
+  /** Whether a place in the properties, and all within it, is known. */
+  known(place: string): boolean;
+  /** Whether a place differs from the old properties, or may turn out to. */
+  changes(place: string): boolean;
+
+  change: Change;
+  /** The places that force a replacement. */
+  because: string[];
+  /** Those that are known already, beyond what the schema says is stable or an echo. */
+  attributes: Partial<A>;
+}
+
+/** An object that a `LookUp` found. */
+export interface Match<A> {
+  attributes: A;
+  /** JSON Pointers to what is secret in `attributes`, beyond what the schema marks. */
+  secret?: string[];
 }
 
 export interface Waiting<A> {

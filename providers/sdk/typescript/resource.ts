@@ -1,7 +1,7 @@
 /** The classes that a resource type derives from. */
 
 import type { Json } from "./json.js";
-import type { Change, Check, ChildStack, Context, Existing, Pending, Progress, State } from "./model.js";
+import type { Change, Check, ChildStack, Context, Existing, Match, Pending, Plan, Progress, State } from "./model.js";
 import type { Schema } from "./schema.js";
 
 type Answer<T> = T | Promise<T>;
@@ -22,6 +22,9 @@ export abstract class ResourceType<P, A, C> {
   context!: Context;
   /** The operator's settings, set for each call. */
   config!: C;
+
+  /** May refuse the properties, or amend the plan. It runs while some may be unknown, and again once all are known. */
+  planPartial?(plan: Plan<P, A>): Answer<void>;
 
   /** Validates properties that are all known, and may overrule the `change` that the schema implies. */
   plan?(old: Existing<P, A> | undefined, properties: P, change: Change): Answer<Change>;
@@ -56,12 +59,29 @@ export abstract class Composite<P, A, C = unknown> extends ResourceType<P, A, C>
   abstract expand(properties: P): Answer<ChildStack>;
 }
 
+/** What a template's `data` section can ask for. `P` says which object is wanted. */
+export abstract class LookUp<P, A, C = unknown> {
+  abstract readonly description: string;
+  abstract readonly properties: Schema<P>;
+  abstract readonly attributes: Schema<A>;
+
+  /** Set for each call. */
+  context!: Context;
+  /** The operator's settings, set for each call. */
+  config!: C;
+
+  /** Runs with read-only grants. Unless just one object matches the host fails, so it may stop at the second. */
+  abstract find(properties: P): Answer<Match<A>[]>;
+}
+
 /** The default export of provider.ts. */
 export interface Provider {
   name: string;
   version: string;
   /** The classes, by the names of their types. */
   types: Record<string, new () => { description: string }>;
+  /** The classes of the look-ups, by their names. A type may have the same. */
+  lookUps?: Record<string, new () => { description: string }>;
   config?: Schema<unknown>;
   /** The reason for each key of `allow` that is asked for. */
   needs?: Record<string, string>;

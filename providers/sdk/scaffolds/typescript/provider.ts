@@ -9,7 +9,7 @@ const attributes = s.object({ message: s.string() });
 type Properties = Infer<typeof properties>;
 type Attributes = Infer<typeof attributes>;
 
-class Greeting extends Resource<Properties, Attributes> {
+export class Greeting extends Resource<Properties, Attributes> {
   description = "A message for somebody.";
   properties = properties;
   attributes = attributes;

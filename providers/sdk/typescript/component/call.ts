@@ -1,38 +1,51 @@
 /** One call from the host: it finds the type's instance, and turns errors into failures. */
 
+import { log as logToHost } from "sinter:provider/host@0.1.0";
 import provider from "sinter-provider";
 
 import { Failure, type FailureKind } from "../failures.js";
 import { connection, HttpError } from "../http.js";
 import { parse } from "../json.js";
-import type { Composite, Resource } from "../resource.js";
+import { log, sink } from "../log.js";
+import type { Composite, LookUp, Resource } from "../resource.js";
+import { frames } from "./trace.js";
 import { send } from "./transport.js";
 import * as wire from "./wire.js";
 import type * as wit from "./wit.js";
 
 export type Instance = Resource<wire.Data, wire.Data> | Composite<wire.Data, wire.Data>;
+type Finder = LookUp<wire.Data, wire.Data>;
+
+/** What a call is about, beside its context. */
+export interface Subject {
+  properties: wit.Value;
+  operation?: wit.Operation;
+  /** The call is part of a create whose object the host does not know yet. */
+  creating?: boolean;
+}
 
 const NO_OPERATION = { key: "", uncertain: false, abandoned: false };
 
 /** Made while the provider is built. Each call starts from a snapshot of that moment. */
 export const instances = new Map(Object.entries(provider.types).map(([name, it]) => [name, new it() as Instance]));
+export const finders = new Map(Object.entries(provider.lookUps ?? {}).map(([name, it]) => [name, new it() as Finder]));
 
-/** `creating` says that the call is part of a create whose object the host does not know yet. */
-export async function call<T>(
+export async function call<I extends Instance | Finder, T>(
+  among: Map<string, I>,
   { typeName, config, ...place }: wit.Context,
-  operation: wit.Operation | undefined,
-  work: (resource: Instance) => T | Promise<T>,
-  creating = false,
+  { properties, operation, creating }: Subject,
+  work: (resource: I) => T | Promise<T>,
 ): Promise<T> {
   try {
-    const resource = instances.get(typeName);
+    const resource = among.get(typeName);
     if (!resource) throw new Failure(`there is no type ${typeName}`);
     connection.send = send;
-    resource.context = { ...place, ...(operation ?? NO_OPERATION) };
+    sink.write = logToHost;
+    resource.context = { ...place, ...(operation ?? NO_OPERATION), secret: properties.secret };
     resource.config = parse(config);
     return await work(resource);
   } catch (error) {
-    const failure = error instanceof Failure ? error : new Failure(describe(error));
+    const failure = error instanceof Failure ? error : new Failure(report(error));
     let kind = failure.kind;
     if (kind === "transient" && connection.wrote) kind = "interrupted";
     if (kind === "permanent" && creating) kind = ofCreate(error, operation?.uncertain);
@@ -50,8 +63,9 @@ function ofCreate(error: unknown, uncertain = false): FailureKind {
   return !isDeliberate && (connection.wrote || uncertain) ? "undecidable" : "permanent";
 }
 
-/** Names the error, and the function that it came from. */
-function describe(error: unknown): string {
-  const thrower = error instanceof Error ? /^([^@\n]+)@/.exec(error.stack ?? "")?.[1] : undefined;
-  return thrower ? `${String(error)} (in ${thrower})` : String(error);
+/** Logs where an error came from, and names it and the function that threw it. */
+function report(error: unknown): string {
+  const trace = frames(error);
+  log.error([String(error), ...trace.map(({ name, place }) => `    at ${name || "<anonymous>"} (${place})`)].join("\n"));
+  return trace[0]?.name ? `${String(error)} (in ${trace[0].name})` : String(error);
 }

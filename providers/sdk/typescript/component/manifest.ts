@@ -5,13 +5,13 @@ import provider from "sinter-provider";
 import { stringify } from "../json.js";
 import { Composite } from "../resource.js";
 import { type JsonSchema, object } from "../schema.js";
-import { type Instance, instances } from "./call.js";
+import { finders, type Instance, instances } from "./call.js";
 
 export function propertiesSchema(resource: Instance): JsonSchema {
   const schema = { ...resource.properties.json };
   if (resource instanceof Composite || !resource.read) schema["x-read"] = false;
   if (resource instanceof Composite) return schema;
-  if (!resource.plan) schema["x-plan"] = false;
+  if (!resource.plan && !resource.planPartial) schema["x-plan"] = false;
   if (!resource.update) schema["x-replace"] = true;
   return schema;
 }
@@ -32,4 +32,13 @@ export function describe(): object {
       repeatableCreate: resource instanceof Composite || resource.repeatableCreate,
     })),
   };
+}
+
+export function describeLookUps(): object[] {
+  return [...finders].map(([name, { description, properties, attributes }]) => ({
+    name,
+    description,
+    propertiesSchema: stringify(properties.json),
+    attributesSchema: stringify(attributes.json),
+  }));
 }

@@ -1,7 +1,7 @@
-/** Works out what the schemas imply about a change, and lets the type's own `plan` overrule it. */
+/** Works out what the schemas imply about a change, and lets the type's own methods overrule it. */
 
-import { isObject, pointer, stringify } from "../json.js";
-import type { Change } from "../model.js";
+import { isObject, overlaps, pointer, stringify } from "../json.js";
+import type { Plan } from "../model.js";
 import { Composite } from "../resource.js";
 import type { JsonSchema } from "../schema.js";
 import type { Instance } from "./call.js";
@@ -9,10 +9,7 @@ import { propertiesSchema } from "./manifest.js";
 import * as wire from "./wire.js";
 import type * as wit from "./wit.js";
 
-interface Difference {
-  place: string;
-  replaces: boolean;
-}
+type DataPlan = Plan<wire.Data, wire.Data>;
 
 export async function propose(
   resource: Instance,
@@ -20,66 +17,79 @@ export async function propose(
   desired: wit.Value,
   child: wit.ChildResult | undefined,
 ): Promise<wit.Proposal> {
-  const [old, properties, { unknown }] = [stored && wire.loadExisting(stored), wire.load(desired), desired];
-  const changed = old ? differences(propertiesSchema(resource), old.properties, properties, unknown, "") : [];
-  const forcing = changed.filter(({ replaces }) => replaces);
-
-  let change: Change = changed.length > 0 || old?.unfinished ? "update" : "keep";
-  const halfMade = old?.unfinished === "create" && !(resource instanceof Composite);
-  if (forcing.length > 0 || halfMade) change = "replace-create-first";
-  if (!old) change = "create";
-
+  const plan = imply(resource, stored, desired);
+  await resource.planPartial?.(plan);
   let stack: wit.ChildStack | undefined;
-  if (unknown.length === 0) {
-    change = (await resource.plan?.(old, properties, change)) ?? change;
+  if (plan.known("")) {
+    const properties = wire.load(desired);
+    plan.change = (await resource.plan?.(plan.old, properties, plan.change)) ?? plan.change;
     if (resource instanceof Composite) stack = wire.childStack(await resource.expand(properties));
   }
-  const because = change.startsWith("replace") ? (forcing.length > 0 ? forcing : changed) : [];
-  const attributes = child?.outputs ?? foresee(resource.attributes.json, change, old?.state.attributes, desired);
-  return { change, because: because.map(({ place }) => place), attributes, child: stack };
+  const changed = () => fields(resource.properties.json, "").flatMap(([place]) => (plan.changes(place) ? [place] : []));
+  const because = !plan.change.startsWith("replace") ? [] : plan.because.length > 0 ? plan.because : changed();
+  const attributes = child?.outputs ?? foresee(resource.attributes.json, plan);
+  return { change: plan.change, because, attributes, child: stack };
 }
 
-/** Each place that differs or may differ. */
-function differences(schema: JsonSchema, old: unknown, now: unknown, unknown: string[], place: string): Difference[] {
-  if (schema.properties && isObject(old) && isObject(now)) {
-    return Object.entries(schema.properties)
-      .flatMap(([name, part]) => differences(part, old[name], now[name], unknown, pointer(place, name)))
-      .map((found) => ({ ...found, replaces: found.replaces || "x-replace" in schema }));
+/** The change that the host would work out for a type with no plan. */
+function imply(resource: Instance, stored: wit.Existing | undefined, desired: wit.Value): DataPlan {
+  const [schema, old] = [propertiesSchema(resource), stored && wire.loadExisting(stored)];
+  const properties = wire.load(desired) ?? {};
+  const known = (place: string) => !overlaps(desired.unknown, place);
+  const spelled = (value: unknown, place: string) => canonical(...find(value, schema, place));
+  const changes = (place: string) => !known(place) || spelled(old?.properties, place) !== spelled(properties, place);
+  const plan: DataPlan = { old, properties, known, changes, change: "create", because: [], attributes: {} };
+  if (!stored) return plan;
+
+  const verb = stored.unfinished?.tag ?? "act";
+  const halfMade = ["create", "delete"].includes(verb) && !(resource instanceof Composite);
+  plan.because = replacing(schema, "").filter(changes);
+  plan.change = changes("") || verb !== "act" ? "update" : "keep";
+  if (plan.because.length > 0 || halfMade) plan.change = "replace-create-first";
+  return plan;
+}
+
+function fields(schema: JsonSchema, place: string): [string, JsonSchema, string][] {
+  return Object.entries(schema.properties ?? {}).map(([name, part]) => [pointer(place, name), part, name]);
+}
+
+/** The places whose change needs a new object. With `all`, that is each field of the schema. */
+function replacing(schema: JsonSchema, place: string, all = false): string[] {
+  const marked = all || schema["x-replace"] === true;
+  if (marked && (place || !schema.properties)) return [place];
+  return fields(schema, place).flatMap(([below, part]) => replacing(part, below, marked));
+}
+
+/** The part of a value at `place`, and the part of its schema that describes that. */
+function find(value: unknown, schema: JsonSchema, place: string): [unknown, JsonSchema] {
+  for (const escaped of place.split("/").slice(1)) {
+    const key = escaped.replaceAll("~1", "/").replaceAll("~0", "~");
+    const isThere = typeof value === "object" && value !== null && Object.hasOwn(value, key);
+    [value, schema] = [isThere ? (value as wire.Data)[key] : undefined, partOf(schema, key)];
   }
-  const unordered = "x-unordered" in schema;
-  const same = isKnown(place, unknown) && canonical(old, unordered) === canonical(now, unordered);
-  return same ? [] : [{ place, replaces: replaces(schema) }];
+  return [value, schema];
 }
 
-function isKnown(place: string, unknown: string[]): boolean {
-  return !unknown.some((it) => `${it}/`.startsWith(`${place}/`) || place.startsWith(`${it}/`));
+function partOf({ properties, additionalProperties, items }: JsonSchema, key: string): JsonSchema {
+  return [properties?.[key], additionalProperties, items].find(isObject) ?? {};
 }
 
-function replaces(schema: JsonSchema): boolean {
-  return "x-replace" in schema || Object.values(schema.properties ?? {}).some(replaces);
-}
-
-function canonical(value: unknown, unordered = false): string {
-  if (isObject(value)) return `{${canonical(Object.entries(value), true)}}`;
+/** One spelling for all values that mean the same. */
+function canonical(value: unknown, schema: JsonSchema): string {
+  if (isObject(value)) {
+    const entries = Object.entries(value).map(([key, it]) => `${stringify(key)}:${canonical(it, partOf(schema, key))}`);
+    return `{${entries.sort().join()}}`;
+  }
   if (!Array.isArray(value)) return stringify(value);
-  const items = value.map((item) => canonical(item));
-  return `[${(unordered ? items.sort() : items).join()}]`;
+  const items = value.map((item) => canonical(item, partOf(schema, "")));
+  return `[${(schema["x-unordered"] ? items.sort() : items).join()}]`;
 }
 
-/** The attributes, as far as they are known before `change` is made. */
-function foresee(schema: JsonSchema, change: Change, old: wire.Data | undefined, desired: wit.Value): wit.Value {
-  const attributes: wire.Data = {};
-  const later: string[] = [];
-  for (const [name, part] of Object.entries(schema.properties ?? {})) {
-    const echoed = part["x-echo"] as string | undefined;
-    attributes[name] = null;
-    if (change === "keep" || (change === "update" && "x-stable" in part)) {
-      attributes[name] = old?.[name] ?? null;
-    } else if (echoed && isKnown(echoed, desired.unknown)) {
-      attributes[name] = wire.load(desired)[echoed.slice(1)] ?? null;
-    } else {
-      later.push(pointer("", name));
-    }
-  }
-  return wire.value(attributes, later);
+/** The attributes, as far as they are known before the change is made. The host adds what is stable or an echo. */
+function foresee(schema: JsonSchema, { change, old, attributes }: DataPlan): wit.Value {
+  if (change === "keep" && old) return wire.value(old.state.attributes ?? {}, old.state.secret);
+  if (Object.keys(attributes).length === 0) return wire.value(null, [], [""]);
+  const later = fields(schema, "").filter(([, , name]) => attributes[name] === undefined);
+  const blanks = Object.fromEntries(later.map(([, , name]) => [name, null]));
+  return wire.value({ ...attributes, ...blanks }, [], later.map(([place]) => place));
 }

@@ -4,12 +4,12 @@ import { handle } from "wasi:http/outgoing-handler@0.2.10";
 import { Fields, type IncomingResponse, OutgoingBody, OutgoingRequest, type Variant } from "wasi:http/types@0.2.10";
 
 import { HttpError, type Request, Response } from "../http.js";
+import { join, using } from "./handles.js";
 
 const LARGEST_WRITE = 4096;
 const LARGEST_READ = 65536n;
 const REFUSED = /^(http request|tls certificate|destination ip prohibited|configuration)/;
 const NOT_SENT = /^(dns|destination|connection (refused|timeout|limit)|tls)/;
-const DISPOSE = (Symbol as { dispose?: symbol }).dispose ?? Symbol.for("dispose");
 
 export function send(request: Request): Response {
   const outgoing = prepare(request);
@@ -77,22 +77,7 @@ function read(response: IncomingResponse): Uint8Array {
   } catch (error) {
     if (payload(error)?.tag !== "closed") throw new HttpError("the response broke off", "interrupted");
   }
-  const whole = new Uint8Array(chunks.reduce((length, chunk) => length + chunk.length, 0));
-  let offset = 0;
-  for (const chunk of chunks) {
-    whole.set(chunk, offset);
-    offset += chunk.length;
-  }
-  return whole;
-}
-
-/** Drops a handle when `work` is done with it: WASI wants children dropped before their parents. */
-function using<H extends object, T>(resource: H, work: (resource: H) => T): T {
-  try {
-    return work(resource);
-  } finally {
-    (resource as Record<symbol, () => void>)[DISPOSE]?.();
-  }
+  return join(chunks);
 }
 
 function payload(error: unknown): Variant | undefined {

@@ -1,4 +1,4 @@
-/** The JavaScript form of the imports in wit/deps/http.wit. A failed call throws its error as `payload`. */
+/** The JavaScript form of the imports in wit/deps. A failed call throws its error as `payload`. */
 
 declare module "wasi:http/types@0.2.10" {
   export interface Variant {
@@ -38,6 +38,31 @@ declare module "wasi:http/outgoing-handler@0.2.10" {
   import type { FutureIncomingResponse, OutgoingRequest } from "wasi:http/types@0.2.10";
 
   export function handle(request: OutgoingRequest, options: undefined): FutureIncomingResponse;
+}
+
+declare module "wasi:filesystem/preopens@0.2.10" {
+  type Flags = Record<string, boolean>;
+
+  export interface Descriptor {
+    read(length: bigint, offset: bigint): [Uint8Array, boolean];
+    write(buffer: Uint8Array, offset: bigint): bigint;
+    readDirectory(): { readDirectoryEntry(): { name: string } | undefined };
+    createDirectoryAt(path: string): void;
+    openAt(pathFlags: Flags, path: string, openFlags: Flags, flags: Flags): Descriptor;
+    removeDirectoryAt(path: string): void;
+    renameAt(path: string, folder: Descriptor, newPath: string): void;
+    unlinkFileAt(path: string): void;
+  }
+  export function getDirectories(): [Descriptor, string][];
+}
+
+declare module "sinter:files/modes@0.1.0" {
+  export function set(path: string, mode: number): void;
+  export function create(path: string, mode: number): void;
+}
+
+declare module "sinter:provider/host@0.1.0" {
+  export function log(level: string, message: string): void;
 }
 
 /** The build points this name at provider.ts. */

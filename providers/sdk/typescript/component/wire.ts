@@ -17,16 +17,17 @@ export function loadOpaque(bytes: Uint8Array): Json | undefined {
 export function loadState(state: wit.State): State<Data> {
   const attributes = load(state.attributes);
   const known = Object.keys(attributes).length > 0;
-  return { ...state, attributes: known ? attributes : undefined, private: loadOpaque(state.private) };
+  const { secret } = state.attributes;
+  return { ...state, attributes: known ? attributes : undefined, private: loadOpaque(state.private), secret };
 }
 
 export function loadExisting(old: wit.Existing): Existing<Data, Data> {
   const unfinished = old.unfinished && loadVerb(old.unfinished);
-  return { properties: load(old.properties), state: loadState(old.state), unfinished };
+  return { properties: load(old.properties), state: loadState(old.state), unfinished, secret: old.properties.secret };
 }
 
-export function value(data: unknown, unknown: string[] = []): wit.Value {
-  const secret: string[] = [];
+export function value(data: unknown, marked: string[] = [], unknown: string[] = []): wit.Value {
+  const secret = [...marked];
   return { data: stringify(data, secret), secret, unknown };
 }
 
@@ -34,10 +35,10 @@ function opaque(data: Json | undefined): Uint8Array {
   return new TextEncoder().encode(data === undefined ? "" : stringify(data));
 }
 
-export function state({ id, reference, attributes, private: hidden }: State<unknown>): wit.State {
+export function state({ id, reference, attributes, private: hidden, secret }: State<unknown>): wit.State {
   // The bindings would trap on anything else, and lose the reason.
   if (typeof id !== "string") throw new TypeError(`an id must be a string, not ${typeof id}`);
-  return { id, reference, attributes: value(attributes ?? {}), private: opaque(hidden) };
+  return { id, reference, attributes: value(attributes ?? {}, secret), private: opaque(hidden) };
 }
 
 export function progress(answer: Progress<unknown> | void): wit.Progress {

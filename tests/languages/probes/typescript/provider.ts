@@ -1,7 +1,10 @@
 /** Shows what the SDK does with each kind of answer. */
 
-import { Composite, Failure, http, Interrupted, NeedsReplacement, Pending, Resource, s, Secret } from "sinter-sdk";
-import type { Check, ChildStack, Existing, Infer, Json, Progress, Provider, State } from "sinter-sdk";
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+
+import { Composite, Failure, http, Interrupted, log, LookUp, NeedsReplacement, Pending, Resource } from "sinter-sdk";
+import { s, Secret } from "sinter-sdk";
+import type { Check, ChildStack, Existing, Infer, Json, Match, Plan, Progress, Provider, State } from "sinter-sdk";
 
 const properties = s.object({ mode: s.string(), value: s.optional(s.json()) });
 const attributes = s.object({ result: s.json() });
@@ -10,6 +13,10 @@ type Properties = Infer<typeof properties>;
 type Attributes = Infer<typeof attributes>;
 type Stored = Existing<Properties, Attributes>;
 type Data = Record<string, Json>;
+
+function deliberateCrash(): never {
+  throw new RangeError("out of cheese");
+}
 
 class Probe extends Resource<Properties, Attributes> {
   description = "Does what `mode` says.";
@@ -33,7 +40,18 @@ class Probe extends Resource<Properties, Attributes> {
       case "half":
         throw new Failure("half made", { state: this.state(null) });
       case "crash":
-        throw new RangeError("out of cheese");
+        log.info(`about to crash with ${String(value)}`);
+        return deliberateCrash();
+      case "blame":
+        throw new Failure("not this one", { property: "/value" });
+      case "log":
+        for (const level of ["debug", "info", "warn", "error"] as const) log[level](`probe says ${level}`);
+        return this.state(null);
+      case "secret":
+        return { ...this.state({ open: "plain", token: `minted-${this.context.uniqueName}` }), secret: ["/result/token"] };
+      case "file":
+        writeFileSync(value as string, "written");
+        return this.state(readFileSync(value as string, "utf8"));
       case "post": {
         const options = { json: { text: "é".repeat(50000) }, headers: { "Idempotency-Key": this.context.key } };
         return this.state(http.request("POST", value as string, options).json());
@@ -50,9 +68,17 @@ class Probe extends Resource<Properties, Attributes> {
     return this.state(value);
   }
 
-  delete(): void {}
+  delete({ properties }: Stored): void {
+    if (properties.mode === "file") rmSync(properties.value as string, { force: true });
+  }
+
+  planPartial({ properties, known }: Plan<Properties, Attributes>): void {
+    if (properties.mode !== "picky") return;
+    throw new Failure(`value is ${known("/value") ? "known" : "unknown"}`, { property: "/value" });
+  }
 
   read(_: string, properties: Properties, state?: State<Attributes>): Stored | undefined {
+    if (properties.mode === "file" && !existsSync(properties.value as string)) return undefined;
     return state && { properties, state, unchecked: true };
   }
 
@@ -86,6 +112,12 @@ class Greeting extends Resource<{ addressee: string }, { message: string }> {
   properties = s.object({ addressee: s.string() });
   attributes = s.object({ message: s.string() });
   stateVersion = 1;
+  actions = {
+    sign: ({ state }: Existing<{ addressee: string }, { message: string }>, { by }: Data) => ({
+      ...state,
+      attributes: { message: `${state.attributes?.message} -- ${by as string}` },
+    }),
+  };
 
   create(): State<{ message: string }> {
     return { id: this.context.uniqueName, attributes: { message: `${Math.random()}` } };
@@ -98,4 +130,20 @@ class Greeting extends Resource<{ addressee: string }, { message: string }> {
   }
 }
 
-export default { name: "probe", version: "0.2.0", types: { Probe, Account, Greeting } } satisfies Provider;
+class Word extends LookUp<{ text: string; prefix: string }, { word: string; token: string }> {
+  description = "A word of `text` that starts with `prefix`.";
+  properties = s.object({ text: s.string(), prefix: s.string() });
+  attributes = s.object({ word: s.string(), token: s.string() });
+
+  find({ text, prefix }: { text: string; prefix: string }): Match<{ word: string; token: string }>[] {
+    const words = text.split(" ").filter((word) => word && word.startsWith(prefix));
+    return words.map((word) => ({ attributes: { word, token: `minted-${word}` }, secret: ["/token"] }));
+  }
+}
+
+export default {
+  name: "probe",
+  version: "0.2.0",
+  types: { Probe, Account, Greeting },
+  lookUps: { Word },
+} satisfies Provider;
