@@ -4,11 +4,19 @@
 #include <string.h>
 
 #include "compiled.h"
-#include "sinter.h"
+#include "internal.h"
 
 #define WIT(name) sinter_provider_types_##name##_t
 #define LIFECYCLE(name) exports_sinter_provider_lifecycle_##name
+#define VERB(name) SINTER_PROVIDER_TYPES_VERB_##name
 #define CAPACITY(array) (sizeof(array) / sizeof *(array))
+
+// Fills one of the bindings' lists of pointers, whose types differ, from a JSON array.
+#define SET_PLACES(list, json)                                                     \
+    for (const char *place; (place = sinter_item(json, (list).len));) {            \
+        (list).ptr = realloc((list).ptr, ((list).len + 1) * sizeof *(list).ptr);   \
+        (list).ptr[(list).len++] = string(sinter_unquote(place));                  \
+    }
 
 static const sinter_provider *const provider = &sinter_this_provider;
 
@@ -30,6 +38,18 @@ static const char *with_keyword(const char *schema, const char *keyword) {
     return sinter_format("{%s%s%s", keyword, rest[strspn(rest, " \t\r\n")] == '}' ? "" : ",", rest);
 }
 
+static const char *properties_schema(const sinter_type *type) {
+    const char *schema = type->properties_schema ? type->properties_schema : "{}";
+    if (!type->update) schema = with_keyword(schema, "\"x-replace\":true");
+    if (!type->read) schema = with_keyword(schema, "\"x-read\":false");
+    return type->plan ? schema : with_keyword(schema, "\"x-plan\":false");
+}
+
+void sinter_log(sinter_level level, const char *message) {
+    compiled_string_t copy = string(message);
+    sinter_provider_host_log((sinter_provider_host_level_t)level, &copy);
+}
+
 void LIFECYCLE(describe)(LIFECYCLE(manifest_t) *manifest) {
     *manifest = (LIFECYCLE(manifest_t)){
         .name = string(provider->name),
@@ -44,14 +64,12 @@ void LIFECYCLE(describe)(LIFECYCLE(manifest_t) *manifest) {
     }
     for (size_t i = 0; i < CAPACITY(provider->types) && provider->types[i]; i++) {
         const sinter_type *type = provider->types[i];
-        const char *properties = type->properties_schema ? type->properties_schema : "{}";
-        if (!type->update) properties = with_keyword(properties, "\"x-replace\":true");
-        if (!type->read) properties = with_keyword(properties, "\"x-read\":false");
         manifest->resource_types.ptr[manifest->resource_types.len++] = (LIFECYCLE(resource_type_t)){
             .name = string(type->name),
             .description = string(type->description),
-            .properties_schema = string(properties),
+            .properties_schema = string(properties_schema(type)),
             .attributes_schema = value(type->attributes_schema).data,
+            .state_version = type->state_version,
             .repeatable_create = type->repeatable_create,
         };
     }
@@ -94,6 +112,7 @@ static bool failed(sinter_answer answer, WIT(failure) *failure) {
     *failure = (WIT(failure)){
         .kind = (WIT(failure_kind))(answer.outcome - SINTER_PERMANENT),
         .message = string(answer.message),
+        .property = {answer.property != NULL, string(answer.property)},
         .state = state_of(answer),
         .retry_after_ms = {answer.retry_after_ms > 0, answer.retry_after_ms},
     };
@@ -166,11 +185,63 @@ bool exports_sinter_provider_reading_read(WIT(context) *context, compiled_string
     if (answer.unchecked && state) {
         // Properties of which the whole is unknown.
         found->val.properties = value("null");
-        found->val.properties.unknown.ptr = malloc(sizeof *found->val.properties.unknown.ptr);
-        found->val.properties.unknown.ptr[found->val.properties.unknown.len++] = string("");
+        SET_PLACES(found->val.properties.unknown, "[\"\"]");
     } else if (answer.unchecked && !answer.properties) {
         found->val.properties = value(call.properties);
     }
+    return true;
+}
+
+bool exports_sinter_provider_planning_plan(WIT(context) *context, WIT(existing) *old, WIT(value) *properties,
+                                           WIT(child_result) *child,
+                                           exports_sinter_provider_planning_proposal_t *proposal,
+                                           WIT(failure) *failure) {
+    const sinter_type *type = type_of(context);
+    sinter_call call = begin(context, properties, old ? &old->state : NULL);
+    call.old_properties = old ? text(old->properties.data) : NULL;
+    call.schema = properties_schema(type);
+    call.unknown = "[]";
+    for (size_t i = 0; i < properties->unknown.len; i++) {
+        call.unknown = sinter_append(call.unknown, sinter_quote(text(properties->unknown.ptr[i])));
+    }
+    const char *because = old ? sinter_forcing(&call) : "[]";
+    uint8_t unfinished = old && old->unfinished.is_some ? old->unfinished.val.tag : VERB(ACT);
+    if (!old) {
+        call.implied = SINTER_CREATE;
+    } else if (sinter_item(because, 0) || unfinished == VERB(CREATE) || unfinished == VERB(DELETE)) {
+        call.implied = SINTER_REPLACE_CREATE_FIRST;
+    } else {
+        call.implied = unfinished == VERB(UPDATE) || sinter_changes(&call, "") ? SINTER_UPDATE : SINTER_KEEP;
+    }
+
+    sinter_answer answer = run(type->plan, &call);
+    if (failed(answer, failure)) return false;
+    if (answer.change == SINTER_AS_IMPLIED) answer.change = call.implied;
+    *proposal = (exports_sinter_provider_planning_proposal_t){.change = (uint8_t)(answer.change - SINTER_KEEP)};
+    if (answer.change >= SINTER_REPLACE_CREATE_FIRST) {
+        if (answer.property) because = sinter_append(because, sinter_quote(answer.property));
+        SET_PLACES(proposal->because, because);
+    }
+    if (answer.change == SINTER_KEEP && old) {
+        proposal->attributes = old->state.attributes;
+        return true;
+    }
+    const char *unknown;
+    proposal->attributes = value(sinter_foresee(type->attributes_schema, answer.attributes, &unknown));
+    SET_PLACES(proposal->attributes.unknown, unknown);
+    return true;
+}
+
+bool exports_sinter_provider_upgrades_upgrade(WIT(context) *context, uint32_t from_version, WIT(existing) *old,
+                                              WIT(existing) *upgraded, WIT(failure) *failure) {
+    sinter_call call = begin(context, &old->properties, &old->state);
+    call.from_version = from_version;
+    sinter_answer answer = run(type_of(context)->upgrade, &call);
+    if (failed(answer, failure)) return false;
+    *upgraded = *old;
+    if (answer.id) upgraded->state.id = string(answer.id);
+    if (answer.attributes) upgraded->state.attributes.data = string(answer.attributes);
+    if (answer.properties) upgraded->properties.data = string(answer.properties);
     return true;
 }
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sinter.h"
+#include "internal.h"
 
 static char *allocate(size_t size) {
     char *memory = malloc(size);
@@ -66,6 +66,84 @@ char *sinter_item(const char *array, unsigned index) {
         if (index-- == 0) return copy_value(item);
     }
     return NULL;
+}
+
+char *sinter_key(const char *object, unsigned index) {
+    for (const char *key = enter(object, '{'); *key == '"'; key = next(next(key))) {
+        if (index-- == 0) return sinter_unquote(key);
+    }
+    return NULL;
+}
+
+char *sinter_step(const char **place) {
+    char *key = allocate(strlen(*place)), *out = key;
+    for (++*place; **place && **place != '/'; ++*place) {
+        bool escaped = **place == '~' && (*place)[1];
+        *out++ = !escaped ? **place : *++*place == '1' ? '/' : '~';
+    }
+    *out = '\0';
+    return key;
+}
+
+char *sinter_below(const char *place, const char *key) {
+    char *below = allocate(strlen(place) + 2 * strlen(key) + 2), *out = below + sprintf(below, "%s/", place);
+    for (; *key; key++) {
+        out += *key == '~' || *key == '/' ? sprintf(out, "~%d", *key == '/') : sprintf(out, "%c", *key);
+    }
+    return below;
+}
+
+char *sinter_at(const char *json, const char *place) {
+    while (json && *place) {
+        char *key = sinter_step(&place), *end;
+        unsigned long index = strtoul(key, &end, 10);
+        json = *enter(json, '[') && *key && !*end ? sinter_item(json, (unsigned)index) : sinter_field(json, key);
+    }
+    return json ? sinter_format("%s", json) : NULL;
+}
+
+const char *sinter_part(const char *schema, const char *key) {
+    const char *part = sinter_field(sinter_field(schema, "properties"), key);
+    if (!part) part = sinter_field(schema, "items");
+    return part ? part : sinter_field(schema, "additionalProperties");
+}
+
+bool sinter_marked(const char *schema, const char *keyword) {
+    const char *mark = sinter_field(schema, keyword);
+    return mark && strcmp(mark, "true") == 0;
+}
+
+static int compare(const void *one, const void *other) {
+    return strcmp(*(char *const *)one, *(char *const *)other);
+}
+
+static char *canonical_scalar(const char *at) {
+    char *text = copy_value(at), *end = text + strlen(text);
+    if (*text != '"' && strchr(text, '.') && !strpbrk(text, "eE")) {
+        while (end[-1] == '0') end--;
+        end[end[-1] == '.' ? -1 : 0] = '\0';
+    }
+    return text;
+}
+
+char *sinter_canonical(const char *json, const char *schema) {
+    if (*json != '{' && *json != '[') return canonical_scalar(json);
+    bool is_object = *json == '{';
+    size_t count = 0, length = sizeof "[]";
+    char **parts = NULL;
+    const char *of_items = is_object ? NULL : sinter_field(schema, "items");
+    for (const char *at = enter(json, *json); !strchr("]}", *at); at = is_object ? next(next(at)) : next(at)) {
+        char *part = is_object ? sinter_canonical(next(at), sinter_part(schema, sinter_unquote(at)))
+                               : sinter_canonical(at, of_items);
+        if (!(parts = realloc(parts, (count + 1) * sizeof *parts))) abort();
+        parts[count] = is_object ? sinter_format("%s:%s", copy_value(at), part) : part;
+        length += strlen(parts[count++]) + 1;
+    }
+    if (count > 1 && (is_object || sinter_marked(schema, "x-unordered"))) qsort(parts, count, sizeof *parts, compare);
+    char *text = allocate(length), *out = text + sprintf(text, "%c", *json);
+    for (size_t i = 0; i < count; i++) out += sprintf(out, "%s,", parts[i]);
+    strcpy(out, ")");
+    return text;
 }
 
 // Reads the `uXXXX` at `*at`, and leaves `*at` on its last digit.

@@ -1,7 +1,7 @@
 // Write sinter providers in C: define `sinter_this_provider`, and a few functions for each type.
 //
 // Each call runs in a new instance, so nothing in memory outlives it and nothing needs to be freed.
-// All text is UTF-8.
+// All text is UTF-8. A place within a value is named by a JSON Pointer, such as "/users/0".
 #ifndef SINTER_H
 #define SINTER_H
 
@@ -10,6 +10,16 @@
 
 // JSON written in place, as a string.
 #define SINTER_JSON(...) #__VA_ARGS__
+
+// What it takes to bring an object to its properties.
+typedef enum {
+    SINTER_AS_IMPLIED, // What the schemas imply.
+    SINTER_KEEP,
+    SINTER_CREATE,
+    SINTER_UPDATE,
+    SINTER_REPLACE_CREATE_FIRST,
+    SINTER_REPLACE_DELETE_FIRST,
+} sinter_change;
 
 // What a call is about. A field that does not apply is NULL.
 typedef struct {
@@ -26,6 +36,10 @@ typedef struct {
     const char *id;             // Of the latest state.
     const char *attributes;     // JSON: of the latest state.
     const char *checkpoint;     // From the last pending answer.
+    const char *schema;         // JSON: of the properties, in a plan.
+    const char *unknown;        // JSON: the places in `properties` that are null until they are known, in a plan.
+    sinter_change implied;      // What the schemas imply, in a plan.
+    uint32_t from_version;      // The `state_version` of what is stored, in an upgrade.
 } sinter_call;
 
 typedef enum {
@@ -42,12 +56,14 @@ typedef enum {
 typedef struct {
     sinter_outcome outcome;
     const char *id;
-    const char *attributes;  // JSON: an object.
-    const char *properties;  // JSON: what a read found.
+    const char *attributes;  // JSON: an object. A plan may give those that it knows already.
+    const char *properties;  // JSON: what a read found, or an upgrade made.
     const char *message;     // Why it failed, or a few words about what is pending.
     const char *checkpoint;  // Given to the next `check`.
     uint32_t retry_after_ms; // With 0 the host backs off by itself.
     bool unchecked;          // From a read that could compare nothing: the object is not called in sync.
+    const char *property;    // The place that is at fault, or that makes a plan ask for a replacement.
+    sinter_change change;    // From a plan.
 } sinter_answer;
 
 typedef sinter_answer sinter_function(const sinter_call *call);
@@ -64,6 +80,11 @@ typedef struct {
     sinter_function *destroy; // An object that is already gone counts as deleted.
     sinter_function *check;   // Optional: carries on what is pending.
     sinter_function *read;    // Optional: looks `id` up, for drift detection and import.
+    // Optional: may fail, or overrule the schemas. It runs while properties may be unknown, and again once all are known.
+    sinter_function *plan;
+    uint32_t state_version; // Raise it when what an earlier release stored needs `upgrade`.
+    // Optional: answers with the new `properties`, `attributes` and `id`. What it leaves NULL stays as it is.
+    sinter_function *upgrade;
 } sinter_type;
 
 typedef struct {
@@ -85,6 +106,20 @@ char *sinter_format(const char *format, ...) __attribute__((format(printf, 1, 2)
 // The JSON of a field of an object, or of an item of an array. NULL if there is none.
 char *sinter_field(const char *object, const char *name);
 char *sinter_item(const char *array, unsigned index);
+
+// The JSON at a place within a value. NULL if there is none.
+char *sinter_at(const char *json, const char *place);
+
+// In a plan: whether a place in the properties, and all within it, is known. "" is the whole.
+bool sinter_known(const sinter_call *call, const char *place);
+
+// In a plan: whether a place differs from the old properties, or may turn out to.
+bool sinter_changes(const sinter_call *call, const char *place);
+
+typedef enum { SINTER_DEBUG, SINTER_INFO, SINTER_WARN, SINTER_ERROR } sinter_level;
+
+// Writes to the host's log, or in a unit test to stderr.
+void sinter_log(sinter_level level, const char *message);
 
 // The text of a JSON string, with U+FFFD for any NUL in it. NULL if `json` is NULL or not a string.
 char *sinter_unquote(const char *json);

@@ -1,4 +1,5 @@
 // Shows what the SDK does with each kind of answer.
+#include <stdlib.h>
 #include <string.h>
 
 #include "sdk/sinter.h"
@@ -27,6 +28,15 @@ static sinter_answer check(const sinter_call *call) {
     return (sinter_answer){.outcome = SINTER_PENDING, .checkpoint = trail, .retry_after_ms = 1};
 }
 
+__attribute__((noinline)) static void deliberate_crash(void) {
+    sinter_log(SINTER_ERROR, "out of cheese");
+    abort();
+}
+
+static sinter_answer blame(const char *message) {
+    return (sinter_answer){.outcome = SINTER_PERMANENT, .message = message, .property = "/value"};
+}
+
 static sinter_answer create(const sinter_call *call) {
     if (has_mode(call->properties, "steps")) return check(call);
     if (has_mode(call->properties, "lost")) {
@@ -35,7 +45,12 @@ static sinter_answer create(const sinter_call *call) {
     if (has_mode(call->properties, "half")) {
         return (sinter_answer){.outcome = SINTER_PERMANENT, .id = call->unique_name, .message = "half made"};
     }
-    if (has_mode(call->properties, "crash")) return sinter_fail(SINTER_PERMANENT, "out of cheese");
+    if (has_mode(call->properties, "blame")) return blame("not this one");
+    if (has_mode(call->properties, "crash")) {
+        const char *text = sinter_string(call->properties, "value");
+        sinter_log(SINTER_INFO, sinter_format("about to crash with %s", text ? text : "no text"));
+        deliberate_crash();
+    }
     return state(call, rebuild(sinter_field(call->properties, "value")));
 }
 
@@ -50,6 +65,11 @@ static sinter_answer look(const sinter_call *call) {
     return (sinter_answer){.id = call->id, .attributes = call->attributes, .unchecked = true};
 }
 
+static sinter_answer plan(const sinter_call *call) {
+    if (!sinter_known(call, "/mode") || !has_mode(call->properties, "picky")) return (sinter_answer){0};
+    return blame(sinter_known(call, "/value") ? "value is known" : "value is unknown");
+}
+
 static const sinter_type probe = {
     .name = "Probe",
     .repeatable_create = true,
@@ -58,6 +78,25 @@ static const sinter_type probe = {
     .destroy = destroy,
     .check = check,
     .read = look,
+    .plan = plan,
 };
 
-const sinter_provider sinter_this_provider = {.name = "probe", .version = "0.2.0", .types = {&probe}};
+static sinter_answer greet(const sinter_call *call) {
+    return (sinter_answer){.id = call->unique_name, .attributes = SINTER_JSON({"message": "Hi"})};
+}
+
+static sinter_answer upgrade(const sinter_call *call) {
+    return (sinter_answer){.properties = sinter_format("{\"addressee\": %s}", sinter_field(call->properties, "name"))};
+}
+
+static const sinter_type greeting = {
+    .name = "Greeting",
+    .description = "A later release of the scaffold's type, in which `name` has become `addressee`.",
+    .properties_schema = SINTER_JSON({"type": "object", "properties": {"addressee": {"type": "string"}}}),
+    .create = greet,
+    .destroy = destroy,
+    .state_version = 1,
+    .upgrade = upgrade,
+};
+
+const sinter_provider sinter_this_provider = {.name = "probe", .version = "0.2.0", .types = {&probe, &greeting}};

@@ -13,14 +13,20 @@ const GET_CLANG: &str = "install clang with lld and wasi-libc, as with \
 pub fn build(project: &Path, output: &Path) -> Result<Vec<u8>, Error> {
     let clang = || {
         let tool = Tool::new(project, "clang", GET_CLANG);
-        tool.line("--target=wasm32-wasi -mexec-model=reactor -Os -D_GNU_SOURCE -o").args([output])
+        // Given a plain `-Os`, clang would run any wasm-opt that it finds, which drops the names and lines.
+        tool.line("--target=wasm32-wasi -mexec-model=reactor -Xclang -Os -D_GNU_SOURCE -o").args([output])
     };
     clang().line("-include stdlib.h -x c -").probe("clang cannot build for WASI")?;
-    let world = World::load(project, "compiled")?;
+    let world = World::load(&project.join(SDK), "compiled")?;
     world.write_c_bindings(&project.join("build"))?;
     let sources = [".", SDK, "build"].into_iter().flat_map(|folder| c_sources(project, folder));
-    // The stack comes first in memory, so that overflowing it traps and overwrites nothing.
-    clang().line("-Wall -Ibuild -Wl,--strip-all,--stack-first,-z,stack-size=1048576").args(sources).run()?;
+    clang()
+        .line("-Wall -Ibuild -gline-tables-only -fdebug-compilation-dir=.")
+        .args([format!("-ffile-prefix-map={}=.", project.display())])
+        // The stack comes first in memory, so that overflowing it traps and overwrites nothing.
+        .line("-Wl,--stack-first,-z,stack-size=1048576")
+        .args(sources)
+        .run()?;
     world.wrap(files::read(output)?)
 }
 
