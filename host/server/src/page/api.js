@@ -4,7 +4,7 @@ import { byId } from "./dom.js";
 
 /**
  * @typedef {{stack: string, traversal: string, outcome: string | null, life: string, suspended: boolean,
- *   resources: number, labels?: Record<string, string>, next_try?: string}} Summary
+ *   resources: number, partial?: boolean, labels?: Record<string, string>, next_try?: string}} Summary
  * @typedef {{traversal: string, outcome: string | null, reason: string | null, outputs: object,
  *   output_errors?: Record<string, string>, changes: Record<string, string>,
  *   nested_changes?: Record<string, string>, details?: Record<string, string>, logs?: Record<string, string[]>}} Report

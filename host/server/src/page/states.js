@@ -11,8 +11,9 @@ export const STATES = ["ready", "running", "failed", "undecided", "waiting", "un
 const CONVERGING = ["up", "program", "repair", "retry", "rollback"];
 
 /** @param {Summary} summary */
-export function standing({ outcome, life, suspended }) {
+export function standing({ outcome, life, suspended, partial }) {
   if (life === "dying") return outcome ? { state: outcome, words: `delete ${outcome}` } : { state: "dying", words: "being deleted" };
+  if (partial && outcome === "complete" && !suspended) return { state: "partial", words: "partly converged" };
   const state = suspended && outcome === "complete" ? "suspended" : (outcome ?? "running");
   return { state, words: suspended && outcome && outcome !== "complete" ? `${state}, suspended` : state };
 }
