@@ -7,6 +7,7 @@ mod credentials;
 mod files;
 mod http;
 mod kubeconfig;
+mod last_words;
 mod limits;
 mod loading;
 mod look_ups;

@@ -36,11 +36,10 @@ fn the_feed_tells_each_outcome_once_and_resumes_after_a_kill() {
         assert_eq!(first["next"], first["cursor"]);
 
         server.restart();
-        let endless = body(json!({"a": {"type": "test::Resource", "properties": {"delay": "1h"}}}));
-        server.put("/v1/stacks/web").json(&endless).expect(202);
+        server.post("/v1/stacks/web/runs").expect(201);
         delete(&server, "web");
         let rest = feed(&server, &format!("after={}", text(&first["entries"][0]["id"])));
-        assert_eq!(told(&rest), ["db up failed", "web up superseded", "web delete complete"]);
+        assert_eq!(told(&rest), ["db up failed", "web program superseded", "web delete complete"]);
         assert!(text(&rest["entries"][0]["reason"]).starts_with("a: "));
         assert_eq!(rest["entries"][2]["labels"], json!({"team": "shop"}));
         assert_eq!(rest["cursor"], feed(&server, "after=now")["cursor"]);

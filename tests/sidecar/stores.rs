@@ -2,7 +2,7 @@
 
 use sinter_harness::{Postgres, Project, Rest, project};
 
-const KEY: &str = "dGhpcyBpcyBhIGtleSBmb3IgdGVzdHMgb25seS4uLi4=";
+use crate::suite::in_database;
 
 /// Its provider `api` uses the service, and gives a call up after three tries.
 fn configured(project: Project) -> (Project, Rest) {
@@ -18,8 +18,7 @@ pub fn in_a_folder() -> (Project, Rest) {
 /// Any number of servers can be started in the project.
 pub fn in_postgres(story: impl FnOnce(&Project, &Rest)) {
     let Some(postgres) = Postgres::start() else { return };
-    let (project, rest) =
-        configured(project!().env("SINTER_STATE", postgres.database()).env("SINTER_KEY", KEY));
+    let (project, rest) = configured(in_database(&postgres.database()));
     story(&project, &rest);
 }
 

@@ -137,10 +137,6 @@ impl Client {
         }
     }
 
-    pub async fn stacks(&self) -> Result<Vec<StackSummary>, Error> {
-        self.stacks_where(&FilterQuery::default()).await
-    }
-
     pub async fn stacks_where(&self, filter: &FilterQuery) -> Result<Vec<StackSummary>, Error> {
         self.pages(filtered("/v1/stacks", filter), |page: StackPage| (page.stacks, page.next)).await
     }

@@ -152,7 +152,7 @@ impl<'a> View<'a> {
             reason,
             id: version.and_then(id_of),
             dependencies,
-            properties: json(version.map(|version| &version.properties)),
+            properties: json(version.map(|version| &version.properties).or_else(|| row?.refused.as_ref())),
             attributes: json(state.map(|state| &state.attributes)),
             outgoing: others.filter_map(id_of).collect(),
             protected: version.is_some_and(|version| version.policy.protect),

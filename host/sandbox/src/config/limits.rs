@@ -20,6 +20,8 @@ pub struct Limits {
     pub spacing: Option<Duration>,
     /// The bytes of one answer.
     pub answer: usize,
+    /// For how long calls that fail for now are made again.
+    pub outage: Option<Duration>,
 }
 
 impl Limits {
@@ -34,11 +36,12 @@ impl Limits {
             parallel: if allow.has_io() { 64 } else { 1024 },
             spacing: None,
             answer: if handles_groups { 512 * MIB } else { 16 * MIB },
+            outage: None,
         }
     }
 
     pub(super) fn read(&mut self, reader: &mut Reader, item: &Item) {
-        let Some(record) = reader.record(item, &["memory", "call", "parallel", "rate", "answer"]) else {
+        let Some(record) = reader.record(item, &["memory", "call", "parallel", "rate", "answer", "outage"]) else {
             return;
         };
         let mut read_size =
@@ -46,6 +49,7 @@ impl Limits {
         self.memory = read_size("memory", MIB, 4096 * MIB).unwrap_or(self.memory);
         self.answer = read_size("answer", 1024, 1024 * MIB).unwrap_or(self.answer);
         self.call = record.get("call").and_then(|item| reader.parsed(item, duration)).unwrap_or(self.call);
+        self.outage = record.get("outage").and_then(|item| reader.parsed(item, duration));
         self.spacing = record.get("rate").and_then(|item| reader.parsed(item, spacing));
         if let Some(item) = record.get("parallel") {
             match reader.integer(item) {
