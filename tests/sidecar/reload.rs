@@ -209,6 +209,10 @@ fn a_server_that_starts_without_a_running_stacks_provider_leaves_it_until_a_relo
     project.write("sinter.toml", rest.provider_table("api"));
     let mut server = project.serve("");
     let accepted = pending(&rest, &server);
+    let mut later = thing("unwanted");
+    later["depends_on"] = json!(["pause"]);
+    let pause = json!({"type": "test::Resource", "properties": {"delay": "1h"}});
+    server.put("/v1/stacks/unwanted").json(&body(json!({"pause": pause, "later": later}))).expect(202);
     server.process.terminate();
     server.process.wait();
     project.write("sinter.toml", "");
@@ -218,6 +222,8 @@ fn a_server_that_starts_without_a_running_stacks_provider_leaves_it_until_a_relo
     });
     assert!(said.contains("no provider named `api`"), "{said}");
     assert!(server.get("/v1/stacks/web").expect(200)["outcome"].is_null());
+    let cancelled = outcome(&server, &server.post("/v1/stacks/unwanted/cancel").expect(202));
+    assert_eq!(cancelled["outcome"], "cancelled");
 
     rest.settle();
     project.write("sinter.toml", rest.provider_table("api"));

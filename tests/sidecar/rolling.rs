@@ -83,8 +83,11 @@ fn under_a_steady_load_a_hundred_reloads_and_a_rolling_change_fail_no_request_an
 fn a_host_never_takes_a_stack_whose_providers_it_lacks_and_hosts_that_differ_say_so() {
     let Some(postgres) = Postgres::start() else { return };
     let (project, rest) = (in_database(&postgres.database()), Rest::start());
-    let mut hosts = hosts(&project, "");
-    let new = rest.provider_table("added");
+    let operators = Rest::start();
+    let old = operators.provider_table("api");
+    let mut hosts = hosts(&project, &old);
+    let new =
+        old + &rest.provider_table("added") + "[tenants.acme]\nstacks = 'acme-*'\nproviders.api = 'added'\n";
     reconfigure(&project, &hosts, 0, &new);
     [2, 1, 1].into_iter().zip(&hosts).for_each(|(others, host)| sees_others(host, others));
     assert!(hosts[1].process.stderr().contains("the config of other hosts differs"));
@@ -97,11 +100,12 @@ fn a_host_never_takes_a_stack_whose_providers_it_lacks_and_hosts_that_differ_say
     // Nothing that these hold yet tells of the provider that a member of their group will need.
     let accepted: Vec<_> = (0..12)
         .map(|n| {
-            let mut gate = json!({"type": "test::Resource", "properties": {"delay": "3s"}});
-            gate["properties"]["value"] = n.into();
-            let member = thing_of("added", &n.to_string());
+            let gate = json!({"type": "test::Resource", "properties": {"delay": "3s"}});
+            // The old hosts have a provider `api` too, but not the tenant for which that is another.
+            let (stack, provider) = if n % 2 == 0 { ("ops", "added") } else { ("acme", "api") };
+            let member = thing_of(provider, &n.to_string());
             let group = json!({"type": "stack::Group", "depends_on": ["gate"], "properties": {"resource_def": member}});
-            hosts[0].put(&format!("/v1/stacks/s{n}")).json(&body(json!({"gate": gate, "group": group}))).expect(202)
+            hosts[0].put(&format!("/v1/stacks/{stack}-{n}")).json(&body(json!({"gate": gate, "group": group}))).expect(202)
         })
         .collect();
     hosts[0].process.terminate();
@@ -115,7 +119,7 @@ fn a_host_never_takes_a_stack_whose_providers_it_lacks_and_hosts_that_differ_say
         let report = outcome(&hosts[2], accepted);
         assert_eq!(report["outcome"], "complete", "{}: {report}", text(&accepted["stack"]));
     }
-    assert_eq!(rest.made(), 13);
+    assert_eq!((rest.made(), operators.calls().len()), (13, 0));
     reconfigure(&project, &hosts, 2, &new);
     hosts[1..].iter().for_each(|host| sees_others(host, 0));
 }

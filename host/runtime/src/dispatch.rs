@@ -72,10 +72,12 @@ impl Dispatcher {
         }
     }
 
-    /// An operation whose provider is gone ends with the grants that it had.
+    /// A build that a reload has replaced or removed keeps the settings and grants that were written for it.
     fn former_view(&self, call: &Call) -> Option<&View> {
         let provider = &call.resource_type.provider;
-        self.former.get(&(provider.clone(), call.build?)).filter(|_| self.view().build(provider).is_none())
+        self.former
+            .get(&(provider.clone(), call.build?))
+            .filter(|_| self.view().build(provider) != call.build)
     }
 
     /// Sends [`Message::Loaded`], with the tree's providers loaded too, so that the writer need not wait.

@@ -10,9 +10,17 @@ use crate::record::head::Head;
 use crate::request::{Command, Receipt, Refusal, Request};
 use crate::state::inventory::Inventory;
 
-/// As [`accept::accept`]. The request's footprint becomes the stack's, unless the request changes nothing.
-pub fn accept(turn: &mut Turn, mut request: Request) -> Result<Receipt, Refusal> {
-    let Some(mut footprint) = request.footprint.take() else { return accept::accept(turn, request) };
+pub fn accept(turn: &mut Turn, request: Request) -> Result<Receipt, Refusal> {
+    around(turn, request, accept::accept)
+}
+
+/// Runs `accept`. The request's footprint becomes the stack's, unless the request changes nothing.
+pub fn around(
+    turn: &mut Turn,
+    mut request: Request,
+    accept: fn(&mut Turn, Request) -> Result<Receipt, Refusal>,
+) -> Result<Receipt, Refusal> {
+    let Some(mut footprint) = request.footprint.take() else { return accept(turn, request) };
     let (latest, before) = (turn.journal.head().latest, turn.journal.head().footprint.clone());
     if turn.journal.head().life != Life::Dead {
         footprint.tenant = footprint.tenant.or_else(|| before.tenant.clone());
@@ -23,7 +31,7 @@ pub fn accept(turn: &mut Turn, mut request: Request) -> Result<Receipt, Refusal>
         footprint.resources = footprint.resources.max(before.resources);
     }
     *turn.journal.footprint_mut() = footprint;
-    let reply = accept::accept(turn, request);
+    let reply = accept(turn, request);
     if reply.is_err() || !goes_on && turn.journal.head().latest == latest {
         *turn.journal.footprint_mut() = before;
     }
@@ -43,6 +51,7 @@ pub fn claim(turn: &mut Turn, size: usize) -> Result<(), String> {
 
 /// Why a host with this catalog could not do what the stack was last asked, or manage what it holds.
 pub fn lack(head: &Head, inventory: &Inventory, catalog: &dyn Catalog) -> Option<String> {
-    let unmanageable = || guard::unmanageable(inventory, catalog).into_keys().next().map(|why| why.to_string());
+    let unmanageable =
+        || guard::unmanageable(inventory, catalog).into_keys().next().map(|why| why.to_string());
     head.footprint.lack(catalog).or_else(unmanageable)
 }

@@ -15,7 +15,7 @@ use sinter_engine::request::{Command, Receipt, Refusal};
 use sinter_store::{Cluster, Loss, MessageId, Role, Signal, Survey};
 
 use super::slot::{Asker, Client, Job, Slot, Taken};
-use super::{Message, STOPPING, Writer};
+use super::{Message, SHUN, STOPPING, Writer};
 use crate::CarryOn;
 use crate::handle::Shared;
 use crate::status::Stopped;
@@ -23,8 +23,6 @@ use crate::watchers::Topic;
 
 /// A root that nobody has taken after this many surveys is taken whatever the share.
 const NEGLECTED: u32 = 3;
-/// How long a root that this host cannot carry on is left to the others.
-const SHUN: Duration = Duration::from_secs(60);
 /// How long after a message has expired its reply may still come.
 const LATE_REPLY: Duration = Duration::from_secs(5);
 

@@ -29,6 +29,8 @@ pub(crate) use self::slot::Client;
 /// Timers follow the wall clock, which may jump, so the writer looks at it this often.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 const LOAD_AGAIN: Duration = Duration::from_millis(500);
+/// How long a stack that this host cannot carry on is left alone. A provider that failed to load may load by then.
+const SHUN: Duration = Duration::from_secs(60);
 /// How long a tree that is no longer running stays in memory, in case another request comes.
 const KEEP_IDLE: Duration = Duration::from_secs(30);
 /// As much as the main thread has, since the engine walks values as deep as a template may nest them.
@@ -58,6 +60,8 @@ pub(crate) struct Writer {
     leases: Option<Leases>,
     /// When the store was last asked to keep each build.
     kept_builds: HashMap<Build, Instant>,
+    /// When a host with no leases looks again at the stacks that it has left.
+    look_again: Option<Instant>,
     draining: bool,
 }
 
@@ -70,6 +74,7 @@ impl Writer {
                 setup,
                 roots: Roots::default(),
                 kept_builds: HashMap::new(),
+                look_again: None,
                 draining: false,
             };
             let stopped = match catch_unwind(AssertUnwindSafe(|| writer.run(&messages))) {
@@ -96,6 +101,9 @@ impl Writer {
             let first = messages.recv_timeout(self.time_to_sleep()).ok();
             for message in first.into_iter().chain(messages.try_iter()) {
                 self.receive(message)?;
+            }
+            if self.look_again.take_if(|time| *time <= Instant::now()).is_some() {
+                self.resume_all()?;
             }
             self.roots.wake(now());
             self.tend_leases()?;
@@ -129,7 +137,8 @@ impl Writer {
         if self.roots.has_ready() || self.leases.as_ref().is_some_and(Leases::has_work) {
             return Duration::ZERO;
         }
-        self.roots.next_timer().map_or(Duration::MAX, |time| time.since(now()).min(LONGEST_SLEEP))
+        let longest = self.look_again.map_or(Duration::MAX, |_| LONGEST_SLEEP);
+        self.roots.next_timer().map_or(longest, |time| time.since(now()).min(LONGEST_SLEEP))
     }
 
     fn receive(&mut self, message: Message) -> Result<(), Stopped> {
@@ -222,9 +231,15 @@ impl Writer {
             if let Some(leaving @ (Leaving::Stranded(reason) | Leaving::Ceded(reason))) = &slot.leaving {
                 tracing::warn!(stack = &*root, reason, "leaving the stack to a host that has its providers");
                 self.shared.metrics.stacks_declined.inc();
-                if let (Leaving::Stranded(_), Some(leases)) = (leaving, &mut self.leases) {
-                    leases.shun(&root);
-                    leases.turn_away(&root, &cannot_carry(reason));
+                match (leaving, &mut self.leases) {
+                    (Leaving::Stranded(_), Some(leases)) => {
+                        leases.shun(&root);
+                        leases.turn_away(&root, &cannot_carry(reason));
+                    }
+                    (Leaving::Stranded(_), None) => {
+                        self.look_again.get_or_insert_with(|| Instant::now() + SHUN);
+                    }
+                    (Leaving::Ceded(_), _) => {}
                 }
             }
             self.discard(slot);
