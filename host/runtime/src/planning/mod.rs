@@ -47,6 +47,6 @@ async fn aside<T: Send + 'static>(
         });
     };
     let thread = std::thread::Builder::new().name("planner".into()).stack_size(STACK_BYTES).spawn(run);
-    thread.map_err(|error| Diagnostic::new(format!("cannot start the preview: {error}")))?;
+    thread.map_err(|error| Diagnostic::new(format!("cannot start a thread for the preview, as under a low ulimit: {error}")))?;
     receiver.await.map_err(|_| Diagnostic::new("the preview ended in a fault in sinter itself"))?
 }
