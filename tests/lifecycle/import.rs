@@ -1,6 +1,7 @@
-//! Objects that sinter did not make: `sinter import` and `external_id`.
+//! Objects that sinter did not make: `sinter import`, `imports` and `external_id`.
 
 use serde_json::json;
+use sinter_harness::rest::{Fault, Match};
 
 use crate::world::{World, named, thing, with};
 
@@ -65,4 +66,72 @@ fn an_external_object_is_read_and_never_changed_or_deleted() {
     let missing = world.resources(json!({"network": external("id-404")})).run("up web -t stack.json");
     assert_ne!(missing.says("id-404").status, Some(0));
     assert_eq!(world.writes(), 2);
+}
+
+#[test]
+fn the_members_of_a_loop_are_imported_by_one_expression_in_one_run() {
+    let world = World::new();
+    let ids = ["a", "b"].map(|name| world.rest.insert("/things", json!({"name": name, "size": 1})));
+    let member = thing(json!({"name": "${each.key}", "size": "${each.value}"}));
+    world.template(json!({
+        "locals": {"ids": {"a": ids[0], "b": ids[1], "c": null}},
+        "imports": "${{for key, id in locals.ids : \"db/${key}\" => id}}",
+        "resources": {"db": with(member, "for_each", json!({"a": 1, "b": 2, "c": 1}))},
+    }));
+    world.project.run("validate -t stack.json").succeeds();
+    let imported = json!({"db/a": "imported", "db/b": "imported"});
+    assert_eq!((&world.project.json("preview web -t stack.json")["details"], world.writes()), (&imported, 0));
+    assert_eq!(world.project.up("web", "stack.json")["details"], imported);
+    assert_eq!(([world.id("a"), world.id("b")], world.writes()), (ids, 2));
+    world.run("preview web -t stack.json --check").succeeds();
+}
+
+#[test]
+fn an_import_that_would_be_replaced_is_refused_and_a_secret_id_is_not_shown() {
+    let world = World::new();
+    let template = |id: &str| {
+        json!({
+            "parameters": {"id": {"type": "string", "hidden": true, "default": id}},
+            "imports": {"db": "${params.id}"},
+            "resources": {"db": named("db")},
+        })
+    };
+    let refused = world.template(template("hunter2")).run("up web -t stack.json").exits(2);
+    refused.says("cannot be imported").never_says("hunter2");
+
+    world.project.write("out/old.txt", "data");
+    let file = json!({"type": "files::File", "properties": {"path": "/new.txt", "content": "data"}});
+    world.template(json!({"imports": {"file": "/old.txt"}, "resources": {"file": file}}));
+    world.run("up web -t stack.json").exits(2).says("would be replaced, for a change of /path");
+    assert!(world.project.exists("out/old.txt"));
+}
+
+#[test]
+fn an_object_that_another_stack_manages_cannot_be_imported() {
+    let world = World::new();
+    world.resources(json!({"db": named("db")})).up();
+    let (id, owner) = (world.id("db"), "stack `web` manages it, as `db`");
+    world.resources(json!({"copy": named("db")}));
+    world.run(&format!("import other copy {id} -t stack.json")).exits(2).says(owner);
+    world.template(json!({"imports": {"copy": id}, "resources": {"copy": named("db")}}));
+    world.run("up other -t stack.json").exits(2).says(owner);
+
+    world.run("resolve web db --forget").succeeds();
+    world.run("up other -t stack.json").succeeds();
+    assert_eq!(world.writes(), 1);
+}
+
+#[test]
+fn a_rollback_goes_back_to_what_was_read_of_an_external_object() {
+    let world = World::new();
+    let id = world.rest.insert("/things", json!({"name": "network", "zone": "a"}));
+    let network = with(thing(json!({"name": "ours"})), "external_id", &*id);
+    let app = thing(json!({"name": "app", "zone": "${network.response.zone}"}));
+    world.resources(json!({"network": network, "app": app})).up();
+
+    world.rest.edit(&format!("/things/{id}"), |object| object["zone"] = "b".into());
+    world.rest.inject(Match::new("POST", "/things"), Fault::Refuse(400, "no".into()), 1);
+    world.resources(json!({"network": network, "app": app, "bad": with(named("bad"), "depends_on", "app")}));
+    world.run("up web -t stack.json --rollback").exits(1).says("rolled back");
+    assert_eq!(world.rest.objects("/things")[1]["zone"], "a");
 }

@@ -10,5 +10,6 @@ mod import;
 mod moved;
 mod policies;
 mod saved_plans;
+mod selection;
 mod throttling;
 mod world;

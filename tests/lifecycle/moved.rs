@@ -1,8 +1,8 @@
-//! `moved`.
+//! `moved`, and the moves that need none.
 
 use serde_json::{Value, json};
 
-use crate::world::{World, named, thing};
+use crate::world::{World, named, thing, with};
 
 #[test]
 fn a_resource_is_renamed_and_moved_into_and_out_of_a_child_with_no_call() {
@@ -43,4 +43,24 @@ fn a_move_onto_a_resource_that_exists_loses_neither_object() {
     world.template(json!({"moved": {"a": "b"}, "resources": {"b": named("a")}}));
     world.run("up web -t stack.json").exits(2);
     assert_eq!(world.rest.names("/things"), ["a", "b"]);
+}
+
+#[test]
+fn files_follow_their_paths_when_a_list_shifts_or_gets_names_for_keys() {
+    let world = World::new();
+    let file = |path: &str| json!({"type": "files::File", "properties": {"path": path, "content": "data"}});
+    let indexed = |names: &[&str]| {
+        let entries =
+            serde_json::Map::from_iter(names.iter().enumerate().map(|(at, it)| (at.to_string(), json!(it))));
+        json!({"list": with(file("/${each.value}"), "for_each", entries)})
+    };
+    world.resources(indexed(&["a", "b", "c"])).up();
+    world.resources(indexed(&["b", "c"]));
+    world.run("preview web -t stack.json").succeeds().says("moved from `list/1`");
+    let changes = json!({"list/0": "kept", "list/1": "kept", "list/0~old": "deleted"});
+    assert_eq!(world.project.up("web", "stack.json")["nested_changes"], changes);
+
+    world.resources(json!({"named": with(file("/${each.key}"), "for_each", json!(["b", "c"]))}));
+    world.run("up web -t stack.json --no-destroy").succeeds();
+    assert_eq!(["a", "b", "c"].map(|name| world.project.exists(format!("out/{name}"))), [false, true, true]);
 }

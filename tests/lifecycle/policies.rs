@@ -95,3 +95,17 @@ fn an_undecided_create_is_adopted_only_by_an_id_that_exists() {
     world.run(&format!("resolve web db --adopt {}", world.id("db"))).succeeds();
     assert_eq!((world.up()["db"].as_str(), world.rest.made()), (Some("kept"), 1));
 }
+
+#[test]
+fn a_protected_group_does_not_shrink() {
+    let world = World::new();
+    let group = |count: u32, protect: bool| {
+        let properties = json!({"count": count, "resource_def": named("vm-%index%")});
+        json!({"pool": {"type": "stack::Group", "protect": protect, "properties": properties}})
+    };
+    world.resources(group(2, true)).up();
+    world.resources(group(1, true)).run("up web -t stack.json").exits(2).says("`pool/1` is protected");
+    world.resources(group(2, false)).up();
+    world.resources(group(1, false)).up();
+    assert_eq!(world.rest.names("/things"), ["vm-0"]);
+}

@@ -11,9 +11,8 @@ use sinter_model::provider::{Action, Existing, ResourceType, State};
 
 use crate::record::footprint::Footprint;
 use crate::record::revision::Author;
-pub use crate::record::run::{
-    DesiredState, Extent, FoundMove, Idempotency, Limit, Options, Receipt, Selection,
-};
+pub use crate::record::run::{DesiredState, FoundMove, Idempotency, Limit, Options, Receipt};
+pub use crate::record::selection::{Extent, Selection};
 use crate::record::tagged::{Read, Reader, Tagged, Writer, tagged};
 use crate::record::upkeep::Labels;
 use crate::request::chore::Chore;

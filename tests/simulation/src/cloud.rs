@@ -147,6 +147,15 @@ impl Cloud {
         self.made
     }
 
+    /// A cloud with only the objects that sinter has not made.
+    pub(crate) fn made_by_hand(&self) -> Self {
+        let by_hand = self.objects.iter().filter(|(_, object)| object.unique_name.is_empty());
+        Self {
+            objects: by_hand.map(|(id, object)| (id.clone(), object.clone())).collect(),
+            ..Self::default()
+        }
+    }
+
     pub fn object(&self, id: &str) -> Option<&Object> {
         self.objects.get(id)
     }

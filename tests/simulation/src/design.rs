@@ -180,11 +180,24 @@ impl Part {
 pub struct Design {
     pub parts: Vec<Part>,
     pub moved: Option<(String, String)>,
+    /// Paths and ids.
+    pub imports: Vec<(String, String)>,
 }
 
 impl Design {
     pub fn of(parts: impl IntoIterator<Item = Part>) -> Self {
-        Self { parts: parts.into_iter().collect(), moved: None }
+        Self { parts: parts.into_iter().collect(), ..Self::default() }
+    }
+
+    /// Every part at every depth.
+    pub fn paths(&self) -> Vec<(String, &Part)> {
+        let mut found: Vec<_> = self.parts.iter().map(|part| (part.name.clone(), part)).collect();
+        let mut next = 0;
+        while let Some((path, part)) = found.get(next).cloned() {
+            found.extend(part.members.iter().map(|member| (format!("{path}/{}", member.name), member)));
+            next += 1;
+        }
+        found
     }
 
     pub fn find(&self, path: &str) -> Option<&Part> {
@@ -212,6 +225,7 @@ impl Design {
 impl fmt::Display for Design {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.parts.iter().try_for_each(|part| write!(formatter, "{part} "))?;
+        self.imports.iter().try_for_each(|(path, id)| write!(formatter, "import {id} as {path} "))?;
         self.moved.iter().try_for_each(|(from, to)| write!(formatter, "moved {from} to {to}"))
     }
 }

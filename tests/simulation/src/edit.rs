@@ -8,7 +8,7 @@ use crate::swarm::{Feature, Swarm};
 /// Few, so that a name that was removed soon comes back as something else.
 pub const NAMES: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
 /// Those of the members of a stack's one loop.
-const MEMBERS: [&str; 3] = ["l/x", "l/y", "l/z"];
+const MEMBERS: [&str; 3] = ["l/0", "l/1", "l/2"];
 /// The one resource that may be protected. It has no links, so that lifting its protection cannot fail.
 pub const GUARDED: &str = "guarded";
 const MAX_DEPTH: usize = 2;
@@ -85,6 +85,8 @@ impl Editor<'_> {
         for _ in 0..self.rng.u8(1..4) {
             if self.swarm.has(Feature::Moves) && self.rng.u8(..3) == 0 {
                 self.relocate(design);
+            } else if self.swarm.has(Feature::SilentMoves) && self.rng.bool() {
+                self.move_silently(design);
             } else {
                 self.edit_within(&mut design.parts, Place::default());
             }
@@ -190,6 +192,19 @@ impl Editor<'_> {
         });
         links.filter(|link| **link == old).for_each(|link| *link = new.into());
         Some((old, new.into()))
+    }
+
+    /// Moves a part with no entry of `moved`, or shifts the labels of the root's loop by one member.
+    fn move_silently(&mut self, design: &mut Design) {
+        let members = design.parts.iter_mut().filter(|part| part.key().is_some());
+        let mut labels: Vec<_> = members.map(|part| &mut part.label).collect();
+        if labels.len() > 1 && self.rng.bool() {
+            let mut entering = self.rng.u32(1..6);
+            labels.iter_mut().for_each(|label| std::mem::swap(*label, &mut entering));
+        } else {
+            self.relocate(design);
+            design.moved = None;
+        }
     }
 
     /// Renames a part of the root, or moves one into or out of a child stack, and says so in `moved`.

@@ -11,6 +11,9 @@ pub fn command(command: &Command) -> String {
         if *options == Options::default() { String::new() } else { format!("{options:?}") }
     };
     match command {
+        Command::Up { desired, replace, options } if !desired.selection.is_whole() => {
+            format!("up {:?} --replace {replace:?} {}", desired.selection, brief(options))
+        }
         Command::Up { replace, options, .. } if replace.is_empty() => format!("up {}", brief(options)),
         Command::Up { replace, options, .. } => format!("up --replace {replace:?} {}", brief(options)),
         Command::Delete { options } => format!("delete {}", brief(options)),

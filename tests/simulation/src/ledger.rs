@@ -9,7 +9,7 @@ use sinter_engine::Tree;
 use sinter_engine::event::{Event, EventKind, OperationResult};
 use sinter_engine::record::{Resource, Version};
 use sinter_engine::report::{Outcome, RequestKind};
-use sinter_engine::request::Options;
+use sinter_engine::request::{Extent, Options, Selection};
 use sinter_model::Value;
 use sinter_model::id::{RequestId, StackId};
 use sinter_model::provider::{Call, Verb};
@@ -30,6 +30,14 @@ pub struct Intent {
     pub condemned: Vec<Arc<str>>,
     /// A program has yet to say that it has finished.
     pub open: bool,
+    /// What its plan has selected. The goal has only that.
+    pub selection: Selection,
+    /// Objects that the goal has at another path, and that path.
+    pub heirs: Vec<(Arc<str>, String)>,
+    /// The request that a saved plan has seen.
+    pub basis: Option<RequestId>,
+    /// No request was running when the plan was saved.
+    pub saved_at_rest: bool,
 }
 
 struct Operation {
@@ -54,6 +62,13 @@ pub struct Ledger {
     pub turned_from: Option<Rc<Design>>,
     /// The paths that this request gave a label whose holder could not let go of it yet.
     pub premature: Vec<String>,
+    /// That of the goal.
+    pub selection: Selection,
+    /// Those of the goal. They outlive a rollback too, if the stack had converged before.
+    heirs: Vec<(Arc<str>, String)>,
+    heirs_go_back: bool,
+    /// What the cloud had when a request with `--no-destroy` was accepted.
+    indestructible: Vec<Arc<str>>,
     complete: Rc<Design>,
     kind: Option<RequestKind>,
     rolling_back: bool,
@@ -116,8 +131,15 @@ impl Ledger {
                 self.premature.clear();
                 self.intent = intent.expect("only a request is accepted").clone();
                 (self.kind, self.rolling_back) = (Some(kind.clone()), false);
+                let was_converged = self.converged;
                 self.converged &= matches!(kind, RequestKind::Act(_));
+                self.indestructible = cloud.managed().map(|object| object.id.clone()).collect();
+                if *kind == RequestKind::Repair {
+                    self.heirs.clear();
+                }
                 if let Some(goal) = self.intent.goal.clone() {
+                    (self.selection, self.heirs) = (self.intent.selection.clone(), self.intent.heirs.clone());
+                    self.heirs_go_back = was_converged;
                     self.aim_at(goal);
                 }
                 let current = host.tree.inventory().resources().filter_map(Resource::current_version);
@@ -130,6 +152,9 @@ impl Ledger {
             EventKind::RollingBack { .. } => {
                 (self.rolling_back, self.intent.open, self.intent.condemned) = (true, false, Vec::new());
                 self.previewed.clear();
+                assert!(!host.tree.head().partial, "a stack that is partly converged was rolled back");
+                self.selection = Selection::default();
+                self.heirs.retain(|_| self.heirs_go_back);
                 self.turned_from = intent.is_none().then(|| self.goal.clone());
                 self.aim_at(self.complete.clone());
             }
@@ -163,9 +188,19 @@ impl Ledger {
         if let Some(id) = self.intent.condemned.iter().find(|id| ids.contains(id)) {
             panic!("{id} was to be replaced, and is still there");
         }
-        let spares_imports = self.rolling_back || self.kind == Some(RequestKind::Repair);
+        let is_partial = !self.selection.is_whole();
+        assert_eq!(tree.head().partial, is_partial, "the stack does not show whether it is partly converged");
+        let arrives = |path: &str| !self.rolling_back && self.goal.find(path).is_some();
+        for (id, path) in self.heirs.iter().filter(|(_, path)| arrives(path)) {
+            let found =
+                inventory.find(StackId::ROOT, path).and_then(Resource::current_version).and_then(id_of);
+            assert_eq!(found, Some(id), "{path} has not got the object of its identity");
+        }
+        self.heirs.clear();
+        let spares_imports =
+            self.rolling_back || matches!(self.kind, Some(RequestKind::Repair | RequestKind::Retry));
         // What an import needs stays, and stays recorded, until the next `up`.
-        self.converged = !(spares_imports && inventory.resources().any(|row| row.imported));
+        self.converged = !(is_partial || spares_imports && inventory.resources().any(|row| row.imported));
         if self.converged {
             for resource in inventory.resources() {
                 let path = inventory.path(resource.id);
@@ -189,6 +224,9 @@ impl Ledger {
             stacks + inventory.resources().count() + 2 + usize::from(tree.latest_desired().is_some());
         assert_eq!(host.working_rows(), expected, "a run ended well, and left stale rows");
 
+        if is_partial {
+            return;
+        }
         let protected = self.goal.parts.iter().filter(|part| part.protect);
         let object =
             |part: &Part| id_of(inventory.find(StackId::ROOT, &part.name)?.current_version()?).cloned();
@@ -232,6 +270,12 @@ impl Ledger {
         assert!(order.check.is_none(), "an operation was checked that never began");
         let (resource, _) = (versions(tree).find(|(_, version)| version.unique_name == call.unique_name))
             .unwrap_or_else(|| panic!("{path} was called with no record"));
+        let is_selected = match (&order.verb, self.selection.extent(&path)) {
+            (Verb::Act(_), _) => true,
+            (Verb::Delete, extent) => extent == Extent::Whole,
+            (_, extent) => extent != Extent::Nothing,
+        };
+        assert!(is_selected, "a {} of {path} began, which the run leaves out", order.verb);
         let mut early = false;
         match (&order.verb, order.old) {
             (Verb::Delete, Some(old)) => early = self.judge_delete(&path, &old.state.id, tree, cloud),
@@ -273,6 +317,11 @@ impl Ledger {
         let part = part.unwrap_or_else(|| {
             panic!("a {} of {path} began that the current request does not want", order.verb)
         });
+        let is_imported = self.goal.imports.iter().any(|(imported, _)| imported == path);
+        assert!(
+            !(is_imported && order.verb == Verb::Create && self.intent.goal.is_some() && !self.rolling_back),
+            "{path} was created, and was to be imported"
+        );
         assert!(!part.trespasses, "{path} reached a provider that its stack was not granted");
         for name in part.dependencies() {
             let dependency = tree.inventory().named(resource.stack, name);
@@ -305,7 +354,13 @@ impl Ledger {
             self.protected.iter().all(|(_, protected)| protected != id),
             "{path} was deleted, and is protected"
         );
-        if let Some(limit) = self.intent.options.limit.as_ref().filter(|_| self.previewed.contains(id)) {
+        if let Some((_, heir)) = self.heirs.iter().find(|(own, _)| own == id) {
+            panic!("{path} was deleted, and {heir} has its type and identity");
+        }
+        let is_own = self.rolling_back && !self.indestructible.contains(id);
+        assert!(!self.intent.options.no_destroy || is_own, "{path} was deleted under --no-destroy");
+        let limit = self.intent.options.limit.as_ref().filter(|_| self.previewed.contains(id));
+        if let Some(limit) = limit {
             let covers = |above: &Arc<str>| {
                 path.strip_prefix(&**above).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
             };
@@ -328,6 +383,10 @@ impl Ledger {
                     .operations
                     .values()
                     .any(|earlier| earlier.verb == Verb::Delete && (earlier.early || !earlier.done));
+                assert!(
+                    limit.is_none_or(|limit| limit.may_delete_first(path)) || !self.intent.saved_at_rest,
+                    "{path} was deleted first, which its saved plan did not show"
+                );
                 assert!(self.may_evict || half_deleted, "{path} was cleaned up too soon: {why}");
                 true
             }

@@ -8,7 +8,10 @@ use sinter_engine::Input;
 use sinter_engine::event::Life;
 use sinter_engine::record::Version;
 use sinter_engine::report::{Outcome, Report};
-use sinter_engine::request::{Command, Limit, Message, Options, Refusal, Resolution};
+use sinter_engine::request::chore::Chore;
+use sinter_engine::request::{
+    Command, DesiredState, Extent, Limit, Message, Options, Refusal, Resolution, Selection,
+};
 use sinter_model::Value;
 use sinter_model::id::{RequestId, StackId};
 use sinter_model::provider::Action;
@@ -25,12 +28,22 @@ pub struct Operator<'a> {
     world: &'a mut World,
     swarm: Swarm,
     design: Design,
+    saved: Option<Saved>,
+}
+
+/// A plan that is to be applied later, whatever happens meanwhile.
+struct Saved {
+    design: Design,
+    selection: Selection,
+    basis: RequestId,
+    limit: Limit,
+    at_rest: bool,
 }
 
 impl<'a> Operator<'a> {
     pub fn new(world: &'a mut World, swarm: Swarm) -> Self {
         let design = Editor { rng: &mut world.rng, swarm: &swarm }.draw();
-        Self { world, swarm, design }
+        Self { world, swarm, design, saved: None }
     }
 
     /// Makes requests while things go wrong.
@@ -59,6 +72,14 @@ impl<'a> Operator<'a> {
         let idle = !self.world.host.tree.is_running();
         let wanted = |operator: &mut Self, feature| operator.swarm.has(feature) && operator.world.chance(30);
         if idle && self.world.chance(50) && self.resolve() {
+        } else if let Some(saved) = self.saved.take_if(|_| self.world.rng.u8(..3) > 0) {
+            self.apply(saved);
+        } else if wanted(self, Feature::SavedPlans) {
+            self.save();
+        } else if idle && wanted(self, Feature::Retries) {
+            let _ = self.world.ask(Command::Chore(Chore::Retry));
+        } else if wanted(self, Feature::Imports) {
+            self.import_by_template();
         } else if idle && wanted(self, Feature::Repair) {
             self.repair();
         } else if idle && wanted(self, Feature::Import) {
@@ -68,6 +89,8 @@ impl<'a> Operator<'a> {
             let action = Action { name: name.into(), arguments: Value::Null };
             let _ = self.world.ask(Command::Act { action, path: None, options: Options::default() });
         } else if wanted(self, Feature::Upgrades) {
+            // The host refuses a plan that another build has made.
+            self.saved = None;
             self.world.upgrade();
         } else if !idle && wanted(self, Feature::Drain) {
             self.world.note(|| "the host drains".into());
@@ -111,7 +134,54 @@ impl<'a> Operator<'a> {
                 .then_some(Duration::from_secs(90)),
             limit: approves
                 .then(|| Limit { destroys: self.some_paths(60).into_iter().collect(), deletes_first: None }),
-            no_destroy: false,
+            no_destroy: self.swarm.has(Feature::NoDestroy) && self.world.chance(40),
+        }
+    }
+
+    /// A few paths of the design or the records.
+    fn selection(&mut self) -> Selection {
+        let mut selection = Selection::default();
+        if self.swarm.has(Feature::Selections) && self.world.chance(70) {
+            let mut paths = self.some_paths(30);
+            paths.extend(self.design.paths().into_iter().map(|(path, _)| path.into()));
+            for _ in 0..self.world.rng.u8(1..3) {
+                let named = if self.world.chance(65) { &mut selection.only } else { &mut selection.exclude };
+                named.extend(self.world.rng.choice(&paths).cloned());
+            }
+        }
+        selection
+    }
+
+    fn save(&mut self) {
+        Editor { rng: &mut self.world.rng, swarm: &self.swarm }.edit(&mut self.design);
+        let (design, selection, at_rest) =
+            (self.design.clone(), self.selection(), !self.world.host.tree.is_running());
+        let plan = self.world.preview_within(&design, &selection).ok();
+        self.saved =
+            plan.map(|plan| Saved { design, selection, basis: plan.basis, limit: plan.limit, at_rest });
+    }
+
+    fn apply(&mut self, Saved { design, selection, basis, limit, at_rest }: Saved) {
+        let options = Options { limit: Some(limit), ..self.options() };
+        let is_outdated = self.world.host.tree.head().latest != basis;
+        let command = design.up(&selection, options.clone());
+        let intent = Intent {
+            goal: Some(Rc::new(design)),
+            options,
+            basis: Some(basis),
+            saved_at_rest: at_rest,
+            ..Intent::default()
+        };
+        match self.world.submit(command, &intent) {
+            Ok(_) => {
+                assert!(!is_outdated, "a saved plan ran on a stack that had changed");
+                self.world.count("saved plan applied");
+            }
+            Err(Refusal::Outdated { .. }) => {
+                assert!(is_outdated, "a saved plan was refused, and the stack had not changed");
+                self.world.count("saved plan outdated");
+            }
+            Err(_) => {}
         }
     }
 
@@ -136,7 +206,12 @@ impl<'a> Operator<'a> {
         let objects = replace.iter().filter_map(|path| self.world.object(path));
         let replaceable = objects.filter(|object| object.kind != Kind::Upsert && !object.outlives);
         intent.condemned = replaceable.map(|object| object.id.clone()).collect();
-        let _ = self.world.submit(Command::Up { desired: self.design.desired(), replace, options }, &intent);
+        let desired = DesiredState { selection: self.selection(), ..self.design.desired() };
+        if self.world.submit(Command::Up { desired, replace, options }, &intent).is_ok()
+            && !self.world.ledger.selection.is_whole()
+        {
+            self.world.count("limited run");
+        }
     }
 
     /// The program may fail or fall silent at any point.
@@ -188,10 +263,11 @@ impl<'a> Operator<'a> {
 
     /// Changes or removes one object by hand, and asks for a repair.
     fn repair(&mut self) {
-        let World { host, cloud, rng, .. } = &mut *self.world;
+        let World { host, cloud, rng, ledger, .. } = &mut *self.world;
         let is_plain = |version: &&Version| {
             let object = id_of(version).and_then(|id| cloud.object(id));
             version.unfinished.is_none()
+                && ledger.selection.extent(&host.tree.inventory().path(version.id.resource)) == Extent::Whole
                 && object.is_some_and(|object| {
                     object.kind != Kind::Upsert && !object.kind.is_conduit() && !object.outlives
                 })
@@ -214,6 +290,22 @@ impl<'a> Operator<'a> {
 
     /// Imports an object that was made by hand, into the root or a child, and adds it to the design.
     fn import(&mut self) {
+        if let Some(path) = self.add_plain() {
+            self.world.import(&path);
+        }
+    }
+
+    /// The same by an entry of `imports`, which the next design no longer has.
+    fn import_by_template(&mut self) {
+        let Some(path) = self.add_plain() else { return };
+        let imports = vec![(path, self.world.make_by_hand().id.to_string())];
+        let (design, selection, options) =
+            (Design { imports, ..self.design.clone() }, self.selection(), self.options());
+        let _ = self.world.up_within(&design, &selection, options);
+    }
+
+    /// Gives the new part's path.
+    fn add_plain(&mut self) -> Option<String> {
         let World { host, rng, .. } = &mut *self.world;
         let name = NAMES[rng.usize(..NAMES.len())];
         let nest = self.design.parts.iter().position(|part| part.kind.nests()).filter(|_| rng.bool());
@@ -224,11 +316,11 @@ impl<'a> Operator<'a> {
         if parts.iter().any(|part| part.name == name)
             || host.tree.inventory().find(StackId::ROOT, &path).is_some()
         {
-            return;
+            return None;
         }
-        parts.push(Part::plain(name));
+        parts.push(Part { size: rng.u32(..2), ..Part::plain(name) });
         edit::tidy(&mut self.design);
-        self.world.import(&path);
+        Some(path)
     }
 
     /// With no more faults, one `up` must reach the design, another must change nothing, and one delete
@@ -236,7 +328,10 @@ impl<'a> Operator<'a> {
     pub fn see_through(&mut self) {
         self.world.weather.clear();
         self.world.note(|| "the faults stop".into());
-        self.world.settle();
+        // Every request may have been rejected.
+        if self.world.host.tree.head().latest != RequestId(0) {
+            self.world.settle();
+        }
         while self.resolve() {
             self.world.settle();
         }

@@ -21,11 +21,12 @@ use crate::catalog::Providers;
 use crate::cloud::Cloud;
 use crate::design::{Design, Part};
 use crate::host::Host;
-use crate::ledger::{Ledger, path_of, versions};
+use crate::ledger::{Intent, Ledger, path_of, versions};
 use crate::provider::{Order, Pace, kind_of};
+use crate::{heirs, selection};
 
-/// Answers at once. No question is about an object of the model cloud, but for the one that is always there.
-struct Instant(RefCell<Providers>, Asked);
+/// Answers at once. No question is about an object that sinter has made.
+struct Instant(RefCell<Providers>, Asked, RefCell<Cloud>);
 
 type Asked = Arc<Mutex<Vec<Question>>>;
 
@@ -57,7 +58,7 @@ impl Advisor for Instant {
 
     fn ask(&self, call: Call) -> LocalBoxFuture<'_, Answer> {
         self.1.lock().expect("one thread has it").extend(question(&call));
-        let answer = Cloud::default().serve(&call, self.0.borrow().release, Pace::default(), None);
+        let answer = self.2.borrow_mut().serve(&call, self.0.borrow().release, Pace::default(), None);
         Box::pin(async { answer })
     }
 }
@@ -90,18 +91,19 @@ pub struct Promise {
 impl Host {
     /// What a person would be shown. A program is planned from the `goal` that it is going to register.
     pub fn preview(&mut self, command: &Command, goal: Option<&Design>) -> Option<Result<Plan, Diagnostics>> {
-        make_plan(self, command, goal, &Arc::default())
+        make_plan(self, &Cloud::default(), command, goal, &Arc::default())
     }
 }
 
-fn make_plan(
+pub fn make_plan(
     host: &mut Host,
+    cloud: &Cloud,
     command: &Command,
     goal: Option<&Design>,
     asked: &Asked,
 ) -> Option<Result<Plan, Diagnostics>> {
     let providers = Providers::new(host.providers.release, host.providers.parallel);
-    let advisor = Box::new(Instant(providers.into(), asked.clone()));
+    let advisor = Box::new(Instant(providers.into(), asked.clone(), cloud.made_by_hand().into()));
     let planned = match (command, goal) {
         (Command::Up { desired, replace, .. }, _) => {
             let wanted = PlanRequest { desired: desired.clone(), replace: replace.clone() };
@@ -124,14 +126,30 @@ async fn plan_program(planner: Planner, design: &Design) -> Result<Plan, Diagnos
     program.finish(true)
 }
 
-/// Gives an `up` its plan's cache. `None` for a request that has no plan. One that its plan rejects is sent all
-/// the same, as the engine must cope with those in a rollback or a program.
-pub fn plan(host: &mut Host, request: &mut Request, goal: Option<&Design>) -> Option<Promise> {
-    let asked = Asked::default();
-    let Plan { steps, limit, cache, .. } = match make_plan(host, &request.command, goal, &asked)? {
+/// Gives an `up` what its plan has found, and its intent what that means. `None` for a request that has no plan.
+pub fn plan(host: &mut Host, cloud: &Cloud, request: &mut Request, intent: &mut Intent) -> Option<Promise> {
+    let (asked, design) = (Asked::default(), intent.goal.clone());
+    let goal = design.as_deref();
+    let plan = match make_plan(host, cloud, &request.command, goal, &asked)? {
         Ok(plan) => plan,
         Err(faults) => return Some(Promise { rejection: Some(faults.to_string()), ..Promise::default() }),
     };
+    if let (Command::Up { desired, replace, options }, Some(design)) = (&mut request.command, goal) {
+        let named = desired.selection.clone();
+        *desired = plan.amend(desired.clone());
+        if !named.is_whole() {
+            intent.goal = Some(selection::restrict(design, &named, &desired.selection).into());
+            intent.selection = desired.selection.clone();
+        }
+        if replace.is_empty() && !host.tree.is_running() {
+            intent.heirs = heirs::of(design, &plan, &host.tree, cloud);
+        }
+        if let Some(limit) = options.limit.as_ref().filter(|_| intent.saved_at_rest) {
+            let beyond = plan.beyond(limit).next().filter(|_| request.expect == Some(plan.basis));
+            assert_eq!(beyond, None, "nothing has changed, and a saved plan no longer holds");
+        }
+    }
+    let Plan { steps, limit, cache, .. } = plan;
     let inventory = host.tree.inventory();
     let is_current =
         |id: VersionId| inventory.resource(id.resource).is_some_and(|row| row.current == Some(id));
@@ -170,14 +188,20 @@ impl Promise {
         self.rejection.is_none().then(|| self.limit.clone())
     }
 
+    pub fn rejection(&self) -> Option<&str> {
+        self.rejection.as_deref()
+    }
+
     pub fn has_closed_gate(&self) -> bool {
         self.steps.values().any(|step| step.tentative && step.detail.is_none())
     }
 
     pub fn refused(&self, refusal: &Refusal) {
+        let is_about_terms =
+            matches!(refusal, Refusal::Outdated { .. }) || refusal.to_string().contains("--rollback");
         let is_nothing = matches!(refusal, Refusal::NoSuchStack(_)) && self.steps.is_empty();
         assert!(
-            self.rejection.is_some() || is_nothing,
+            self.rejection.is_some() || is_nothing || is_about_terms,
             "the plan found nothing wrong, and the request was refused: {refusal}"
         );
     }

@@ -302,8 +302,9 @@ impl Cloud {
             Some(ChildOutcome::Complete(_)) if converging && usize::from(asked) < batches.len() => {}
             Some(ChildOutcome::Complete(result)) if converging => {
                 let id = self.job(order).object.clone().unwrap_or_default();
-                if let Some(object) = self.objects.get_mut(&id) {
-                    object.handle = text(&result.outputs.get("handle").expect("the child has this output"));
+                // A limited run may have left out what it comes from.
+                if let Some((object, handle)) = self.objects.get_mut(&id).zip(result.outputs.get("handle")) {
+                    object.handle = text(&handle);
                 }
                 return Ok(self.finish(order, release));
             }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use sinter_engine::plan::Plan;
 use sinter_engine::report::{Outcome, Report};
-use sinter_engine::request::{Command, Options, Receipt, Refusal};
+use sinter_engine::request::{Command, Options, Receipt, Refusal, Selection};
 use sinter_model::id::{RequestId, StackId};
 use sinter_model::provider::{Call, ResourceType};
 use sinter_model::{Diagnostics, Value};
@@ -13,6 +13,7 @@ use sinter_model::{Diagnostics, Value};
 use crate::cloud::{Object, Phase, Settings};
 use crate::design::{Design, Kind};
 use crate::ledger::{Intent, id_of, path_of};
+use crate::planning::make_plan;
 use crate::provider::{Mishap, Pace};
 use crate::world::World;
 
@@ -49,17 +50,28 @@ impl World {
     }
 
     pub fn up_with(&mut self, design: &Design, options: Options) -> RequestId {
-        let command =
-            Command::Up { desired: design.desired(), replace: Vec::new(), options: options.clone() };
-        let intent = Intent { goal: Some(Rc::new(design.clone())), options, ..Intent::default() };
-        self.submit(command, &intent).expect("an `up` is always accepted").request
+        self.up_within(design, &Selection::default(), options).expect("an `up` is always accepted").request
+    }
+
+    /// One that is limited or imports something is refused if its plan rejects it.
+    pub fn up_within(
+        &mut self,
+        design: &Design,
+        selection: &Selection,
+        options: Options,
+    ) -> Result<Receipt, Refusal> {
+        let command = design.up(selection, options.clone());
+        self.submit(command, &Intent { goal: Some(Rc::new(design.clone())), options, ..Intent::default() })
     }
 
     /// The plan of an `up`, or the reasons to reject it.
     pub fn preview(&mut self, design: &Design) -> Result<Plan, Diagnostics> {
-        let command =
-            Command::Up { desired: design.desired(), replace: Vec::new(), options: Options::default() };
-        self.host.preview(&command, None).expect("an `up` has a plan")
+        self.preview_within(design, &Selection::default())
+    }
+
+    pub fn preview_within(&mut self, design: &Design, selection: &Selection) -> Result<Plan, Diagnostics> {
+        let command = design.up(selection, Options::default());
+        make_plan(&mut self.host, &self.cloud, &command, None, &Arc::default()).expect("an `up` has a plan")
     }
 
     /// Sends an `up` that is held to its plan, as when a person has approved that.
@@ -79,11 +91,17 @@ impl World {
         self.submit(command, &Intent::default())
     }
 
-    /// Makes a plain object by hand, and imports it.
-    pub fn import(&mut self, path: &str) {
+    /// Makes a plain object that sinter knows nothing of.
+    pub fn make_by_hand(&mut self) -> Object {
         let object =
             self.cloud.make(Kind::Plain, &Arc::default(), Settings::default()).expect("it has no links");
         (object.phase, object.outlives) = (Phase::Ready, true);
+        object.clone()
+    }
+
+    /// Makes a plain object by hand, and imports it.
+    pub fn import(&mut self, path: &str) {
+        let object = self.make_by_hand();
         let (id, existing) =
             (object.id.clone(), object.existing(&Value::empty_map(), self.host.providers.release));
         let resource_type =

@@ -126,6 +126,8 @@ pub(crate) fn landmark(event: &EventKind) -> Option<&'static str> {
             _ => return None,
         },
         EventKind::Failed { reason } if reason.contains("may not use") => "denied",
+        EventKind::Failed { reason } if reason.contains("--no-destroy") => "destruction forbidden",
+        EventKind::Accepted(RequestKind::Retry) => "retry",
         EventKind::Noted(note) if note.starts_with("moved") => "moved",
         _ => return None,
     })

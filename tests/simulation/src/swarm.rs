@@ -29,6 +29,12 @@ pub enum Feature {
     Gates,
     Loops,
     LookUps,
+    SilentMoves,
+    Selections,
+    SavedPlans,
+    NoDestroy,
+    Imports,
+    Retries,
 }
 
 #[derive(Debug)]
@@ -44,7 +50,11 @@ impl Swarm {
         let kinds = Kind::ALL.into_iter().filter(|kind| *kind == Kind::Plain || rng.u8(..3) == 0).collect();
         let few = |rng: &mut Rng| (0..3).filter_map(|_| rng.choice(Edit::MIX)).collect();
         let edits = if rng.bool() { Edit::MIX.into() } else { few(rng) };
-        Self { kinds, edits, features: rng.u32(..) & rng.u32(..) }
+        let mut swarm = Self { kinds, edits, features: rng.u32(..) & rng.u32(..) };
+        if swarm.has(Feature::SilentMoves) {
+            swarm.kinds.extend([Kind::Named, Kind::Renamable]);
+        }
+        swarm
     }
 
     pub fn has(&self, feature: Feature) -> bool {

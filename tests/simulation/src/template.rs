@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sinter_engine::request::DesiredState;
+use sinter_engine::request::{Command, DesiredState, Options, Selection};
 use sinter_model::Value;
 use sinter_template::{Bundle, File};
 
@@ -15,7 +15,11 @@ impl Design {
     pub fn desired(&self) -> DesiredState {
         let mut writer = Writer { files: Some(BTreeMap::new()), granted: false };
         let moved = self.moved.as_ref().map(|(from, to)| format!(r#","moved":{{"{from}":"{to}"}}"#));
-        let (sections, moved) = (writer.sections(&self.parts, ""), moved.unwrap_or_default());
+        let (mut sections, moved) = (writer.sections(&self.parts, ""), moved.unwrap_or_default());
+        if !self.imports.is_empty() {
+            sections +=
+                &format!(r#","imports":{}"#, serde_json::Value::from_iter(self.imports.iter().cloned()));
+        }
         let text =
             format!(r#"{{"parameters":{{"token":{{"type":"string","hidden":true}}}},{sections}{moved}}}"#);
         let template = File { name: "root.json".into(), text: text.into() };
@@ -24,6 +28,11 @@ impl Design {
             Bundle { template, files, environments: Vec::new() },
             Value::map([("token", SECRET.into())]),
         )
+    }
+
+    pub(crate) fn up(&self, selection: &Selection, options: Options) -> Command {
+        let desired = DesiredState { selection: selection.clone(), ..self.desired() };
+        Command::Up { desired, replace: Vec::new(), options }
     }
 
     /// A part as a program registers it. A program has no parameters, gates or look-ups.
@@ -174,7 +183,7 @@ fn batches(part: &Part) -> String {
 fn link(name: &str, siblings: &[Part]) -> String {
     match siblings.iter().find(|part| part.name == name) {
         None => r#"{"get_param":"input"}"#.into(),
-        Some(part) if let Some(key) = part.key() => format!(r#""${{{LOOP}.{key}.handle}}""#),
+        Some(part) if let Some(key) = part.key() => format!(r#""${{{LOOP}[\"{key}\"].handle}}""#),
         Some(part) if part.kind.is_conduit() => format!(r#"{{"get_attr":["{name}","handle"]}}"#),
         Some(_) => format!(r#"{{"get_resource":"{name}"}}"#),
     }
@@ -182,5 +191,7 @@ fn link(name: &str, siblings: &[Part]) -> String {
 
 /// An expression that comes to `truth`, and is unknown while the part's handle is.
 fn test(name: &str, truth: bool) -> String {
-    format!("length({}.handle) {} 99", name.replace('/', "."), if truth { "<" } else { ">" })
+    let part =
+        name.split_once('/').map_or(name.into(), |(declared, key)| format!(r#"{declared}[\"{key}\"]"#));
+    format!("length({part}.handle) {} 99", if truth { "<" } else { ">" })
 }

@@ -132,11 +132,21 @@ impl World {
         });
         self.requests += 1;
         let idempotency = Some(Idempotency { key: self.requests.to_string().into(), fingerprint: [0; 32] });
-        let mut request = Request { idempotency, ..command.into() };
-        // A plan cannot know what the calls of a request that still runs will do.
-        let promise = planning::plan(&mut self.host, &mut request, intent.goal.as_deref());
-        let promise = promise.filter(|_| !self.host.tree.is_running());
+        let mut request = Request { idempotency, expect: intent.basis, ..command.into() };
         let mut intent = intent.clone();
+        // A plan cannot know what the calls of a request that still runs will do.
+        let promise = planning::plan(&mut self.host, &self.cloud, &mut request, &mut intent);
+        // Any other that its plan rejects is sent all the same, as the engine must cope with those in a rollback.
+        if let Command::Up { desired, .. } = &request.command
+            && let Some(faults) = promise.as_ref().and_then(Promise::rejection)
+            && (!desired.selection.is_whole()
+                || intent.goal.as_ref().is_some_and(|it| !it.imports.is_empty()))
+        {
+            self.note(|| format!("rejected: {faults}"));
+            return Err(Refusal::Invalid(faults.into()));
+        }
+        (0..intent.heirs.len()).for_each(|_| self.count("moved by identity"));
+        let promise = promise.filter(|_| !self.host.tree.is_running());
         if let Some(limit) = promise.as_ref().and_then(Promise::limit)
             && let Command::Up { options, .. } | Command::Delete { options } | Command::Open { options } =
                 &mut request.command
@@ -317,6 +327,13 @@ impl World {
             EventKind::Life { .. } | EventKind::Planned(_) | EventKind::Kept(_) | EventKind::Started { .. }
         ) {
             self.note(|| format!("  event: {} {:?}", event.path, event.kind));
+        }
+        if matches!(&event.kind, EventKind::Noted(note) if note == "imported")
+            && let Some((_, id)) = self.ledger.goal.imports.iter().find(|(path, _)| **path == *event.path)
+            && let Some(object) = self.cloud.objects.get_mut(id.as_str())
+        {
+            object.outlives = false;
+            self.count("imported by a run");
         }
         self.ledger.happened(event, intent, &self.host, &self.cloud);
         self.promise.take_if(|promise| !promise.outlasts(event));

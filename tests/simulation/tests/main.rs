@@ -3,6 +3,8 @@
 
 mod cascades;
 mod crashes;
+mod guards;
+mod imports;
 mod moves;
 mod pauses;
 mod plans;
@@ -12,6 +14,7 @@ mod reports;
 mod scale;
 mod seeds;
 mod servers;
+mod selection;
 mod superseding;
 mod upserts;
 mod workshop;

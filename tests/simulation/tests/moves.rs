@@ -105,3 +105,78 @@ fn a_member_that_could_not_be_moved_is_not_deleted_to_free_its_name() {
     fails_with(&mut world, "cannot move `pool/db` to `db`");
     assert_eq!(world.calls("delete"), 0);
 }
+
+fn list(kind: Kind, labels: &[u32]) -> Vec<Part> {
+    labels.iter().enumerate().map(|(index, label)| labelled(&format!("l/{index}"), kind, *label)).collect()
+}
+
+#[test]
+fn an_object_follows_its_identity_through_a_rename_and_into_and_out_of_a_stack() {
+    let db = |name: &str| labelled(name, Kind::Named, 1);
+    let mut world = World::default();
+    world.converge(&Design::of([db("db")]));
+    let mut last = "db";
+    for (path, part) in [
+        ("main", db("main")),
+        ("tenant/inner", Part::stack("tenant", [db("inner")])),
+        ("other/inner", Part::stack("other", [db("inner")])),
+        ("other", db("other")),
+    ] {
+        let original = id(&world, last);
+        let plan = world.approve(&Design::of([part]));
+        assert_eq!(
+            plan.steps.iter().find(|step| *step.path == *path).unwrap().moved_from.as_deref(),
+            Some(last)
+        );
+        ends(&mut world, Outcome::Complete);
+        assert_eq!(id(&world, path), original);
+        last = path;
+    }
+}
+
+#[test]
+fn a_list_that_shifts_loses_only_the_object_that_left_it() {
+    for kind in [Kind::Named, Kind::Renamable] {
+        let mut world = World::default();
+        world.converge(&Design::of(list(kind, &[1, 2, 3])));
+        let stay = [id(&world, "l/1"), id(&world, "l/2")];
+        let plan = world.approve(&Design::of(list(kind, &[2, 3])));
+        assert_eq!(Vec::from_iter(plan.limit.destroys), ["l/0~old".into()]);
+        ends(&mut world, Outcome::Complete);
+        assert_eq!([id(&world, "l/0"), id(&world, "l/1")], stay);
+        assert_eq!(["create", "update", "delete"].map(|method| world.calls(method)), [3, 0, 1]);
+    }
+}
+
+#[test]
+fn a_rollback_shifts_a_list_back_over_the_member_that_was_put_before_it() {
+    let mut world = World::default();
+    world.converge(&Design::of(list(Kind::Named, &[2, 3])));
+    let originals = [id(&world, "l/0"), id(&world, "l/1")];
+    world.spoil("create", "app", Mishap::Refused);
+    let parts = list(Kind::Named, &[1, 2, 3]).into_iter().chain([Part::plain("app").using("l/0")]);
+    world.up_with(&Design::of(parts), with_rollback());
+    ends(&mut world, Outcome::RolledBack);
+    assert_eq!([id(&world, "l/0"), id(&world, "l/1")], originals);
+}
+
+#[test]
+fn outside_a_list_an_object_that_takes_the_name_of_one_that_leaves_is_renamed() {
+    let mut world = World::default();
+    world
+        .converge(&Design::of([labelled("blue", Kind::Renamable, 1), labelled("green", Kind::Renamable, 2)]));
+    let green = id(&world, "green");
+    world.converge(&Design::of([labelled("green", Kind::Renamable, 1)]));
+    assert_eq!(id(&world, "green"), green);
+}
+
+#[test]
+fn a_member_that_could_not_be_moved_is_not_deleted_with_the_replaced_stack_that_holds_it() {
+    let mut world = World::default();
+    world.converge(&Design::of([Part::stack("pool", [Part::plain("old")]), Part::plain("db")]));
+    let original = id(&world, "pool/old");
+    let pool = Part { kind: Kind::Composite, ..Part::stack("pool", []) };
+    world.up(&moving("pool/old", "db", [Part { delete_first: true, ..pool }, Part::plain("db")]));
+    fails_with(&mut world, "cannot move `pool/old` to `db`");
+    assert!(world.cloud.object(&original).is_some());
+}

@@ -87,15 +87,24 @@ fn two_resources_can_swap_fixed_names_even_across_stacks() {
     };
     let mut world = World::default();
     world.converge(&design(1, 2));
+    let (outer, inner) = (id(&world, "a"), id(&world, "pool/b"));
     world.converge(&design(2, 1));
-    assert_eq!(world.cloud.made(), 5);
+    assert_eq!((id(&world, "a"), id(&world, "pool/b"), world.cloud.made()), (inner, outer, 3));
 }
 
 #[test]
 fn a_child_stack_can_take_the_identity_of_the_version_that_its_parent_replaces() {
     let mut world = World::default();
     world.converge(&Design::of([labelled("db", Kind::Named, 1)]));
+    let original = id(&world, "db");
     world.converge(&Design::of([Part::stack("db", [labelled("main", Kind::Named, 1)])]));
+    assert_eq!((id(&world, "db/main"), world.cloud.made()), (original, 2));
+
+    // No plan sees into this one, so there the old object makes way.
+    let mut world = World::default();
+    world.converge(&Design::of([labelled("db", Kind::Named, 1)]));
+    let hidden = Part { kind: Kind::Composite, ..Part::stack("db", [labelled("main", Kind::Named, 1)]) };
+    world.converge(&Design::of([hidden]));
     assert_eq!(world.cloud.made(), 3);
 }
 
@@ -282,4 +291,16 @@ fn what_is_only_updated_in_or_behind_a_loop_does_not_go_first() {
     world.converge(&design(0));
     world.converge(&design(1));
     assert_eq!(world.calls("delete"), 1);
+}
+
+#[test]
+fn what_uses_the_outputs_of_a_stack_that_is_deleted_first_is_shown_to_go_with_it() {
+    let design = |zone| {
+        let pool = Part { zone, delete_first: true, ..Part::stack("pool", []).using("net") };
+        Design::of([Part::plain("net"), pool, Part { anchor: Some("pool".into()), ..Part::plain("vm") }])
+    };
+    let mut world = World::default();
+    world.converge(&design(0));
+    assert!(world.approve(&design(1)).limit.may_delete_first("vm"));
+    ends(&mut world, Outcome::Complete);
 }

@@ -11,7 +11,8 @@ fn three_thousand_seeds_keep_every_invariant_and_reach_every_feature() {
     let expected = "create, update, delete, check-complete, act, plan, read, upgrade, complete, failed, cancelled, \
         superseded, rolled back, abandoned, needs replacement, timed out, undecided, resolve, import, repair, moved, \
         program, drain, lost commit, stranded commit, redacted, denied, planned, blueprint reused, \
-        look-up, gate left to the run";
+        look-up, gate left to the run, moved by identity, limited run, saved plan applied, saved plan outdated, \
+        destruction forbidden, imported by a run, retry";
     for name in expected.split(", ") {
         assert!(
             tally.counts.get(name).is_some_and(|count| *count >= 50),
@@ -25,19 +26,5 @@ fn three_thousand_seeds_keep_every_invariant_and_reach_every_feature() {
 fn a_seed_always_gives_the_same_history() {
     for seed in 0..30 {
         assert_eq!(replay(seed), replay(seed));
-    }
-}
-
-#[test]
-fn a_member_that_could_not_be_moved_is_not_deleted_with_the_replaced_stack_that_holds_it() {
-    let tally = simulate(512_836..512_837, 1, 1);
-    assert_eq!(tally.failures.first().map(ToString::to_string), None);
-    assert_eq!(tally.counts.get("blocked move"), Some(&1));
-}
-
-#[test]
-fn what_uses_the_outputs_of_a_stack_that_is_deleted_first_is_shown_to_go_with_it() {
-    for seed in [758_999, 783_236, 809_870] {
-        assert_eq!(simulate(seed..seed + 1, 1, 1).failures.first().map(ToString::to_string), None);
     }
 }

@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
-use sinter_model::id::{StackId, VersionId};
+use sinter_model::id::{ResourceId, StackId, VersionId};
 use sinter_model::provider::{Action, Existing};
 
 use crate::exec::turn::Turn;
 use crate::exec::{intervention, program, run, server, traversal, upkeep};
 use crate::limits;
 use crate::plan::guard::{self, Irreplaceable};
-use crate::record::event::Life;
+use crate::record::event::{EventKind, Life};
 use crate::record::report::{Fault, Outcome, RequestKind};
 use crate::record::traversal::Work;
-use crate::request::{Command, DesiredState, Idempotency, Options, Receipt, Refusal, Request, Resolution};
+use crate::request::{
+    Command, DesiredState, Extent, Idempotency, Options, Receipt, Refusal, Request, Resolution,
+};
 use crate::state::answers::Cache;
 use crate::state::run::RunState;
 
@@ -57,7 +59,7 @@ pub fn accept(
         }
         Command::Open { options } => {
             require_providers(turn, "changed")?;
-            program::open(turn, options)
+            start_changes(turn, options, program::open)
         }
         Command::Program { run, message } => return program::said(turn, run, message),
         Command::Purge => return purge(turn),
@@ -108,6 +110,24 @@ fn require_providers(turn: &Turn, undone: &str) -> Result<(), Refusal> {
     }
 }
 
+const NO_WAY_BACK: &str = "the stack is partly converged, so no template describes a state to roll back to";
+
+/// Starts a request that brings a desired state.
+fn start_changes(
+    turn: &mut Turn,
+    options: Options,
+    start: impl FnOnce(&mut Turn, Options) -> Receipt,
+) -> Receipt {
+    let lacks_way_back = options.rollback && turn.run.is_partial();
+    let last_older = options.no_destroy.then(|| ResourceId(turn.journal.next_id()));
+    let receipt = start(turn, Options { rollback: options.rollback && !lacks_way_back, ..options });
+    turn.run.set_last_older(last_older);
+    if lacks_way_back {
+        turn.journal.emit(Arc::default(), EventKind::Noted(format!("a failure will stand: {NO_WAY_BACK}")));
+    }
+    receipt
+}
+
 fn up(
     turn: &mut Turn,
     desired: DesiredState,
@@ -122,7 +142,13 @@ fn up(
         Irreplaceable::NoSuchResource(path) => Refusal::NoSuchResource(path),
         Irreplaceable::External(_) | Irreplaceable::LookUp(_) => Refusal::Invalid(why.to_string()),
     })?;
-    let receipt = run::start(turn, RequestKind::Up, options);
+    if options.rollback && !desired.selection.is_whole() && turn.run.is_astray() {
+        return Err(Refusal::Invalid(
+            "the last run did not complete, so a rollback would reach beyond --only and --exclude: leave out --rollback"
+                .into(),
+        ));
+    }
+    let receipt = start_changes(turn, options, |turn, options| run::start(turn, RequestKind::Up, options));
     run::bring_to_life(turn);
     for (version, existing) in observed {
         intervention::observe(turn, version, existing);
@@ -144,6 +170,12 @@ fn repair(
         return Err(Refusal::Invalid(
             "the stack has no desired state to repair toward: run `sinter up`".into(),
         ));
+    }
+    let mut drifted = observed.iter().map(|(version, _)| turn.inventory.path(version.resource));
+    if let Some(path) = drifted.find(|path| turn.run.extent(|| path.clone()) == Extent::Nothing) {
+        return Err(Refusal::Invalid(format!(
+            "{path} has drifted, and the last run left it out: finish with a full `sinter up --refresh`"
+        )));
     }
     // It must not do more than was approved of a request that failed.
     let options =
@@ -174,6 +206,11 @@ fn delete(turn: &mut Turn, options: Options) -> Result<Receipt, Refusal> {
 
 fn cancel(turn: &mut Turn, rollback: bool) -> Result<Receipt, Refusal> {
     require_stack(turn)?;
+    if rollback && turn.run.is_partial() && (turn.run.current().is_some() || turn.run.is_astray()) {
+        return Err(Refusal::Invalid(format!(
+            "{NO_WAY_BACK}: cancel without a rollback, or run `sinter up`"
+        )));
+    }
     let awaits_try = upkeep::stop_retries(turn);
     if !(awaits_try || turn.run.current().is_some() || (rollback && turn.run.is_astray())) {
         return Ok(Receipt { request: turn.journal.head().latest, idle: true });

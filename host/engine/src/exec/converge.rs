@@ -9,9 +9,9 @@ use sinter_template::Resolved;
 
 use crate::exec::notebook::{Decision, Wanted};
 use crate::exec::turn::{Flow, Halt, Turn, broken};
-use crate::exec::{delete_first, life, lookahead, node, operation, query, wanted};
+use crate::exec::{delete_first, import, life, lookahead, node, operation, query, wanted};
 use crate::plan::decide::{self, Creation, Facts, Reading, Step};
-use crate::plan::delete_first::usurps;
+use crate::plan::delete_first::{rivals, usurps};
 use crate::plan::guard::{self, Blocked, Loss};
 use crate::plan::predict;
 use crate::record::event::EventKind;
@@ -19,12 +19,17 @@ use crate::record::identity::Identity;
 use crate::record::node::NodeRef;
 use crate::record::operation::{Operation, Purpose};
 use crate::record::report::{Change, Detail};
-use crate::record::resource::Finding;
+use crate::record::resource::{Finding, Version};
+use crate::record::selection::Extent;
 use crate::record::traversal::Arrival;
 use crate::state::operations::Pace;
 
 pub fn converge(turn: &mut Turn, node: &NodeRef, name: &Arc<str>) -> Flow<()> {
-    if turn.traversals.holds_back(node.stack, name) {
+    if wanted::extent(turn, node.stack, name) == Extent::Nothing {
+        turn.journal.emit(Arc::default(), EventKind::Kept(1));
+        node::arrive(turn, node, Arrival::Done);
+        return Ok(());
+    } else if turn.traversals.holds_back(node.stack, name) {
         let current = turn.inventory.named(node.stack, name).and_then(|row| row.current);
         if let Some(version) = current.filter(|id| turn.inventory.has_object(*id)) {
             life::note_change(turn, version.resource, Change::Kept, None);
@@ -49,10 +54,12 @@ pub fn converge(turn: &mut Turn, node: &NodeRef, name: &Arc<str>) -> Flow<()> {
 }
 
 fn take_step(turn: &mut Turn, node: &NodeRef, wanted: &Wanted) -> Flow<()> {
-    let resource = turn.inventory.named(node.stack, &wanted.resource.name).map(|row| row.id);
-    if let Some(resource) = resource {
+    let recorded = |turn: &Turn| turn.inventory.named(node.stack, &wanted.resource.name).map(|row| row.id);
+    if let Some(resource) = recorded(turn) {
         await_lock(turn, node, resource, wanted)?;
     }
+    import::adopt(turn, node, &wanted.resource)?;
+    let resource = recorded(turn);
     let mut facts = Facts { reading: resource.and_then(|id| recall(turn, id, wanted)), ..Facts::default() };
     if let Some(notes) = turn.notebook.get(node) {
         facts.refused.extend(notes.refused.keys());
@@ -73,7 +80,10 @@ fn take_step(turn: &mut Turn, node: &NodeRef, wanted: &Wanted) -> Flow<()> {
                 &wanted.resource.ignored,
             );
             turn.journal.emit(Arc::default(), EventKind::Kept(1));
-            node::converged(turn, node, version, Change::Kept, None);
+            match import::is_fresh(turn, node, version) {
+                true => node::converged(turn, node, version, Change::Created, Some(Detail::Imported)),
+                false => node::converged(turn, node, version, Change::Kept, None),
+            }
             Ok(())
         }
         Step::Update { version, properties, claims } => {
@@ -94,17 +104,22 @@ fn take_step(turn: &mut Turn, node: &NodeRef, wanted: &Wanted) -> Flow<()> {
     }
 }
 
-/// A rollback or a repair takes what a look-up found for its desired state, since a newer answer could delete or
+/// A rollback or a repair takes what a look-up or an `external_id` found for its desired state, since a newer answer could delete or
 /// replace anything, unseen. It looks again only if an object that the look-up depends on has been made again.
 fn recall(turn: &Turn, id: ResourceId, Wanted { resource, requires }: &Wanted) -> Option<Reading> {
     let (inventory, desired) = (&*turn.inventory, turn.run.latest().filter(|_| turn.run.restores())?);
-    let version = inventory.resource(id)?.versions.iter().find(|it| it.looked_up && resource.looks_up)?;
+    let is_same = |it: &&Version| match &resource.external_id {
+        Some(_) => it.external == resource.external_id && it.resource_type == resource.resource_type,
+        None => it.looked_up && resource.looks_up,
+    };
+    let version = inventory.resource(id)?.versions.iter().find(is_same)?;
     let found = version.findings.iter().find(|it| it.desired == Some(desired))?;
     let owners = inventory.with_owners(version.id).skip(1).filter_map(|id| inventory.version(id));
     let stands = found.properties == resource.properties
         && found.requires == *requires
         && owners.flat_map(|owner| &owner.formerly).all(|id| inventory.has_object(*id));
-    stands.then(|| Reading::looked_up(found.attributes.clone()))
+    let state = version.state.clone().filter(|_| stands)?;
+    Some(Reading::Found(State { attributes: found.attributes.clone(), ..state }))
 }
 
 /// Goes on only if no operation is under way. One that works toward what is wanted is adopted.
@@ -134,6 +149,13 @@ fn await_lock(turn: &mut Turn, node: &NodeRef, resource: ResourceId, wanted: &Wa
 }
 
 fn check_replacement(turn: &Turn, node: &NodeRef, current: VersionId) -> Result<(), Blocked> {
+    let is_entered = || turn.run.extent(|| turn.inventory.path(current.resource)) == Extent::Part;
+    if import::is_fresh(turn, node, current) {
+        return Err(Blocked::JustImported);
+    } else if turn.inventory.has_object(current) && is_entered() {
+        return Err(Blocked::Unselected);
+    }
+    guard::check_destruction(turn.inventory, turn.run, current)?;
     guard::check_loss(turn.inventory, turn.run.limit(), current, Loss::Replaced).map_err(|blocked| {
         // No preview can foresee what only the update told, so another would show the same.
         match (blocked, turn.notebook.get(node).and_then(|notes| notes.refused.get(&current))) {
@@ -146,6 +168,23 @@ fn check_replacement(turn: &Turn, node: &NodeRef, current: VersionId) -> Result<
     })
 }
 
+/// The versions that must go before the node's object can have this identity.
+fn obstacles(
+    turn: &mut Turn,
+    node: &NodeRef,
+    claims: Option<Identity>,
+    own: Option<VersionId>,
+) -> Flow<Vec<VersionId>> {
+    if let Some(selection) = turn.run.selection() {
+        let mut paths =
+            rivals(turn.inventory, claims, own).into_iter().map(|id| turn.inventory.path(id.resource));
+        if let Some(path) = paths.find(|path| selection.extent(path) != Extent::Whole) {
+            return Err(Blocked::IdentityTaken(path).into());
+        }
+    }
+    delete_first::obstacles(turn, node, claims, own)
+}
+
 fn update(
     turn: &mut Turn,
     node: &NodeRef,
@@ -155,7 +194,7 @@ fn update(
     claims: Option<Identity>,
 ) -> Flow<()> {
     let resource = &wanted.resource;
-    let obstacles = delete_first::obstacles(turn, node, claims, Some(version))?;
+    let obstacles = obstacles(turn, node, claims, Some(version))?;
     delete_first::delete(turn, node, obstacles)?;
     operation::permit(turn, &resource.resource_type, node)?;
     if let Some(identity) = claims {
@@ -185,7 +224,7 @@ fn create(
         lookahead::foresee(turn, node, id, successor);
         life::wake_waiters(turn, id);
     }
-    targets.extend(delete_first::obstacles(turn, node, claims, None)?);
+    targets.extend(obstacles(turn, node, claims, None)?);
     delete_first::delete(turn, node, targets)?;
     operation::permit(turn, &resource.resource_type, node)?;
 
@@ -239,15 +278,13 @@ fn look_up(
         Some(version) => version,
         None => new_version(turn, node, wanted, known)?,
     };
-    if resource.looks_up {
-        let finding = Finding {
-            desired: turn.run.latest(),
-            properties: resource.properties.clone(),
-            requires: requires.clone(),
-            attributes: state.attributes.clone(),
-        };
-        turn.inventory.record_finding(version, finding, turn.run.complete());
-    }
+    let finding = Finding {
+        desired: turn.run.latest(),
+        properties: resource.properties.clone(),
+        requires: requires.clone(),
+        attributes: state.attributes.clone(),
+    };
+    turn.inventory.record_finding(version, finding, turn.run.complete());
     turn.inventory.record_external(
         version,
         resource.external_id.as_ref(),

@@ -14,6 +14,7 @@ use crate::record::node::NodeRef;
 use crate::record::operation::Purpose;
 use crate::record::report::Detail;
 use crate::record::resource::{Resource, Version};
+use crate::record::selection::Extent;
 use crate::record::traversal::{Milestone, Phase, Traversal, Work};
 use crate::state::inventory::Inventory;
 use crate::state::operations::Pace;
@@ -93,6 +94,7 @@ fn is_held_elsewhere(inventory: &Inventory, version: &Version) -> bool {
 /// Refuses to delete a version, perhaps `first`, if it is protected or that goes beyond the approval.
 pub fn check(turn: &Turn, id: VersionId, first: bool) -> Result<(), Blocked> {
     let inventory = &*turn.inventory;
+    guard::check_destruction(inventory, turn.run, id)?;
     // What a replacement has left behind was checked when it was replaced.
     if inventory.resource(id.resource).is_none_or(|it| it.wanted && it.current != Some(id)) {
         return Ok(());
@@ -119,7 +121,7 @@ pub fn check_contents(turn: &mut Turn, node: &NodeRef, id: VersionId, first: boo
     for content in cascade::contents(turn, id) {
         let objection = match check(turn, content, first) {
             Err(blocked) => blocked.to_string(),
-            Ok(()) if is_spared(turn, node, content)? => Blocked::Imported.to_string(),
+            Ok(()) if is_spared(turn, node, content)? => why_spared(turn).to_string(),
             Ok(()) if fate(turn, content) == Fate::Stays => "this run would not make it again".into(),
             Ok(()) => continue,
         };
@@ -129,13 +131,16 @@ pub fn check_contents(turn: &mut Turn, node: &NodeRef, id: VersionId, first: boo
     Ok(())
 }
 
-/// Whether the request leaves the version alone for the sake of an import.
+/// Whether the request leaves the version alone for the sake of an import, or of a resource that it leaves out.
 pub fn is_spared(turn: &mut Turn, node: &NodeRef, id: VersionId) -> Flow<bool> {
-    if !turn.run.spares_imports() {
+    let spares_imports = turn.run.spares_imports();
+    if !spares_imports && turn.run.selection().is_none() {
         return Ok(false);
     }
     if turn.notebook.spared.is_none() {
-        let needed = turn.inventory.needed_by_imports();
+        let needed = turn.inventory.needed_by(|row| {
+            spares_imports && row.imported || turn.run.extent(|| turn.inventory.path(row.id)) != Extent::Whole
+        });
         // An earlier request's delete may yet take an import away, and with it the reason to spare the rest.
         let is_leaving = |version: &&VersionId| {
             let holder = turn.operations.holder(version.resource);
@@ -151,5 +156,9 @@ pub fn is_spared(turn: &mut Turn, node: &NodeRef, id: VersionId) -> Flow<bool> {
 
 /// For a version that cannot be left where it is.
 pub fn check_unspared(turn: &mut Turn, node: &NodeRef, id: VersionId) -> Flow<()> {
-    if is_spared(turn, node, id)? { Err(Blocked::Imported.into()) } else { Ok(()) }
+    if is_spared(turn, node, id)? { Err(why_spared(turn).into()) } else { Ok(()) }
+}
+
+fn why_spared(turn: &Turn) -> Blocked {
+    if turn.run.selection().is_some() { Blocked::Unselected } else { Blocked::Imported }
 }

@@ -1,18 +1,20 @@
 //! Takes a blueprint that was expanded off the writer, makes the records ready for it, and starts its walk.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use sinter_model::id::StackId;
 use sinter_template::Blueprint;
 
 use crate::exec::effect::Expanded;
 use crate::exec::turn::{Cause, Turn};
-use crate::exec::{footprint, life, node, traversal};
+use crate::exec::{footprint, life, node, traversal, wanted};
 use crate::limits;
 use crate::plan::guard::{self, Blocked};
 use crate::record::event::EventKind;
 use crate::record::report::Fault;
 use crate::record::resource::Resource;
+use crate::record::selection::Extent;
 use crate::record::traversal::Milestone;
 use crate::state::moves;
 
@@ -58,14 +60,20 @@ fn take_on(turn: &mut Turn, stack: StackId, blueprint: &Blueprint) -> Result<(),
     {
         return Err(format!("the parameter {name} is immutable, and cannot be changed"));
     }
-    let made = moves::apply(turn.inventory, turn.journal, stack, blueprint);
+    let found = turn.run.unreached().map_or(&[][..], |desired| &desired.moves);
+    let made = moves::apply(turn.inventory, turn.journal, stack, blueprint, found);
     if !made.is_empty() {
         turn.dependencies.refresh_all();
         if is_forward {
             turn.run.record_moves(made.into_iter().map(|made| made.record).collect());
         }
     }
-    traversal::mark_wanted(turn, stack, |name| blueprint.wants(name));
+    let left_out = left_out(turn, stack);
+    traversal::mark_wanted(turn, stack, |name| match left_out.get(name) {
+        Some((Extent::Nothing, was_wanted)) => *was_wanted,
+        Some((_, true)) => true,
+        _ => blueprint.wants(name),
+    });
     turn.journal.emit(turn.inventory.stack_path(stack), EventKind::Planned(certain(blueprint)));
     check_moves(turn, stack, blueprint)
 }
@@ -73,9 +81,11 @@ fn take_on(turn: &mut Turn, stack: StackId, blueprint: &Blueprint) -> Result<(),
 /// Gates have been decided. What they have left out is unwanted from here on, and nothing becomes wanted.
 fn take_on_again(turn: &mut Turn, stack: StackId, blueprint: &Blueprint) -> Result<(), String> {
     check_size(turn, stack, blueprint.resources.len())?;
+    let left_out = left_out(turn, stack);
     let was_wanted = turn.inventory.resources_of(stack).filter(|row| row.wanted);
-    let (stay, go): (BTreeMap<_, _>, _) =
-        was_wanted.map(|row| (row.name.clone(), row.id)).partition(|(name, _)| blueprint.wants(name));
+    let (stay, go): (BTreeMap<_, _>, _) = was_wanted
+        .map(|row| (row.name.clone(), row.id))
+        .partition(|(name, _)| blueprint.wants(name) || left_out.contains_key(name));
     if !go.is_empty() {
         traversal::mark_wanted(turn, stack, |name| stay.contains_key(name));
         go.into_values().for_each(|resource| life::wake_waiters(turn, resource));
@@ -84,6 +94,15 @@ fn take_on_again(turn: &mut Turn, stack: StackId, blueprint: &Blueprint) -> Resu
     let more = certain(blueprint).saturating_sub(turn.traversals.blueprint(stack).map_or(0, certain));
     turn.journal.emit(turn.inventory.stack_path(stack), EventKind::Planned(more));
     Ok(())
+}
+
+/// The resources that a limited request may not remove, with how much of each it has, and whether that is wanted.
+fn left_out(turn: &Turn, stack: StackId) -> BTreeMap<Arc<str>, (Extent, bool)> {
+    let mark = |row: &Resource| match wanted::extent(turn, stack, &row.name) {
+        Extent::Whole => None,
+        extent => Some((row.name.clone(), (extent, row.wanted))),
+    };
+    turn.run.selection().iter().flat_map(|_| turn.inventory.resources_of(stack)).filter_map(mark).collect()
 }
 
 /// How many resources are sure to be visited.
@@ -96,6 +115,11 @@ fn certain(blueprint: &Blueprint) -> u64 {
 pub fn check_moves(turn: &mut Turn, stack: StackId, blueprint: &Blueprint) -> Result<(), String> {
     let goes = |row: &Resource| !row.wanted && turn.traversals.has_reached(row.stack, Milestone::Marked);
     for (from, to) in blueprint.moved.iter().filter(|_| !turn.run.is_rolling_back()) {
+        // The keys of a loop may be known only now.
+        let is_astray = turn.inventory.named(stack, to).is_some_and(goes) && !blueprint.is_left_out(to);
+        if is_astray && !blueprint.wants(to) && turn.run.has_moved_to(&turn.inventory.path_in(stack, to)) {
+            return Err(Blocked::Mismoved { from: from.clone(), to: to.clone() }.to_string());
+        }
         for source in guard::unmoved(turn.inventory, stack, from, to) {
             let blocked = Blocked::Unmoved { from: from.clone(), to: to.clone() };
             if turn.inventory.lineage(source.id).any(goes) {

@@ -13,11 +13,14 @@ use crate::exec::turn::{Flow, Halt, Turn, broken};
 use crate::exec::wanted;
 use crate::limits;
 use crate::record::node::NodeRef;
+use crate::record::selection::Extent;
 use crate::record::traversal::{Arrival, Work};
 
-/// It ends only by failing. While an expansion is under way, it waits for the graph that comes of that.
+/// It ends only by failing, unless the request leaves it out. While an expansion is under way, it waits for the graph that comes of that.
 pub fn decide(turn: &mut Turn, stack: StackId, name: &Arc<str>) -> Flow<()> {
-    if !turn.traversals.is_expanding(stack) {
+    if wanted::extent(turn, stack, name) == Extent::Nothing {
+        return Ok(());
+    } else if !turn.traversals.is_expanding(stack) {
         let blueprint = turn.traversals.blueprint(stack).ok_or_else(|| broken("a gate has no blueprint"))?;
         let decision =
             blueprint.decide(name, &wanted::scope(turn, stack)).map_err(|fault| fault.to_string())?;

@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sinter_model::catalog::TypeInfo;
 use sinter_model::id::{ResourceId, StackId, VersionId};
-use sinter_model::provider::{Existing, ResourceType, State, Verb};
+use sinter_model::provider::{Existing, ResourceType, State};
 use sinter_model::{Adoptee, Value};
 
 use crate::exec::turn::{Turn, emit_for};
-use crate::exec::{life, run, server};
+use crate::exec::{import, life, run, server};
 use crate::record::event::{EventKind, Life};
 use crate::record::operation::Policy;
 use crate::record::report::{Change, Detail, Outcome, RequestKind};
@@ -161,7 +160,7 @@ pub fn import(
     let stack = turn.inventory.make_way(turn.journal, StackId::ROOT, path, name, true);
     let resource = turn.inventory.ensure_resource(turn.journal, stack, name);
     if let Some(id) = life::new_version(turn, resource, None, resource_type, &info) {
-        record_import(turn, id, &info, existing);
+        import::record(turn, id, &info, existing, Change::Created);
     }
     run::conclude(turn, Outcome::Complete);
     Ok(receipt)
@@ -204,21 +203,10 @@ pub fn import_all(turn: &mut Turn, adoptees: Vec<Adoptee>) -> Result<Receipt, Re
         requires.sort_unstable();
         let policy = Policy { retain, ..Policy::default() };
         turn.inventory.keep(id, existing.properties.clone(), &requires, policy, &[]);
-        record_import(turn, id, info, existing);
+        import::record(turn, id, info, existing, Change::Created);
     }
     run::conclude(turn, Outcome::Complete);
     Ok(receipt)
-}
-
-fn record_import(turn: &mut Turn, id: VersionId, info: &TypeInfo, existing: Existing) {
-    // Only an update can make its child stack.
-    let unfinished = info.may_nest().then_some(Verb::Update).or(existing.unfinished);
-    turn.inventory.observe(id, Existing { unfinished, ..existing }, turn.catalog);
-    turn.inventory.switch_to(id);
-    turn.inventory.mark_imported(id.resource);
-    turn.inventory.set_wanted(turn.journal, id.resource, true);
-    life::note_change(turn, id.resource, Change::Created, Some(Detail::Imported));
-    emit_for(turn, id.resource, EventKind::Noted("imported".into()));
 }
 
 /// Records what a repair has read of a version. `None` is an object that is gone.

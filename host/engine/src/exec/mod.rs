@@ -29,6 +29,7 @@ mod child;
 mod disposal;
 mod expansion;
 mod gate;
+mod import;
 mod run;
 
 mod lookahead;

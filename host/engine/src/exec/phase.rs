@@ -6,6 +6,7 @@ use sinter_template::Blueprint;
 
 use crate::exec::turn::Turn;
 use crate::exec::{child, expansion, life, operation, run, traversal, wanted};
+use crate::plan::selection;
 use crate::record::report::{Fault, Outputs};
 use crate::record::traversal::{Milestone, Phase, Program, Work};
 
@@ -43,7 +44,13 @@ pub fn end(turn: &mut Turn, stack: StackId, blueprint: Option<Blueprint>, mut fa
 
 fn record_outputs(turn: &mut Turn, stack: StackId, blueprint: &Blueprint) {
     let (mut values, mut errors) = (Vec::new(), Vec::new());
-    for (name, result) in blueprint.outputs(&wanted::scope(turn, stack)) {
+    let mut outputs = blueprint.outputs(&wanted::scope(turn, stack));
+    if let Some((selection, row)) = turn.run.selection().zip(turn.inventory.stack(stack)) {
+        let path = turn.inventory.stack_path(stack);
+        outputs = selection::outputs(selection, &path, blueprint, outputs, &row.outputs.values);
+        outputs.retain(|(_, result)| !result.as_ref().is_ok_and(Value::has_unknown));
+    }
+    for (name, result) in outputs {
         match result {
             Ok(value) => values.push((name, value)),
             Err(error) => errors.push((name, error.to_string())),
@@ -67,7 +74,9 @@ fn start_cleanup(turn: &mut Turn) {
 }
 
 fn finish_cleanup(turn: &mut Turn) {
-    if turn.notebook.spared.as_ref().is_none_or(|spared| spared.is_empty()) {
+    // What is left out may still use an object through a former dependency.
+    if turn.run.selection().is_none() && turn.notebook.spared.as_ref().is_none_or(|spared| spared.is_empty())
+    {
         for stack in traversal::cleaned_stacks(turn, StackId::ROOT) {
             turn.inventory.finish_cleanup(stack, !turn.run.spares_imports());
         }

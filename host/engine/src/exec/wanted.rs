@@ -10,8 +10,10 @@ use sinter_template::{Blueprint, Resolved, Scope};
 
 use crate::exec::notebook::Wanted;
 use crate::exec::turn::{Turn, broken};
+use crate::plan::guard::Blocked;
 use crate::plan::resolve::{self, Flaw, Typed};
 use crate::record::scope::ProviderScope;
+use crate::record::selection::Extent;
 
 /// What the stack's expressions see. It counts their steps.
 pub fn scope<'a>(turn: &'a Turn, stack: StackId) -> impl Scope + 'a {
@@ -37,8 +39,20 @@ impl<S: Scope> Scope for Metered<'_, S> {
     }
 }
 
+/// How much of the resource, or the loop, the request is to converge.
+pub fn extent(turn: &Turn, stack: StackId, name: &Arc<str>) -> Extent {
+    turn.run.extent(|| turn.inventory.path_in(stack, name))
+}
+
 pub fn evaluate(turn: &Turn, stack: StackId, name: &Arc<str>) -> Result<Wanted, String> {
     let blueprint = turn.traversals.blueprint(stack).ok_or_else(|| broken("a node has no blueprint"))?;
+    // The plan has brought in all that it could see to be needed.
+    let dependencies = turn.run.selection().and(blueprint.resources.get(name)).map(|it| &it.dependencies);
+    if let Some(missing) =
+        dependencies.into_iter().flatten().find(|it| extent(turn, stack, it) != Extent::Whole)
+    {
+        return Err(Blocked::NeedsUnselected(turn.inventory.path_in(stack, missing)).to_string());
+    }
     evaluate_in(turn, stack, blueprint, name, &scope(turn, stack))
 }
 
@@ -61,9 +75,12 @@ pub fn evaluate_in(
         check_attributes(turn.catalog, blueprint, Some(index)).map_err(|faults| faults.to_string())?;
     }
     let properties = blueprint.properties(name, scope).map_err(|fault| fault.to_string())?;
-    let resource = Typed { blueprint, name, definition, resource_type, info }
+    let mut resource = Typed { blueprint, name, definition, resource_type, info }
         .resolve(turn.catalog, properties, scope)
         .map_err(|flaws| flaws.iter().map(Flaw::to_string).collect::<Vec<_>>().join("; "))?;
+    let holder = turn.inventory.stack(stack).and_then(|row| turn.operations.holder(row.owner?.resource));
+    let is_managed = !resource.looks_up && resource.external_id.is_none();
+    resource.policy.protect |= is_managed && holder.is_some_and(|operation| operation.policy.protect);
     let dependencies = definition.dependencies.iter();
     let mut requires: Vec<_> =
         dependencies.filter_map(|name| turn.inventory.named(stack, name)?.current).collect();

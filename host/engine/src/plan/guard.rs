@@ -13,11 +13,25 @@ use crate::record::resource::{Resource, Version};
 use crate::record::run::Limit;
 use crate::state::inventory::Inventory;
 use crate::state::moves;
+use crate::state::run::RunState;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Blocked {
     #[error("it is protected, and cannot be {0}. First run once without `protect: true`")]
     Protected(Loss),
+    #[error("it would be {0}, which --no-destroy forbids")]
+    Forbidden(Loss),
+    #[error("it is, holds or is used by a resource that this run leaves out")]
+    Unselected,
+    #[error("it needs `{0}`, which this run leaves out")]
+    NeedsUnselected(Arc<str>),
+    #[error("it has been imported, and would be replaced in the same run. A new preview shows why")]
+    JustImported,
+    #[error(
+        "`{from}` was moved to `{to}`, which the template does not have. Move it on from there, or drop the entry of \
+         `moved` to delete it"
+    )]
+    Mismoved { from: Arc<str>, to: Arc<str> },
     #[error("it would be {0}, which the approved preview did not show. A new preview shows it")]
     NotApproved(Loss),
     #[error(
@@ -150,6 +164,28 @@ pub(crate) fn with_members<'a>(
 
 pub(crate) fn is_protected(row: &Resource) -> bool {
     row.current_version().is_some_and(Version::is_protected)
+}
+
+/// A member gets its stack's protection when it converges. One that has not since, as when an older release made
+/// it, is protected by this.
+pub(crate) fn is_sheltered(inventory: &Inventory, row: &Resource) -> bool {
+    let is_whole = |it: &&Version| it.state.is_some() && it.unfinished.is_none() && it.external.is_none();
+    let Some(version) = row.current_version().filter(is_whole).filter(|_| row.wanted) else { return false };
+    inventory.with_owners(version.id).filter_map(|id| inventory.version(id)).any(Version::is_protected)
+}
+
+/// Refuses what `--no-destroy` forbids. A record may go if its object stays.
+pub(crate) fn check_destruction(inventory: &Inventory, run: &RunState, id: VersionId) -> Result<(), Blocked> {
+    let Some(row) = inventory.resource(id.resource).filter(|row| run.forbids_destroying(row.id)) else {
+        return Ok(());
+    };
+    let is_replaced = row.keeps(id);
+    let is_lost =
+        |it: &Version| it.state.is_some() && it.external.is_none() && (is_replaced || !it.policy.retain);
+    match row.version(id).is_some_and(is_lost) {
+        true => Err(Blocked::Forbidden(if is_replaced { Loss::Replaced } else { Loss::Deleted })),
+        false => Ok(()),
+    }
 }
 
 /// Refuses to lose an object that is protected, or whose loss goes beyond what a person approved.

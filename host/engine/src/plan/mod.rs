@@ -11,9 +11,11 @@ pub(crate) mod decide;
 pub(crate) mod delete_first;
 pub(crate) mod deletes;
 pub(crate) mod guard;
+pub(crate) mod import;
 pub(crate) mod planner;
 pub(crate) mod predict;
 pub(crate) mod resolve;
+pub(crate) mod selection;
 
 mod difference;
 mod steps;
@@ -21,8 +23,10 @@ mod walk;
 
 pub use difference::Difference;
 pub use guard::Mismatch;
+pub use import::{Adoption, known_properties};
 pub use planner::{PlanRequest, Planner, ProgramPlanner};
 pub use steps::{Plan, PlannedStep};
 pub use walk::context::Advisor;
+pub use walk::diagnostics::enumerate;
 
 pub use crate::state::answers::Cache;

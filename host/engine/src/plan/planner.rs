@@ -10,14 +10,18 @@ use sinter_template::{Blueprint, Instance, Resolved, Scope};
 
 use crate::plan::guard::{self, Irreplaceable};
 use crate::plan::steps::Plan;
-use crate::plan::walk::context::{Advisor, Walk};
+use crate::plan::walk::context::{Advisor, Fates, Walk};
 use crate::plan::walk::frame::Frame;
 use crate::plan::walk::level::Level;
-use crate::plan::walk::{cascade, descent, making_way, removal};
+use crate::plan::walk::{cascade, descent, making_way, moving, narrowing, removal};
 use crate::record::event::Life;
 use crate::record::head::Head;
-use crate::record::run::{DesiredState, Limit};
+use crate::record::run::{DesiredState, FoundMove, Limit};
+use crate::record::selection::{Extent, Selection};
 use crate::state::inventory::Inventory;
+
+/// An identity may hang on a resource that is moved too, and each such step takes another walk.
+const MAX_WALKS: usize = 32;
 
 /// What an `up` asks for.
 #[derive(Clone, Debug)]
@@ -43,15 +47,34 @@ impl Planner {
         Self(Walk::new(advisor, head, root_id, inventory, random))
     }
 
+    /// Its plan shows what `imports` names as if that were created.
+    #[must_use]
+    pub fn without_imports(mut self) -> Self {
+        self.0.reads_imports = false;
+        self
+    }
+
     pub async fn up(self, request: &PlanRequest) -> Result<Plan, Diagnostics> {
-        let walk = &self.0;
-        accept(walk).await;
-        request.replace.iter().for_each(|path| force_replacement(walk, path));
-        let id = if walk.head.life == Life::Dead { Value::Unknown } else { walk.stack_id(StackId::ROOT) };
-        let instance = Instance::root(&walk.head.name, id, request.desired.parameters.clone());
-        let level = descent::stack(walk, Frame::root(&request.desired.library, instance)).await;
-        removal::check_providers(walk);
-        conclude(walk, level.unwrap_or_default())
+        let (mut walk, named) = (self.0, &request.desired.selection);
+        let mut level = traverse(&walk, request, named).await;
+        if named.is_whole() {
+            (walk, level, _) = find_moves(walk, level, request).await?;
+        } else if moving::may_hide_some(&walk) || !walk.findings.borrow().is_empty() {
+            // The other end of a move may be among what is left out.
+            let selected = walk.selection.take();
+            walk = walk.again();
+            level = traverse(&walk, request, &Selection::default()).await;
+            let found;
+            (walk, _, found) = find_moves(walk, level, request).await?;
+            walk = walk.again();
+            if !found.iter().any(|it| moving::concerns(&selected, it)) {
+                walk.moves.clear();
+            }
+            level = traverse(&walk, request, named).await;
+        }
+        removal::check_providers(&walk);
+        check_replaced(&walk, request);
+        conclude(&walk, level, named)
     }
 
     pub async fn delete(self) -> Result<Plan, Diagnostics> {
@@ -59,13 +82,52 @@ impl Planner {
         accept(walk).await;
         let deleted = removal::unwanted(walk, StackId::ROOT, None);
         removal::check_providers(walk);
-        conclude(walk, Level { deleted, ..Level::default() })
+        conclude(walk, Level { deleted, ..Level::default() }, &Selection::default())
     }
 
     pub async fn program(self) -> ProgramPlanner {
         accept(&self.0).await;
         let (level, registrations) = Default::default();
         ProgramPlanner { walk: self.0, blueprint: Blueprint::open(), level, registrations }
+    }
+}
+
+async fn traverse(walk: &Walk, request: &PlanRequest, selection: &Selection) -> Level {
+    walk.selection.replace(selection.clone());
+    accept(walk).await;
+    request.replace.iter().for_each(|path| force_replacement(walk, path));
+    let id = if walk.head.life == Life::Dead { Value::Unknown } else { walk.stack_id(StackId::ROOT) };
+    let instance = Instance::root(&walk.head.name, id, request.desired.parameters.clone());
+    descent::stack(walk, Frame::root(&request.desired.library, instance)).await.unwrap_or_default()
+}
+
+/// Walks the whole tree again with the moves that `walk` has found, until a walk finds no more. Gives that one.
+async fn find_moves(
+    mut walk: Walk,
+    mut level: Level,
+    request: &PlanRequest,
+) -> Result<(Walk, Level, Vec<(Arc<str>, FoundMove)>), Diagnostics> {
+    let mut found = Vec::new();
+    for _ in 0..MAX_WALKS {
+        let more = moving::find(&walk);
+        if more.is_empty() {
+            return Ok((walk, level, found));
+        }
+        walk = walk.again();
+        walk.moves.extend(more.iter().map(|(_, it)| it.clone()));
+        found.extend(more);
+        level = traverse(&walk, request, &Selection::default()).await;
+    }
+    let fault = Diagnostic::new(format!(
+        "objects move in a chain of more than {MAX_WALKS}, each named after the last"
+    ));
+    Err(fault.with_hint("list them under `moved`").into())
+}
+
+fn check_replaced(walk: &Walk, request: &PlanRequest) {
+    let selection = walk.selection.borrow();
+    for path in request.replace.iter().filter(|path| selection.extent(path) == Extent::Nothing) {
+        walk.refuse(Diagnostic::new(format!("--replace {path}: this run leaves it out")));
     }
 }
 
@@ -103,10 +165,11 @@ fn force_replacement(walk: &Walk, path: &Arc<str>) {
     }
 }
 
-fn conclude(walk: &Walk, mut level: Level) -> Result<Plan, Diagnostics> {
+fn conclude(walk: &Walk, mut level: Level, named: &Selection) -> Result<Plan, Diagnostics> {
     walk.conclude(())?;
     let (outputs, mut steps) = (std::mem::take(&mut level.outputs), Vec::new());
     level.flatten(&mut steps);
+    let needed = narrowing::conclude(walk, named, &mut steps);
     cascade::check(walk, &mut steps);
     walk.conclude(())?;
     let first = making_way::foresee(walk, &mut steps);
@@ -115,7 +178,22 @@ fn conclude(walk: &Walk, mut level: Level) -> Result<Plan, Diagnostics> {
         destroys: destroyed.chain(&first.perhaps).cloned().collect(),
         deletes_first: Some(&first.surely | &first.perhaps),
     };
-    Ok(Plan { basis: walk.head.latest, steps, outputs, limit, cache: walk.cache.take(), ..Plan::default() })
+    let Fates { left_out, mut adoptions, .. } = walk.fates.take();
+    adoptions.sort_unstable_by(|(one, _), (other, _)| one.path.cmp(&other.path));
+    Ok(Plan {
+        basis: walk.head.latest,
+        steps,
+        outputs,
+        limit,
+        cache: walk.cache.take(),
+        // A run that leaves nothing out is a full one.
+        selection: if left_out.is_empty() { Selection::default() } else { walk.selection.take() },
+        left_out,
+        needed,
+        moves: walk.moves.clone(),
+        imports: adoptions.iter().map(|(adoption, id)| (adoption.path.clone(), id.clone())).collect(),
+        adoptions: adoptions.into_iter().map(|(adoption, _)| adoption).collect(),
+    })
 }
 
 /// Plans a program, which registers its resources one at a time.
@@ -166,7 +244,7 @@ impl ProgramPlanner {
             level.deleted = removal::unwanted(walk, StackId::ROOT, Some(&self.blueprint));
             removal::check_providers(walk);
         }
-        conclude(walk, level)
+        conclude(walk, level, &Selection::default())
     }
 
     fn frame(&self) -> Frame<'_> {

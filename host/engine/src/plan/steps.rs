@@ -8,8 +8,10 @@ use sinter_model::provider::ResourceType;
 use sinter_model::{Diagnostic, Diagnostics, Value};
 
 use crate::plan::difference::Difference;
+use crate::plan::import::Adoption;
 use crate::record::report::{Change, Detail};
-use crate::record::run::{DesiredState, FoundMove, Limit, Selection};
+use crate::record::run::{DesiredState, FoundMove, Limit};
+use crate::record::selection::Selection;
 use crate::state::answers::Cache;
 
 #[derive(Debug, Default)]
@@ -27,6 +29,8 @@ pub struct Plan {
     pub left_out: Vec<Arc<str>>,
     /// The paths that were not asked for, and are brought in as something needs them.
     pub needed: Vec<Arc<str>>,
+    /// The host must see to it that no other stack manages any of these.
+    pub adoptions: Vec<Adoption>,
     pub(crate) selection: Selection,
     pub(crate) moves: Vec<FoundMove>,
     pub(crate) imports: BTreeMap<Arc<str>, Value>,
@@ -57,6 +61,8 @@ pub struct PlannedStep {
     pub notes: Vec<String>,
     /// Beyond its change, something at its path or below may be deleted. A note says what.
     pub(crate) may_destroy: bool,
+    /// An object that it no longer uses is deleted.
+    pub(crate) cleans_up: bool,
     /// What is recorded at its path.
     pub(crate) resource: Option<ResourceId>,
 }
@@ -79,6 +85,7 @@ impl PlannedStep {
             moved_from: None,
             notes,
             may_destroy: false,
+            cleans_up: false,
             resource,
         }
     }
@@ -106,10 +113,11 @@ impl Plan {
     /// The reasons to reject this plan under `--no-destroy`.
     pub fn check_harmless(&self) -> Result<(), Diagnostics> {
         let mut faults = Diagnostics::default();
-        for step in self.steps.iter().filter(|step| step.detail.is_none()) {
-            let loss = match step.change {
-                Change::Deleted => "delete it",
-                Change::Replaced => "replace it",
+        for step in &self.steps {
+            let loss = match (step.change, step.detail) {
+                (Change::Deleted, None) => "delete it",
+                (Change::Replaced, None) => "replace it",
+                _ if step.cleans_up => "delete an old object of it",
                 _ => continue,
             };
             faults.push_with(|| {

@@ -22,6 +22,7 @@ pub(crate) mod resource;
 pub(crate) mod row;
 pub(crate) mod run;
 pub(crate) mod scope;
+pub(crate) mod selection;
 pub(crate) mod tagged;
 pub(crate) mod traversal;
 

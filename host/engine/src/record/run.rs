@@ -5,12 +5,13 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sinter_model::id::{DesiredId, RequestId};
+use sinter_model::id::{DesiredId, RequestId, ResourceId};
 use sinter_model::{Time, Value};
 use sinter_template::{Bundle, Library};
 
 use crate::record::identity::Identity;
 use crate::record::report::{Outcome, Report};
+use crate::record::selection::{Selection, covers};
 use crate::record::tagged::{Read, Reader, Tagged, Writer, tagged, unknown};
 
 #[derive(Clone, Debug, Default)]
@@ -26,6 +27,8 @@ pub(crate) struct Control {
     /// The last traversal failed, and had these options.
     pub retry: Option<Options>,
     pub receipts: VecDeque<(Idempotency, Receipt)>,
+    /// Under `no_destroy`: resources with ids above this were made by the request.
+    pub last_older: Option<ResourceId>,
 }
 
 /// The request that is being carried out.
@@ -89,10 +92,6 @@ impl Limit {
     }
 }
 
-fn covers(paths: &BTreeSet<Arc<str>>, path: &str) -> bool {
-    paths.contains(path) || path.match_indices('/').any(|(end, _)| paths.contains(&path[..end]))
-}
-
 /// A request with a key that was seen before gets the earlier receipt, if it is the same request.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Idempotency {
@@ -121,47 +120,6 @@ pub struct DesiredState {
     pub moves: Vec<FoundMove>,
     /// The entries of `imports` that its plan has checked, and found still to be made.
     pub imports: BTreeMap<Arc<str>, Value>,
-}
-
-/// The part of a tree that a run is limited to. A path stands for what is below it too.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Selection {
-    /// With none, it is all.
-    pub only: BTreeSet<Arc<str>>,
-    pub exclude: BTreeSet<Arc<str>>,
-}
-
-/// How much of what is at and below a path is selected.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Extent {
-    Nothing,
-    /// It is a stack or a loop that the run enters for the sake of some members.
-    Part,
-    Whole,
-}
-
-impl Selection {
-    pub fn is_whole(&self) -> bool {
-        self.only.is_empty() && self.exclude.is_empty()
-    }
-
-    pub fn extent(&self, path: &str) -> Extent {
-        let leads_to = |paths: &BTreeSet<Arc<str>>| {
-            let prefix: Arc<str> = format!("{path}/").into();
-            paths.range(prefix.clone()..).next().is_some_and(|next| next.starts_with(&*prefix))
-        };
-        if self.is_whole() {
-            Extent::Whole
-        } else if covers(&self.exclude, path) {
-            Extent::Nothing
-        } else if self.only.is_empty() || covers(&self.only, path) {
-            if leads_to(&self.exclude) { Extent::Part } else { Extent::Whole }
-        } else if leads_to(&self.only) {
-            Extent::Part
-        } else {
-            Extent::Nothing
-        }
-    }
 }
 
 /// The object with this identity belongs at another path than it had.
@@ -232,7 +190,7 @@ impl Tagged for DesiredState {
     }
 }
 
-tagged!(struct Control { 1: stack_id, 2: run, 3: latest, 4: complete, 5: moves, 6: retry, 7: receipts });
+tagged!(struct Control { 1: stack_id, 2: run, 3: latest, 4: complete, 5: moves, 6: retry, 7: receipts, 8: last_older });
 tagged!(struct Run { 1: report, 2: options, 3: deadline, 4: stage });
 tagged!(enum Stage { 0: Forward, 1: RollingBack, 2: Concluded { 1: outcome, 2: rolled_back } });
 tagged!(struct Move { 1: from, 2: to, 3: name });

@@ -1,4 +1,4 @@
-//! `moved`: gives resources new paths, with no provider call.
+//! Gives resources new paths, with no provider call: as `moved` says, and as a plan has found by their identities.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -7,46 +7,77 @@ use sinter_model::id::{ResourceId, StackId, VersionId};
 use sinter_template::Blueprint;
 
 use crate::record::event::EventKind;
+use crate::record::identity::Identity;
 use crate::record::resource::{Resource, Version};
-use crate::record::run::Move;
+use crate::record::run::{FoundMove, Move};
 use crate::state::inventory::Inventory;
 use crate::state::journal::Journal;
 
 pub(crate) struct Made {
     pub resource: ResourceId,
     pub record: Move,
+    pub reason: Reason,
 }
 
-/// Makes the moves that a stack's blueprint asks for, and gives those that were made.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reason {
+    /// An entry of `moved` names it.
+    Named,
+    /// It goes with its loop or group.
+    Member,
+    Identity,
+    /// Another takes its place.
+    Displaced,
+}
+
+/// False if [`apply`] is sure to change nothing.
+pub(crate) fn may_apply(
+    inventory: &Inventory,
+    stack: StackId,
+    blueprint: &Blueprint,
+    found: &[FoundMove],
+) -> bool {
+    !(blueprint.moved.is_empty() && found.is_empty())
+        || blueprint.loops().any(|name| inventory.named(stack, name).is_some())
+        || blueprint.groups().any(|name| !members(inventory, stack, name).is_empty())
+}
+
+/// Makes the moves that a stack's blueprint asks for, then those `found` that are this stack's to make. Gives those that were made.
 pub(crate) fn apply(
     inventory: &mut Inventory,
     journal: &mut Journal,
     stack: StackId,
     blueprint: &Blueprint,
+    found: &[FoundMove],
 ) -> Vec<Made> {
     let mut made = Vec::new();
-    let mut make = |inventory: &mut Inventory, from: &Arc<str>, to: &Arc<str>, name: &str| {
-        let (resource, name) = move_resource(inventory, journal, stack, from, to, name)?;
-        let (from, to) = (inventory.path_in(stack, from), inventory.path_in(stack, to));
-        made.push(Made { resource, record: Move { from, to, name: Some(name) } });
-        Some(resource)
-    };
     let mut arrived = BTreeSet::new();
     for (from, to) in &blueprint.moved {
-        let mut paths = vec![(from.clone(), to.clone())];
+        let mut paths = vec![(from.clone(), to.clone(), Reason::Named)];
         let members = members_to_move(inventory, stack, from, to);
         // Other entries may have sent single members ahead, under new keys.
         if !members.is_empty() && occupants(inventory, stack, to).all(|row| arrived.contains(&row.id)) {
             let keys = members.iter().map(|row| last_name(&row.name));
-            paths.extend(keys.map(|key| (format!("{from}/{key}").into(), format!("{to}/{key}").into())));
+            paths.extend(
+                keys.map(|key| {
+                    (format!("{from}/{key}").into(), format!("{to}/{key}").into(), Reason::Member)
+                }),
+            );
         }
-        for (from, to) in paths {
+        for (from, to, reason) in paths {
             let name = if blueprint.resources.contains_key(&to) { &to } else { last_name(&to) };
-            arrived.extend(make(inventory, &from, &to, name));
+            if let Some(done) = move_resource(inventory, journal, stack, &from, &to, name, reason) {
+                announce(journal, &done.record.from, &done.record.to);
+                arrived.insert(done.resource);
+                made.push(done);
+            }
         }
     }
     for (path, name) in regrouped(inventory, stack, blueprint) {
-        make(inventory, &path, &path, &name);
+        made.extend(move_resource(inventory, journal, stack, &path, &path, &name, Reason::Member));
+    }
+    if !found.is_empty() {
+        follow_identities(inventory, journal, stack, found, &mut made);
     }
     let mut has_moved = !made.is_empty();
     for name in blueprint.loops() {
@@ -56,6 +87,70 @@ pub(crate) fn apply(
         lift_dependencies(inventory);
     }
     made
+}
+
+/// An object that is in its place already stays, so this can be done again.
+fn follow_identities(
+    inventory: &mut Inventory,
+    journal: &mut Journal,
+    stack: StackId,
+    found: &[FoundMove],
+    made: &mut Vec<Made>,
+) {
+    let own_path = inventory.stack_path(stack);
+    let holder = |found: &FoundMove| {
+        let is_here = |id: ResourceId| inventory.lineage(id).any(|row| row.stack == stack);
+        holder_of(inventory, found.identity).map(|version| version.id.resource).filter(|id| is_here(*id))
+    };
+    let due = found.iter().filter(|found| found.within == own_path);
+    let due: Vec<_> =
+        due.filter_map(|found| holder(found).map(|id| (found, id, inventory.path(id)))).collect();
+    for (FoundMove { to, name, .. }, id, origin) in due {
+        if inventory.find(stack, to).is_some_and(|row| row.id == id) {
+            continue;
+        }
+        made.extend(displace(inventory, journal, stack, to, id));
+        let from = inventory.path_from(stack, id);
+        if let Some(done) = move_row(inventory, journal, stack, id, (&from, to), name, Reason::Identity) {
+            announce(journal, &origin, &done.record.to);
+            made.push(done);
+        }
+    }
+}
+
+/// The current version that is known to have the identity.
+pub(crate) fn holder_of(inventory: &Inventory, identity: Identity) -> Option<&Version> {
+    inventory.with_identity(identity).find(|version| {
+        version.identity == Some(identity)
+            && version.state.is_some()
+            && inventory.resource(version.id.resource).is_some_and(|row| row.current == Some(version.id))
+    })
+}
+
+/// Frees a path for the resource `heir`. What was there gets a name beside it that no template wants.
+fn displace(
+    inventory: &mut Inventory,
+    journal: &mut Journal,
+    stack: StackId,
+    path: &str,
+    heir: ResourceId,
+) -> Option<Made> {
+    let is_apart = |row: &&Resource| inventory.lineage(heir).all(|above| above.id != row.id);
+    let row = inventory.find(stack, path).filter(|row| !row.versions.is_empty()).filter(is_apart)?;
+    let (resource, home, name, from) = (row.id, row.stack, row.name.clone(), inventory.path(row.id));
+    let mut aside = format!("{name}~old");
+    while inventory.named(home, &aside).is_some() {
+        aside += "er";
+    }
+    inventory.relocate(journal, resource, home, &aside, &aside);
+    let record = Move { from, to: inventory.path(resource), name: Some(name) };
+    Some(Made { resource, record, reason: Reason::Displaced })
+}
+
+fn announce(journal: &mut Journal, from: &str, to: &Arc<str>) {
+    if *from != **to {
+        journal.emit(to.clone(), EventKind::Noted(format!("moved from {from}")));
+    }
 }
 
 /// The members of the loop at `path` that have an object.
@@ -122,11 +217,23 @@ fn take_in_members(inventory: &mut Inventory, journal: &mut Journal, stack: Stac
     !members.is_empty()
 }
 
+/// What has been made at an old path since gives way to the object that comes back.
 pub(crate) fn undo(inventory: &mut Inventory, journal: &mut Journal, moves: &[Move]) {
-    let undone = moves.iter().rev().filter_map(|Move { from, to, name }| {
-        move_resource(inventory, journal, StackId::ROOT, to, from, name.as_deref().unwrap_or(last_name(from)))
-    });
-    if undone.count() > 0 {
+    let mut has_moved = false;
+    for Move { from, to, name } in moves.iter().rev() {
+        let Some(id) =
+            inventory.find(StackId::ROOT, to).filter(|row| !row.versions.is_empty()).map(|row| row.id)
+        else {
+            continue;
+        };
+        displace(inventory, journal, StackId::ROOT, from, id);
+        let name = name.as_deref().unwrap_or(last_name(from));
+        if move_row(inventory, journal, StackId::ROOT, id, (to, from), name, Reason::Named).is_some() {
+            announce(journal, to, from);
+            has_moved = true;
+        }
+    }
+    if has_moved {
         lift_dependencies(inventory);
     }
 }
@@ -135,18 +242,30 @@ fn last_name(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)
 }
 
-/// Gives the resource, and the name that it had. Does nothing if `from` is empty or `to` is taken, so a `moved`
-/// entry can stay in its template.
+/// Does nothing if `from` is empty or `to` is taken, so a `moved` entry can stay in its template.
 fn move_resource(
     inventory: &mut Inventory,
     journal: &mut Journal,
     stack: StackId,
-    from: &str,
-    to: &str,
+    from: &Arc<str>,
+    to: &Arc<str>,
     name: &str,
-) -> Option<(ResourceId, Arc<str>)> {
-    let source = inventory.find(stack, from).filter(|row| !row.versions.is_empty())?;
-    let (id, old_name) = (source.id, source.name.clone());
+    reason: Reason,
+) -> Option<Made> {
+    let id = inventory.find(stack, from).filter(|row| !row.versions.is_empty())?.id;
+    move_row(inventory, journal, stack, id, (from, to), name, reason)
+}
+
+fn move_row(
+    inventory: &mut Inventory,
+    journal: &mut Journal,
+    stack: StackId,
+    id: ResourceId,
+    (from, to): (&Arc<str>, &Arc<str>),
+    name: &str,
+    reason: Reason,
+) -> Option<Made> {
+    let old_name = inventory.resource(id)?.name.clone();
     if from == to && *old_name == *name {
         return None;
     }
@@ -162,15 +281,12 @@ fn move_resource(
             return None;
         }
     }
-    let old_path = inventory.path(id);
     if from.strip_suffix(&*old_name) != to.strip_suffix(name) {
         inherit_dependencies(inventory, id);
     }
     inventory.relocate(journal, id, stack, to, name);
-    if from != to {
-        journal.emit(inventory.path(id), EventKind::Noted(format!("moved from {old_path}")));
-    }
-    Some((id, old_name))
+    let (from, to) = (inventory.path_in(stack, from), inventory.path_in(stack, to));
+    Some(Made { resource: id, record: Move { from, to, name: Some(old_name) }, reason })
 }
 
 /// A resource that leaves a stack may use what went into its parameters, and be used through its outputs.

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use sinter_model::Time;
 use sinter_model::commit::Write;
-use sinter_model::id::{DesiredId, StackId};
+use sinter_model::id::{DesiredId, ResourceId, StackId};
 
 use crate::limits;
 use crate::record::RecordError;
 use crate::record::key::Kind;
 use crate::record::report::{Fault, Outcome, Report, RequestKind};
 use crate::record::run::{Control, DesiredState, Idempotency, Limit, Move, Options, Receipt, Run, Stage};
+use crate::record::selection::{Extent, Selection};
 use crate::state::table::Table;
 
 pub(crate) struct RunState {
@@ -73,6 +74,33 @@ impl RunState {
         self.current()?.options.limit.as_ref()
     }
 
+    /// Whether `--no-destroy` holds for the resource.
+    pub fn forbids_destroying(&self, resource: ResourceId) -> bool {
+        let is_own =
+            self.control().and_then(|control| control.last_older).is_some_and(|last| resource > last);
+        self.current().is_some_and(|run| run.options.no_destroy) && !(is_own && self.is_rolling_back())
+    }
+
+    /// `None` unless the request is limited to a part of the tree.
+    pub fn selection(&self) -> Option<&Selection> {
+        Some(&self.latest_desired()?.selection).filter(|selection| !selection.is_whole())
+    }
+
+    /// The path is worked out only if the request is limited.
+    pub fn extent(&self, path: impl FnOnce() -> Arc<str>) -> Extent {
+        self.selection().map_or(Extent::Whole, |selection| selection.extent(&path()))
+    }
+
+    /// The latest desired state, for as long as its moves and imports may still have to be made.
+    pub fn unreached(&self) -> Option<&DesiredState> {
+        self.latest_desired().filter(|_| self.latest() != self.complete())
+    }
+
+    /// Whether a resource has been moved to this path since a desired state was last reached.
+    pub fn has_moved_to(&self, path: &str) -> bool {
+        self.control().is_some_and(|control| control.moves.iter().any(|made| *made.to == *path))
+    }
+
     /// The most calls at once.
     pub fn parallel(&self) -> usize {
         self.current().and_then(|run| run.options.parallel).map_or(usize::MAX, |limit| limit.max(1) as usize)
@@ -133,6 +161,10 @@ impl RunState {
     pub fn start(&mut self, report: Report, options: Options, now: Time) {
         let deadline = options.timeout.map(|timeout| now + timeout);
         self.edit().run = Some(Run { report, options, deadline, stage: Stage::Forward });
+    }
+
+    pub fn set_last_older(&mut self, resource: Option<ResourceId>) {
+        self.edit().last_older = resource;
     }
 
     /// Turns toward the last complete desired state, with the full time again and no limit. Gives the moves

@@ -61,9 +61,10 @@ impl Rig {
 
     /// The run is held to its plan.
     pub fn send(&mut self, template: &str, rollback: bool) {
-        let Plan { limit, cache, .. } = self.plan(template).unwrap();
+        let plan = self.plan(template).unwrap();
+        let (desired, Plan { limit, cache, .. }) = (plan.amend(desired(template)), plan);
         let options = Options { limit: Some(limit), rollback, ..Options::default() };
-        let command = Command::Up { desired: desired(template), replace: Vec::new(), options };
+        let command = Command::Up { desired, replace: Vec::new(), options };
         self.submit(Request { cache: Some(cache), ..command.into() });
     }
 

@@ -1,11 +1,14 @@
 //! Runs the engine's planner, on a thread of its own and with real providers.
 
 mod advisor;
+pub mod ownership;
 mod program;
 
+use std::sync::Arc;
+
 use sinter_engine::Tree;
-use sinter_engine::plan::{Plan, PlanRequest};
-use sinter_model::{Diagnostic, Diagnostics};
+use sinter_engine::plan::{Plan, PlanRequest, Planner, enumerate};
+use sinter_model::{Diagnostic, DiagnosticKind, Diagnostics};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
@@ -22,9 +25,38 @@ pub struct Planned {
 
 /// The errors are all the reasons to reject the request.
 pub async fn up(tree: Tree, advisor: Advisor, request: PlanRequest) -> Result<Planned, Diagnostics> {
-    let (planner, library) = (tree.into_planner(Box::new(advisor.clone())), request.desired.library.clone());
+    if matches!(advisor.look_ups, LookUps::Skipped) {
+        return up_without_imports(tree, advisor, request).await;
+    }
+    let stack = tree.head().name.clone();
+    let mut planned = plan(tree.into_planner(Box::new(advisor.clone())), &advisor, request).await?;
+    ownership::check(&advisor, stack, std::mem::take(&mut planned.plan.adoptions)).await?;
+    Ok(planned)
+}
+
+/// For a plan that is not to be run.
+pub async fn up_without_imports(
+    tree: Tree,
+    advisor: Advisor,
+    request: PlanRequest,
+) -> Result<Planned, Diagnostics> {
+    plan(tree.into_planner(Box::new(advisor.clone())).without_imports(), &advisor, request).await
+}
+
+async fn plan(planner: Planner, advisor: &Advisor, request: PlanRequest) -> Result<Planned, Diagnostics> {
+    let library = request.desired.library.clone();
     let plan = aside(async move || planner.up(&request).await).await?;
-    Ok(Planned { plan, warnings: library.warnings().into_iter().chain(advisor.warnings()).collect() })
+    let tell = |what: &str, paths: &[Arc<str>]| {
+        let warning =
+            || Diagnostic::new(format!("{what} {}", enumerate(paths))).of_kind(DiagnosticKind::Warning);
+        (!paths.is_empty()).then(warning)
+    };
+    let needed = tell("what --only names needs more, so this run brings in", &plan.needed);
+    let left_out =
+        tell("the stack is only partly converged until a full run, as this one leaves out", &plan.left_out);
+    let warnings =
+        library.warnings().into_iter().chain(advisor.warnings()).chain(needed).chain(left_out).collect();
+    Ok(Planned { plan, warnings })
 }
 
 pub async fn delete(tree: Tree, advisor: Advisor) -> Result<Plan, Diagnostics> {

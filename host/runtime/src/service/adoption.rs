@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use sinter_engine::Tree;
 use sinter_engine::event::Life;
+use sinter_engine::plan::{Adoption, known_properties};
 use sinter_engine::request::{Command, Refusal, Resolution};
 use sinter_model::catalog::{TypeError, TypeInfo};
 use sinter_model::id::StackId;
 use sinter_model::provider::{Answer, Call, Existing, FailureKind, Method, Opaque, ResourceType, State};
-use sinter_model::{Diagnostic, Diagnostics, Survey, Value};
+use sinter_model::{Adoptee, Diagnostic, Diagnostics, MASK, Survey, Value};
 
 use super::conditions::acknowledge;
 use super::refusal::no_such_stack;
@@ -17,7 +18,7 @@ use super::{Conditions, Service, StackName};
 use crate::api::{
     Change, Detail, Fault, Import, ImportState, Problem, ProblemKind, Report, Resolve, StateImported,
 };
-use crate::planning;
+use crate::planning::{self, ownership};
 
 /// How many reasons a refused import of a state gives.
 const REASONS: usize = 20;
@@ -38,7 +39,9 @@ impl Service {
         }
         let (path, id) = (import.resource.clone(), import.id.clone());
         let found =
-            planning::up(tree, self.advisor_of(stack), self.plan_request(import.into_up())?).await?.plan;
+            planning::up_without_imports(tree, self.advisor_of(stack), self.plan_request(import.into_up())?)
+                .await?
+                .plan;
         let desired = || found.steps.iter().filter(|found| Change::from(found.change) != Change::Deleted);
         let resource = desired().find(|found| *found.path == *path).ok_or_else(|| {
             let fault = Diagnostic::new(format!("the template has no resource `{path}`"));
@@ -60,8 +63,11 @@ impl Service {
                 "{path}: {resource_type} cannot be read, so it cannot be imported"
             )));
         }
-        let properties = known(&resource.properties);
+        let properties = known_properties(&resource.properties);
         let existing = self.look_up(stack, &path, &resource_type, &id, properties).await?;
+        let state = existing.state.clone();
+        let adoption = Adoption { path: path.as_str().into(), resource_type: resource_type.clone(), state };
+        self.require_unowned(stack, vec![adoption]).await?;
         let command =
             Command::Import { path: path.into(), name: resource.name.clone(), resource_type, existing };
         Ok(acknowledge(stack, self.submit(stack, command, terms).await?))
@@ -86,6 +92,12 @@ impl Service {
         if adoptees.is_empty() {
             return Err(rejected(format!("the state has nothing that can be adopted{reasons}")));
         }
+        let adoption = |it: &Adoptee| Adoption {
+            path: it.name.clone(),
+            resource_type: it.resource_type.clone(),
+            state: it.existing.state.clone(),
+        };
+        self.require_unowned(stack, adoptees.iter().map(adoption).collect()).await?;
         let receipt = self.submit(stack, Command::ImportAll { adoptees }, terms).await;
         let receipt = receipt.map_err(|problem| Problem { detail: problem.detail + &reasons, ..problem })?;
         let warnings = warnings.into_iter().map(|warning| Fault::from(Diagnostic::new(warning))).collect();
@@ -122,6 +134,10 @@ impl Service {
         Ok(acknowledge(stack, self.submit(stack, command, terms).await?))
     }
 
+    async fn require_unowned(&self, stack: &StackName, adoptions: Vec<Adoption>) -> Result<(), Diagnostics> {
+        ownership::check(&self.advisor_of(stack), Arc::from(&**stack), adoptions).await
+    }
+
     /// The object with an id that a person typed. If its type cannot be read, that is taken on trust.
     async fn look_up(
         &self,
@@ -134,16 +150,18 @@ impl Service {
         if id.is_empty() {
             return Err(rejected("an object's id cannot be empty"));
         }
-        if !self.type_info(stack, resource_type).await.map_err(rejected)?.reads {
+        let info = self.type_info(stack, resource_type).await.map_err(rejected)?;
+        if !info.reads {
             let (attributes, private) = (Value::empty_map(), Opaque::default());
             let state = State { id: id.into(), reference: None, secret_id: false, attributes, private };
             return Ok(Existing { properties, state, unfinished: None });
         }
+        let shown = if info.secret_id { MASK.into() } else { format!("{id:?}") };
         let method = Method::Read { id: id.into(), properties, state: None };
         let found = self.read_object(read_call(stack, path, resource_type, "imported".into(), method)).await;
         let mut found = found
-            .map_err(|why| rejected(format!("{path}: cannot read {id:?}: {why}")))?
-            .ok_or_else(|| rejected(format!("{path}: there is no {resource_type} with the id {id:?}")))?;
+            .map_err(|why| rejected(format!("{path}: cannot read {shown}: {why}")))?
+            .ok_or_else(|| rejected(format!("{path}: there is no {resource_type} with the id {shown}")))?;
         // Defaults are filled in as in a template, so that they do not count as changes.
         if let Ok(filled) = self.providers(stack).check(resource_type, found.properties.clone(), false) {
             found.properties = filled;
@@ -220,15 +238,4 @@ fn undecided(tree: &Tree, path: &str) -> Result<(ResourceType, Value), Problem> 
     let version =
         version.ok_or_else(|| rejected(format!("{path} is not undecided: there is nothing to adopt")))?;
     Ok((version.resource_type.clone(), version.parked_properties().unwrap_or(&version.properties).clone()))
-}
-
-/// Leaves out what depends on resources that do not exist yet.
-fn known(value: &Value) -> Value {
-    match value {
-        Value::Map(entries) => {
-            let entries = entries.iter().map(|(key, entry)| (key.clone(), known(entry)));
-            Value::map(entries.filter(|(_, entry)| !entry.has_unknown()))
-        }
-        other => other.clone(),
-    }
 }

@@ -63,6 +63,13 @@ impl Service {
         if all.len() - all.values().filter(ended).count() >= MAX_OPEN {
             return Err(ProblemKind::Overloaded.because(format!("{MAX_OPEN} programs are being previewed")));
         }
+        if let Some(tenant) = self.providers(stack).tenant() {
+            let open = all.iter().filter(|(run, shared)| tenant.owns(&run.stack) && !ended(shared));
+            if open.count() >= MAX_OPEN / 2 {
+                let detail = format!("{} programs of this tenant are being previewed", MAX_OPEN / 2);
+                return Err(ProblemKind::Overloaded.because(detail));
+            }
+        }
         let run = RunId { stack: stack.clone(), request: None, mark };
         all.insert(run.clone(), Arc::new(program_preview.into()));
         Ok(run)

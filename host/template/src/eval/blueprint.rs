@@ -1,5 +1,6 @@
 //! One stack's desired state, with its properties and outputs still to be evaluated.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
@@ -21,6 +22,8 @@ pub struct Blueprint {
     pub resources: IndexMap<Arc<str>, Definition>,
     /// Old paths and new ones.
     pub moved: Vec<(Arc<str>, Arc<str>)>,
+    /// Paths, and the ids of the objects that they are to have. An id is text, and may be secret.
+    pub imports: BTreeMap<Arc<str>, Value>,
     pub(crate) library: Library,
     pub(crate) template: Arc<Template>,
     pub(crate) base: Arc<str>,
@@ -66,6 +69,7 @@ impl Blueprint {
         Self {
             resources: IndexMap::new(),
             moved: template.moved.clone(),
+            imports: BTreeMap::new(),
             library,
             base,
             path: instance.path.clone(),
@@ -135,6 +139,11 @@ impl Blueprint {
         let outputs = self.outputs.iter().map(|output| (output.name.clone(), evaluate(output))).collect();
         scope.spend(steps);
         outputs
+    }
+
+    /// For each output, the indices of the resources that it refers to.
+    pub fn output_references(&self) -> impl Iterator<Item = impl Iterator<Item = usize>> {
+        self.output_references.iter().map(|references| references.iter().map(|it| it.index))
     }
 
     /// What expansion would give with this id for the stack. `None` if expansion has read the id.
@@ -275,7 +284,8 @@ impl Blueprint {
         self.template.resources.get(declared).is_some_and(|it| it.looks_up)
     }
 
-    pub(crate) fn is_left_out(&self, name: &str) -> bool {
+    /// Whether a condition that is false is why it has no resource of this name.
+    pub fn is_left_out(&self, name: &str) -> bool {
         match self.loop_of(name) {
             Some(members) => members.keys == Keys::Unread || members.left_out.contains(name),
             None => {

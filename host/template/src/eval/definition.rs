@@ -113,6 +113,11 @@ impl Definition {
         self.each == Some(Value::Unknown)
     }
 
+    /// The indices of its dependencies, and of those that a stand-in's members may have. They may repeat.
+    pub fn references(&self) -> impl Iterator<Item = usize> {
+        self.references.iter().map(|reference| reference.index)
+    }
+
     /// False only in an examination that has reported the type.
     pub fn has_type(&self) -> bool {
         !self.provider.is_empty()

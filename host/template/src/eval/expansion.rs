@@ -8,6 +8,7 @@ use sinter_model::{Diagnostic, DiagnosticKind, Diagnostics, Value, limits};
 
 use super::binding::{self, ArgumentFault};
 use super::evaluator::decide_conditions;
+use super::imports;
 use super::members::{self, Keys, Loop};
 use super::references::{Holder, Reference, ReferenceFinder};
 use crate::frontend::Environment;
@@ -165,6 +166,12 @@ impl Expansion {
             self.lay_out(blueprint)?;
         }
         blueprint.sort(&mut self.faults);
+        if let Some(section) = &template.imports {
+            blueprint.imports =
+                self.find(blueprint, &template.document, Holder::Imports, None, |finder| {
+                    imports::read(finder, section, blueprint.path.is_empty())
+                })?;
+        }
         self.connect_outputs(blueprint)
     }
 

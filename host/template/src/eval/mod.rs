@@ -11,6 +11,7 @@ mod evaluator;
 mod expansion;
 mod functions;
 mod gate;
+mod imports;
 mod intrinsics;
 mod lowering;
 mod members;

@@ -21,6 +21,7 @@ pub(crate) enum Holder {
     Local(Arc<str>),
     Parameter(Arc<str>),
     Condition(Arc<str>),
+    Imports,
 }
 
 /// A reference to a resource that is there.
@@ -256,6 +257,16 @@ impl<'a> ReferenceFinder<'a> {
         self.report(|| document.place(at, fault()));
     }
 
+    /// For a line that may hold a secret.
+    pub fn fault_unshown(&mut self, at: Position, fault: Diagnostic) {
+        let document = self.document;
+        self.report(|| document.place(at, fault).without_source());
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.faults.is_full()
+    }
+
     fn report(&mut self, fault: impl FnOnce() -> Diagnostic) {
         self.reported += 1;
         if self.faults.is_full() {
@@ -385,6 +396,7 @@ impl std::fmt::Display for Holder {
             Self::Condition(name) => write!(formatter, "condition `{name}`"),
             Self::Local(name) => write!(formatter, "local `{name}`"),
             Self::Parameter(name) => write!(formatter, "parameter `{name}`"),
+            Self::Imports => formatter.write_str("`imports`"),
         }
     }
 }

@@ -19,7 +19,7 @@ use crate::syntax::{self, Document, Entry, Node, Position, Shape};
 pub const OUTPUT_KEYS: [&str; 3] = ["value", "description", "condition"];
 
 /// The last two are not in HOT, and the one before them came with Newton.
-pub const SECTIONS: [&str; 10] = [
+pub const SECTIONS: [&str; 11] = [
     VERSION_KEY,
     "description",
     "parameters",
@@ -27,6 +27,7 @@ pub const SECTIONS: [&str; 10] = [
     "resources",
     "outputs",
     "moved",
+    "imports",
     "conditions",
     LOCALS,
     DATA,
@@ -56,6 +57,7 @@ pub(super) fn empty(document: Arc<Document>, dialect: Dialect) -> Template {
         resources,
         outputs,
         moved,
+        imports: None,
         faults,
         warnings,
     }
@@ -164,6 +166,7 @@ pub(crate) fn parse(document: Document, naming: Naming) -> Result<Template, Diag
     }
     template.outputs = outputs(&mut reader, root.get("outputs"));
     template.moved = moves(&template, &mut reader, root.get("moved"));
+    template.imports = root.get("imports").filter(|it| !it.is_null()).map(|it| reader.compiler().compile(it));
     template.faults = faults;
     Ok(template)
 }

@@ -24,6 +24,7 @@ pub(crate) struct Template {
     pub resources: IndexMap<Arc<str>, Arc<Declaration>>,
     pub outputs: Arc<[Output]>,
     pub moved: Vec<(Arc<str>, Arc<str>)>,
+    pub imports: Option<Expression>,
     /// What is wrong with the file, whatever its parameters are.
     pub faults: Diagnostics,
     pub warnings: Diagnostics,

@@ -1,7 +1,7 @@
 //! What all the resources of one walk share.
 
 use std::cell::{Cell, RefCell};
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::future::LocalBoxFuture;
@@ -12,14 +12,18 @@ use sinter_model::{Diagnostic, Diagnostics, Value, limits};
 use sinter_template::Part;
 
 use crate::plan::contents::Contents;
+use crate::plan::import::Adoption;
 use crate::plan::resolve;
 use crate::plan::walk::diagnostics::Findings;
 use crate::plan::walk::frame::{Frame, Site};
 use crate::record::head::Head;
 use crate::record::identity::Identity;
+use crate::record::run::FoundMove;
+use crate::record::selection::{Extent, Selection};
 use crate::state::answers::Cache;
 use crate::state::inventory::Inventory;
 use crate::state::journal::Journal;
+use crate::state::moves::Reason;
 use crate::state::run;
 
 /// The providers, as far as a plan needs them. The planner waits for nothing else, so with an advisor that
@@ -45,6 +49,15 @@ pub(crate) struct Walk {
     pub findings: RefCell<Findings>,
     pub fates: RefCell<Fates>,
     pub cache: RefCell<Cache>,
+    /// It grows as the walk finds what the selected resources need.
+    pub selection: RefCell<Selection>,
+    /// What earlier walks have found.
+    pub moves: Vec<FoundMove>,
+    /// Whether the entries of `imports` are read, or passed over.
+    pub reads_imports: bool,
+    /// The copy as it was before the walk first changed it.
+    pristine: RefCell<Option<Inventory>>,
+    random: u64,
     /// How many resources are under way, beside the one that each stack always may have.
     pub extra: Cell<usize>,
     root_id: Arc<str>,
@@ -64,8 +77,22 @@ pub(crate) struct Walk {
 pub(crate) struct Fates {
     /// The path of the resource that has each identity.
     pub identities: HashMap<Identity, Arc<str>>,
-    /// The old paths of what has been moved.
-    pub moved_from: HashMap<ResourceId, Arc<str>>,
+    pub moved: HashMap<ResourceId, Moved>,
+    /// The paths at either end of a child stack's `moved`, with the length of that stack's path.
+    pub moved_later: HashMap<Arc<str>, usize>,
+    pub claims: Vec<Claim>,
+    /// Some resource is to have another identity than it has.
+    pub changes_identity: bool,
+    /// Why each path is selected or left out, where it was not named.
+    pub implied: BTreeMap<Arc<str>, Implied>,
+    /// The paths that a limited run passes over.
+    pub left_out: Vec<Arc<str>>,
+    /// The named paths that a template has, though they may get no step.
+    pub declared: HashSet<Arc<str>>,
+    /// The entries of `imports` whose resources have not been met yet.
+    pub imports: BTreeMap<Arc<str>, Value>,
+    /// With the id that each was read by.
+    pub adoptions: Vec<(Adoption, Value)>,
     /// The paths, which are taken, to which resources should have been moved.
     pub unmoved: HashMap<ResourceId, Arc<str>>,
     /// The versions that are removed or replaced.
@@ -79,6 +106,26 @@ pub(crate) struct Fates {
     pub taken: HashMap<VersionId, ResourceId>,
     /// Pairs of such a resource and the path of one that is known to depend on it.
     pub followers: HashSet<(ResourceId, Arc<str>)>,
+}
+
+pub(crate) struct Moved {
+    /// Its path before the first move.
+    pub from: Arc<str>,
+    /// For the last.
+    pub reason: Reason,
+}
+
+/// A resource asks for an identity that another has.
+pub(crate) struct Claim {
+    pub path: Arc<str>,
+    pub name: Arc<str>,
+    pub identity: Identity,
+    pub resource: Option<ResourceId>,
+}
+
+pub(crate) enum Implied {
+    NeededBy(Arc<str>),
+    DependsOn(Arc<str>),
 }
 
 impl Walk {
@@ -99,6 +146,11 @@ impl Walk {
             findings,
             fates,
             cache,
+            selection: RefCell::default(),
+            moves: Vec::new(),
+            reads_imports: true,
+            pristine: RefCell::default(),
+            random,
             extra,
             root_id,
             provisional: format!("unnamed-{:08x}-", random >> 32),
@@ -108,6 +160,25 @@ impl Walk {
             resources,
             size,
             halted,
+        }
+    }
+
+    /// A new walk from the same records.
+    pub fn again(self) -> Self {
+        let inventory = self.pristine.into_inner().unwrap_or_else(|| self.inventory.into_inner());
+        let fresh = Self::new(self.advisor, self.head, self.root_id, inventory, self.random);
+        Self { moves: self.moves, reads_imports: self.reads_imports, ..fresh }
+    }
+
+    /// Must come before any change to the copy of the records.
+    pub fn preserve(&self) {
+        self.pristine.borrow_mut().get_or_insert_with(|| self.inventory.borrow().clone());
+    }
+
+    pub fn extent(&self, frame: &Frame, name: &Arc<str>) -> Extent {
+        match self.selection.borrow() {
+            selection if selection.is_whole() || frame.trial => Extent::Whole,
+            selection => selection.extent(&frame.path_of(name)),
         }
     }
 

@@ -20,11 +20,11 @@ use crate::plan::walk::frame::{Frame, Site};
 use crate::plan::walk::level::{Foreseen, Level};
 use crate::plan::walk::questions::Case;
 use crate::plan::walk::schedule::Schedule;
-use crate::plan::walk::{projection, removal, resource, tentative, validation};
-use crate::plan::{guard, predict, resolve};
+use crate::plan::walk::{adoption, moving, narrowing, projection, removal, resource, tentative, validation};
+use crate::plan::{predict, resolve};
 use crate::record::report::Change;
 use crate::record::scope::ProviderScope;
-use crate::state::moves;
+use crate::record::selection::Extent;
 
 /// How many resources are under way in the whole tree, beside the one that each stack always may have.
 const EXTRA_AT_ONCE: usize = 256;
@@ -37,11 +37,15 @@ pub(crate) fn stack<'a>(walk: &'a Walk, mut frame: Frame<'a>) -> LocalBoxFuture<
         }
         let mut blueprint = expand(walk, &mut frame, Decisions::new(), 0)?;
         if let Some(stack) = frame.stored {
-            take_on(walk, &frame, stack, &blueprint);
+            moving::take_on(walk, &frame, stack, &blueprint);
+        }
+        if frame.parent.is_none() && walk.reads_imports {
+            walk.fates.borrow_mut().imports = blueprint.imports.clone();
         }
         // The run decides each gate for itself, so it starts from the first blueprint.
         let (mut level, mut first) = (RefCell::<Level>::default(), None);
         loop {
+            narrowing::close(walk, &frame, &blueprint);
             let typed = blueprint.resources.values().filter(|definition| definition.has_type());
             walk.load(typed.filter_map(|it| frame.scope.resolve(it).ok()).map(|it| it.provider)).await;
             let mut walked = std::mem::take(&mut level.get_mut().resources);
@@ -64,8 +68,12 @@ pub(crate) fn stack<'a>(walk: &'a Walk, mut frame: Frame<'a>) -> LocalBoxFuture<
             validation::check_attributes(walk, &frame, &blueprint, Some(index), &level);
         }
         evaluate_outputs(walk, &frame, &blueprint, &mut level);
+        narrowing::leave(walk, &frame, &blueprint, &mut level);
         level.deleted =
             frame.stored.map(|stack| removal::unwanted(walk, stack, Some(&blueprint))).unwrap_or_default();
+        if frame.parent.is_none() {
+            adoption::check_all_met(walk, &blueprint);
+        }
         // Equal secrets may differ in what they were joined from, so a child with any is expanded anew.
         let parameters = &frame.instance.parameters;
         if !(frame.trial || parameters.has_unknown() || (frame.parent.is_some() && parameters.has_secret())) {
@@ -94,23 +102,6 @@ fn expand(walk: &Walk, frame: &mut Frame, decisions: Decisions, counted: usize) 
     arguments.into_iter().for_each(|fault| walk.findings.borrow_mut().argument(frame, fault));
     walk.count(frame, blueprint.resources.len().saturating_sub(counted))?;
     Some(blueprint)
-}
-
-/// Does to the copy of the records what the run does to them before a traversal's first node.
-fn take_on(walk: &Walk, frame: &Frame, stack: StackId, blueprint: &Blueprint) {
-    let (mut inventory, mut fates) = (walk.inventory.borrow_mut(), walk.fates.borrow_mut());
-    for name in guard::changed_immutables(&inventory, stack, &blueprint.immutable()) {
-        let fault = Diagnostic::new(format!("parameter `{name}` is immutable, and cannot be changed"));
-        walk.fault_in(frame, blueprint.place_at_parameter(&name, fault));
-    }
-    let made = moves::apply(&mut inventory, &mut walk.journal.borrow_mut(), stack, blueprint);
-    for made in made.into_iter().filter(|made| made.record.from != made.record.to) {
-        fates.moved_from.insert(made.resource, made.record.from);
-    }
-    for (from, to) in &blueprint.moved {
-        let sources = guard::unmoved(&inventory, stack, from, to);
-        fates.unmoved.extend(sources.into_iter().map(|row| (row.id, to.clone())));
-    }
 }
 
 /// Walks what has not been walked. It stops at each gate that can be decided, and gives those decisions.
@@ -182,14 +173,14 @@ async fn resources_in_order(
 
 enum Passage {
     Plan,
-    /// It has been walked, or its fault has been reported.
+    /// It has been walked, is left out, or its fault has been reported.
     Skip,
     /// What depends on it waits for the next blueprint.
     Decided(Decision),
 }
 
 fn pass_gate(walk: &Walk, site: &Site, level: &Level) -> Passage {
-    if level.resources[site.index].is_some() {
+    if level.resources[site.index].is_some() || walk.extent(site.frame, site.name) == Extent::Nothing {
         return Passage::Skip;
     } else if !site.definition.is_gate {
         return Passage::Plan;
@@ -206,19 +197,21 @@ fn pass_gate(walk: &Walk, site: &Site, level: &Level) -> Passage {
 /// `None` if not even its type is known.
 pub(crate) async fn plan_resource(walk: &Walk, site: Site<'_>, level: &RefCell<Level>) -> Option<Foreseen> {
     validation::check_attributes(walk, site.frame, site.blueprint, Some(site.index), &level.borrow());
+    let import = adoption::take_entry(walk, &site);
     let (resource_type, info) = validation::type_of(walk, &site)?;
     let mut planned =
         PlannedStep::new(site.path(), site.name.clone(), resource_type.clone(), Change::Created);
     planned.resource =
         site.frame.stored.and_then(|stack| Some(walk.inventory.borrow().named(stack, site.name)?.id));
-    if let Some(from) = planned.resource.and_then(|id| walk.fates.borrow().moved_from.get(&id).cloned()) {
-        planned.note(format!("moved from `{from}`"));
+    if let Some(id) = planned.resource {
+        removal::note_move(walk.fates.borrow().moved.get(&id), &mut planned);
     }
     let looks_up = site.definition.looks_up();
     planned.hides_child = info.may_nest() && site.definition.external_id.is_none() && !looks_up;
     let mut found = Foreseen::vague(planned, info.clone(), looks_up);
     if site.definition.tentative {
         tentative::describe(walk, &site, &level.borrow(), &mut found);
+        narrowing::check_entered(walk, &site, &found.step);
         return Some(found);
     }
     let provisional_name = if info.plans || info.reads { walk.provisional_name() } else { Arc::default() };
@@ -229,7 +222,15 @@ pub(crate) async fn plan_resource(walk: &Walk, site: Site<'_>, level: &RefCell<L
     let awaits_change = site.frame.parent.is_some_and(|parent| parent.awaits_change)
         || !site.definition.dependencies.iter().all(|name| level.borrow().is_settled(name));
     let site = Site { concealed: wanted.properties.has_secret(), awaits_change, ..site };
-    let case = Case { walk, site, wanted, resource: found.step.resource, provisional_name };
+    let mut case = Case { walk, site, wanted, resource: found.step.resource, provisional_name };
+    moving::claim(&case);
+    let adopted = match import {
+        Some(id) => Box::pin(adoption::adopt(&case, id)).await,
+        None => Ok(None),
+    };
+    let Ok(adopted) = adopted else { return Some(found) };
+    case.resource = adopted.or(case.resource);
+    found.step.resource = case.resource;
 
     if found.step.hides_child {
         Box::pin(plan_parent(&case, level, &mut found)).await;
@@ -241,6 +242,10 @@ pub(crate) async fn plan_resource(walk: &Walk, site: Site<'_>, level: &RefCell<L
             child_scope(&case, &site);
         }
     }
+    if adopted.is_some() {
+        adoption::describe(&case, &mut found.step);
+    }
+    narrowing::check_entered(walk, &site, &found.step);
     Some(found)
 }
 
@@ -295,7 +300,9 @@ async fn plan_parent(case: &Case<'_>, level: &RefCell<Level>, found: &mut Forese
     }
     // The run settles what goes with the old stack before the new one has outputs, so the plan must do without.
     let goes_first = matches!(&step, Step::Create(creation) if !creation.delete_first.is_empty());
-    if !goes_first && (found.step.change != Change::Kept || outputs != Some(child.output_values())) {
+    // Nothing that is selected depends on a stack of which a part is left out.
+    let is_used = !goes_first && walk.extent(case.site.frame, case.site.name) == Extent::Whole;
+    if is_used && (found.step.change != Change::Kept || outputs != Some(child.output_values())) {
         let old = case.version(old);
         let proposal =
             case.plan(old.as_ref(), &properties, Some(child.result()), &mut found.step).await.ok().flatten();

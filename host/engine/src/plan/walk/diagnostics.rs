@@ -17,6 +17,8 @@ pub(crate) struct Findings {
     /// What is wrong with a file is wrong in each stack that is made from it and each member of a loop, and is said once.
     said: HashSet<(Option<String>, String)>,
     count: usize,
+    /// Refusals to delete. However many, they do not end a walk, which may yet find that the objects are moved.
+    losses: Diagnostics,
 }
 
 impl Findings {
@@ -54,6 +56,10 @@ impl Findings {
         self.faults.push(fault);
     }
 
+    pub fn loss(&mut self, fault: Diagnostic) {
+        self.losses.push(fault);
+    }
+
     /// How many faults have been found in stacks, said or not.
     pub fn count(&self) -> usize {
         self.count
@@ -63,11 +69,16 @@ impl Findings {
         self.faults.is_full()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.faults.is_empty() && self.losses.is_empty()
+    }
+
     pub fn has_one_at(&self, fault: &Diagnostic) -> bool {
         self.faults.iter().any(|said| said.place() == fault.place())
     }
 
-    pub fn into_result<T>(self, found: T) -> Result<T, Diagnostics> {
+    pub fn into_result<T>(mut self, found: T) -> Result<T, Diagnostics> {
+        self.faults.extend(self.losses);
         self.faults.into_result(found)
     }
 
@@ -117,7 +128,7 @@ fn shorten(path: &str) -> String {
 }
 
 /// The first few of many paths.
-pub(crate) fn enumerate<T: AsRef<str>>(paths: &[T]) -> String {
+pub fn enumerate<T: AsRef<str>>(paths: &[T]) -> String {
     const SHOWN: usize = 10;
     let shown: Vec<_> = paths.iter().take(SHOWN).map(|path| format!("`{}`", path.as_ref())).collect();
     match paths.len().saturating_sub(SHOWN) {

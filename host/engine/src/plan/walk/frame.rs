@@ -6,6 +6,7 @@ use sinter_model::id::StackId;
 use sinter_model::{Diagnostic, limits};
 use sinter_template::{Blueprint, Definition, Instance, Library, Source};
 
+use crate::plan::selection;
 use crate::plan::walk::projection::Projection;
 use crate::record::scope::ProviderScope;
 
@@ -55,7 +56,7 @@ impl<'a> Frame<'a> {
     }
 
     /// This frame, then its parent's, and so on to the root.
-    fn lineage(&self) -> impl Iterator<Item = &Frame<'a>> {
+    pub fn lineage(&self) -> impl Iterator<Item = &Frame<'a>> {
         std::iter::successors(Some(self), |frame| Some(frame.parent?.frame))
     }
 
@@ -84,6 +85,10 @@ impl<'a> Frame<'a> {
         }
     }
 
+    pub fn path_of(&self, name: &Arc<str>) -> Arc<str> {
+        selection::path_in(&self.path, name)
+    }
+
     pub fn site(&'a self, blueprint: &'a Blueprint, index: usize, peers: u64) -> Option<Site<'a>> {
         let (name, definition) = blueprint.resources.get_index(index)?;
         Some(Site {
@@ -101,9 +106,6 @@ impl<'a> Frame<'a> {
 
 impl Site<'_> {
     pub fn path(&self) -> Arc<str> {
-        match &*self.frame.path {
-            "" => self.name.clone(),
-            parent => format!("{parent}/{}", self.name).into(),
-        }
+        self.frame.path_of(self.name)
     }
 }

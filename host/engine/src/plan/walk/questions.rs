@@ -126,6 +126,7 @@ impl Case<'_> {
                 old
             }
         };
+        self.walk.preserve();
         self.walk.inventory.borrow_mut().upgrade(id, &self.wanted.info, new);
     }
 
@@ -174,13 +175,13 @@ impl Case<'_> {
         }
     }
 
-    fn subject(&self, version: Option<&Version>) -> Subject {
+    pub fn subject(&self, version: Option<&Version>) -> Subject {
         let unique_name = version.map_or(&self.provisional_name, |version| &version.unique_name).clone();
         let (resource_type, ignored) = (self.wanted.resource_type.clone(), self.wanted.ignored.clone());
         Subject { resource_type, path: self.site.path(), unique_name, ignored }
     }
 
-    async fn ask(&self, version: Option<&Version>, method: Method) -> Answer {
+    pub async fn ask(&self, version: Option<&Version>, method: Method) -> Answer {
         self.walk.advisor.ask(self.subject(version).call(&self.walk.head.name, None, method)).await
     }
 }

@@ -8,41 +8,76 @@ use sinter_template::Blueprint;
 
 use crate::plan::guard;
 use crate::plan::steps::PlannedStep;
-use crate::plan::walk::context::Walk;
+use crate::plan::walk::context::{Moved, Walk};
 use crate::plan::walk::diagnostics::enumerate;
 use crate::record::report::{Change, Detail};
 use crate::record::resource::{Resource, Version};
+use crate::record::selection::Extent;
+use crate::state::moves::Reason;
 
-pub(crate) const LIFT_PROTECTION: &str =
-    "first run `sinter up` once with the resource as it was, without `protect: true`";
+pub(crate) const LIFT_PROTECTION: &str = "first run `sinter up` once with the resource as it was, and no `protect: true` on it or a stack that holds it";
 
 /// The steps for the stack's resources that the blueprint does not have. With no blueprint, that is all.
 pub(crate) fn unwanted(walk: &Walk, stack: StackId, blueprint: Option<&Blueprint>) -> Vec<PlannedStep> {
-    deletions(walk, stack, blueprint, |name| blueprint.is_none_or(|it| !it.wants(name)))
+    let (inventory, selection) = (walk.inventory.borrow(), walk.selection.borrow());
+    let mut going = Vec::new();
+    for row in inventory.resources_of(stack).filter(|row| blueprint.is_none_or(|it| !it.wants(&row.name))) {
+        if let Some(blueprint) = blueprint.filter(|it| !it.is_left_out(&row.name)) {
+            check_targets(walk, blueprint, vec![row]);
+        }
+        if selection.is_whole() || selection.extent(&inventory.path(row.id)) == Extent::Whole {
+            going.push(row);
+        } else {
+            walk.fates.borrow_mut().left_out.push(inventory.path(row.id));
+        }
+    }
+    deletions(walk, blueprint, going)
+}
+
+/// An entry of `moved` with a slip in its new path must not have its object deleted.
+fn check_targets(walk: &Walk, blueprint: &Blueprint, unwanted: Vec<&Resource>) {
+    let (inventory, fates) = (walk.inventory.borrow(), walk.fates.borrow());
+    for row in guard::with_members(&inventory, unwanted.into_iter()) {
+        if let Some(Moved { from, reason: Reason::Named }) = fates.moved.get(&row.id) {
+            let to = inventory.path(row.id);
+            let fault =
+                Diagnostic::new(format!("`{from}` is moved to `{to}`, which the template does not have"));
+            let fault = match sinter_model::nearest(&row.name, blueprint.resources.keys().map(|name| &**name))
+            {
+                Some(near) => {
+                    fault.with_hint(format!("did you mean `{}{near}`?", &to[..to.len() - row.name.len()]))
+                }
+                None => fault.with_hint(format!("to delete `{from}`, drop the entry of `moved`")),
+            };
+            walk.findings.borrow_mut().loss(blueprint.place_in_file(fault));
+        }
+    }
 }
 
 /// A resource that stays leaves this version behind. Gives the steps for what is in its child stack.
 pub(crate) fn outgoing(walk: &Walk, blueprint: &Blueprint, version: &Version) -> Vec<PlannedStep> {
     walk.fates.borrow_mut().outgoing.insert(version.id);
     let child = version.child.filter(|_| !version.outlives_its_record());
-    child.map(|child| deletions(walk, child, Some(blueprint), |_| true)).unwrap_or_default()
+    let inventory = walk.inventory.borrow();
+    let members = || child.into_iter().flat_map(|child| inventory.resources_of(child));
+    if version.is_placeholder() {
+        check_targets(walk, blueprint, members().collect());
+    }
+    deletions(walk, Some(blueprint), members().collect())
 }
 
-fn deletions(
-    walk: &Walk,
-    stack: StackId,
-    blueprint: Option<&Blueprint>,
-    goes: impl Fn(&str) -> bool,
-) -> Vec<PlannedStep> {
+fn deletions(walk: &Walk, blueprint: Option<&Blueprint>, rows: Vec<&Resource>) -> Vec<PlannedStep> {
     let (inventory, mut fates) = (walk.inventory.borrow(), walk.fates.borrow_mut());
     let refuse = |message: String, hint: &str| {
         let fault = Diagnostic::new(message).with_hint(hint);
-        walk.refuse(blueprint.into_iter().fold(fault, |fault, blueprint| blueprint.place_in_file(fault)));
+        walk.findings
+            .borrow_mut()
+            .loss(blueprint.into_iter().fold(fault, |fault, blueprint| blueprint.place_in_file(fault)));
     };
     let mut steps = Vec::new();
-    for row in guard::with_members(&inventory, inventory.resources_of(stack).filter(|row| goes(&row.name))) {
+    for row in guard::with_members(&inventory, rows.into_iter()) {
         let path = inventory.path(row.id);
-        if guard::is_protected(row) {
+        if guard::is_protected(row) || guard::is_sheltered(&inventory, row) {
             refuse(format!("resource `{path}` is protected, and this would delete it"), LIFT_PROTECTION);
         }
         if let Some(to) = fates.unmoved.get(&row.id) {
@@ -54,7 +89,10 @@ fn deletions(
             );
         }
         fates.outgoing.extend(row.versions.iter().map(|version| version.id));
-        steps.extend(deletion(row, path));
+        steps.extend(deletion(row, path).map(|mut step| {
+            note_move(fates.moved.get(&row.id), &mut step);
+            step
+        }));
     }
     steps
 }
@@ -71,6 +109,16 @@ fn deletion(row: &Resource, path: Arc<str>) -> Option<PlannedStep> {
     }
     row.versions.iter().for_each(|version| note_unfinished(version, false, &mut step));
     Some(step)
+}
+
+pub(crate) fn note_move(moved: Option<&Moved>, step: &mut PlannedStep) {
+    let Some(Moved { from, reason }) = moved.filter(|moved| moved.from != step.path) else { return };
+    step.moved_from = Some(from.clone());
+    step.note(match reason {
+        Reason::Named | Reason::Member => format!("moved from `{from}`"),
+        Reason::Identity => format!("moved from `{from}`, which has the same type and identity"),
+        Reason::Displaced => format!("this is the object now at `{from}`, to which another is moved"),
+    });
 }
 
 /// Tells of an operation that an earlier run left undecided or parked.

@@ -132,13 +132,19 @@ pub(crate) fn describe(
                 case.walk.fates.borrow_mut().in_doubt.push(version.id);
             }
             let members = removal::outgoing(case.walk, case.site.blueprint, version);
-            if replaced.is_none_or(|replaced| replaced.id != version.id) && version.state.is_some() {
+            if replaced.is_none_or(|replaced| replaced.id != version.id)
+                && version.state.is_some()
+                && version.external.is_none()
+            {
+                planned.cleans_up |= !version.outlives_its_record();
                 planned.note("objects that an earlier run replaced are cleaned up");
             }
             found.outgoing.extend(members);
         }
     }
-    if replaced.is_some_and(Version::is_protected) {
+    if replaced
+        .is_some_and(|it| it.is_protected() || row.is_some_and(|row| guard::is_sheltered(&inventory, row)))
+    {
         check_protection(case, planned, level);
     }
 }

@@ -224,10 +224,10 @@ impl Inventory {
             .filter_map(|(_, id)| self.version(*id))
     }
 
-    /// The imported objects that no complete run has taken on, with all that they use or are held by.
-    pub(crate) fn needed_by_imports(&self) -> BTreeSet<VersionId> {
-        let imports = self.resources().filter(|row| row.imported).flat_map(|row| &row.versions);
-        let mut unvisited: Vec<_> = imports.map(|version| version.id).collect();
+    /// The versions of the resources that `stay`, with all that they use or are held by.
+    pub(crate) fn needed_by(&self, stay: impl Fn(&Resource) -> bool) -> BTreeSet<VersionId> {
+        let staying = self.resources().filter(|row| stay(row)).flat_map(|row| &row.versions);
+        let mut unvisited: Vec<_> = staying.map(|version| version.id).collect();
         let (mut needed, mut used_stacks) = (BTreeSet::new(), BTreeSet::new());
         while let Some(id) = unvisited.pop() {
             if let Some(version) = self.version(id)
