@@ -44,7 +44,7 @@ impl Tree {
     /// The receipt must not be given out before the next flush is durable.
     pub fn submit(&mut self, catalog: &dyn Catalog, now: Time, request: Request) -> Result<Receipt, Refusal> {
         let mut turn = self.turn(catalog, now);
-        let reply = footprint::accept(&mut turn, request);
+        let reply = footprint::around(&mut turn, request, accept::accept);
         drive::settle(&mut turn);
         reply
     }
