@@ -125,3 +125,12 @@ fn a_group_that_cannot_be_expanded_is_rejected() {
         project!().attempt(resources).exits(2).says(reason);
     }
 }
+
+#[test]
+fn all_the_batches_of_a_group_are_one_traversal_of_it() {
+    let project = project!();
+    project.converge(group(json!({"count": 30, "batch": 1}), "test::Value", json!({"value": "%index%"})));
+    let events = project.events("s");
+    let traversals = events.iter().filter(|event| event["status"] == "planned" && event["resource"] == "g");
+    assert_eq!(traversals.count(), 1);
+}

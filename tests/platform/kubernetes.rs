@@ -1,6 +1,7 @@
 //! The kubernetes provider against a real API server. It has no kubelet, so a test writes what one would report.
 
 mod bundles;
+mod holders;
 mod look_ups;
 mod refusals;
 mod released;
@@ -218,8 +219,9 @@ fn a_404_from_what_is_no_api_server_deletes_no_record() {
     let grant = format!("config.base_url = \"{url}\"\nallow.http = [{{ origin = \"{url}\" }}]");
     cluster.write("sinter.toml", format!("[providers.k8s]\nsource = \"builtin:kubernetes\"\n{grant}"));
     other.inject(Match::new("GET", "/api"), Fault::Refuse(404, "no route".into()), 1000);
+    cluster.json("resolve s map --server-moved");
     let refused = cluster.run("delete s --yes");
-    cluster.write("sinter.toml", config);
+    cluster.write("sinter.toml", config).json("resolve s map --server-moved");
     refused.exits(1).says("is not that of an API server");
     assert_eq!(changes(&cluster.delete("s")), ["map:deleted", "web:deleted"]);
 }

@@ -2,6 +2,7 @@ mod addresses;
 mod doubt;
 mod gitea;
 mod look_ups;
+mod ownership;
 mod released;
 mod shapes;
 mod vault;

@@ -152,3 +152,26 @@ fn a_certificate_that_would_be_due_at_once_is_rejected() {
     let resources = self_signed(json!({"valid_for": "1d", "renew_before": "24h"}));
     project!().attempt(resources).exits(2).says("renew_before").says("must be less than `valid_for`");
 }
+
+#[test]
+fn a_key_that_is_in_use_is_imported_and_never_shown() {
+    let Some(_) = require("openssl") else { return };
+    for (algorithm, command) in
+        [("ecdsa-p384", "ecparam -genkey -name secp384r1"), ("rsa-2048", "genrsa -traditional 2048")]
+    {
+        let project = project!();
+        let pem = openssl(&project, command).succeeds().stdout;
+        let secret = pem.lines().rev().nth(2).unwrap();
+        let import = |algorithm, file: &str| {
+            project.write("stack.json", json!({"resources": {"k": key(algorithm)}}).to_string());
+            project.run(&format!("import s k --id-file {file} -t stack.json --yes")).never_says(secret)
+        };
+        project.write("key.pem", pem.replace('\n', "\r\n")).write("cut.pem", &pem[..pem.len() - 40]);
+        import(algorithm, "cut.pem").exits(2).says("expected an unencrypted");
+        import("ecdsa-p256", "key.pem").exits(2).says(&format!("set `algorithm: \"{algorithm}\"`"));
+        import(algorithm, "key.pem").succeeds();
+        let public = project.evaluate(json!({"k": key(algorithm)}), &["k.public_pem"]);
+        assert_eq!(public[0], openssl(&project, "pkey -pubout -in key.pem").succeeds().stdout);
+        project.run("show s --json").succeeds().never_says("PRIVATE");
+    }
+}

@@ -84,3 +84,49 @@ fn a_random_string_has_the_least_that_each_class_asks_for() {
     assert_eq!((value.matches('é').count(), value.matches(char::is_numeric).count()), (5, 3));
     project!().attempt(string(7)).exits(2).says("need 8 characters");
 }
+
+#[test]
+fn values_that_are_in_use_are_imported_and_a_password_is_never_shown() {
+    const PASSWORD: &str = "in use: é & more";
+    let project = project!();
+    let with = |length: usize| {
+        let declare = |kind: &str, length| json!({"type": kind, "properties": {"length": length}});
+        json!({
+            "p": declare("random::Password", length), "q": declare("random::Password", length),
+            "i": declare("random::Id", 4), "s": declare("random::String", 3),
+        })
+    };
+    project.write("password", format!("{PASSWORD}\n"));
+    let import = |what: &str| project.run(&format!("import s {what} -t stack.json --yes"));
+    project.write("stack.json", json!({"resources": with(32)}).to_string());
+    import("p --id-file password").exits(2).says("set `length: 16`").never_says(PASSWORD);
+    project.write("stack.json", json!({"resources": with(16)}).to_string());
+    for what in ["p --id-file password", "q --id-file password", "i 00ff", "s abc"] {
+        import(what).succeeds().never_says(PASSWORD);
+    }
+    let values = project.evaluate(with(16), &["p.value", "q.value", "i", "s.value"]);
+    assert_eq!(values, [PASSWORD, PASSWORD, "00ff", "abc"]);
+    for line in ["show s --json", "events s --json", "drift s --json"] {
+        project.run(line).succeeds().never_says(PASSWORD);
+    }
+}
+
+#[test]
+fn a_template_imports_a_password_from_a_hidden_parameter() {
+    const PASSWORD: &str = "Dummy0Dummy0";
+    let project = project!();
+    let template = json!({
+        "parameters": {"old": {"type": "string", "hidden": true}},
+        "imports": {"p": "${params.old}"},
+        "resources": {"p": {"type": "random::Password", "properties": {"length": 12}}},
+        "outputs": {"p": {"value": "${p.value}"}},
+    });
+    project.write("stack.json", template.to_string());
+    let run =
+        |command: &str| project.run(&format!("{command} s -t stack.json -p old={PASSWORD} --yes")).succeeds();
+    for command in ["preview", "up", "up --json"] {
+        run(command).never_says(PASSWORD);
+    }
+    assert_eq!(run("up --json --show-secrets").json()["outputs"]["p"], PASSWORD);
+    project.run("events s --json").succeeds().never_says(PASSWORD);
+}

@@ -13,6 +13,9 @@ use crate::grants::Cluster;
 use crate::manifest::Manifest;
 use crate::text::printable;
 
+/// Terraform's providers cannot mark a setting `x-server`. By these names they choose among a cloud's servers.
+const CUSTOMARY: [&str; 3] = ["/region", "/project", "/subscription_id"];
+
 pub struct Locator {
     table: Arc<Table>,
     /// A provider that is a program has no schema for its settings here.
@@ -75,7 +78,7 @@ impl Locator {
             Some(manifest) => {
                 (table.settings.resolve(&manifest.config, secrets)?, manifest.config.flagged("x-server"))
             }
-            None => (table.settings.unchecked(secrets)?, Vec::new()),
+            None => (table.settings.unchecked(secrets)?, CUSTOMARY.map(String::from).into()),
         };
         let mut settings = Vec::new();
         collect(table, &marked, String::new(), &config, &mut settings);
@@ -229,6 +232,7 @@ mod tests {
         {
             assert!(moves(&url, &web(other)), "{other}");
         }
+        assert!(moves(&web("region = 'north'"), &web("region = 'south'")));
         let tcp = |host, port| {
             format!("allow.tcp = ['a:1', 'a:2', 'b:1']\nconfig = {{host = '{host}', port = {port}}}")
         };

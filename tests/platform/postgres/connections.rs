@@ -47,6 +47,7 @@ fn the_provider_works_through_pgbouncer() {
     site.converge(resources.clone());
 
     site.configure(ADMIN, port, "");
+    site.json("resolve s s --server-moved");
     resources["r"] = role()["r"].take();
     site.converge(resources);
     site.psql("app", "postgres", "SELECT").succeeds();

@@ -121,3 +121,39 @@ fn a_renamed_database_takes_along_what_it_holds() {
         assert_eq!(site.sql("four", "SELECT to_regnamespace('sales'), to_regclass('sales.t')"), "sales|");
     }
 }
+
+#[test]
+fn what_a_replaced_database_held_is_made_again_unless_it_is_protected() {
+    let Some(server) = Postgres::start() else { return };
+    let site = Site::new(server, SUPERUSER);
+    let grant =
+        json!({"role": "${r.name}", "database": "${d.name}", "schema": "${s.name}", "privileges": ["USAGE"]});
+    let mut resources = json!({
+        "r": declare("Role", json!({"name": "reader"})),
+        "d": declare("Database", json!({"name": "shop"})),
+        "copy": declare("Database", json!({"name": "copy", "template": "${d.name}"})),
+        "s": declare("Schema", json!({"database": "${d.name}", "name": "app"})),
+        "g": declare("Grant", grant),
+    });
+    resources["copy"]["depends_on"] = "g".into();
+    resources["s"]["protect"] = true.into();
+    site.converge(resources.clone());
+    site.sql("shop", "CREATE TABLE app.t ()");
+    site.run("up s -t stack.json --replace d --yes").exits(2).says("`s`: it is protected");
+
+    resources["s"]["protect"] = false.into();
+    site.converge(resources);
+    site.run("up s -t stack.json --replace d --exclude s --yes").exits(2).says("would take with it `s`, `g`");
+    site.run("preview s -t stack.json --replace d")
+        .succeeds()
+        .says("deleting its object takes with it `s`, `g`");
+    assert_eq!(
+        changes(&site.json("up s -t stack.json --replace d")),
+        ["d:replaced", "g:replaced", "s:replaced"]
+    );
+    assert_eq!(site.sql("shop", "SELECT has_schema_privilege('reader', 'app', 'USAGE')"), "t");
+    assert_eq!(site.drifted(), "");
+
+    assert_eq!(changes(&site.json("up s -t stack.json --replace s")), ["g:replaced", "s:replaced"]);
+    assert_eq!(site.drifted(), "");
+}

@@ -95,6 +95,8 @@ fn a_major_upgrade_of_the_server_is_no_drift() {
     let old = std::mem::replace(&mut site.server, new);
     site.server.upgrade_from(old);
     site.configure(SUPERUSER, site.server.port(), "");
+    site.run("delete s --yes").exits(2).says("--server-moved");
+    site.json("resolve s s --server-moved");
     assert_ne!(oid(&site), before);
     assert_eq!(site.drifted(), "");
 

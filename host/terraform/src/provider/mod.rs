@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use sinter_model::Secrets;
 use sinter_model::catalog::{ChildGrant, ProviderInfo};
-use sinter_sandbox::native::{Cache, Reach, Table, Throttle, presentable_line};
+use sinter_sandbox::native::{Cache, Locator, Reach, Table, Throttle, presentable_line};
 use sinter_sandbox::registry::write_whole;
 use sinter_sandbox::{Config, Stage, TerraformSource};
 use tokio::task::spawn_blocking;
@@ -33,6 +33,7 @@ pub struct Provider {
     pub journal: Journal,
     pub throttle: Throttle,
     pub recent: recent::Recent,
+    pub locator: Locator,
     source: TerraformSource,
     config: Config,
     loaded: OnceLock<Loaded>,
@@ -52,6 +53,7 @@ impl Provider {
     pub fn new(config: Config, table: Arc<Table>, source: TerraformSource, journal: Journal) -> Self {
         Self {
             throttle: Throttle::new(&table),
+            locator: Locator::new(table.clone(), None),
             table,
             journal,
             recent: Default::default(),
@@ -62,6 +64,11 @@ impl Provider {
             failure: Mutex::default(),
             slots: Default::default(),
         }
+    }
+
+    /// It is loaded, and where it points cannot change.
+    pub fn is_settled(&self) -> bool {
+        self.loaded.get().is_some() && self.locator.is_fixed()
     }
 
     /// What is loaded, or why nothing is. It never waits.

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use prost::Message;
 use sinter_model::catalog::{ProviderInfo, TypeInfo};
 use sinter_model::provider::ResourceType;
-use sinter_sandbox::native::printable;
+use sinter_sandbox::native::{Locator, printable};
 
 use crate::protocol::schema as wire;
 pub use types::{Field, Fields, Form, Type};
@@ -128,10 +128,11 @@ impl TypeSchema {
     }
 
     /// What the engine needs to know of it.
-    pub fn info(&self, provider: &Arc<ProviderInfo>) -> Arc<TypeInfo> {
+    pub fn info(&self, provider: &Arc<ProviderInfo>, locator: &Locator) -> Arc<TypeInfo> {
         let describe = || {
             let sets = self.of.fields().filter(|(_, field)| matches!(field.of, Type::Set(_)));
             Arc::new(TypeInfo {
+                server: locator.current(),
                 state_version: self.version,
                 // A create only plans. What it leads to is sent at most once.
                 repeatable_create: true,

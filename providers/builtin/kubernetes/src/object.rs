@@ -21,6 +21,19 @@ const IMPORTED: &str = "imported";
     {"manifest": {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "sample"}, "data": {"b": "2"}}},
     {"manifest": {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "sample"}, "stringData": {"b": "2"}}},
 ]))]
+#[schemars(extend("x-cascade" = [
+    {
+        "if": {"/manifest/apiVersion": "v1", "/manifest/kind": "Namespace"},
+        "types": ["Object"],
+        "same": {"/namespace": "/name"},
+    },
+    {
+        "if": {"/manifest/apiVersion": "apiextensions.k8s.io/v1", "/manifest/kind": "CustomResourceDefinition"},
+        "types": ["Object"],
+        "same": {"/manifest/kind": "/manifest/spec/names/kind"},
+        "below": {"/manifest/apiVersion": "/manifest/spec/group"},
+    },
+]))]
 pub struct KubernetesObject {
     /// The object as `kubectl apply` takes it, with `apiVersion`, `kind` and `metadata.name`.
     pub manifest: Manifest,

@@ -14,6 +14,10 @@ const MAX_SEARCHED: usize = 50;
 /// A database. Deleting it deletes its data. It is neither deleted nor renamed while it has sessions. Its
 /// reference is its name.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(extend("x-cascade" = [{
+    "types": ["Schema", "Extension", "Grant", "GrantOnAll", "DefaultPrivileges"],
+    "same": {"/database": "/name"},
+}]))]
 pub struct Database {
     /// Any text: it is quoted. A change renames the database.
     #[schemars(extend("x-identity" = true))]

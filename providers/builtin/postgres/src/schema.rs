@@ -7,6 +7,10 @@ use crate::sql::{Name, clause};
 
 /// A schema. It is dropped only when it is empty. Its reference is its name.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(extend("x-cascade" = [{
+    "types": ["Grant", "GrantOnAll", "DefaultPrivileges"],
+    "same": {"/database": "/database", "/schema": "/name"},
+}]))]
 pub struct Schema {
     /// The database that holds it.
     #[schemars(extend("x-replace" = true, "x-identity" = true))]

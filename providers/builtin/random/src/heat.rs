@@ -9,7 +9,7 @@ pub struct RandomString {
     /// Characters.
     #[serde(default = "length::<32>")]
     #[schemars(range(min = 1, max = 512))]
-    length: usize,
+    pub length: usize,
     /// The classes to draw from, each a `class` and a `min`. By default letters and digits.
     character_classes: Option<Vec<Class>>,
     /// More characters to draw from, each a `sequence` and a `min`.

@@ -1,6 +1,7 @@
 //! Random values that are drawn once and then kept. Any change of a property draws a new one.
 
 mod heat;
+mod import;
 
 use sinter_sdk::prelude::*;
 use sinter_sdk::random;
@@ -14,6 +15,7 @@ const DIGITS: &str = "0123456789";
 /// A secret of letters and digits. From three characters up it has a small letter, a capital and a digit.
 #[derive(Deserialize, JsonSchema)]
 #[schemars(extend("x-replace" = true, "examples" = [{"length": 20}, {"keepers": {"round": 2}}]))]
+#[schemars(extend("x-secret-id" = true))]
 struct Password {
     /// Characters.
     #[serde(default = "length::<32>")]

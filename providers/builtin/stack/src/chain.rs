@@ -56,7 +56,7 @@ impl Resource for Chain {
     }
 
     fn check(self, _: &Call<Self>, mut check: Check<Self>) -> Outcome<Self> {
-        conclude(&mut check, |_, mut state, result| {
+        conclude(&mut check, |mut state, result| {
             Marked { data: state.attributes, marks: state.marks } = self.references(&result)?;
             Ok(state.done())
         })

@@ -28,7 +28,7 @@ pub struct Group {
     #[schemars(length(min = 3))]
     index_var: String,
     /// The most members that are created or changed at once. A failure stops the later batches.
-    #[schemars(range(min = 1))]
+    #[schemars(range(min = 1), extend("x-batch" = true))]
     batch: Option<usize>,
     /// Members to take out, each policy a `resource_list` of names or references. Their names are not used again.
     removal_policies: Option<Vec<RemovalPolicy>>,
@@ -249,22 +249,14 @@ impl Group {
         Ok(changing)
     }
 
-    /// Converges the first `turn` batches of members, and keeps the rest as they are.
-    fn roll(
-        &self,
-        call: &Call<Self>,
-        state: State<Self>,
-        old: Option<&Existing<Self>>,
-        turn: usize,
-    ) -> Outcome<Self> {
+    /// Keeps back the members that change after the first batch, which the host then takes a batch at a time.
+    fn roll(&self, call: &Call<Self>, state: State<Self>, old: Option<&Existing<Self>>) -> Outcome<Self> {
         let seats = self.seats(&state.attributes.removed_rsrc_list);
         let waiting: Vec<_> = match self.batch {
-            Some(batch) => self.changing(&seats, old)?.into_iter().skip(turn.saturating_mul(batch)).collect(),
+            Some(batch) => self.changing(&seats, old)?.into_iter().skip(batch).collect(),
             None => Vec::new(),
         };
-        let next_turn = (!waiting.is_empty()).then_some(turn + 1);
-        Ok(state
-            .delegate_with(ChildWork::Converge(self.child(&seats, &call.marks)?.keep(waiting)), &next_turn))
+        Ok(state.delegate(ChildWork::Converge(self.child(&seats, &call.marks)?.keep(waiting))))
     }
 
     fn references(&self, result: &ChildResult, removed: Vec<String>) -> Result<Marked<References>> {
@@ -289,7 +281,7 @@ impl Resource for Group {
         self.validate(&call.marks)?;
         let mut state = State::<Self>::new(&call.unique_name, References::default());
         state.attributes.removed_rsrc_list = self.removed(None);
-        self.roll(call, state, None, 1)
+        self.roll(call, state, None)
     }
 
     fn update(self, call: &Call<Self>, old: Existing<Self>) -> Outcome<Self> {
@@ -297,14 +289,11 @@ impl Resource for Group {
         let mut state = State::<Self>::new(&old.state.id, old.state.attributes.clone());
         state.marks = old.state.marks.clone();
         state.attributes.removed_rsrc_list = self.removed(Some(&old));
-        self.roll(call, state, Some(&old), 1)
+        self.roll(call, state, Some(&old))
     }
 
-    fn check(self, call: &Call<Self>, mut check: Check<Self>) -> Outcome<Self> {
-        conclude(&mut check, |check, mut state, result| {
-            if let Some(turn) = check.checkpoint()? {
-                return self.roll(call, state, check.old()?.as_ref(), turn);
-            }
+    fn check(self, _: &Call<Self>, mut check: Check<Self>) -> Outcome<Self> {
+        conclude(&mut check, |mut state, result| {
             let removed = std::mem::take(&mut state.attributes).removed_rsrc_list;
             Marked { data: state.attributes, marks: state.marks } = self.references(&result, removed)?;
             Ok(state.done())

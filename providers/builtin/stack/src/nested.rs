@@ -28,16 +28,13 @@ pub fn converge<R: Resource>(state: State<R>, child: ChildStack) -> Outcome<R> {
 /// Ends a delete or an action, and leaves a child that has converged to `converged`.
 pub fn conclude<R: Resource>(
     check: &mut Check<R>,
-    converged: impl FnOnce(&Check<R>, State<R>, ChildResult) -> Outcome<R>,
+    converged: impl FnOnce(State<R>, ChildResult) -> Outcome<R>,
 ) -> Outcome<R> {
     let result = check.child.take().unwrap_or(ChildOutcome::Missing).into_result()?;
     match (check.verb.clone(), result) {
         (Verb::Delete, _) => Ok(Progress::Deleted),
         (Verb::Act(_), _) => Ok(check.take_state()?.done()),
-        (_, Some(result)) => {
-            let state = check.take_state()?;
-            converged(check, state, result)
-        }
+        (_, Some(result)) => converged(check.take_state()?, result),
         (_, None) => Err(Failure::permanent("the child stack is gone")),
     }
 }

@@ -86,7 +86,7 @@ impl Resource for Stack {
     }
 
     fn check(self, _: &Call<Self>, mut check: Check<Self>) -> Outcome<Self> {
-        conclude(&mut check, |_, mut state, result| {
+        conclude(&mut check, |mut state, result| {
             Marked { data: state.attributes, marks: state.marks } = result.outputs()?;
             state.reference = match state.attributes.0.get("OS::stack_id") {
                 None | Some(Json::Null) => None,
@@ -132,7 +132,7 @@ impl Resource for HeatStack {
     }
 
     fn check(self, call: &Call<Self>, mut check: Check<Self>) -> Outcome<Self> {
-        conclude(&mut check, |_, mut state, result| {
+        conclude(&mut check, |mut state, result| {
             Marked { data: state.attributes, marks: state.marks } = HeatAttributes::of(call, &result)?;
             Ok(state.done())
         })

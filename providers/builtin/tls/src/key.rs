@@ -1,6 +1,7 @@
 use p256::ecdsa::signature::Signer;
 use p256::pkcs8::{DecodePrivateKey, EncodePrivateKey, EncodePublicKey, LineEnding};
 use rsa::pkcs1::DecodeRsaPrivateKey;
+use rsa::traits::PublicKeyParts;
 use rsa::{Pkcs1v15Sign, RsaPrivateKey};
 use sha2::{Digest, Sha256};
 use sinter_sdk::prelude::*;
@@ -12,6 +13,7 @@ use x509_cert::spki::{AlgorithmIdentifierOwned, SubjectPublicKeyInfoOwned};
 /// A private key. Any change of a property makes a new one.
 #[derive(Deserialize, JsonSchema)]
 #[schemars(extend("x-replace" = true, "examples" = [{}, {"algorithm": "ecdsa-p384"}]))]
+#[schemars(extend("x-secret-id" = true))]
 pub struct PrivateKey {
     /// The kind and size of the key.
     #[serde(default)]
@@ -21,7 +23,7 @@ pub struct PrivateKey {
     keepers: Option<Json>,
 }
 
-#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 enum Algorithm {
     #[default]
     #[serde(rename = "ecdsa-p256")]
@@ -59,12 +61,33 @@ impl Resource for PrivateKey {
             Algorithm::Rsa3072 => rsa(3072).map_err(failed)?,
             Algorithm::Rsa4096 => rsa(4096).map_err(failed)?,
         };
-        let public_pem = key.public()?.to_pem(LineEnding::LF).map_err(failed)?;
-        Ok(State::new(&call.unique_name, Attributes { pem: key.pem()?.into(), public_pem }).done())
+        Ok(key.state(&call.unique_name)?.done())
     }
 
     fn delete(self, _: &Call<Self>, _: State<Self>) -> Outcome<Self> {
         Ok(Progress::Deleted)
+    }
+}
+
+/// What a person types as the id of a key to import is the key itself.
+impl Reading for PrivateKey {
+    fn read(_: &Context<Self>, lookup: Lookup<Self>) -> Result<Option<Observed<Self>>> {
+        if let Some(state) = lookup.state {
+            return Ok(Some(Observed::new(state).unchecked()));
+        }
+        let declared = lookup.properties()?.algorithm;
+        let key = Key::parse(&lookup.id.into(), "")?;
+        let actual = key.algorithm()?;
+        if actual != declared {
+            let (actual, declared) = (json!(actual), json!(declared));
+            let message = format!(
+                "the key is {actual}, and `algorithm` is {declared}, so the next run would make a new one: set \
+                 `algorithm: {actual}`"
+            );
+            return Err(Failure::permanent(message).at("/algorithm"));
+        }
+        let id = format!("imported-{:016x}", u64::from_le_bytes(random::bytes()));
+        Ok(Some(Observed::new(key.state(&id)?)))
     }
 }
 
@@ -94,6 +117,26 @@ impl Key {
         key.or_else(|| rsa().map(|key| Self::Rsa(Box::new(key)))).ok_or_else(|| {
             Failure::permanent("expected an unencrypted P-256, P-384 or RSA key in PEM").at(property)
         })
+    }
+
+    fn algorithm(&self) -> Result<Algorithm> {
+        Ok(match self {
+            Self::P256(_) => Algorithm::P256,
+            Self::P384(_) => Algorithm::P384,
+            Self::Rsa(key) => match key.n().bits() {
+                2048 => Algorithm::Rsa2048,
+                3072 => Algorithm::Rsa3072,
+                4096 => Algorithm::Rsa4096,
+                bits => {
+                    return Err(failed(format!("an RSA key must have 2048, 3072 or 4096 bits, not {bits}")));
+                }
+            },
+        })
+    }
+
+    fn state(&self, id: &str) -> Result<State<PrivateKey>> {
+        let public_pem = self.public()?.to_pem(LineEnding::LF).map_err(failed)?;
+        Ok(State::new(id, Attributes { pem: self.pem()?.into(), public_pem }))
     }
 
     fn pem(&self) -> Result<String> {
