@@ -105,7 +105,7 @@ fn metrics_and_logs_tell_of_requests_and_hold_no_token() {
 }
 
 #[test]
-fn the_store_stops_growing_under_a_steady_load() {
+fn under_a_steady_load_only_the_feed_grows() {
     let project = project();
     let server = project.serve("--keep-events 100");
     let size_after = |rounds: std::ops::Range<usize>| {
@@ -113,7 +113,8 @@ fn the_store_stops_growing_under_a_steady_load() {
         server.get("/v1/backup").send().unwrap().bytes().unwrap().len()
     };
     let (early, late) = (size_after(0..110), size_after(110..220));
-    assert!(late < early + early / 8, "{early} bytes, then {late}");
+    // The feed keeps its last 65,536 entries, and gets one for each request.
+    assert!(late < early + 110 * 110, "{early} bytes, then {late}");
 }
 
 #[test]

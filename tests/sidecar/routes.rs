@@ -213,9 +213,11 @@ fn a_backup_from_the_api_restores() {
     let server = project.serve("");
     converge(&server, "web", &body(values(["a", "b"])));
     project.write("backup", server.get("/v1/backup").send().unwrap().bytes().unwrap());
-    project.write("copy/key", std::fs::read(project.path(".sinter/key")).unwrap());
-    let mode = std::os::unix::fs::PermissionsExt::from_mode(0o600);
-    std::fs::set_permissions(project.path("copy/key"), mode).unwrap();
+    // The key of a state in PostgreSQL is in the environment.
+    if project.exists(".sinter") {
+        std::fs::create_dir(project.path("copy")).unwrap();
+        std::fs::copy(project.path(".sinter/key"), project.path("copy/key")).unwrap();
+    }
     project.run("restore backup --state copy --yes").succeeds();
     project.run("show web --state copy").succeeds().says("test::Value");
 }

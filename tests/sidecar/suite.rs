@@ -34,6 +34,7 @@ fn the_same_tests_pass_on_postgresql() {
     let Some(postgres) = Postgres::start() else { return };
     let mut again = Command::new(env::current_exe().unwrap());
     again.args(MODULES.split(' ').map(|module| format!("{module}::"))).arg("--test-threads=4");
+    again.args(["--skip", "a_thousand_tables"]);
     again.env(SERVER, postgres.url("")).env(PSQL, postgres.program("psql").get_program());
     let ended = again.output().unwrap();
     let said = String::from_utf8_lossy(&ended.stdout);

@@ -49,7 +49,7 @@ impl Runtime {
         let planned = request.footprint.take();
         let footprint = match planned {
             Some(footprint) => footprint,
-            None => unplanned(&view, &request.command).await,
+            None => unplanned(&view, &request.command, self.store().is_shared()).await,
         };
         let footprint = request.footprint.insert(footprint);
         let least = footprint.room.take().unwrap_or(0);
@@ -126,8 +126,9 @@ fn resources_added(command: &Command) -> Option<u64> {
     }
 }
 
-/// The footprint of a request that had no plan.
-async fn unplanned(view: &View, command: &Command) -> Footprint {
+/// The footprint of a request that had no plan. If it `may_travel` to a host that lacks its types, they must be known
+/// here first. Otherwise the writer loads them, and keeps the requests in their order.
+async fn unplanned(view: &View, command: &Command, may_travel: bool) -> Footprint {
     let types: Vec<ResourceType> = match command {
         Command::Import { resource_type, .. } => vec![resource_type.clone()],
         Command::ImportAll { adoptees } => adoptees.iter().map(|it| it.resource_type.clone()).collect(),
@@ -136,7 +137,7 @@ async fn unplanned(view: &View, command: &Command) -> Footprint {
         }
         _ => Vec::new(),
     };
-    for resource_type in &types {
+    for resource_type in types.iter().filter(|_| may_travel) {
         view.load(&resource_type.provider).await;
     }
     view.footprint_of(types.iter())

@@ -2,17 +2,12 @@
 
 use sinter_model::catalog::Catalog;
 
-use crate::exec::accept;
 use crate::exec::turn::Turn;
 use crate::plan::guard;
 use crate::record::event::Life;
 use crate::record::head::Head;
 use crate::request::{Command, Receipt, Refusal, Request};
 use crate::state::inventory::Inventory;
-
-pub fn accept(turn: &mut Turn, request: Request) -> Result<Receipt, Refusal> {
-    around(turn, request, accept::accept)
-}
 
 /// Runs `accept`. The request's footprint becomes the stack's, unless the request changes nothing.
 pub fn around(

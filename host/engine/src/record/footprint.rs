@@ -37,10 +37,15 @@ impl Footprint {
         let (Some(tenant), Some(room)) = (&self.tenant, self.room) else { return Ok(()) };
         let excess = match wanted > room {
             true => format!("it would have {wanted}"),
-            false if held > room.saturating_mul(2) => format!("it holds {held}, with what failed runs have left"),
+            false if held > room.saturating_mul(2) => {
+                format!("it holds {held}, with what failed runs have left")
+            }
             false => return Ok(()),
         };
-        Err(format!("the quota of tenant `{tenant}` leaves this stack room for {room} resources, and {excess}"))
+        let plural = if room == 1 { "" } else { "s" };
+        Err(format!(
+            "the quota of tenant `{tenant}` leaves this stack room for {room} resource{plural}, and {excess}"
+        ))
     }
 }
 
