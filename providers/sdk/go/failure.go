@@ -82,7 +82,7 @@ func catch(err *error) {
 	for more := true; more; {
 		var frame runtime.Frame
 		frame, more = frames.Next()
-		if !hasPrefix(frame.Function, "runtime.", "wasm_", sdk+".", sdk+"/internal/") {
+		if !hasPrefix(frame.Function, "runtime.", "sinter:", sdk+".", sdk+"/internal/") {
 			trace += fmt.Sprintf("\n%s\n    %s:%d", frame.Function, frame.File, frame.Line)
 		}
 	}

@@ -49,6 +49,11 @@ fn a_go_provider_from_the_modules_zip_reaches_services_through_the_standard_libr
     pack(&project, "go");
     specimen(&project, "go");
     shell(&project, &format!("rm go.mod *_test.go && go mod init specimen && go get {GO_MODULE}@v{VERSION}"));
+    // A module in a folder of this machine, whose path `build` must not find in the component.
+    project.write("beside/go.mod", "module example.test/beside\n").write("beside/it.go", "package beside\n");
+    project.write("specimen/beside.go", "package main\n\nimport _ \"example.test/beside\"\n");
+    let replacement = format!("example.test/beside={}", project.path("beside").display());
+    shell(&project, &format!("go mod edit -require example.test/beside@v0.0.0 -replace '{replacement}'"));
     build(&project, "specimen", "go");
     assert!(!project.exists("specimen/sdk"));
 

@@ -67,7 +67,19 @@ pub fn build(project: &Path, output: &Path) -> Result<Vec<u8>, Error> {
         .args(["-ldflags=-w -checklinkname=0", "-o"])
         .args([output])
         .run()?;
-    World::load(&sdk, "go")?.wrap(files::read(output)?)
+    let mut module = files::read(output)?;
+    blank_replacements(&mut module);
+    World::load(&sdk, "go")?.wrap(module)
+}
+
+/// In spite of `-trimpath`, Go's list of a program's modules has the folder that replaces one.
+fn blank_replacements(module: &mut [u8]) {
+    for line in module.split_mut(|byte| *byte == b'\n') {
+        let folder = line.strip_prefix(b"=>\t").and_then(|rest| rest.strip_suffix(b"\t(devel)\t"));
+        if let Some(length) = folder.filter(|folder| !folder.starts_with(b"./")).map(<[u8]>::len) {
+            line[b"=>\t".len()..][..length].fill(b'.');
+        }
+    }
 }
 
 /// Go lays nothing over its module cache, where it keeps a toolchain that it fetched itself. A link leads there too.
