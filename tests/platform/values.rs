@@ -104,7 +104,7 @@ fn values_that_are_in_use_are_imported_and_a_password_is_never_shown() {
     for what in ["p --id-file password", "q --id-file password", "i 00ff", "s abc"] {
         import(what).succeeds().never_says(PASSWORD);
     }
-    let values = project.evaluate(with(16), &["p.value", "q.value", "i", "s.value"]);
+    let values = project.evaluate(with(16), &["p.value", "q.value", "i.id", "s.value"]);
     assert_eq!(values, [PASSWORD, PASSWORD, "00ff", "abc"]);
     for line in ["show s --json", "events s --json", "drift s --json"] {
         project.run(line).succeeds().never_says(PASSWORD);

@@ -143,7 +143,7 @@ fn what_a_replaced_database_held_is_made_again_unless_it_is_protected() {
 
     resources["s"]["protect"] = false.into();
     site.converge(resources);
-    site.run("up s -t stack.json --replace d --exclude s --yes").exits(2).says("would take with it `s`, `g`");
+    site.run("up s -t stack.json --replace d --exclude s --yes").exits(2).says("is left out may use it");
     site.run("preview s -t stack.json --replace d")
         .succeeds()
         .says("deleting its object takes with it `s`, `g`");
