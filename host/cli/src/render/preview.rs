@@ -71,6 +71,7 @@ pub(super) fn planned(resource: &PlannedResource, extent: &Extent) -> Vec<Line> 
     let notes = resource
         .notes
         .iter()
+        .flat_map(|note| note.lines())
         .map(|it| Line { mark: ' ', text: format!("      {}", style(plain(it)).cyan()) });
     let whole = resource.properties.iter().filter(|_| resource.edits.is_empty()).map(|it| Edit {
         unknown: it.known_later.then(String::new).into_iter().collect(),

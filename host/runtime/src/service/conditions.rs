@@ -11,7 +11,7 @@ use sinter_engine::request::{Command, Idempotency, Limit, Options, Receipt, Refu
 use sinter_model::id::RequestId;
 
 use super::history::History;
-use super::{Service, StackName, duration, labels};
+use super::{Service, StackName, duration};
 use crate::api::{Approval, OpenRun, Outcome, Problem, ProblemKind, Report, Up};
 
 const LONGEST_MESSAGE: usize = 4096;
@@ -119,12 +119,6 @@ impl Service {
 }
 
 impl Up {
-    /// Finds what is wrong with it whatever the stack is.
-    pub(super) fn check(&self) -> Result<(), Problem> {
-        self.labels.clone().map(labels::checked).transpose()?;
-        self.options().map(drop)
-    }
-
     pub(super) fn options(&self) -> Result<Options, Problem> {
         let options = options(self.rollback, self.parallel, self.timeout.as_deref(), self.approval.as_ref())?;
         Ok(Options { no_destroy: self.no_destroy, ..options })

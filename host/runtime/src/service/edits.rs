@@ -81,7 +81,7 @@ impl Comparer<'_> {
         let mut found = Vec::new();
         self.descend(&place, old.as_ref(), new.as_ref(), &mut found);
         if found.is_empty() {
-            found.push(whole(&place, old.as_ref(), new.as_ref()));
+            found.push(self.undivided(&place, old.as_ref(), new.as_ref()));
         }
         found
     }
@@ -109,8 +109,18 @@ impl Comparer<'_> {
                 }
             }
             (Some(Value::List(old)), Some(Value::List(new))) => self.items(place, old, new, found),
-            _ => found.push(whole(place, old, new)),
+            _ => found.push(self.undivided(place, old, new)),
         }
+    }
+
+    fn undivided(&self, place: &Place, old: Option<&Value>, new: Option<&Value>) -> Edit {
+        // Of an object, only the secrets that are still the same come with marks.
+        let is_hidden = self.sides == Sides::TemplateAndObject && old.is_some_and(Value::has_secret);
+        whole(
+            place,
+            old,
+            new.map(|new| if is_hidden { new.clone().into_secret() } else { new.clone() }).as_ref(),
+        )
     }
 
     fn items(&self, list: &Place, old: &[Value], new: &[Value], found: &mut Vec<Edit>) {
@@ -145,7 +155,9 @@ impl Comparer<'_> {
                     if matches!(fate, Fate::Moves(..)) {
                         found.push(Edit { old: from.into(), new: to.into(), ..place.edit(EditKind::Moved) });
                     }
-                    let item = shown(&new[to], hides_new && is_guess && !matches!(new[to], Value::Map(_)));
+                    // A map that holds the secret hides its place by itself.
+                    let shows_where = matches!(old[from], Value::Map(_)) && old[from].has_secret();
+                    let item = shown(&new[to], hides_new && is_guess && !shows_where);
                     self.compare(&place, Some(&old[from]), Some(&item), found);
                 }
             }

@@ -10,9 +10,11 @@ use sinter_template::{Bundle, File};
 
 pub(super) use super::presentation::present;
 use super::refresh::Refreshed;
-use super::{Secrecy, Service, StackName};
+use super::{Secrecy, Service, StackName, labels};
 use crate::api::{Fault, Preview, Problem, ProblemKind, Up, Validation};
 use crate::planning::{self, Advisor, LookUps, Planned};
+
+const NO_TEMPLATE: &str = "in the body: missing field `template`";
 
 /// An `up` that has been planned, and found to be within its limits.
 pub(super) struct Rehearsal {
@@ -76,37 +78,31 @@ impl Service {
         head: &Head,
         mut up: Up,
     ) -> Result<Up, Problem> {
-        let has_parts = !(up.files.is_empty() && up.environments.is_empty() && up.parameters.is_empty());
-        let has_choices = up.refresh || [&up.replace, &up.only, &up.exclude].iter().any(|it| !it.is_empty());
-        match (up.template.is_some(), up.revision.take(), up.plan.take()) {
-            (true, None, None) => Ok(up),
-            (false, Some(_), None) if has_parts => {
-                Err(malformed("a `revision` has its own `files`, `environments` and `parameters`"))
-            }
-            (false, Some(revision), None) => {
-                let Up {
-                    template, template_name, files, environments, environment_names, parameters, ..
-                } = Up::from(&self.recall(stack, Some(revision)).await?);
-                Ok(Up { template, template_name, files, environments, environment_names, parameters, ..up })
-            }
-            (false, None, Some(_)) if has_parts || has_choices || up.approval.is_some() => Err(malformed(
-                "a `plan` has its own sources, parameters, `replace`, `only`, `exclude`, `refresh` and `approval`",
-            )),
-            (false, None, Some(plan)) => {
-                let saved = self.restore(stack, head, plan).await?;
-                Ok(Up {
-                    rollback: up.rollback || saved.rollback,
-                    no_destroy: up.no_destroy || saved.no_destroy,
-                    timeout: up.timeout.or(saved.timeout),
-                    parallel: up.parallel.or(saved.parallel),
-                    message: up.message.or(saved.message),
-                    labels: up.labels.or(saved.labels),
-                    save: up.save,
-                    ..saved
-                })
-            }
-            _ => Err(malformed("the body needs exactly one of `template`, `revision` and `plan`")),
+        if let Some(revision) = up.revision.take() {
+            let Up { template, template_name, files, environments, environment_names, parameters, .. } =
+                Up::from(&self.recall(stack, Some(revision)).await?);
+            return Ok(Up {
+                template,
+                template_name,
+                files,
+                environments,
+                environment_names,
+                parameters,
+                ..up
+            });
         }
+        let Some(plan) = up.plan.take() else { return Ok(up) };
+        let saved = self.restore(stack, head, plan).await?;
+        Ok(Up {
+            rollback: up.rollback || saved.rollback,
+            no_destroy: up.no_destroy || saved.no_destroy,
+            timeout: up.timeout.or(saved.timeout),
+            parallel: up.parallel.or(saved.parallel),
+            message: up.message.or(saved.message),
+            labels: up.labels.or(saved.labels),
+            save: up.save,
+            ..saved
+        })
     }
 
     pub(super) async fn rehearse(&self, stack: &StackName, tree: Tree, up: Up) -> Result<Rehearsal, Problem> {
@@ -144,6 +140,29 @@ impl Service {
     }
 }
 
+impl Up {
+    /// Finds what is wrong with it whatever the stack is.
+    pub(super) fn check(&self) -> Result<(), Problem> {
+        self.options()?;
+        self.labels.clone().map(labels::checked).transpose()?;
+        let has_parts =
+            !(self.files.is_empty() && self.environments.is_empty() && self.parameters.is_empty());
+        let has_choices =
+            self.refresh || [&self.replace, &self.only, &self.exclude].iter().any(|it| !it.is_empty());
+        Err(malformed(match (&self.template, self.revision, &self.plan) {
+            (None, None, None) => NO_TEMPLATE,
+            (None, Some(_), None) if has_parts => {
+                "a `revision` has its own `files`, `environments` and `parameters`"
+            }
+            (None, None, Some(_)) if has_parts || has_choices || self.approval.is_some() => {
+                "a `plan` has its own sources, parameters, `replace`, `only`, `exclude`, `refresh` and `approval`"
+            }
+            (Some(_), None, None) | (None, Some(_), None) | (None, None, Some(_)) => return Ok(()),
+            _ => "the body may have only one of `template`, `revision` and `plan`",
+        }))
+    }
+}
+
 fn malformed(why: &str) -> Problem {
     ProblemKind::Malformed.because(why)
 }
@@ -171,10 +190,7 @@ fn desired_state(up: Up) -> Result<DesiredState, Problem> {
     });
     let name = up.template_name.as_deref().unwrap_or("template.yaml").into();
     let bundle = Bundle {
-        template: File {
-            name,
-            text: up.template.ok_or_else(|| malformed("the body has no `template`"))?.into(),
-        },
+        template: File { name, text: up.template.ok_or_else(|| malformed(NO_TEMPLATE))?.into() },
         files: up.files.into_iter().map(|(name, text)| (name.into(), text.into())).collect(),
         environments: environments.collect(),
     };

@@ -3,6 +3,7 @@ use std::sync::Arc;
 use serde_json::{Value as Json, json};
 
 use super::*;
+use crate::service::comparison::tests::plain;
 
 /// A string that starts with `!` is secret, and `?` is unknown.
 fn value(json: &Json) -> Value {
@@ -16,7 +17,7 @@ fn value(json: &Json) -> Value {
 }
 
 fn edits(sides: Sides, secrecy: Secrecy, old: &Json, new: &Json) -> Vec<Edit> {
-    let info = TypeInfo { unordered: vec!["/p/set".into()], ..crate::service::comparison::tests::plain() };
+    let info = TypeInfo { unordered: vec!["/p/set".into()], ..plain() };
     Comparer { info: &info, sides, secrecy }.edits("/p", Some(&value(old)), Some(&value(new)))
 }
 
@@ -69,6 +70,14 @@ fn a_secret_in_a_list_hides_neither_its_neighbours_changes_nor_too_little() {
         let drift = told(Sides::TemplateAndObject, json!(["a", "!--key=1"]), actual);
         assert!(!drift.concat().contains("--key"), "{drift:?}");
     }
+    let (whole, read) =
+        (value(&json!({"a": "1", "b": "2"})).into_secret(), value(&json!({"a": "!1", "b": "3"})));
+    let comparer = Comparer { info: &plain(), sides: Sides::TemplateAndObject, secrecy: Secrecy::Masked };
+    assert_eq!(comparer.edits("/p", Some(&whole), Some(&read))[0].new, "(secret)");
+    let swapped =
+        told(Sides::TemplateAndObject, json!([{"k": "a"}, {"k": "!1"}]), json!([{"k": "--key"}, {"k": "b"}]));
+    assert!(!swapped.concat().contains("--key"), "{swapped:?}");
+
     let lines = |secrecy| {
         edits(Sides::RecordAndTemplate, secrecy, &json!("a\nb\n"), &json!("!a\nc\n")).remove(0).lines
     };
