@@ -23,7 +23,7 @@ struct Libraries {
 
 impl Libraries {
     fn build() -> Option<Self> {
-        let (project, vault) = (project_for(&["python"])?, require("vault")?);
+        let (project, vault) = (project_for(&["python"])?.env("VAULT_TOKEN", TOKEN), require("vault")?);
         project.copy("tests/languages/python/provider", ".").write(".env", "KEY=not-for-the-component");
         build(&project, ".", "python");
 
@@ -39,16 +39,17 @@ impl Libraries {
 source = "./provider.wasm"
 config.vault = "https://127.0.0.1:{port}"
 limits.call = "10m"
-allow.tcp = ["127.0.0.1:{port}"]
-allow.dirs = [{{ host = "files", guest = "/", write = true }}]
 allow.http = [
-  {{ origin = "https://127.0.0.1:{port}", ca_bundle = "tls/vault-ca.pem", headers = {{ X-Vault-Token = "{TOKEN}" }} }},
+  {{ origin = "https://127.0.0.1:{port}", ca_bundle = "tls/vault-ca.pem", headers = {{ X-Vault-Token = {{ env = "VAULT_TOKEN" }} }} }},
   {{ origin = "{}" }},
 ]
 "#,
             rest.url()
         );
-        project.write("sinter.toml", config);
+        // The kit makes the service fail only for a provider that has nothing but HTTP.
+        project.write("kit.toml", &config);
+        let dirs = r#"allow.dirs = [{ host = "files", guest = "/", write = true }]"#;
+        project.write("sinter.toml", format!("{config}{dirs}\nallow.tcp = [\"127.0.0.1:{port}\"]\n"));
         Some(Self { project, rest, port, _vault: vault })
     }
 
@@ -69,7 +70,7 @@ allow.http = [
     }
 
     fn both_pass_the_kit_and_none_sees_the_token(&self) {
-        let kit = run_in(&self.project, ".", "provider test --strict").succeeds();
+        let kit = run_in(&self.project, ".", "provider test --strict --config kit.toml").succeeds();
         kit.says("pass ByRequests").says("pass ByHttpx").never_says(TOKEN);
         for library in LIBRARIES {
             let seen =
