@@ -108,7 +108,8 @@ fn a_low_ulimit_is_named_and_no_provider_is_blamed() {
     let small_files =
         under_ulimit(&project, "-f 8", up).says("`ulimit -f` allows 0 MiB").says("File too large");
     assert!(small_files.status.is_some(), "{small_files}");
-    under_ulimit(&project, "-v 700000", up).says("`ulimit -v` allows 683 MiB").never_says("its author");
+    let little_room = under_ulimit(&project, "-v 700000", up).says("`ulimit -v` allows 683 MiB");
+    little_room.never_says("its author").never_says("misconfigured");
     under_ulimit(&project, "-n 100", up).says("`ulimit -n` allows 100 open files");
     under_ulimit(&project, "-S -n 16", up).succeeds().never_says("ulimit");
 }

@@ -174,8 +174,11 @@ impl Provider {
         }
         let loaded = self.fetch(folder, report).and_then(|component| {
             let settings = self.table.settings.check(&component.manifest.config);
-            let settings = settings
-                .map_err(|fault| format!("provider `{}` is misconfigured: {fault}", self.table.name))?;
+            let settings = settings.map_err(|fault| {
+                let state =
+                    if component.manifest.config.can_check() { "is misconfigured" } else { "cannot load" };
+                format!("provider `{}` {state}: {fault}", self.table.name)
+            })?;
             Ok(self.assemble(component, settings))
         });
         match loaded {

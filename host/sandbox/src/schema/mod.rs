@@ -54,6 +54,11 @@ impl Schema {
         self.validator().map_or(Ok(()), |built| built.as_ref().map(drop).map_err(String::clone))
     }
 
+    /// Whether the host can check a value at all. If not, a refusal is no fault of the value.
+    pub(crate) fn can_check(&self) -> bool {
+        self.validator().is_ok()
+    }
+
     /// The outer error is the host's, and the inner one the schema's.
     fn validator(&self) -> std::io::Result<&Result<Validator, String>> {
         if let Some(built) = self.validator.get() {
