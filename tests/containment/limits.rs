@@ -61,7 +61,8 @@ fn a_flood_of_logs_is_stopped_and_little_of_it_is_shown() {
     fails(&project, json!({"do": "print"}), &["limit on logs"]);
     misfit::plot(&project, json!({"do": "log"}));
     let finished = project.run("up flood -t stack.json --yes").exits(1).says("limit on logs");
-    assert_eq!(finished.stderr.matches("once more").count(), 200);
+    // Once as a warning, and then as the last 20 messages.
+    assert_eq!(finished.stderr.matches("once more").count(), 21);
 }
 
 #[test]

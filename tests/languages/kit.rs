@@ -187,3 +187,25 @@ fn adding_a_new_version_shows_what_changed_even_if_its_file_took_the_old_ones_pl
         (&json!("added"), &json!("asks for allow.http"))
     );
 }
+
+#[test]
+fn a_crash_is_reported_whatever_is_wrong_with_the_debug_information() {
+    let Some(project) = probe::project("c", "") else { return };
+    let sound = std::fs::read(project.path("probe.wasm")).expect("a component");
+    project.write(
+        "samples.json",
+        json!([{"type": "Probe", "create": {"mode": "crash", "value": "a"}}]).to_string(),
+    );
+    let mut random = fastrand::Rng::with_seed(1);
+    for section in [".debug_abbrev", ".debug_info", ".debug_line", ".debug_ranges"].repeat(2) {
+        let name = sound.windows(section.len()).position(|it| it == section.as_bytes()).expect("the section");
+        let mut damaged = sound.clone();
+        (0..8).for_each(|_| damaged[name + section.len() + random.usize(..100)] = random.u8(..));
+        project
+            .write("probe.wasm", damaged)
+            .run("provider test")
+            .exits(1)
+            .says("trapped")
+            .says("stack trace:");
+    }
+}

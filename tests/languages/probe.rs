@@ -11,6 +11,8 @@ fn built(language: &str, sources: Option<String>) -> Option<Vec<u8>> {
     let project = project_for(&[language])?;
     project.run(&format!("provider new probe --lang {language}")).succeeds();
     if let Some(sources) = sources {
+        // The scaffold's unit test is type-checked with the provider, which is another one here.
+        let _ = fs::remove_file(project.path("probe/provider.test.ts"));
         project.copy(sources, "probe");
     }
     build(&project, "probe", language);

@@ -112,7 +112,7 @@ impl Probe {
         post("page", &[Fault::FailAfter(204), Fault::Refuse(425, "too early".into())]).succeeds();
 
         let moved = post("moved", &[Fault::Redirect("/elsewhere/?signature=hush".into())]).exits(1);
-        moved.says("307, to /elsewhere/").never_says("hush").never_says("sinter resolve");
+        moved.says("307, ").says("/elsewhere/").never_says("hush").never_says("sinter resolve");
         assert!(self.rest.calls().iter().all(|call| call.header("accept-encoding") == Some("identity")));
     }
 

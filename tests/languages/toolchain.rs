@@ -80,8 +80,12 @@ pub fn assert_no_path_of_this_machine(project: &Project, folder: &str) {
     // A short home such as /root is in many a word, so it is looked for as the folder of tools and caches.
     let paths =
         named.map(|path| path.display().to_string()).into_iter().chain([format!("{}/.", home.display())]);
+    // The runtime that componentize-py brings was compiled by its makers, as root.
+    let is_python = project.path(folder).join("provider.py").exists();
+    let is_ours = |found: &String| !(is_python && found.starts_with("/root/.cargo/"));
     for path in paths {
-        let found = text.find(&path).map(|at| text[at..].chars().take(120).collect::<String>());
+        let found =
+            text.match_indices(&path).map(|(at, _)| text[at..].chars().take(120).collect()).find(is_ours);
         assert_eq!(found, None, "in the component of {folder}");
     }
 }

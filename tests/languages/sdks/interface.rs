@@ -59,7 +59,7 @@ impl Probe {
 
         let samples = json!([{"type": "Probe", "create": {"mode": "crash", "value": "a bang"}}]);
         let kit = self.project.write("samples.json", samples.to_string()).run("provider test").exits(1);
-        kit.says(function).says(&place).says("about to crash with a bang");
+        kit.never_says("panicking").says(function).says(&place).says("about to crash with a bang");
     }
 
     pub(super) fn a_look_up_finds_one_object_and_marks_its_secret(&self) {
@@ -149,9 +149,8 @@ fn tls_echo() -> (u16, String) {
     let key = PrivateKeyDer::Pkcs8(issued.signing_key.serialize_der().into());
     #[expect(deprecated, reason = "ring is the one back end that is built")]
     let ring = Arc::new(rustls::crypto::ring::default_provider());
-    let config = ServerConfig::builder_with_provider(ring)
-        .with_safe_default_protocol_versions()
-        .and_then(|builder| {
+    let config =
+        ServerConfig::builder_with_provider(ring).with_safe_default_protocol_versions().and_then(|builder| {
             builder.with_no_client_auth().with_single_cert(vec![issued.cert.der().clone()], key)
         });
     let (config, listener) =

@@ -10,7 +10,8 @@ use dwarf::Frame;
 /// The most frames that are taken from the stack, and again the most that are shown.
 pub const MAX_FRAMES: usize = 48;
 /// Where the Rust compiler says that its standard library is.
-const RUST_LIBRARY: [&str; 2] = ["/rustc/", "/rust/"];
+const RUST_LIBRARY: [&str; 6] =
+    ["/rustc/", "/rust/", "library/std/", "library/core/", "library/alloc/", "library/panic_"];
 
 /// The frames of WebAssembly, innermost first: each function's name, and the offset of its instruction.
 #[derive(Default)]
@@ -46,10 +47,17 @@ impl Stack {
     }
 }
 
+fn is_rusts(frame: &Frame) -> bool {
+    match (&frame.place, &frame.function) {
+        (Some(place), _) => RUST_LIBRARY.iter().any(|root| place.starts_with(root)),
+        (None, Some(name)) => {
+            rustc_demangle::try_demangle(name).is_ok_and(|it| format!("{it:#}").starts_with("std::"))
+        }
+        (None, None) => false,
+    }
+}
+
 fn render(mut frames: Vec<Frame>) -> Vec<String> {
-    let is_rusts = |frame: &Frame| {
-        frame.place.as_ref().is_some_and(|place| RUST_LIBRARY.iter().any(|root| place.starts_with(root)))
-    };
     // A panic goes through some twenty functions of Rust's own, and each closure through a few.
     if !frames.iter().all(is_rusts) {
         frames.retain(|frame| !is_rusts(frame));
@@ -76,6 +84,7 @@ mod tests {
     fn a_trace_starts_at_the_authors_code_and_tells_a_recursion_once() {
         let descend = frame("_ZN5notes7descend17h0123456789abcdefE", "src/lib.rs:7");
         let frames = vec![
+            frame("abort", "library/std/src/process.rs:1"),
             frame("panic_fmt", "/rustc/abc/library/core/src/panicking.rs:80"),
             descend.clone(),
             descend,
