@@ -132,6 +132,6 @@ fn a_rollback_goes_back_to_what_was_read_of_an_external_object() {
     world.rest.edit(&format!("/things/{id}"), |object| object["zone"] = "b".into());
     world.rest.inject(Match::new("POST", "/things"), Fault::Refuse(400, "no".into()), 1);
     world.resources(json!({"network": network, "app": app, "bad": with(named("bad"), "depends_on", "app")}));
-    world.run("up web -t stack.json --rollback").exits(1).says("rolled back");
+    world.run("up web -t stack.json --rollback").exits(1).says("rolled-back");
     assert_eq!(world.rest.objects("/things")[1]["zone"], "a");
 }

@@ -64,3 +64,18 @@ fn files_follow_their_paths_when_a_list_shifts_or_gets_names_for_keys() {
     world.run("up web -t stack.json --no-destroy").succeeds();
     assert_eq!(["a", "b", "c"].map(|name| world.project.exists(format!("out/{name}"))), [false, true, true]);
 }
+
+#[test]
+fn a_member_is_renamed_within_a_stack_that_its_parent_moves_by_an_entry() {
+    let world = World::new();
+    let file = json!({"type": "files::File", "properties": {"path": "/data", "content": "data"}});
+    for (stack, member, moved) in [("old", "a", json!({})), ("new", "b", json!({"old": "new"}))] {
+        let middle = json!({"moved": moved, "resources": {stack: {"type": "inner.json"}}});
+        world.project.write("middle.json", middle.to_string());
+        world.project.write("inner.json", json!({"resources": {member: file}}).to_string());
+        world
+            .resources(json!({"app": {"type": "middle.json"}}))
+            .run("up web -t stack.json --no-destroy")
+            .succeeds();
+    }
+}

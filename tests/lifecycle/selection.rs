@@ -14,7 +14,7 @@ fn a_limited_run_says_what_it_brings_in_and_a_full_one_finishes_it() {
     }));
     world.run("up web -t stack.json --only ap").exits(2).says("did you mean `app`");
     world.run("up web -t stack.json --only app").succeeds().says("brings in `db`").says("leaves out `logs`");
-    assert_eq!(world.rest.names("/things"), ["db", "app"]);
+    assert_eq!(world.rest.names("/things"), ["app", "db"]);
     let stack = world.project.json("show web");
     assert_eq!((&stack["partial"], &stack["outputs"]), (&json!(true), &json!({"app": world.id("app")})));
 
@@ -44,5 +44,5 @@ fn no_destroy_refuses_the_whole_request_unless_what_would_go_is_left_out() {
     world.run("up web -t stack.json --no-destroy").exits(2).says("`old`: this would delete it");
     assert_eq!(world.writes(), 1);
     world.run("up web -t stack.json --no-destroy --exclude old").succeeds();
-    assert_eq!(world.rest.names("/things"), ["old", "new"]);
+    assert_eq!(world.rest.names("/things"), ["new", "old"]);
 }

@@ -9,7 +9,7 @@ use sinter_engine::report::Change;
 use sinter_model::id::StackId;
 
 use crate::cloud::{Cloud, Phase};
-use crate::design::{Design, Part};
+use crate::design::{Design, Kind, Part};
 use crate::ledger::id_of;
 
 /// The objects that must outlive a run toward the design, each with its new path. That leaves out whatever might be
@@ -42,7 +42,9 @@ pub fn of(design: &Design, plan: &Plan, tree: &Tree, cloud: &Cloud) -> Vec<(Arc<
             path.match_indices('/').filter_map(|(end, _)| inventory.find(StackId::ROOT, &path[..end]));
         let is_home_settled =
             holders.all(|row| row.versions.len() == 1 && row.versions[0].unfinished.is_none());
-        (fits && is_whole && is_home_settled && (is_swap || is_shift))
+        let is_hidden = |(end, _)| design.find(&path[..end]).is_some_and(|it| it.kind == Kind::Composite);
+        let is_seen = !path.match_indices('/').any(is_hidden);
+        (is_seen && fits && is_whole && is_home_settled && (is_swap || is_shift))
             .then(|| (object.id.clone(), path.clone()))
     };
     design.paths().into_iter().filter(|(_, part)| part.kind.has_identity()).filter_map(heir).collect()

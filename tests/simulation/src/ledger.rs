@@ -149,6 +149,8 @@ impl Ledger {
                     .cloned()
                     .collect();
             }
+            // That may replace the stack to which they have been moved.
+            EventKind::Finished { result: OperationResult::NeedsReplacement, .. } => self.heirs.clear(),
             EventKind::RollingBack { .. } => {
                 (self.rolling_back, self.intent.open, self.intent.condemned) = (true, false, Vec::new());
                 self.previewed.clear();

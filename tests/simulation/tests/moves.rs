@@ -180,3 +180,15 @@ fn a_member_that_could_not_be_moved_is_not_deleted_with_the_replaced_stack_that_
     fails_with(&mut world, "cannot move `pool/old` to `db`");
     assert!(world.cloud.object(&original).is_some());
 }
+
+#[test]
+fn an_object_that_is_moved_below_the_old_name_of_another_does_not_leave_with_that() {
+    let mut world = World::default();
+    world.converge(&Design::of([labelled("a", Kind::Named, 1), labelled("b", Kind::Named, 2)]));
+    let originals = [id(&world, "b"), id(&world, "a")];
+    world.converge(&Design::of([
+        Part::stack("a", [labelled("db", Kind::Named, 2)]),
+        labelled("z", Kind::Named, 1),
+    ]));
+    assert_eq!([id(&world, "a/db"), id(&world, "z")], originals);
+}

@@ -54,7 +54,7 @@ fn confirm_move(turn: &mut Turn, path: &Arc<str>) -> Result<Receipt, Refusal> {
         return Err(Refusal::Invalid(format!("the provider of {path} does not point at another server")));
     }
     let receipt = run::start(turn, RequestKind::Resolve, Options::default());
-    let note = format!("recorded its server's new address, for {} objects in all", moved.len());
+    let note = format!("recorded its server's new address; objects on it: {}", moved.len());
     turn.journal.emit(path.clone(), EventKind::Noted(note));
     server::record(turn, moved);
     run::conclude(turn, Outcome::Complete);

@@ -115,6 +115,7 @@ async fn find_moves(
         }
         walk = walk.again();
         walk.moves.extend(more.iter().map(|(_, it)| it.clone()));
+        walk.moves.sort_by(|one, other| one.within.cmp(&other.within));
         found.extend(more);
         level = traverse(&walk, request, &Selection::default()).await;
     }

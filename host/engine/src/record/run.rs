@@ -116,7 +116,7 @@ pub struct DesiredState {
     /// The prefixes of the stacks whose outputs its author may read.
     pub readable: Vec<Arc<str>>,
     pub selection: Selection,
-    /// The moves that its plan has found.
+    /// The moves that its plan has found, sorted by the stacks that make them.
     pub moves: Vec<FoundMove>,
     /// The entries of `imports` that its plan has checked, and found still to be made.
     pub imports: BTreeMap<Arc<str>, Value>,
@@ -126,7 +126,7 @@ pub struct DesiredState {
 #[derive(Clone, Debug, PartialEq)]
 pub struct FoundMove {
     pub(crate) identity: Identity,
-    /// The path of the innermost stack that holds both ends, which makes the move.
+    /// The path of the stack that makes the move. It holds both ends.
     pub(crate) within: Arc<str>,
     /// It starts in that stack, and ends with `name`.
     pub(crate) to: Arc<str>,

@@ -102,11 +102,24 @@ fn follow_identities(
         let is_here = |id: ResourceId| inventory.lineage(id).any(|row| row.stack == stack);
         holder_of(inventory, found.identity).map(|version| version.id.resource).filter(|id| is_here(*id))
     };
-    let due = found.iter().filter(|found| found.within == own_path);
+    let due = found[found.partition_point(|it| it.within < own_path)..]
+        .iter()
+        .take_while(|it| it.within == own_path);
     let due: Vec<_> =
         due.filter_map(|found| holder(found).map(|id| (found, id, inventory.path(id)))).collect();
+    let is_placed =
+        |inventory: &Inventory, to: &str, id| inventory.find(stack, to).is_some_and(|row| row.id == id);
+    // A resource that is about to leave must not take along what is moved below its old path.
+    let leaving: BTreeSet<_> =
+        due.iter().filter(|(it, id, _)| !is_placed(inventory, &it.to, *id)).map(|it| it.1).collect();
+    for (FoundMove { to, .. }, ..) in &due {
+        for (end, _) in to.match_indices('/') {
+            let way = inventory.find(stack, &to[..end]).map(|row| row.id).filter(|id| leaving.contains(id));
+            made.extend(way.and_then(|id| set_aside(inventory, journal, id)));
+        }
+    }
     for (FoundMove { to, name, .. }, id, origin) in due {
-        if inventory.find(stack, to).is_some_and(|row| row.id == id) {
+        if is_placed(inventory, to, id) {
             continue;
         }
         made.extend(displace(inventory, journal, stack, to, id));
@@ -127,7 +140,7 @@ pub(crate) fn holder_of(inventory: &Inventory, identity: Identity) -> Option<&Ve
     })
 }
 
-/// Frees a path for the resource `heir`. What was there gets a name beside it that no template wants.
+/// Frees a path for the resource `heir`.
 fn displace(
     inventory: &mut Inventory,
     journal: &mut Journal,
@@ -137,7 +150,13 @@ fn displace(
 ) -> Option<Made> {
     let is_apart = |row: &&Resource| inventory.lineage(heir).all(|above| above.id != row.id);
     let row = inventory.find(stack, path).filter(|row| !row.versions.is_empty()).filter(is_apart)?;
-    let (resource, home, name, from) = (row.id, row.stack, row.name.clone(), inventory.path(row.id));
+    set_aside(inventory, journal, row.id)
+}
+
+/// Gives the resource a name that no template wants.
+fn set_aside(inventory: &mut Inventory, journal: &mut Journal, resource: ResourceId) -> Option<Made> {
+    let row = inventory.resource(resource)?;
+    let (home, name, from) = (row.stack, row.name.clone(), inventory.path(resource));
     let mut aside = format!("{name}~old");
     while inventory.named(home, &aside).is_some() {
         aside += "er";

@@ -78,8 +78,8 @@ pub(crate) struct Fates {
     /// The path of the resource that has each identity.
     pub identities: HashMap<Identity, Arc<str>>,
     pub moved: HashMap<ResourceId, Moved>,
-    /// The paths at either end of a child stack's `moved`, with the length of that stack's path.
-    pub moved_later: HashMap<Arc<str>, usize>,
+    /// The paths at either end of an entry of `moved`, with the length of the path of the stack that has it.
+    pub written: HashMap<Arc<str>, usize>,
     pub claims: Vec<Claim>,
     /// Some resource is to have another identity than it has.
     pub changes_identity: bool,

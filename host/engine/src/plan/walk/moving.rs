@@ -33,20 +33,13 @@ pub(crate) fn take_on(walk: &Walk, frame: &Frame, stack: StackId, blueprint: &Bl
     let made = moves::apply(&mut inventory, &mut walk.journal.borrow_mut(), stack, blueprint, &walk.moves);
     for Made { resource, record, reason } in made.into_iter().filter(|it| it.record.from != it.record.to) {
         let mut selection = walk.selection.borrow_mut();
-        match reason {
-            Reason::Displaced if selection.exclude.contains(&record.from) => {
-                _ = selection.exclude.insert(record.to)
-            }
-            Reason::Named | Reason::Member => {
-                fates
-                    .moved_later
-                    .extend([record.from.clone(), record.to].map(|path| (path, frame.path.len())));
-            }
-            _ => {}
+        if reason == Reason::Displaced && selection.exclude.contains(&record.from) {
+            selection.exclude.insert(record.to);
         }
         fates.moved.entry(resource).or_insert(Moved { from: record.from, reason }).reason = reason;
     }
     for (from, to) in &blueprint.moved {
+        fates.written.extend([from, to].map(|end| (frame.path_of(end), frame.path.len())));
         let sources = guard::unmoved(&inventory, stack, from, to);
         fates.unmoved.extend(sources.into_iter().map(|row| (row.id, to.clone())));
     }
@@ -115,24 +108,13 @@ fn judge(inventory: &Inventory, fates: &Fates, claim: &Claim) -> Option<(Arc<str
     if !(leaves && enters || are_of_one_list(&from, &claim.path)) {
         return None;
     }
-    // A stack that goes is never walked, and so makes no move.
-    let stays = |stack: &StackId| {
-        let owner = inventory.stack(*stack).and_then(|row| row.owner);
-        owner.into_iter().flat_map(|id| inventory.with_owners(id)).all(|id| !fates.outgoing.contains(&id))
-    };
-    let stacks = inventory.lineage(source.resource).map(|row| row.stack).filter(stays);
-    let (within, to) = stacks.map(|stack| inventory.stack_path(stack)).find_map(|within| {
-        let to = if within.is_empty() {
-            &claim.path
-        } else {
-            claim.path.strip_prefix(&*within)?.strip_prefix('/')?
-        };
-        to.ends_with(&*claim.name).then(|| (within, Arc::from(to)))
-    })?;
-    let mut ways = claim.path.match_indices('/').map(|(end, _)| &claim.path[..end]).chain([&*claim.path]);
-    if ways.any(|way| fates.moved_later.get(way).is_some_and(|maker| *maker > within.len())) {
+    // The root makes the move, unless a child's `moved` must first clear the way.
+    let ways = claim.path.match_indices('/').map(|(end, _)| &claim.path[..end]).chain([&*claim.path]);
+    let within = &claim.path[..ways.filter_map(|way| fates.written.get(way).copied()).max().unwrap_or(0)];
+    if !inventory.lineage(source.resource).any(|row| *inventory.stack_path(row.stack) == *within) {
         return None;
     }
+    let (within, to) = (within.into(), claim.path[within.len()..].trim_start_matches('/').into());
     Some((from, FoundMove { identity: claim.identity, within, to, name: claim.name.clone() }))
 }
 
