@@ -124,3 +124,19 @@ fn a_failure_among_more_resources_than_are_drawn_is_counted_and_drawn() {
     browser.wait_for_count("#progress .failed, .node.failed", 2);
     browser.wait_for_text("#graph-note", "499 not drawn");
 }
+
+#[test]
+fn a_stack_that_waits_for_its_next_try_says_so_and_shows_no_running_clock() {
+    let Some(browser) = Browser::start() else { return };
+    let project = project!();
+    let server = project.serve("--drift 1h --repair");
+    let failing = body(json!({"a": {"type": "test::Resource", "properties": {"fail_on": "create"}}}));
+    server.put("/v1/stacks/web").json(&failing).expect(202);
+    visit(&browser, &server, "web");
+    browser.wait_for_text("#traversal", "next try");
+    wait_until("the clock to stand still", || {
+        let before = browser.texts("#span");
+        browser.evaluate("new Promise(wake => setTimeout(wake, 600))");
+        browser.texts("#span") == before
+    });
+}

@@ -63,6 +63,8 @@ export class Timeline {
   /** @param {StackEvent[]} events */
   add(events) {
     for (const event of events) {
+      // A note may follow the outcome.
+      if (event.status === "noted") continue;
       this.#now = Date.parse(event.time);
       const begins = event.resource === null && event.status === "started";
       if (event.traversal !== this.request.traversal && (begins ? event.operation !== "cancel" : !this.request.traversal)) {
