@@ -129,7 +129,7 @@ fn a_failure_among_more_resources_than_are_drawn_is_counted_and_drawn() {
 fn a_stack_that_waits_for_its_next_try_says_so_and_shows_no_running_clock() {
     let Some(browser) = Browser::start() else { return };
     let project = project!();
-    let server = project.serve("--drift 1h --repair");
+    let server = project.serve("--repair *=1h");
     let failing = body(json!({"a": {"type": "test::Resource", "properties": {"fail_on": "create"}}}));
     server.put("/v1/stacks/web").json(&failing).expect(202);
     visit(&browser, &server, "web");
