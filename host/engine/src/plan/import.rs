@@ -39,13 +39,15 @@ pub(crate) fn is_vacant(row: Option<&Resource>) -> bool {
 
 /// Leaves out what depends on resources that do not exist yet.
 pub fn known_properties(value: &Value) -> Value {
+    known_part(value).unwrap_or_else(Value::empty_map)
+}
+
+fn known_part(value: &Value) -> Option<Value> {
     match value {
-        Value::Map(entries) => {
-            let entries = entries.iter().map(|(key, entry)| (key.clone(), known_properties(entry)));
-            Value::map(entries.filter(|(_, entry)| !entry.has_unknown()))
-        }
-        Value::Unknown => Value::empty_map(),
-        other => other.clone(),
+        Value::Map(entries) => Some(Value::map(
+            entries.iter().filter_map(|(key, entry)| Some((key.clone(), known_part(entry)?))),
+        )),
+        other => (!other.has_unknown()).then(|| other.clone()),
     }
 }
 

@@ -288,11 +288,10 @@ async fn plan_parent(case: &Case<'_>, level: &RefCell<Level>, found: &mut Forese
         return None;
     };
     found.step.hides_child = false;
+    let mut child = stack(walk, child_frame(case, &case.site, child, stored)?).await?;
     if found.step.change == Change::Replaced {
-        // That says it of all the old members.
-        found.outgoing.clear();
+        removal::pair_with_successors(walk, &mut found.outgoing, &mut child);
     }
-    let child = stack(walk, child_frame(case, &case.site, child, stored)?).await?;
 
     let outputs = stored.and_then(|stack| Some(walk.inventory.borrow().stack(stack)?.outputs.values.clone()));
     if found.step.change == Change::Kept && !child.is_kept() {

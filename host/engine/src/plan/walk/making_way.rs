@@ -104,8 +104,9 @@ fn mark(
     let inventory = outlook.inventory;
     for id in in_the_way.into_iter().filter(|id| inventory.has_object(*id)) {
         step.delete_first = true;
-        if Some(id.resource) != step.resource {
-            step.note(format!("it takes the place of `{}`", inventory.path(id.resource)));
+        let theirs = inventory.path(id.resource);
+        if Some(id.resource) != step.resource && theirs != step.path {
+            step.note(format!("it takes the place of `{theirs}`"));
         }
     }
     let current = step.resource.and_then(|id| inventory.resource(id)?.current);

@@ -1,21 +1,25 @@
 //! What would be deleted, and the refusals that keep an object from being lost.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use sinter_model::Diagnostic;
 use sinter_model::id::StackId;
 use sinter_template::Blueprint;
 
-use crate::plan::guard;
 use crate::plan::steps::PlannedStep;
 use crate::plan::walk::context::{Moved, Walk};
 use crate::plan::walk::diagnostics::enumerate;
+use crate::plan::walk::level::Level;
+use crate::plan::{difference, guard};
 use crate::record::report::{Change, Detail};
 use crate::record::resource::{Resource, Version};
 use crate::record::selection::Extent;
 use crate::state::moves::Reason;
 
 pub(crate) const LIFT_PROTECTION: &str = "first run `sinter up` once with the resource as it was, and no `protect: true` on it or a stack that holds it";
+
+pub(crate) const RETAINED: &str = "its object is retained: only the record goes";
 
 /// The steps for the stack's resources that the blueprint does not have. With no blueprint, that is all.
 pub(crate) fn unwanted(walk: &Walk, stack: StackId, blueprint: Option<&Blueprint>) -> Vec<PlannedStep> {
@@ -66,6 +70,31 @@ pub(crate) fn outgoing(walk: &Walk, blueprint: &Blueprint, version: &Version) ->
     deletions(walk, Some(blueprint), members().collect())
 }
 
+/// A stack is replaced. An `outgoing` member whose path is in the new `child` too is replaced, and has one step.
+pub(crate) fn pair_with_successors(walk: &Walk, outgoing: &mut Vec<PlannedStep>, child: &mut Level) {
+    let inventory = walk.inventory.borrow();
+    let mut unpaired: HashMap<_, _> = outgoing.iter().map(|old| (old.path.clone(), old)).collect();
+    let mut levels = vec![child];
+    while let Some(level) = levels.pop() {
+        for found in level.resources.values_mut().flatten() {
+            levels.extend(found.child.as_deref_mut());
+            let step = &mut found.step;
+            if step.change != Change::Created || step.detail.is_some() || step.tentative {
+                continue;
+            }
+            let old = unpaired.remove(&step.path).filter(|old| old.detail.is_none());
+            let Some(row) = old.and_then(|old| inventory.resource(old.resource?)) else { continue };
+            step.change = Change::Replaced;
+            step.note("its old object is deleted with the stack that holds it");
+            if let Some(old) = row.current_version().filter(|old| old.resource_type == step.resource_type) {
+                step.differences = difference::between(&found.info, &old.properties, &step.properties, &[]);
+            }
+        }
+    }
+    let is_unpaired: Vec<_> = outgoing.iter().map(|old| unpaired.contains_key(&old.path)).collect();
+    *outgoing = outgoing.drain(..).zip(is_unpaired).filter_map(|(old, stays)| stays.then_some(old)).collect();
+}
+
 fn deletions(walk: &Walk, blueprint: Option<&Blueprint>, rows: Vec<&Resource>) -> Vec<PlannedStep> {
     let (inventory, mut fates) = (walk.inventory.borrow(), walk.fates.borrow_mut());
     let refuse = |message: String, hint: &str| {
@@ -90,7 +119,15 @@ fn deletions(walk: &Walk, blueprint: Option<&Blueprint>, rows: Vec<&Resource>) -
         }
         fates.outgoing.extend(row.versions.iter().map(|version| version.id));
         steps.extend(deletion(row, path).map(|mut step| {
-            note_move(fates.moved.get(&row.id), &mut step);
+            let moved = fates.moved.get(&row.id);
+            note_move(moved, &mut step);
+            // Its path no longer says which object it is.
+            if matches!(moved, Some(Moved { reason: Reason::Displaced, .. }))
+                && let Some(state) = row.current_version().and_then(|it| it.state.as_ref())
+                && !state.secret_id
+            {
+                step.note(format!("its id is {:?}", state.id));
+            }
             step
         }));
     }
@@ -105,7 +142,7 @@ fn deletion(row: &Resource, path: Arc<str>) -> Option<PlannedStep> {
     step.resource = Some(row.id);
     if version.outlives_its_record() {
         step.detail = Some(Detail::Retained);
-        step.note("its object is retained: only the record goes");
+        step.note(RETAINED);
     }
     row.versions.iter().for_each(|version| note_unfinished(version, false, &mut step));
     Some(step)

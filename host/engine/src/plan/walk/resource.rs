@@ -90,6 +90,9 @@ pub(crate) fn describe(
             planned.differences = difference::between(&wanted.info, &old, &properties, forcing);
             planned.notes.extend(current.and_then(|current| reason(case, current)));
         }
+        if let Some(current) = current.filter(|_| replaced.is_none()) {
+            note_lifted_guards(case, current, planned);
+        }
         let untouched = matches!(step, Step::Keep { .. }) || planned.change == Change::Kept;
         (found.resolved, found.partial) =
             match chosen.and_then(|version| version.state.as_ref()).filter(|_| untouched) {
@@ -166,6 +169,17 @@ fn reason(case: &Case, current: &Version) -> Option<String> {
         Some("its replacement was asked for".into())
     } else {
         current.unfinished.as_ref().map(|verb| format!("its last {verb} did not finish"))
+    }
+}
+
+/// No property changes, and the next run could lose the object.
+fn note_lifted_guards(case: &Case, current: &Version, planned: &mut PlannedStep) {
+    let mut sites = std::iter::successors(Some(&case.site), |site| site.frame.parent);
+    if current.is_protected() && !sites.any(|site| site.definition.protect) {
+        planned.note("it is no longer protected");
+    }
+    if current.policy.retain && !case.wanted.policy.retain {
+        planned.note("its object is no longer retained");
     }
 }
 
