@@ -7,6 +7,7 @@ pub mod commit;
 pub mod description;
 pub mod id;
 pub mod limits;
+pub mod look_alike;
 pub mod number;
 pub mod pointer;
 pub mod provider;
