@@ -50,7 +50,11 @@ impl Deployment {
 
 impl Host {
     pub fn start(project: Project) -> Self {
-        Self { server: project.serve(""), _project: project }
+        Self::with(project, "")
+    }
+
+    pub fn with(project: Project, arguments: &str) -> Self {
+        Self { server: project.serve(arguments), _project: project }
     }
 
     /// Returns the traversal.

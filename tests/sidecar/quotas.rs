@@ -3,7 +3,7 @@
 use reqwest::Method;
 use reqwest::blocking::RequestBuilder;
 use serde_json::{Value, json};
-use sinter_harness::rest::Match;
+use sinter_harness::rest::{Fault, Match};
 use sinter_harness::wait_until;
 
 use crate::client::{Exchange, body, delete, metrics, outcome, text, thing, thing_of, values};
@@ -82,6 +82,34 @@ fn resources_count_from_their_acceptance_in_every_stack_and_by_every_way_in() {
     import["resource"] = "a".into();
     import["id"] = format!("/things/{}", site.acme.insert("/things", json!({"name": "found"}))).into();
     refused(post("/v1/stacks/acme-imported/import", import), "room for 0 resources");
+}
+
+#[test]
+fn a_stack_keeps_the_room_that_a_repair_or_a_rollback_could_fill() {
+    let site = with_quotas("resources = 10");
+    let cancel = |rollback: bool| {
+        site.server.post("/v1/stacks/acme-idle/cancel").json(&json!({"rollback": rollback})).expect(202)
+    };
+    let hold = site.acme.hold(Match::new("POST", "/things"));
+    let group = json!({"type": "stack::Group", "depends_on": ["first"],
+        "properties": {"count": 4, "resource_def": {"type": "test::None"}}});
+    site.put("acme-idle", &body(json!({"first": thing("first"), "group": group}))).expect(202);
+    hold.wait_for(1);
+    let cancelled = cancel(false);
+    hold.release();
+    assert_eq!(outcome(&site.server, &cancelled)["outcome"], "cancelled");
+    refused(site.put("acme-web", &body(values(0..5))), "room for 4 resources");
+    outcome(&site.server, &cancel(true));
+    site.converge("acme-web", &body(values(0..10)));
+    delete(&site.server, "acme-web");
+
+    let mut resources = values(0..7);
+    resources["last"] = thing("last");
+    site.converge("acme-idle", &body(resources));
+    site.acme.inject(Match::new("DELETE", "/things"), Fault::Refuse(400, "no".into()), usize::MAX);
+    let deleted = site.server.delete("/v1/stacks/acme-idle").expect(202);
+    assert_eq!(outcome(&site.server, &deleted)["outcome"], "failed");
+    refused(site.put("acme-web", &body(values(0..3))), "room for 2 resources");
 }
 
 #[test]

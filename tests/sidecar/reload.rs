@@ -1,13 +1,14 @@
 //! Changing a server's config, tokens and certificate while it runs.
 
-use std::io::Read;
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::time::Duration;
 
 use reqwest::Method;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 use sinter_harness::rest::{Match, Settings};
-use sinter_harness::{Rest, repository, wait_for, wait_until};
+use sinter_harness::{PATIENCE, Rest, repository, wait_for, wait_until};
 
 use crate::client::{Exchange, body, converge, metrics, outcome, text, thing, thing_of, values};
 use crate::hosting::url;
@@ -111,6 +112,27 @@ fn a_revoked_token_loses_its_streams_and_waits_and_the_others_keep_theirs() {
     converge(&site.server, "acme-new", &body(values(["a"])));
     let mut lines = std::io::BufRead::lines(std::io::BufReader::new(kept));
     assert!(lines.any(|line| line.unwrap().contains("acme-new")));
+}
+
+#[test]
+fn a_tenant_that_is_removed_while_its_body_arrives_gets_no_run_with_the_operators_providers() {
+    let site = Site::start();
+    let mut stream = TcpStream::connect(site.server.url.trim_start_matches("http://")).unwrap();
+    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    let head = "POST /v1/stacks/globex-late/runs HTTP/1.1\r\nHost: sinter\r\nAuthorization: Bearer globex\r\n\
+                Content-Length: 2\r\nExpect: 100-continue\r\nConnection: close\r\n\r\n";
+    stream.write_all(head.as_bytes()).unwrap();
+    let mut go_on = [0; 25];
+    stream.read_exact(&mut go_on).unwrap();
+    assert_eq!(&go_on, b"HTTP/1.1 100 Continue\r\n\r\n");
+
+    site.project.write("tokens.toml", token("acme", "tenant = 'acme'"));
+    site.reconfigure("globex-*", "initech-*");
+    stream.write_all(b"{}").unwrap();
+    let mut answer = String::new();
+    stream.read_to_string(&mut answer).unwrap();
+    assert!(answer.starts_with("HTTP/1.1 401"), "{answer}");
+    site.server.get("/v1/stacks/globex-late").expect(404);
 }
 
 #[test]

@@ -195,3 +195,26 @@ fn of_several_hosts_one_checks_or_retries_a_stack_and_all_show_its_next_try() {
         assert!(!each(&ended["entries"], "outcome").contains(&"superseded"));
     });
 }
+
+#[test]
+fn retries_and_repairs_push_no_other_revision_out_of_the_history() {
+    on_each_store(|project, rest| {
+        let server = project.serve("");
+        let first = body(json!({"a": thing("a")}));
+        converge(&server, "web", &first);
+        rest.remove("/things/id-1");
+        outcome(&server, &server.post("/v1/stacks/web/drift").json(&json!({"repair": true})).expect(200));
+        refuse(rest, creates());
+        fail(&server, "web", &body(json!({"a": thing("a"), "b": thing("b")})));
+        (0..102).for_each(|_| drop(retry(&server, "web")));
+
+        let kept = server.get("/v1/stacks/web/revisions").expect(200);
+        let numbers = kept["revisions"].as_array().unwrap().iter().map(|it| it["revision"].as_u64().unwrap());
+        assert_eq!(Vec::from_iter(numbers), Vec::from_iter([1, 3].into_iter().chain(6..=105)));
+        for dropped in [2, 4, 5] {
+            server.get(&format!("/v1/stacks/web/traversals/{dropped}")).expect(404);
+        }
+        converge(&server, "web", &json!({"revision": 1}));
+        assert_eq!(server.get("/v1/stacks/web/templates/current").expect(200)["template"], first["template"]);
+    });
+}

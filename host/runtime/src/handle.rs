@@ -158,7 +158,17 @@ impl Runtime {
 
     /// Answers once the request is durable, and carries the root on from then. If the future is dropped,
     /// the request is accepted whole or not at all.
-    pub async fn submit(&self, root: &str, mut request: Request) -> Result<Receipt, SubmitError> {
+    pub async fn submit(&self, root: &str, request: Request) -> Result<Receipt, SubmitError> {
+        self.submit_as(&self.view(root), root, request).await
+    }
+
+    /// For a caller who has this view of the stack.
+    pub(crate) async fn submit_as(
+        &self,
+        view: &View,
+        root: &str,
+        mut request: Request,
+    ) -> Result<Receipt, SubmitError> {
         let unavailable = SubmitError::Unavailable;
         let place = self.waiting.clone().try_acquire_owned();
         let place = place.map_err(|_| unavailable("too many requests are waiting to be stored".into()))?;
@@ -170,7 +180,7 @@ impl Runtime {
             return Err(unavailable(reason));
         }
 
-        let counting = self.admit(root, &mut request).await?;
+        let counting = self.admit(view, root, &mut request).await?;
         let (reply, answer) = oneshot::channel();
         let client = Client { reply, _place: place, _counting: counting };
         self.shared.send(Message::Submit(root.into(), Box::new(request), client));

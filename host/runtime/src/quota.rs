@@ -2,21 +2,21 @@
 //! hosts count alike.
 
 use std::collections::HashMap;
+use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use sinter_engine::Head;
 use sinter_engine::event::Life;
-use sinter_engine::record::{self, Footprint};
-use sinter_engine::report::Outcome;
+use sinter_engine::plan::Plan;
+use sinter_engine::record::Footprint;
 use sinter_engine::request::{Command, Message, Refusal, Request};
 use sinter_model::provider::ResourceType;
-use sinter_model::tenant::{Pattern, Tenant};
+use sinter_model::tenant::Tenant;
 use sinter_store::Store;
 use tokio::sync::OwnedMutexGuard;
 
-use crate::{ReadError, Runtime, SubmitError, View};
-
-const HEADS_PER_READ: usize = 64;
+use crate::api::Problem;
+use crate::service::{StackFilter, heads};
+use crate::{Runtime, SubmitError, View};
 
 /// A tenant's requests for room take turns, from when they count until they are stored.
 #[derive(Default)]
@@ -38,10 +38,10 @@ impl Runtime {
     /// request is stored.
     pub(crate) async fn admit(
         &self,
+        view: &View,
         root: &str,
         request: &mut Request,
     ) -> Result<Option<Counting>, SubmitError> {
-        let view = self.view(root);
         if let Some(most) = view.tenant().and_then(|tenant| tenant.quotas.parallel) {
             limit_parallel(&mut request.command, most);
         }
@@ -49,7 +49,7 @@ impl Runtime {
         let planned = request.footprint.take();
         let footprint = match planned {
             Some(footprint) => footprint,
-            None => unplanned(&view, &request.command, self.store().is_shared()).await,
+            None => unplanned(view, &request.command, self.store().is_shared()).await,
         };
         let footprint = request.footprint.insert(footprint);
         let least = footprint.room.take().unwrap_or(0);
@@ -63,35 +63,25 @@ impl Runtime {
 
         let counting = self.counters().of(tenant).lock_owned().await;
         let (owner, name) = (tenant.clone(), root.to_owned());
-        let usage = self.read(move |store| Usage::of(store, &owner, &name)).await;
+        let usage = self.read(move |store| Usage::of(store, owner, &name)).await;
         let usage =
             usage.map_err(|why| SubmitError::Unavailable(format!("cannot count the quota: {why}")))?;
-        let refuse = |quota: &str, reason: String| {
+        usage.hold(tenant, stacks, footprint, least, added).map_err(|(quota, reason)| {
             self.metrics().count_refusal(&tenant.name, quota);
             Refusal::Invalid(reason)
-        };
-        if let Some(most) = stacks.filter(|most| usage.held.is_none() && usage.other_stacks >= *most) {
-            let reason = format!(
-                "the quota of tenant `{}` is {most} stacks, and it has {}: delete one, or have `limits.stacks` raised",
-                tenant.name, usage.other_stacks
-            );
-            return Err(refuse("stacks", reason).into());
-        }
-        if let Some(most) = tenant.quotas.resources {
-            footprint.room = Some(most.saturating_sub(usage.other_resources).max(least));
-            let held = usage.held.unwrap_or(0);
-            if added > 0 {
-                footprint.resources = held + added;
-            }
-            footprint.allows(footprint.resources, held).map_err(|why| {
-                let others = usage.other_resources;
-                refuse(
-                    "resources",
-                    format!("{why} (`limits.resources` is {most}, and its other stacks take {others})"),
-                )
-            })?;
-        }
+        })?;
         Ok(Some(counting))
+    }
+
+    /// Why an `up` with this plan would find no room now. It takes none.
+    pub(crate) async fn lack_of_room(&self, root: &str, plan: &Plan) -> Option<String> {
+        let view = self.setup().view(root).clone();
+        let tenant = view.tenant().filter(|it| it.quotas.stacks.or(it.quotas.resources).is_some())?;
+        let (owner, name) = (tenant.clone(), root.to_owned());
+        let usage = self.read(move |store| Usage::of(store, owner, &name)).await.ok()?;
+        let mut footprint = view.footprint(plan);
+        let least = footprint.room.take().unwrap_or(0);
+        usage.hold(tenant, tenant.quotas.stacks, &mut footprint, least, 0).err().map(|(_, reason)| reason)
     }
 }
 
@@ -150,50 +140,47 @@ fn registered_type(json: &str) -> Option<ResourceType> {
 }
 
 impl Usage {
-    /// This blocks.
-    fn of(store: &Store, tenant: &Tenant, root: &str) -> Result<Self, ReadError> {
-        let mut usage = Self::default();
-        for pattern in &tenant.stacks {
-            living(store, pattern, |head| match *head.name == *root {
-                true => usage.held = Some(head.resources),
-                false => {
-                    usage.other_stacks += 1;
-                    usage.other_resources += taken_by(head);
-                }
-            })?;
+    /// Gives the footprint its room, which is at least `least`. Or else names the quota that it passes, and says how.
+    fn hold(
+        &self,
+        tenant: &Tenant,
+        stacks: Option<u64>,
+        footprint: &mut Footprint,
+        least: u64,
+        added: u64,
+    ) -> Result<(), (&'static str, String)> {
+        if let Some(most) = stacks.filter(|most| self.held.is_none() && self.other_stacks >= *most) {
+            let reason = format!(
+                "the quota of tenant `{}` is {most} stacks, and it has {}: delete one, or have `limits.stacks` raised",
+                tenant.name, self.other_stacks
+            );
+            return Err(("stacks", reason));
         }
+        let Some(most) = tenant.quotas.resources else { return Ok(()) };
+        let (held, others) = (self.held.unwrap_or(0), self.other_resources);
+        footprint.room = Some(most.saturating_sub(others).max(least));
+        if added > 0 {
+            footprint.resources = held + added;
+        }
+        footprint.allows(footprint.resources, held).map_err(|why| {
+            ("resources", format!("{why} (`limits.resources` is {most}, and its other stacks take {others})"))
+        })
+    }
+
+    /// This blocks.
+    fn of(store: &Store, tenant: Arc<Tenant>, root: &str) -> Result<Self, Problem> {
+        let mut usage = Self::default();
+        heads(store, &StackFilter::Tenant(tenant), |head| {
+            match head.life {
+                Life::Dead => {}
+                _ if *head.name == *root => usage.held = Some(head.resources),
+                _ => {
+                    usage.other_stacks += 1;
+                    usage.other_resources += head.resources.max(head.footprint.reserved());
+                }
+            }
+            ControlFlow::Continue(())
+        })?;
         Ok(usage)
     }
-}
-
-/// A request keeps its room while it runs, and after a failure, since it may be tried again.
-fn taken_by(head: &Head) -> u64 {
-    let may_grow = head.outcome.is_none_or(|outcome| outcome == Outcome::Failed);
-    head.resources.max(if may_grow { head.footprint.resources } else { 0 })
-}
-
-fn living(store: &Store, pattern: &Pattern, mut visit: impl FnMut(&Head)) -> Result<(), ReadError> {
-    let mut after = just_before(&pattern.stem);
-    loop {
-        let mut rows = store.heads(record::HEAD, after.as_deref(), HEADS_PER_READ)?;
-        for (name, row) in &rows {
-            if !pattern.matches(name) {
-                return Ok(());
-            }
-            let head: Head = record::decode(row)?;
-            if head.life != Life::Dead {
-                visit(&head);
-            }
-        }
-        if rows.len() < HEADS_PER_READ {
-            return Ok(());
-        }
-        after = rows.pop().map(|(name, _)| name);
-    }
-}
-
-/// A text that comes after every stack's name which comes before this one.
-fn just_before(name: &str) -> Option<String> {
-    let (last, rest) = name.as_bytes().split_last()?;
-    Some(format!("{}{}~", String::from_utf8_lossy(rest), char::from(last.checked_sub(1)?)))
 }

@@ -49,6 +49,12 @@ impl View {
         Self { providers: Arc::new(Absent(reason)), ..self.clone() }
     }
 
+    /// For a stack that a reload has just taken from the tenant. Its requests still name that, and so are refused.
+    pub(crate) fn emptied_for(&self, tenant: &Arc<Tenant>) -> Self {
+        let reason = format!("tenant `{}` no longer has this stack", tenant.name);
+        Self { tenant: Some(tenant.clone()), ..self.emptied(reason) }
+    }
+
     /// The view for a stack with this head: an empty one, if the stack has lost its tenant.
     pub(crate) fn serving(&self, head: &Head) -> Self {
         self.lacks_tenant_of(head).map_or_else(|| self.clone(), |reason| self.emptied(reason))

@@ -55,15 +55,21 @@ impl Access {
     }
 
     fn require_reach(&self, stack: &StackName) -> Result<(), Problem> {
-        match self.visible.covers(stack) {
-            true => Ok(()),
-            false => Err(ProblemKind::Forbidden.because(format!("the token does not reach stack `{stack}`"))),
+        if self.visible.covers(stack) {
+            return Ok(());
         }
+        let reached: Vec<_> = match &self.visible {
+            StackFilter::Tenant(tenant) => tenant.stacks.iter().map(|it| format!("`{it}`")).collect(),
+            other => other.prefixes().iter().map(|it| format!("`{it}*`")).collect(),
+        };
+        let reached =
+            if reached.is_empty() { "nor any other".into() } else { format!("only {}", reached.join(", ")) };
+        Err(ProblemKind::Forbidden.because(format!("the token does not reach stack `{stack}`, {reached}")))
     }
 }
 
-/// A read that waits is judged again when a reload changes its token, and a stream ends. A change that has been let
-/// in is answered.
+/// A read that waits is judged again when a reload changes its token, and a stream ends. A change whose body has
+/// arrived is answered.
 pub async fn authenticate(
     State(api): State<Arc<Api>>,
     request: Request,
@@ -105,7 +111,7 @@ fn cut_off_when(outdated: CancellationToken, response: Response) -> Response {
     })
 }
 
-fn identify(api: &Api, request: &Parts) -> Result<Token, Problem> {
+pub fn identify(api: &Api, request: &Parts) -> Result<Token, Problem> {
     let (tokens, full) = (api.tokens.current(), |name| Token {
         access: Access::full(name),
         outdated: CancellationToken::new(),

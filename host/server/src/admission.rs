@@ -14,6 +14,7 @@ use sinter_runtime::api::{Problem, ProblemKind};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 
+use super::access::identify;
 use super::{Api, Failure};
 
 const MIB: usize = 1 << 20;
@@ -120,8 +121,11 @@ pub async fn admit(State(api): State<Arc<Api>>, request: Request, next: Next) ->
     if request.method().is_safe() {
         return Ok(next.run(request).await);
     }
-    let (parts, body) = request.into_parts();
+    let (mut parts, body) = request.into_parts();
     let (bytes, _room) = api.admission.read(body).await?;
+    // A body may take minutes, in which a reload may have revoked the token.
+    let access = identify(&api, &parts)?.access;
+    parts.extensions.insert(access);
     // A registration only waits for its resource, and a heartbeat must always get through.
     let counts = !parts.uri.path().starts_with("/v1/runs/");
     let tenant = parts.extensions.get::<Arc<Tenant>>().filter(|_| counts);

@@ -12,6 +12,7 @@ use crate::plan::guard::{self, Irreplaceable};
 use crate::record::event::{EventKind, Life};
 use crate::record::report::{Fault, Outcome, RequestKind};
 use crate::record::traversal::Work;
+use crate::request::chore::Chore;
 use crate::request::{
     Command, DesiredState, Extent, Idempotency, Options, Receipt, Refusal, Request, Resolution,
 };
@@ -93,6 +94,7 @@ fn require_servers(turn: &Turn, command: &Command) -> Result<(), Refusal> {
         Command::Cancel { rollback: false }
         | Command::Program { .. }
         | Command::Resolve { resolution: Resolution::ServerMoved, .. } => Ok(()),
+        Command::Chore(chore) if !matches!(chore, Chore::Retry | Chore::PlannedRetry) => Ok(()),
         _ => server::check_all(turn).map_err(|why| Refusal::Invalid(format!("nothing was changed: {why}"))),
     }
 }

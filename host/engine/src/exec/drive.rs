@@ -41,7 +41,7 @@ pub fn apply(turn: &mut Turn, input: Input) {
         }
         Input::Tick => tick(turn),
         Input::Drain => turn.calls.drain(),
-        Input::Fault(reason) => run::give_up(turn, reason),
+        Input::Fault(reason) => run::halt(turn, reason),
     }
 }
 

@@ -20,6 +20,7 @@ pub fn around(
     if turn.journal.head().life != Life::Dead {
         footprint.tenant = footprint.tenant.or_else(|| before.tenant.clone());
     }
+    footprint.reached = before.reached;
     let goes_on = matches!(request.command, Command::Program { .. });
     if !matches!(request.command, Command::Up { .. } | Command::Open { .. } | Command::Delete { .. }) {
         footprint.types.extend(before.types.iter().cloned());

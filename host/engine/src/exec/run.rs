@@ -19,6 +19,7 @@ use crate::record::revision::Held;
 use crate::record::run::{DesiredState, Options, Receipt, Stage};
 use crate::record::scope::ProviderScope;
 use crate::record::traversal::{Phase, Program, Traversal, Work};
+use crate::record::upkeep::NextTry;
 use crate::state::moves;
 use crate::state::run::RunState;
 use crate::state::timer::Timer;
@@ -165,6 +166,9 @@ fn record_achievement(turn: &mut Turn, work: &Work) {
             turn.journal.set_life(Life::Dead);
         }
     }
+    if !matches!(work, Work::Act { .. }) {
+        turn.journal.footprint_mut().reach(turn.inventory.count());
+    }
 }
 
 /// Fails the traversal, and says what it was waiting for and how that last failed.
@@ -186,6 +190,19 @@ pub fn time_out(turn: &mut Turn) {
         turn,
         vec![Fault::new("", format!("timed out after {}{waiting}", humantime::format_duration(timeout)))],
     );
+}
+
+/// The host has met something that a person must look at first, so no host tries the stack again by itself.
+pub fn halt(turn: &mut Turn, reason: String) {
+    let head = turn.journal.head();
+    if turn.run.current().is_some() {
+        give_up(turn, reason);
+    } else if head.outcome == Some(Outcome::Failed) && head.upkeep.next_try != Some(NextTry::Stopped) {
+        turn.journal.emit(Arc::default(), EventKind::Noted(format!("it is not tried again: {reason}")));
+    } else {
+        return;
+    }
+    turn.journal.set_next_try(NextTry::Stopped);
 }
 
 pub fn give_up(turn: &mut Turn, reason: String) {

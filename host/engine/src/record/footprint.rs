@@ -14,8 +14,10 @@ pub struct Footprint {
     pub tenant: Option<Arc<str>>,
     /// The types and look-ups of the plan, or those that a program has registered.
     pub types: BTreeSet<ResourceType>,
-    /// How many resources the stack is to have.
+    /// How many resources the stack is to have, until it has them.
     pub resources: u64,
+    /// How many it had when it last reached a desired state.
+    pub reached: u64,
     /// How many its tenant's quota leaves room for.
     pub room: Option<u64>,
 }
@@ -23,6 +25,15 @@ pub struct Footprint {
 impl Footprint {
     pub fn providers(&self) -> impl Iterator<Item = Arc<str>> {
         self.types.iter().map(|it| it.provider.clone())
+    }
+
+    /// The most resources that a retry, a repair or a rollback can lead to, none of which asks for room again.
+    pub fn reserved(&self) -> u64 {
+        self.resources.max(self.reached)
+    }
+
+    pub(crate) fn reach(&mut self, size: usize) {
+        (self.resources, self.reached) = (0, size as u64);
     }
 
     /// Why the catalog does not have all of its types.
@@ -49,4 +60,4 @@ impl Footprint {
     }
 }
 
-tagged!(struct Footprint { 1: tenant, 2: types, 3: resources, 4: room } else Self::default());
+tagged!(struct Footprint { 1: tenant, 2: types, 3: resources, 4: room, 5: reached } else Self::default());

@@ -18,6 +18,7 @@ pub(crate) mod key;
 pub(crate) mod node;
 pub(crate) mod operation;
 pub(crate) mod rank;
+pub(crate) mod repeats;
 pub(crate) mod resource;
 pub(crate) mod row;
 pub(crate) mod run;

@@ -7,6 +7,7 @@ use sinter_model::Time;
 use sinter_model::id::VersionId;
 
 use crate::record::listing::Listing;
+use crate::record::repeats::Repeats;
 use crate::record::tagged::tagged;
 
 pub type Labels = BTreeMap<Arc<str>, Arc<str>>;
@@ -30,12 +31,13 @@ pub struct Upkeep {
     pub(crate) drift: Option<[u8; 32]>,
     /// Only of a large tree, and true while no request runs.
     pub listing: Option<Listing>,
+    pub repeats: Repeats,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NextTry {
     At(Time),
-    /// A cancel came first.
+    /// A cancel came first, or a person must look at the stack.
     Stopped,
     /// What failed is nothing that could be tried again, such as an action.
     Pointless,
@@ -51,5 +53,6 @@ impl Upkeep {
 
 tagged!(struct Upkeep {
     1: labels, 2: next_try, 3: retries, 4: goes_back, 5: replacing, 6: checked, 7: repaired, 8: drift, 9: listing,
+    10: repeats,
 } else Self::default());
 tagged!(enum NextTry { 0: At(1: time), 1: Stopped, 2: Pointless });

@@ -182,19 +182,25 @@ impl Journal {
     }
 
     fn drop_old_history(&mut self, writes: &mut Vec<Write>) {
-        let mut drop_through = |kind, last: u64| {
-            writes.push(Write::DeleteRange(key::numbered(kind, &[])..key::numbered(kind, &[last + 1])));
+        let mut drop_rows = |kind, first: &[u64], last: u64| {
+            writes.push(Write::DeleteRange(key::numbered(kind, first)..key::numbered(kind, &[last + 1])));
         };
         let head = &mut self.head;
-        if head.latest != self.stored_head.latest && head.latest.0 > limits::KEPT_REQUESTS {
-            for kind in [Kind::Report, Kind::Changes, Kind::Author, Kind::Shift] {
-                drop_through(kind, head.latest.0 - limits::KEPT_REQUESTS);
+        let [aged_before, aged] =
+            [&self.stored_head, &*head].map(|it| it.latest.0.saturating_sub(limits::KEPT_REQUESTS));
+        if aged > aged_before {
+            let (repeats, told) = (&mut head.upkeep.repeats, [Kind::Report, Kind::Changes, Kind::Author]);
+            let dropped = repeats.trim(head.latest.0);
+            told.into_iter().chain([Kind::Shift]).for_each(|kind| drop_rows(kind, &[], dropped));
+            // Its shifts stay, since they lead back to the requests before it.
+            for repeat in (aged_before + 1..=aged).filter(|number| repeats.has(*number)) {
+                told.into_iter().for_each(|kind| drop_rows(kind, &[repeat], repeat));
             }
         }
         // The slack spares most commits a range deletion.
         if head.last_event - head.dropped_events > self.kept_events.saturating_add(self.kept_events / 8) {
             head.dropped_events = head.last_event - self.kept_events;
-            drop_through(Kind::Events, head.dropped_events);
+            drop_rows(Kind::Events, &[], head.dropped_events);
         }
     }
 }

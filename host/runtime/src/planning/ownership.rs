@@ -1,6 +1,6 @@
 //! An object has one owner: no stack may import what another of the same state manages.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use sinter_engine::plan::Adoption;
@@ -40,9 +40,17 @@ impl Search {
         self.adoptions
             .iter()
             .for_each(|adoption| by_id.entry(&adoption.state.id).or_default().push(adoption));
-        let mut faults = Diagnostics::default();
+        let (mut faults, tables) = (Diagnostics::default(), self.tables());
         for other in names(store).map_err(|why| unreadable("the state".into(), why))? {
-            if *other == *self.stack {
+            let theirs = self.advisor.runtime.view(&other);
+            // Another tenant's table may be another account of one server, whose ids are no business of this one.
+            let tenants = self.advisor.view.tenant().zip(theirs.tenant());
+            let is_neighbour = tenants.is_some_and(|(ours, theirs)| ours.name != theirs.name);
+            let is_shared =
+                |provider: &str| theirs.settings_digest(provider).is_some_and(|it| tables.contains(&it));
+            if *other == *self.stack
+                || is_neighbour && !theirs.configured().iter().any(|it| is_shared(&it.name))
+            {
                 continue;
             }
             let is_visible = self.may_name(&other);
@@ -52,8 +60,10 @@ impl Search {
                     Diagnostic::new("nothing can be imported while another stack's records cannot be read")
                 }
             })?;
-            let (inventory, theirs) = (tree.inventory(), self.advisor.runtime.view(&other));
-            for version in inventory.versions() {
+            let inventory = tree.inventory();
+            for version in
+                inventory.versions().filter(|it| !is_neighbour || is_shared(&it.resource_type.provider))
+            {
                 let candidates = version.state.as_ref().and_then(|state| by_id.get(&state.id));
                 for adoption in
                     candidates.into_iter().flatten().filter(|it| self.is_same(it, version, &theirs))
@@ -76,6 +86,13 @@ impl Search {
             }
         }
         faults.into_result(())
+    }
+
+    /// The digests of the tables that the objects are read through, if those lead to a server.
+    fn tables(&self) -> HashSet<[u8; 32]> {
+        let (view, types) = (&self.advisor.view, self.adoptions.iter().map(|it| &it.resource_type));
+        let served = types.filter(|it| view.describe(it).is_ok_and(|info| info.server.get().is_some()));
+        served.filter_map(|it| view.settings_digest(&it.provider)).collect()
     }
 
     fn may_name(&self, stack: &str) -> bool {

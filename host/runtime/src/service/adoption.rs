@@ -180,7 +180,7 @@ impl Service {
     }
 
     pub(super) async fn read_object(&self, call: Call) -> Result<Option<Existing>, String> {
-        let providers = self.runtime.view(call.stack.split('/').next().unwrap_or_default());
+        let providers = self.providers(call.stack.split('/').next().unwrap_or_default());
         let mut failures = 0;
         loop {
             let failure = match providers.ask(call.clone()).await.explained() {

@@ -114,7 +114,7 @@ impl Service {
         command: Command,
         terms: Terms,
     ) -> Result<Receipt, Problem> {
-        Ok(self.runtime.submit(stack, terms.request(command)).await?)
+        Ok(self.runtime.submit_as(&self.providers(stack), stack, terms.request(command)).await?)
     }
 }
 

@@ -9,10 +9,12 @@ use sinter_engine::report::{Entry, Report};
 use sinter_model::id::RequestId;
 use sinter_store::{Snapshot, Store};
 
-use super::{Service, StackName};
+use super::{Service, StackFilter, StackName};
 use crate::api::Problem;
 
 const ROWS_PER_READ: usize = 256;
+/// Most prefixes have few stacks.
+const FIRST_HEADS: usize = 32;
 
 pub struct History(Snapshot);
 
@@ -116,22 +118,51 @@ impl History {
     }
 }
 
-/// Visits every root's head, in the order of the names, from the one after `after`.
+/// Visits the heads of these stacks, in the order of their names.
 pub fn heads(
     store: &Store,
-    mut after: Option<String>,
+    stacks: &StackFilter,
+    visit: impl FnMut(Head) -> ControlFlow<()>,
+) -> Result<(), Problem> {
+    heads_from(store, stacks, "", None, visit)
+}
+
+/// As [`heads`], of those that begin with `prefix` and come after `after`. What it costs, and whether it fails, does
+/// not depend on other stacks.
+pub fn heads_from(
+    store: &Store,
+    stacks: &StackFilter,
+    prefix: &str,
+    after: Option<String>,
     mut visit: impl FnMut(Head) -> ControlFlow<()>,
 ) -> Result<(), Problem> {
-    loop {
-        let mut rows = store.heads(record::HEAD, after.as_deref(), ROWS_PER_READ)?;
-        for (_, row) in &rows {
-            if visit(record::decode(row)?).is_break() {
-                return Ok(());
+    let reached = stacks.prefixes();
+    let related = reached.iter().filter(|stem| stem.starts_with(prefix) || prefix.starts_with(&***stem));
+    let mut stems: Vec<&str> = related.map(|stem| prefix.max(&**stem)).collect();
+    stems.retain(|stem| stem.is_empty() || stem.parse::<StackName>().is_ok());
+    stems.sort_unstable();
+    stems.dedup_by(|stem, wider| stem.starts_with(*wider));
+    for stem in stems {
+        let (mut after, mut count) = (after.clone().max(just_before(stem)), FIRST_HEADS);
+        loop {
+            let mut rows = store.heads(record::HEAD, after.as_deref(), count)?;
+            rows.retain(|(name, _)| name.starts_with(stem));
+            for (_, row) in rows.iter().filter(|(name, _)| stacks.covers(name)) {
+                if visit(record::decode(row)?).is_break() {
+                    return Ok(());
+                }
             }
+            if rows.len() < count {
+                break;
+            }
+            (after, count) = (rows.pop().map(|(name, _)| name), ROWS_PER_READ);
         }
-        if rows.len() < ROWS_PER_READ {
-            return Ok(());
-        }
-        after = rows.pop().map(|(name, _)| name);
     }
+    Ok(())
+}
+
+/// Sorts before all names that begin with `prefix`, and after all others that sort before it.
+fn just_before(prefix: &str) -> Option<String> {
+    let (last, rest) = prefix.as_bytes().split_last()?;
+    String::from_utf8([rest, &[last - 1, b'~']].concat()).ok()
 }

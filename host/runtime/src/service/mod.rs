@@ -48,6 +48,7 @@ use crate::planning::{Advisor, LookUps};
 use crate::{Runtime, View};
 
 pub use conditions::{Conditions, Expected};
+pub(crate) use history::heads;
 pub use name::{RunId, StackFilter, StackName};
 pub(crate) use outputs::OutputsQuery;
 pub use providers::Shelf;
@@ -103,9 +104,7 @@ impl Service {
     /// A caller who is held to a tenant never gets the operator's, even while a reload removes that tenant.
     fn providers(&self, stack: &str) -> View {
         match (self.runtime.view(stack), &self.visible) {
-            (view, StackFilter::Tenant(tenant)) if view.tenant().is_none() => {
-                view.emptied(format!("tenant `{}` no longer has this stack", tenant.name))
-            }
+            (view, StackFilter::Tenant(tenant)) if view.tenant().is_none() => view.emptied_for(tenant),
             (view, _) => view,
         }
     }

@@ -57,6 +57,11 @@ impl Service {
         let (digest, to_save) = (self.digest(stack, &up)?, up.save.then(|| up.clone()));
         let Rehearsal { planned, .. } = self.rehearse(stack, tree, up).await?;
         let mut preview = present(stack, &planned, secrecy);
+        if let Some(reason) = self.runtime.lack_of_room(stack, &planned.plan).await {
+            preview
+                .warnings
+                .push(Fault { message: format!("this would be refused: {reason}"), ..Fault::default() });
+        }
         if let Some(up) = to_save {
             let up = Up { approval: Some(preview.approval.clone()), save: false, ..up };
             preview.plan = Some(self.save(stack, &head, up, &planned.plan).await?);

@@ -12,7 +12,7 @@ use sinter_store::Store;
 
 use super::feed::ended_after;
 use super::history::{History, heads};
-use super::{Service, StackName};
+use super::{Service, StackFilter, StackName};
 use crate::api::{Fault, Problem};
 
 /// How many readers a warning names.
@@ -30,7 +30,7 @@ struct Index {
 impl Index {
     fn build(store: &Store) -> Result<Self, Problem> {
         let mut index = Self { position: store.announcements(0, 0)?.last, readers: HashMap::new() };
-        heads(store, None, |head| {
+        heads(store, &StackFilter::All, |head| {
             index.note(head);
             ControlFlow::Continue(())
         })?;

@@ -23,7 +23,7 @@ use super::conditions::acknowledge;
 use super::feed::ended_after;
 use super::history::{History, heads};
 use super::waiting::REST;
-use super::{Conditions, Secrecy, Service, StackName};
+use super::{Conditions, Secrecy, Service, StackFilter, StackName};
 use crate::SubmitError;
 use crate::api::{CheckDrift, Drift, DriftStatus, Problem, Report};
 
@@ -175,7 +175,7 @@ fn is_settled(head: &Head) -> bool {
 /// A position in the log, and the stacks that had failed by then.
 fn all_failed(store: &Store) -> Result<(u64, Vec<Arc<str>>), Problem> {
     let (position, mut failed) = (store.announcements(0, 0)?.last, Vec::new());
-    heads(store, None, |head| {
+    heads(store, &StackFilter::All, |head| {
         failed.extend(has_failed(&head).then_some(head.name));
         ControlFlow::Continue(())
     })?;

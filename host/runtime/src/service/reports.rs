@@ -9,7 +9,7 @@ use sinter_model::id::RequestId;
 use sinter_store::Store;
 
 use super::filter::{Filter, Standing};
-use super::history::{History, heads};
+use super::history::{History, heads_from};
 use super::refusal::no_such_stack;
 use super::repair::next_try;
 use super::waiting::deadline;
@@ -30,14 +30,12 @@ impl Service {
         after.as_deref().map(str::parse::<StackName>).transpose()?;
         let read = move |store: &Store| {
             let mut found = Vec::new();
-            heads(store, after.max(just_before(&filter.prefix)), |head| {
+            heads_from(store, &visible, &filter.prefix, after, |head| {
                 let standing = head.outcome.map_or(Standing::Running, Standing::Ended);
-                let is_past = !head.name.starts_with(&filter.prefix);
-                let is_shown = head.life != Life::Dead && visible.covers(&head.name);
-                found.extend(
-                    (is_shown && filter.admits(&head.name, &head.upkeep.labels, standing)).then_some(head),
-                );
-                if is_past || found.len() > size { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+                let is_shown =
+                    head.life != Life::Dead && filter.admits(&head.name, &head.upkeep.labels, standing);
+                found.extend(is_shown.then_some(head));
+                if found.len() > size { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
             })?;
             let next = (found.len() > size).then(|| found[size - 1].name.to_string());
             let stacks = found.iter().take(size).map(|head| summary(store, head, now));
@@ -102,12 +100,6 @@ impl Service {
         })
         .await
     }
-}
-
-/// Sorts before all names that begin with `prefix`, and after all others that sort before it.
-fn just_before(prefix: &str) -> Option<String> {
-    let (last, rest) = prefix.as_bytes().split_last()?;
-    String::from_utf8([rest, &[last - 1, b'~']].concat()).ok()
 }
 
 fn no_such_traversal(stack: &str, id: impl std::fmt::Display) -> Problem {

@@ -84,8 +84,7 @@ impl History {
     /// Release 0.1.0 wrote no shifts. Of its requests, only the last that changed the desired state can be reached.
     fn newest_first(&self, head: &Head, most: usize) -> Result<Vec<(report::Report, bool)>, Problem> {
         let (mut found, mut is_reachable) = (Vec::new(), true);
-        for request in (1..=head.latest.0).rev().take(most.min(limits::KEPT_REQUESTS as usize)).map(RequestId)
-        {
+        for request in head.upkeep.repeats.kept(head.latest.0).take(most).map(RequestId) {
             let Some(report) = self.report(request)? else { continue };
             let [first, next] =
                 [request, RequestId(request.0 + 1)].map(|it| record::shift_key(it, Occasion::Unaimed));

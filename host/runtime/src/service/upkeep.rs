@@ -11,9 +11,9 @@ use sinter_store::Store;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
-use super::Service;
 use super::history::heads;
 use super::waiting::stopping;
+use super::{Service, StackFilter};
 use crate::api::{Problem, ProblemKind};
 use crate::{Health, SubmitError};
 
@@ -58,7 +58,7 @@ impl Service {
         let now = self.runtime.now();
         let find = move |store: &Store| {
             let mut old = Vec::new();
-            heads(store, None, |head| {
+            heads(store, &StackFilter::All, |head| {
                 old.extend((head.life == Life::Dead && now.since(head.updated) >= age).then_some(head));
                 ControlFlow::Continue(())
             })

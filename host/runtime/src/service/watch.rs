@@ -109,10 +109,8 @@ impl Lives {
 
     fn all_stacks(&mut self, store: &Store, visible: &StackFilter) -> Result<Cursor, Problem> {
         let before = Cursor { sequence: store.announcements(0, 0)?.last, time: 0 };
-        heads(store, None, |head| {
-            if visible.covers(&head.name) {
-                self.note(&head.id, &head.name, head.life);
-            }
+        heads(store, visible, |head| {
+            self.note(&head.id, &head.name, head.life);
             ControlFlow::Continue(())
         })?;
         // The heads were read at different moments. The log brings them all to the same one.

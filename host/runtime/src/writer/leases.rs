@@ -215,6 +215,16 @@ impl Writer {
         let failed = self.claim(cluster, jobs.iter().map(|(root, _)| root.clone()))?;
         for (root, job) in jobs {
             match job {
+                // Nobody reads this refusal. So the tries stop, and the loss stands for the next who asks.
+                Job::Request(request, Asker::Here(client))
+                    if matches!(request.command, Command::Chore(Chore::PlannedRetry))
+                        && cluster.losses(Loss::Idle).contains(&root) =>
+                {
+                    if self.roots.contains(&root) {
+                        self.queue(root, Job::Input(Input::Fault(Loss::REASON.into())));
+                    }
+                    client.answer(Err(Refusal::Invalid(Loss::REASON.into()).into()));
+                }
                 // Its sender cannot know of the loss yet.
                 Job::Request(request, Asker::Here(client))
                     if matches!(
@@ -222,7 +232,7 @@ impl Writer {
                         Command::Up { .. }
                             | Command::Open { .. }
                             | Command::Repair { .. }
-                            | Command::Chore(Chore::Retry | Chore::PlannedRetry)
+                            | Command::Chore(Chore::Retry)
                     ) && (failed.contains(&root) || cluster.take_loss(&root, Loss::Idle)) =>
                 {
                     let reason = format!("{}. Then send this request again", Loss::REASON);

@@ -9,7 +9,7 @@ use utoipa::IntoParams;
 
 use super::{Answer, Shared, StackPath};
 use crate::Failure;
-use crate::access::{OwnRun, Secrets, Writable};
+use crate::access::{Limited, OwnRun, Secrets, Writable};
 use crate::extract::{Body, ChangeHeaders};
 
 #[derive(IntoParams)]
@@ -26,12 +26,12 @@ struct RunPath(
     request_body = Option<OpenRun>,
     responses((status = 201, description = "The run is open.", body = OpenedRun)))]
 pub async fn open_run(
-    api: Shared,
+    Limited(service): Limited,
     Writable(stack): Writable,
     headers: ChangeHeaders,
     Body(open): Body<OpenRun>,
 ) -> Result<(StatusCode, Json<OpenedRun>), Failure> {
-    Ok((StatusCode::CREATED, Json(api.service.open_run(&stack, open, headers.into()).await?)))
+    Ok((StatusCode::CREATED, Json(service.open_run(&stack, open, headers.into()).await?)))
 }
 
 /// Get a run

@@ -20,8 +20,12 @@ impl Journal {
             upkeep.next_try = None;
             // No check has this digest, so the next one tells whether the request has ended the drift.
             upkeep.drift = upkeep.drift.map(|_| [0; 32]);
-            if matches!(report.kind, Up | Program | Delete | Rollback) {
-                (upkeep.retries, upkeep.goes_back, upkeep.replacing) = Default::default();
+            match report.kind {
+                Up | Program | Delete | Rollback => {
+                    (upkeep.retries, upkeep.goes_back, upkeep.replacing) = Default::default();
+                }
+                Repair => upkeep.repeats.note(report.request.0),
+                _ => {}
             }
             return;
         };
@@ -34,7 +38,8 @@ impl Journal {
         let reason = report.reason.as_deref().map(|reason| shortened(reason, limits::FEED_REASON_BYTES));
         self.tell(Subject::Ended { kind: report.kind.clone(), outcome, reason });
         if self.head.life == Life::Dead {
-            self.head.upkeep = Upkeep { listing: self.head.upkeep.listing, ..Upkeep::default() };
+            let Upkeep { listing, repeats, .. } = std::mem::take(&mut self.head.upkeep);
+            self.head.upkeep = Upkeep { listing, repeats, ..Upkeep::default() };
         }
     }
 
@@ -60,7 +65,9 @@ impl Journal {
         self.head.upkeep.next_try = Some(next);
     }
 
+    /// The request that has just begun is a retry, of whatever kind.
     pub fn set_retries(&mut self, retries: u32) {
+        self.head.upkeep.repeats.note(self.head.latest.0);
         self.head.upkeep.retries = retries;
     }
 
