@@ -7,6 +7,7 @@ mod crowd;
 mod feed;
 mod hosting;
 mod lists;
+mod mistakes;
 mod openapi;
 mod outputs;
 mod page;

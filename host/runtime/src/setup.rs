@@ -1,15 +1,16 @@
 //! One config as the runtime has it: whose stack each name is, and the view that goes with it.
 
 use std::collections::{BTreeMap, HashMap};
-use std::ops::Bound;
+use std::ops::{Bound, ControlFlow};
 use std::sync::Arc;
 
 use sinter_model::Providers;
 use sinter_model::tenant::Tenant;
 use sinter_store::Store;
 
-use crate::View;
-use crate::service::StackFilter;
+use crate::api::Problem;
+use crate::service::{StackFilter, heads};
+use crate::{Runtime, View};
 
 pub struct Setup {
     /// For the stacks of no tenant.
@@ -63,5 +64,24 @@ impl Setup {
             Some(view) => view.clone(),
             None => self.operator.emptied("the token reaches no stack, and so no provider".into()),
         }
+    }
+}
+
+impl Runtime {
+    /// The stacks that no pattern covers any more, by the tenant that they had.
+    pub async fn stranded(&self) -> Result<BTreeMap<Arc<str>, Vec<Arc<str>>>, Problem> {
+        let setup = self.setup();
+        let find = move |store: &Store| {
+            let mut stranded = BTreeMap::<_, Vec<_>>::new();
+            heads(store, &StackFilter::All, |head| {
+                let is_stranded = setup.view(&head.name).lacks_tenant_of(&head).is_some();
+                if let Some(tenant) = head.footprint.tenant.clone().filter(|_| is_stranded) {
+                    stranded.entry(tenant).or_default().push(Arc::from(&*head.name));
+                }
+                ControlFlow::Continue(())
+            })?;
+            Ok(stranded)
+        };
+        self.read(find).await
     }
 }

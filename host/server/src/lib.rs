@@ -18,6 +18,7 @@ mod sidecar;
 mod tokens;
 mod unparsed;
 mod user;
+mod warnings;
 
 use std::sync::Arc;
 

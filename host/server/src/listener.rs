@@ -135,6 +135,12 @@ fn acceptor(certificate: &Path, key: &Path) -> Result<TlsAcceptor, String> {
     let config = rustls::ServerConfig::builder_with_provider(provider.into())
         .with_safe_default_protocol_versions()
         .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, private))
+        .map_err(|why| match why {
+            rustls::Error::InconsistentKeys(rustls::InconsistentKeys::KeyMismatch) => {
+                "the key is not that of the file's first certificate".into()
+            }
+            other => other.to_string(),
+        })
         .map_err(|why| format!("cannot use {} with {}: {why}", certificate.display(), key.display()))?;
     Ok(Arc::new(config).into())
 }

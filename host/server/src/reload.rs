@@ -6,12 +6,12 @@ use axum::Json;
 use axum::extract::State;
 use serde::Serialize;
 use sinter_model::Eventually;
-use sinter_runtime::api::{Problem, ProblemKind};
+use sinter_runtime::api::{Fault, Problem, ProblemKind};
 use tokio::signal::unix::Signal;
 use utoipa::ToSchema;
 
 use crate::access::Access;
-use crate::{Api, Failure};
+use crate::{Api, Failure, warnings};
 
 /// Whoever knows where a server's files are.
 pub trait Reload: Send + Sync {
@@ -23,6 +23,10 @@ pub trait Reload: Send + Sync {
 pub struct Reloaded {
     /// A fingerprint, which is the same on hosts of one state whose configs mean the same.
     config: String,
+    /// What has taken effect, and is probably not meant.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    warnings: Vec<Fault>,
 }
 
 /// Load the config, the tokens and the TLS files again
@@ -35,7 +39,7 @@ pub async fn reload(State(api): State<Arc<Api>>, access: Access) -> Result<Json<
     access.require_all_stacks()?;
     // A task, so that it ends and is logged even if the client hangs up.
     let reloaded = tokio::spawn(perform(api)).await.map_err(|why| ProblemKind::Internal.because(why))?;
-    Ok(Json(Reloaded { config: reloaded? }))
+    Ok(Json(reloaded?))
 }
 
 pub async fn on_signal(api: Arc<Api>, mut hangups: Signal) {
@@ -45,18 +49,18 @@ pub async fn on_signal(api: Arc<Api>, mut hangups: Signal) {
     }
 }
 
-async fn perform(api: Arc<Api>) -> Result<String, Problem> {
+async fn perform(api: Arc<Api>) -> Result<Reloaded, Problem> {
     let files = api.files.as_ref();
     let files = files
         .ok_or_else(|| ProblemKind::Conflict.because("only `sinter serve` reloads, where it listens"))?;
     let reloaded = files.reload().await;
     api.metrics.count_reload(reloaded.is_ok());
-    match &reloaded {
-        Ok(config) => {
-            tracing::info!(config, "reloaded");
-            api.tokens.current().warn_of_gaps(&api.service.runtime().setup());
-        }
-        Err(reason) => tracing::error!(reason, "cannot reload, so the old files stay in force"),
-    }
-    reloaded.map_err(|reason| ProblemKind::Rejected.because(reason))
+    let config = reloaded.map_err(|reason| {
+        tracing::error!(reason, "cannot reload, so the old files stay in force");
+        ProblemKind::Rejected.because(reason)
+    })?;
+    tracing::info!(config, "reloaded");
+    let mut warnings = warnings::of_files(&api);
+    warnings.extend(warnings::of_stacks(&api).await);
+    Ok(Reloaded { config, warnings })
 }

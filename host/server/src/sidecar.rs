@@ -10,7 +10,7 @@ use tokio::task::JoinSet;
 
 use crate::admission::Admission;
 use crate::observe::Metrics;
-use crate::{Api, Keyring, Reload, Schedule, mount, reload};
+use crate::{Api, Keyring, Reload, Schedule, mount, reload, warnings};
 
 const MAX_PURGE_INTERVAL: Duration = Duration::from_secs(10 * 60);
 
@@ -31,10 +31,11 @@ impl Sidecar {
     /// The routes, and the scheduled work, which goes on until the set is dropped.
     pub fn start(self, service: Service) -> (Router, JoinSet<()>) {
         let metrics = Metrics::new(&service);
-        self.tokens.current().warn_of_gaps(&service.runtime().setup());
         let (tokens, files) = (self.tokens, Some(self.files));
         let api = Arc::new(Api { service, tokens, files, admission: Admission::network(), metrics });
-        let mut chores = JoinSet::new();
+        warnings::of_files(&api);
+        let (mut chores, checked) = (JoinSet::new(), api.clone());
+        chores.spawn(async move { drop(warnings::of_stacks(&checked).await) });
         chores.spawn(reload::on_signal(api.clone(), self.hangups));
         chores.spawn(purge(api.service.clone(), self.keep_deleted));
         for (schedules, repair) in [(self.drift, false), (self.repair, true)] {

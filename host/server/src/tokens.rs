@@ -1,13 +1,13 @@
 //! The bearer tokens that a server accepts.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
-use sinter_model::tenant::{Pattern, Tenant};
-use sinter_runtime::Setup;
+use sinter_model::look_alike::toml_hint;
+use sinter_model::tenant::Tenant;
 use sinter_runtime::service::StackFilter;
 use tokio_util::sync::CancellationToken;
 use toml::Spanned;
@@ -29,7 +29,8 @@ pub(crate) struct Token {
 #[derive(Clone, Default)]
 pub struct Keyring(Arc<RwLock<Arc<Tokens>>>);
 
-type FindTenant<'a> = &'a dyn Fn(&str) -> Option<Arc<Tenant>>;
+/// The config's tenants, by name.
+type Tenants<'a> = BTreeMap<&'a str, &'a Arc<Tenant>>;
 
 impl Keyring {
     pub(crate) fn current(&self) -> Arc<Tokens> {
@@ -75,7 +76,8 @@ enum Mode {
 
 impl Tokens {
     /// `first` may do everything.
-    pub fn load(first: Option<&str>, file: Option<&Path>, tenant: FindTenant) -> Result<Self, String> {
+    pub fn load(first: Option<&str>, file: Option<&Path>, tenants: &[Arc<Tenant>]) -> Result<Self, String> {
+        let tenants = tenants.iter().map(|tenant| (&*tenant.name, tenant)).collect();
         let mut tokens = Self::default();
         if let Some(secret) = first.map(str::trim).filter(|secret| !secret.is_empty()) {
             tokens.add(secret, Access::full("SINTER_TOKEN")).map_err(|why| format!("SINTER_TOKEN: {why}"))?;
@@ -84,20 +86,23 @@ impl Tokens {
             let name = file.display();
             let text = std::fs::read_to_string(file).map_err(|why| format!("cannot read {name}: {why}"))?;
             tokens
-                .parse(text.trim_start_matches('\u{feff}'), tenant)
+                .parse(text.trim_start_matches('\u{feff}'), &tenants)
                 .map_err(|why| format!("{name}:{why}"))?;
         }
         Ok(tokens)
     }
 
-    fn parse(&mut self, text: &str, tenant: FindTenant) -> Result<(), String> {
+    fn parse(&mut self, text: &str, tenants: &Tenants) -> Result<(), String> {
         let located = |offset: usize, why: &str| {
             let before = text.get(..offset).unwrap_or(text);
             let column = before.chars().rev().take_while(|&letter| letter != '\n').count() + 1;
             format!("{}:{column}: {why}", before.matches('\n').count() + 1)
         };
-        let file: TokensFile = toml::from_str(text)
-            .map_err(|error| located(error.span().map_or(0, |span| span.start), error.message()))?;
+        let file: TokensFile = toml::from_str(text).map_err(|error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            let line = text.split('\n').nth(text.get(..offset).unwrap_or(text).matches('\n').count());
+            located(offset, &format!("{}{}", error.message(), toml_hint(line.unwrap_or_default())))
+        })?;
         if file.token.is_empty() {
             return Err(located(0, "the file has no [[token]] table"));
         }
@@ -105,9 +110,9 @@ impl Tokens {
             let visible = match (entry.prefixes, entry.tenant) {
                 (None, None) => StackFilter::All,
                 (Some(prefixes), None) => StackFilter::Prefixes(prefixes.into()),
-                (None, Some(name)) => StackFilter::Tenant(tenant(name.get_ref()).ok_or_else(|| {
-                    located(name.span().start, &format!("the config has no tenant {:?}", name.get_ref()))
-                })?),
+                (None, Some(name)) => StackFilter::Tenant(
+                    find_tenant(tenants, name.get_ref()).map_err(|why| located(name.span().start, &why))?,
+                ),
                 (Some(_), Some(name)) => {
                     return Err(located(name.span().start, "a token has `prefixes` or a `tenant`, not both"));
                 }
@@ -140,25 +145,15 @@ impl Tokens {
         self.0.get(&<[u8; 32]>::from(Sha256::digest(secret)))
     }
 
-    /// A token that seems to be a tenant's, and can make a stack of no tenant, can use every provider.
-    pub(crate) fn warn_of_gaps(&self, setup: &Setup) {
-        for Token { access, .. } in self.0.values().filter(|token| token.access.writes) {
-            let StackFilter::Prefixes(prefixes) = &access.visible else { continue };
-            let Some(wide) = prefixes.iter().find(|it| setup.view_of_prefix(it).tenant().is_none()) else {
-                continue;
-            };
-            let reached: Vec<_> =
-                prefixes.iter().map(|it| Pattern { stem: it.as_str().into(), is_open: true }).collect();
-            let is_reached = |own: &Pattern| reached.iter().any(|pattern| pattern.overlaps(own));
-            if let Some(tenant) = setup.tenants().find(|tenant| tenant.stacks.iter().any(is_reached)) {
-                tracing::warn!(
-                    token = &*access.name,
-                    tenant = &*tenant.name,
-                    prefix = wide,
-                    "the token reaches a tenant's stacks, and also stacks of no tenant, which may use every \
-                     provider; to confine it, give it `tenant` in place of `prefixes`"
-                );
-            }
-        }
+    pub(crate) fn accesses(&self) -> impl Iterator<Item = &Access> {
+        self.0.values().map(|token| &token.access)
     }
+}
+
+fn find_tenant(tenants: &Tenants, name: &str) -> Result<Arc<Tenant>, String> {
+    tenants.get(name).map(|tenant| Arc::clone(tenant)).ok_or_else(|| {
+        let nearest = sinter_model::nearest(name, tenants.keys().copied());
+        let hint = nearest.map(|nearest| format!("; did you mean {nearest:?}?")).unwrap_or_default();
+        format!("the config has no tenant {name:?}{hint}")
+    })
 }

@@ -120,7 +120,8 @@ impl Remote {
                 if timeout(SILENCE, &mut probe).await.is_ok() {
                     continue;
                 }
-                let why = format!("the process at {} does not answer: is it stopped, as by Ctrl-Z?", self.name);
+                let why =
+                    format!("the process at {} does not answer: is it stopped, as by Ctrl-Z?", self.name);
                 terminal::note(&format!("Waiting: {}", terminal::plain(&why)));
                 if timeout(SERVER_ABSENCE, probe).await.is_err() {
                     return format!("the process at {} has not answered for two minutes", self.name);
@@ -145,5 +146,14 @@ fn is_loopback(host: Host<&str>) -> bool {
 
 /// The innermost error, which is the one that says what happened.
 fn cause(error: &(dyn std::error::Error + 'static)) -> String {
-    error.source().map_or_else(|| error.to_string(), cause)
+    match sinter_trust::cause(error) {
+        Some(tls @ rustls::Error::InvalidCertificate(rustls::CertificateError::UnknownIssuer)) => {
+            format!("{}; SSL_CERT_FILE can name a private one", sinter_trust::explain(tls))
+        }
+        Some(tls) => sinter_trust::explain(tls),
+        None if error.downcast_ref().is_some_and(hyper::Error::is_parse) => {
+            "the answer is not HTTP; if the server speaks TLS, write https://".into()
+        }
+        None => error.source().map_or_else(|| error.to_string(), cause),
+    }
 }

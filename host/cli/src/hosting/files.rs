@@ -31,8 +31,8 @@ pub struct Keys {
 
 impl Files {
     pub fn read_keys(&self, config: &Config) -> Result<Keys, String> {
-        let tenant = |name: &str| Some(config.tenant(name)?.tenant.clone());
-        let tokens = Tokens::load(self.first_token.as_deref(), self.tokens.as_deref(), &tenant)?;
+        let tenants: Vec<_> = config.tenants().map(|table| table.tenant.clone()).collect();
+        let tokens = Tokens::load(self.first_token.as_deref(), self.tokens.as_deref(), &tenants)?;
         Ok(Keys { tokens, tls: self.tls.as_ref().map(|(chain, key)| Tls::load(chain, key)).transpose()? })
     }
 }

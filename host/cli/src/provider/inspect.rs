@@ -1,5 +1,7 @@
 //! `sinter provider inspect`.
 
+use std::path::Path;
+
 use console::{Alignment, measure_text_width, pad_str, style};
 use serde_json::Value as Json;
 use sinter_runtime::api::Provider;
@@ -42,6 +44,11 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit, Error> {
         Some((provider, name)) => (Some(provider), Some(name)),
         None => (word, None),
     };
+    if word.is_none() && global.server.is_some() && !Path::new(subject::BUILT).exists() {
+        return Err(Error::rejected(
+            "name one of the server's providers, which `sinter provider list` shows",
+        ));
+    }
     let (prefix, provider) =
         match word.filter(|word| global.server.is_some() && !word.contains(['/', '.', ':'])) {
             Some(name) => (name.into(), Client::new(global, Purpose::Validate)?.provider(name, only).await?),

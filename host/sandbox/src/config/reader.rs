@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use sinter_model::{Diagnostic, Diagnostics};
+use sinter_model::{Diagnostic, Diagnostics, look_alike};
 use toml::Spanned;
 use toml::de::DeValue;
 
@@ -65,13 +65,7 @@ impl<'a> Reader<'a> {
             let offset = error.span().map_or(0, |span| span.start);
             if !self.errors.iter().any(|(earlier, _)| self.line(*earlier) == self.line(offset)) {
                 let line = self.file.text.split('\n').nth(self.line(offset) - 1).unwrap_or_default();
-                let hint = look_alike(line).map(|found| {
-                    format!(
-                        "; the line holds U+{:04X}, where TOML wants a plain space or quote",
-                        found as u32
-                    )
-                });
-                self.error_at(offset, format!("{}{}", error.message(), hint.unwrap_or_default()));
+                self.error_at(offset, format!("{}{}", error.message(), look_alike::toml_hint(line)));
             }
         }
         self.diagnostics()
@@ -191,11 +185,6 @@ impl<'a> Reader<'a> {
     pub fn paths(&self) -> &[PathBuf] {
         &self.paths
     }
-}
-
-/// A space or a quote as a word processor or a web page spells it, which is hard to see.
-fn look_alike(line: &str) -> Option<char> {
-    line.chars().find(|found| !found.is_ascii() && (found.is_whitespace() || "\u{200b}‘’“”".contains(*found)))
 }
 
 pub fn diagnostic(file: &File, offset: usize, message: &str) -> Diagnostic {

@@ -117,12 +117,21 @@ fn pattern(text: &str) -> Result<Pattern, String> {
 }
 
 fn read_providers(reader: &mut Reader, item: &Item, tables: &BTreeSet<&str>) -> BTreeMap<Arc<str>, Arc<str>> {
-    let configured = |name: &str| match tables.contains(name) {
-        true => Ok(name.into()),
-        false => Err(format!("no provider is named `{name}`{}", suggestion(name, tables.iter().copied()))),
-    };
     let mut providers = BTreeMap::new();
     for entry in reader.entries(item) {
+        let configured = |name: &str| match tables.contains(name) {
+            true => Ok(name.into()),
+            false => {
+                let is_reversed = tables.contains(entry.key) && !builtin::IMPLICIT.contains(&entry.key);
+                let hint = match is_reversed && is_name(name) {
+                    true => {
+                        format!("; the name in its templates comes first, as in `{name} = \"{}\"`", entry.key)
+                    }
+                    false => suggestion(name, tables.iter().copied()),
+                };
+                Err(format!("no provider is named `{name}`{hint}"))
+            }
+        };
         super::check_provider_name(reader, &entry);
         providers.extend(reader.parsed(entry.item, configured).map(|table| (entry.key.into(), table)));
     }
