@@ -124,6 +124,7 @@ impl Ledger {
     pub fn happened(&mut self, event: &Event, intent: Option<&Intent>, host: &Host, cloud: &Cloud) {
         if let Some(text) = wording(&event.kind) {
             assert!(!text.contains(SECRET), "an event shows the secret: {text}");
+            assert!(!text.contains("it needs `"), "a plan has left out what its run needs: {text}");
             assert!(!text.contains("a fault in sinter itself"), "the engine broke an invariant: {text}");
         }
         match &event.kind {

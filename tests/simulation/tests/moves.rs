@@ -172,11 +172,11 @@ fn outside_a_list_an_object_that_takes_the_name_of_one_that_leaves_is_renamed() 
 
 #[test]
 fn a_member_that_could_not_be_moved_is_not_deleted_with_the_replaced_stack_that_holds_it() {
+    let pool = |member, zone| Part { zone, ..Part::stack("pool", [labelled(member, Kind::Named, 1)]) };
     let mut world = World::default();
-    world.converge(&Design::of([Part::stack("pool", [Part::plain("old")]), Part::plain("db")]));
+    world.converge(&Design::of([pool("old", 0), Part::plain("db")]));
     let original = id(&world, "pool/old");
-    let pool = Part { kind: Kind::Composite, ..Part::stack("pool", []) };
-    world.up(&moving("pool/old", "db", [Part { delete_first: true, ..pool }, Part::plain("db")]));
+    world.up(&moving("pool/old", "db", [pool("new", 1), Part::plain("db")]));
     fails_with(&mut world, "cannot move `pool/old` to `db`");
     assert!(world.cloud.object(&original).is_some());
 }
