@@ -139,6 +139,11 @@ impl Secrets {
         self.occurrences(text).next().is_some()
     }
 
+    /// Each secret in `text`, as often as it occurs.
+    pub fn found_in<'a>(&'a self, text: &'a str) -> impl Iterator<Item = &'a str> {
+        self.occurrences(text).map(move |(start, end)| &text[start..end])
+    }
+
     /// Marks each string or number that contains a secret, and each map with one in a key.
     pub fn mark(&self, value: Value) -> Value {
         if self.is_empty() {

@@ -94,12 +94,7 @@ impl Audit {
     }
 
     pub fn finish(&self, secrets: &Secrets) -> Vec<Access> {
-        let present = |text: &str| {
-            // A secret in a URL is percent-encoded.
-            let decoded = percent_encoding::percent_decode_str(text).decode_utf8_lossy();
-            let hidden = !secrets.contains(text) && secrets.contains(&decoded);
-            presentable_line(if hidden { &decoded } else { text }, secrets)
-        };
+        let present = |text: &str| presentable_line(text, secrets);
         let mut entries = std::mem::take(&mut *self.entries());
         for entry in &mut entries {
             entry.target = present(&entry.target);

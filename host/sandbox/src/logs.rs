@@ -10,7 +10,7 @@ use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError};
 
 use crate::guest::Breach;
-use crate::text::{presentable, printable};
+use crate::text::{masked, presentable};
 
 /// A call that logs more than either of these is stopped.
 pub const MAX_BYTES: usize = 1 << 20;
@@ -128,7 +128,7 @@ impl Journal {
 
 /// Keeps both ends of a long text, since languages differ in which end of a trace is the innermost.
 pub fn excerpt(text: &str, secrets: &Secrets) -> Vec<String> {
-    let text = secrets.redact(&printable(&secrets.redact(text)));
+    let text = masked(text, secrets);
     let shorten = |line: &str| match line.len() > SHOWN_BYTES {
         true => format!("{}…", &line[..line.floor_char_boundary(SHOWN_BYTES)]),
         false => line.into(),
@@ -198,7 +198,7 @@ mod tests {
     fn a_failure_shows_both_ends_of_what_was_printed_and_the_last_messages_all_masked() {
         let journal = Journal::default();
         let printed: String = (0..1000).map(|number| format!("line {number}\n")).collect();
-        for piece in ["correct-", "horse\n", &printed] {
+        for piece in ["correct%2D", "horse\n", &printed] {
             journal.stderr().write(Bytes::copy_from_slice(piece.as_bytes())).unwrap();
         }
         (0..30).for_each(|number| journal.log(Level::Debug, format!("\u{1b}step {number}")).unwrap());

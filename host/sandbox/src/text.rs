@@ -1,5 +1,7 @@
 //! Makes a provider's text fit to show.
 
+pub mod escapes;
+
 use sinter_model::{Secrets, steers};
 
 /// The most bytes of a message, a note or a log line that are kept.
@@ -13,10 +15,15 @@ pub fn printable(text: &str) -> String {
         .collect()
 }
 
-/// Redacts, cleans and only then shortens, so that no cut leaves half a secret behind.
-pub fn presentable(text: &str, secrets: &Secrets) -> String {
+/// Printable, and with no secret.
+pub fn masked(text: &str, secrets: &Secrets) -> String {
     // Dropping a control character can join the two halves of a secret, hence the second pass.
-    let mut text = secrets.redact(&printable(&secrets.redact(text)));
+    escapes::redact(&printable(&escapes::redact(text, secrets)), secrets)
+}
+
+/// Masks and only then shortens, so that no cut leaves half a secret behind.
+pub fn presentable(text: &str, secrets: &Secrets) -> String {
+    let mut text = masked(text, secrets);
     if text.len() > MAX_MESSAGE {
         text.truncate(text.floor_char_boundary(MAX_MESSAGE));
         text.push('…');

@@ -28,7 +28,8 @@ const KEYWORDS: [&str; 17] = [
     "maxItems",
 ];
 /// Those of a type's properties as a whole.
-const ROOT_KEYWORDS: [&str; 2] = ["x-cascade", "x-secret-id"];
+const ROOT_KEYWORDS: [&str; 7] =
+    ["x-replace", "x-identity", "x-cascade", "x-secret-id", "x-batch", "x-plan", "x-read"];
 /// So many fields of a schema are compared, and so deep. A schema may refer to itself.
 const MAX_FIELDS: usize = 5000;
 const MAX_DEPTH: usize = 8;
@@ -74,7 +75,9 @@ pub fn between(old: &Manifest, new: &Manifest) -> Vec<Change> {
             _ => {}
         }
     }
+    let before = changes.0.len();
     changes.schemas("config", &old.config, &new.config);
+    changes.otherwise(before, "config", &[(&old.config, &new.config)]);
     for (kind, old, new) in [("type", &old.types, &new.types), ("look-up", &old.look_ups, &new.look_ups)] {
         for (name, pair) in paired(old, new) {
             let what = format!("{kind} {name}");
@@ -116,6 +119,7 @@ impl Changes {
     }
 
     fn types(&mut self, what: &str, old: &TypeManifest, new: &TypeManifest) {
+        let before = self.0.len();
         let own = [
             shift("state version", old.state_version, new.state_version),
             shift("repeatable create", old.repeatable_create, new.repeatable_create),
@@ -130,6 +134,18 @@ impl Changes {
         }
         self.schemas(&format!("{what}: property"), &old.properties, &new.properties);
         self.schemas(&format!("{what}: attribute"), &old.attributes, &new.attributes);
+        self.otherwise(
+            before,
+            what,
+            &[(&old.properties, &new.properties), (&old.attributes, &new.attributes)],
+        );
+    }
+
+    /// Not every keyword is compared, so schemas that differ are named even if nothing was found since `before`.
+    fn otherwise(&mut self, before: usize, what: &str, schemas: &[(&Schema, &Schema)]) {
+        if self.0.len() == before && schemas.iter().any(|(old, new)| old.json() != new.json()) {
+            self.push(Kind::Changed, what.into(), "in descriptions or other keywords");
+        }
     }
 
     fn schemas(&mut self, what: &str, old: &Schema, new: &Schema) {
@@ -193,6 +209,26 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn no_change_of_a_types_schema_goes_unmentioned() {
+        let described = |properties: Json| TypeManifest {
+            description: String::new(),
+            properties: Schema::parse(&properties.to_string()).unwrap(),
+            attributes: Schema::parse("{}").unwrap(),
+            state_version: 0,
+            repeatable_create: false,
+            actions: Vec::new(),
+        };
+        let lines = |new| {
+            let mut changes = Changes(Vec::new());
+            changes.types("type A", &described(json!({})), &described(new));
+            changes.0.iter().map(Change::to_string).collect::<Vec<_>>()
+        };
+        assert!(lines(json!({})).is_empty());
+        assert_eq!(lines(json!({"x-replace": true})), ["~ type A (x-replace: none → true)"]);
+        assert_eq!(lines(json!({"maxProperties": 1})), ["~ type A (in descriptions or other keywords)"]);
+    }
 
     #[test]
     fn fields_are_compared_through_references_and_a_schema_that_holds_itself_ends() {

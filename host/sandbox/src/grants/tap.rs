@@ -8,14 +8,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use sinter_model::{Secrets, Value};
+use sinter_model::Secrets;
 
 pub use super::exchange::Fault;
 use super::exchange::{self, Body, Outgoing};
 use super::route::Route;
 use crate::audit::Capability;
 use crate::guest::Visit;
+pub use crate::text::escapes::{redact, replace};
 
 /// The most bytes of one call's requests and responses that a tap keeps.
 pub const MAX_BYTES: usize = 32 << 20;
@@ -32,8 +32,8 @@ pub struct Exchange {
     pub method: Method,
     pub url: String,
     pub body: Bytes,
-    /// What the provider itself gave as its `Authorization`.
-    pub authorization: Option<String>,
+    /// Those that the provider itself gave.
+    pub headers: HeaderMap,
     pub outcome: Outcome,
 }
 
@@ -85,7 +85,7 @@ impl Heard {
 
     /// Takes the first exchange of the script that has this request's method and URL.
     fn cue(&mut self, request: &Outgoing) -> Option<Exchange> {
-        let (url, masked) = (request.url.as_str(), self.credentials.redact(request.url.as_str()));
+        let (url, masked) = (request.url.as_str(), redact(request.url.as_str(), &self.credentials));
         let matches = |cue: &Exchange| cue.method == request.method && (cue.url == url || cue.url == masked);
         Some(self.unused.remove(self.unused.iter().position(matches)?))
     }
@@ -141,10 +141,7 @@ impl Tap {
     }
 
     pub(crate) fn learn(&self, credentials: &Secrets) {
-        let mut heard = self.heard();
-        for spelling in credentials.texts().flat_map(|text| spellings(text)) {
-            heard.credentials.extend(&Value::from(spelling.as_str()).into_secret());
-        }
+        self.heard().credentials = credentials.clone();
     }
 
     pub(crate) async fn send(
@@ -208,14 +205,14 @@ impl Tap {
     fn note(&self, request: &Outgoing, outcome: Outcome, cue: Option<Exchange>) -> usize {
         let mut heard = self.heard();
         let index = heard.exchanges.len();
-        if heard.admit(OVERHEAD + request.url.as_str().len() + request.body.len()) {
-            let authorization = request.headers.get(header::AUTHORIZATION);
+        let headers: usize = request.headers.iter().map(|(name, it)| name.as_str().len() + it.len()).sum();
+        if heard.admit(OVERHEAD + request.url.as_str().len() + headers + request.body.len()) {
             heard.cues.push(cue);
             heard.exchanges.push(Exchange {
                 method: request.method.clone(),
                 url: request.url.to_string(),
                 body: request.body.clone(),
-                authorization: authorization.and_then(|value| value.to_str().ok()).map(String::from),
+                headers: request.headers.clone(),
                 outcome,
             });
         }
@@ -231,18 +228,4 @@ impl Tap {
             body.extend_from_slice(data);
         }
     }
-}
-
-/// A text as it is, and as URLs, forms and JSON commonly escape it.
-pub fn spellings(text: &str) -> [String; 5] {
-    let unreserved = const { &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~') };
-    let quoted = serde_json::Value::from(text).to_string();
-    let quoted = &quoted[1..quoted.len() - 1];
-    [
-        text.into(),
-        utf8_percent_encode(text, unreserved).to_string(),
-        url::form_urlencoded::byte_serialize(text.as_bytes()).collect(),
-        quoted.into(),
-        quoted.replace('/', "\\/"),
-    ]
 }

@@ -16,6 +16,8 @@ use masks::Masks;
 
 /// What the kit's keys and unique names start with.
 const NAME_PREFIX: &str = "sinter-test-";
+/// How many hexadecimal digits follow.
+const NAME_DIGITS: usize = 16;
 
 /// Where the provider's requests go in one run of the kit.
 pub struct Service {
@@ -72,7 +74,7 @@ impl Service {
     /// Another name for each label.
     pub fn name(&self, label: &str) -> String {
         let digest = Sha256::digest(format!("{} {label}", self.seed));
-        format!("{NAME_PREFIX}{}", hex::encode(&digest[..8]))
+        format!("{NAME_PREFIX}{}", hex::encode(&digest[..NAME_DIGITS / 2]))
     }
 
     pub fn tap(&self, label: &str) -> Tap {
@@ -122,7 +124,7 @@ fn lock(recorded: &Mutex<Recorded>) -> MutexGuard<'_, Recorded> {
 }
 
 fn departure(label: &str, heard: &Heard) -> Option<Departure> {
-    let shown = |it: &Exchange| format!("{} {}", it.method, heard.credentials.redact(&it.url));
+    let shown = |it: &Exchange| format!("{} {}", it.method, tap::redact(&it.url, &heard.credentials));
     let mut pairs = heard.exchanges.iter().zip(&heard.cues);
     if let Some((sent, _)) = pairs.clone().find(|(_, cue)| cue.is_none()) {
         let instead = heard.unused.first().map(|it| format!(" It has {}.", shown(it))).unwrap_or_default();
@@ -132,7 +134,7 @@ fn departure(label: &str, heard: &Heard) -> Option<Departure> {
         )));
     }
     let is_changed = |sent: &Exchange, cue: &Exchange| {
-        let sent = heard.credentials.redact(&String::from_utf8_lossy(&sent.body));
+        let sent = tap::redact(&String::from_utf8_lossy(&sent.body), &heard.credentials);
         let recorded = String::from_utf8_lossy(&cue.body);
         match (serde_json::from_str(&sent), serde_json::from_str(&recorded)) {
             (Ok(sent), Ok(recorded)) => !fits(&sent, &recorded),

@@ -1,12 +1,15 @@
 //! Finds functions, files and lines in a component's DWARF.
 //!
-//! A provider wrote that data, so nothing here recurses on it or keeps more of it than the answer.
+//! A provider wrote that data, so the time, the depth and the memory of the search are all bounded.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use gimli::{AttributeValue, DebuggingInformationEntry, EndianSlice, LittleEndian, RangeIter, UnitOffset};
+use gimli::{
+    AttributeValue, DebuggingInformationEntry, EndianSlice, LittleEndian, RangeIter, Reader as _, Section,
+    UnitHeader, UnitOffset,
+};
 use wasmparser::{Parser, Payload};
 
 /// After so long the search ends with what it has found.
@@ -17,6 +20,10 @@ const MAX_INLINED: usize = 64;
 const MAX_HOPS: usize = 4;
 /// A longer name or path is left out.
 const MAX_TEXT: usize = 1024;
+/// These tables grow up to a hundredfold as they are read, so a unit with a larger one is left out.
+const MAX_ABBREVIATIONS: usize = 4 << 20;
+const MAX_LINES: usize = 4 << 20;
+const MAX_FILES: usize = 256 << 10;
 
 type Reader<'a> = EndianSlice<'a, LittleEndian>;
 type Unit<'a> = gimli::Unit<Reader<'a>>;
@@ -96,10 +103,34 @@ impl<'a> Search<'a> {
         (Instant::now() < self.deadline).then_some(())
     }
 
+    fn unit(&self, header: UnitHeader<Reader<'a>>) -> Option<Unit<'a>> {
+        if self.dwarf.debug_abbrev.reader().len() > MAX_ABBREVIATIONS {
+            return None;
+        }
+        let abbreviations = self.dwarf.abbreviations(&header).ok()?;
+        let is_small =
+            header.entries(&abbreviations).next_dfs().ok()??.attrs().iter().all(|it| match it.value() {
+                AttributeValue::DebugLineRef(offset) => self.has_small_tables(offset.0).unwrap_or(false),
+                _ => true,
+            });
+        is_small.then(|| Unit::new_with_abbreviations(&self.dwarf, header, abbreviations).ok())?
+    }
+
+    /// Reads the two lengths at the start of a line program: its own, and that of its header, which lists files.
+    fn has_small_tables(&self, offset: usize) -> gimli::Result<bool> {
+        let mut program = *self.dwarf.debug_line.reader();
+        program.skip(offset)?;
+        let (length, format) = program.read_initial_length()?;
+        if program.read_u16()? >= 5 {
+            program.skip(2)?;
+        }
+        Ok(length <= MAX_LINES && program.read_length(format)? <= MAX_FILES)
+    }
+
     fn run(&mut self) {
         let mut headers = self.dwarf.units();
         while let Some(header) = self.has_time().and_then(|()| headers.next().ok()?) {
-            let Ok(unit) = self.dwarf.unit(header) else { continue };
+            let Some(unit) = self.unit(header) else { continue };
             if self.dwarf.unit_ranges(&unit).is_ok_and(|ranges| !self.covered(ranges).is_empty()) {
                 // A unit that is damaged halfway leaves what was found before.
                 let _ = (self.find_functions(&unit), self.find_lines(&unit));
@@ -161,7 +192,7 @@ impl<'a> Search<'a> {
 
     fn text(&self, unit: &Unit<'a>, value: AttributeValue<Reader<'a>>) -> Option<String> {
         let text = self.dwarf.attr_string(unit, value).ok().filter(|text| text.len() <= MAX_TEXT)?;
-        Some(text.to_string_lossy().into_owned())
+        Some(String::from_utf8_lossy(&text).into_owned())
     }
 
     fn name(&self, unit: &Unit<'a>, entry: &Entry<'a>, hops: usize) -> Option<String> {
@@ -180,7 +211,7 @@ impl<'a> Search<'a> {
                     self.has_time()?;
                     let header = headers.next().ok()??;
                     if let Some(offset) = offset.to_unit_offset(&header) {
-                        return follow(&self.dwarf.unit(header).ok()?, offset);
+                        return follow(&self.unit(header)?, offset);
                     }
                 }
             }
@@ -203,5 +234,34 @@ impl<'a> Search<'a> {
         let path = std::path::Path::new(&folder).join(name);
         let path = path.strip_prefix(".").unwrap_or(&path).display();
         Some(if line == 0 { path.to_string() } else { format!("{path}:{line}") })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sized(content: &[u8]) -> Vec<u8> {
+        [&(content.len() as u32).to_le_bytes(), content].concat()
+    }
+
+    /// How many files are read of a unit that lists so many, and has so many bytes of lines.
+    fn files_read(files: usize, lines: usize) -> Option<usize> {
+        let abbreviations = [1, 0x11, 0, 0x10, 0x17, 0, 0, 0];
+        let info = sized(&[4, 0, 0, 0, 0, 0, 4, 1, 0, 0, 0, 0]);
+        let header = [&[1, 1, 1, 0, 1, 1, 0], &b"a\0\0\0\0".repeat(files)[..], &[0]].concat();
+        let program = sized(&[vec![4, 0], sized(&header), vec![1; lines]].concat());
+        let sections =
+            [(".debug_abbrev", &abbreviations[..]), (".debug_info", &info), (".debug_line", &program)];
+        let search =
+            Search { dwarf: load(&sections.into()), sites: BTreeMap::new(), deadline: Instant::now() };
+        let unit = search.unit(search.dwarf.units().next().unwrap().unwrap())?;
+        Some(unit.line_program.unwrap().header().file_names().len())
+    }
+
+    #[test]
+    fn a_unit_whose_tables_would_fill_the_memory_is_left_out() {
+        assert_eq!(files_read(1000, 1000), Some(1000));
+        assert_eq!([files_read(MAX_FILES, 0), files_read(1, MAX_LINES)], [None, None]);
     }
 }

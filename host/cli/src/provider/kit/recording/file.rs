@@ -151,7 +151,7 @@ impl Entry {
             _ => return Err(format!("{:?} must have either a `status` or a `fault`", self.request)),
         };
         let body = Body::bytes(self.sent)?.into();
-        Ok(Exchange { method, url: url.into(), body, authorization: None, outcome })
+        Ok(Exchange { method, url: url.into(), body, headers: HeaderMap::new(), outcome })
     }
 }
 
@@ -160,7 +160,7 @@ impl Body {
         let lossy = || String::from_utf8_lossy(bytes);
         match str::from_utf8(bytes) {
             Ok("") => Ok(None),
-            Ok(text) => Ok(Some(Self::Text(masks.apply_to_body(text)))),
+            Ok(text) => Ok(Some(Self::Text(masks.apply(text)))),
             Err(_) if masks.apply(&lossy()) != lossy() => Err("a body that is not text holds a secret"),
             Err(_) => Ok(Some(Self::Binary { base64: STANDARD.encode(bytes) })),
         }

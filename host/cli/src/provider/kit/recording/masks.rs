@@ -1,42 +1,43 @@
 //! What must not get into a recording.
 
-use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
-use indexmap::IndexSet;
+use hyper::header::{AUTHORIZATION, HeaderName, SET_COOKIE};
 use serde_json::Value as Json;
 use sinter_model::provider::Answer;
-use sinter_model::{Secrets, Value};
-use sinter_sandbox::tap::{Exchange, Heard, Outcome, spellings};
+use sinter_model::{MASK, Secrets, Value};
+use sinter_sandbox::tap::{self, Exchange, Heard, Outcome};
 
-use super::NAME_PREFIX;
+use super::{NAME_DIGITS, NAME_PREFIX};
 use crate::provider::kit::operation::state_of;
 
 /// With a number, it takes the place of one secret throughout, so that a replay can pass it from an answer to a
 /// later request.
 pub const STAND_IN: &str = "recorded-secret-";
+/// That of a secret which is all digits, and so may be a number in JSON.
+const NUMERIC_STAND_IN: &str = "99990000";
 /// Shorter text is too likely to be elsewhere by chance.
 const SHORTEST: usize = 8;
 /// The fields in which OAuth 2 and OpenID Connect issue tokens.
 const TOKEN_FIELDS: [&str; 3] = ["access_token", "refresh_token", "id_token"];
+/// How services end the name of a header that carries a credential.
+const TOKEN_HEADERS: [&str; 4] = ["token", "key", "secret", "auth"];
 
 pub struct Masks {
     samples: String,
-    /// The secrets of the provider's table.
-    credentials: Secrets,
-    /// Those that came up during the run.
-    issued: IndexSet<String>,
+    secrets: Secrets,
+    /// What takes the place of each: the mask for a secret of the provider's table, and else a stand-in.
+    stand_ins: HashMap<String, String>,
+    issued: usize,
 }
 
 impl Masks {
     pub fn new(samples: String) -> Self {
-        Self { samples, credentials: Secrets::default(), issued: IndexSet::new() }
+        Self { samples, secrets: Secrets::default(), stand_ins: HashMap::new(), issued: 0 }
     }
 
     pub fn learn(&mut self, heard: &Heard, answer: &Answer) {
-        for text in heard.credentials.texts() {
-            self.credentials.extend(&Value::String(text.clone()).into_secret());
-        }
+        heard.credentials.texts().for_each(|text| self.hide(text.to_string(), MASK.into()));
         let mut marked = Secrets::default();
         state_of(answer).into_iter().for_each(|state| marked.extend(&state.attributes));
         match answer {
@@ -57,33 +58,28 @@ impl Masks {
         exchanges
             .filter_map(|it| serde_json::from_slice(&it.body).ok())
             .for_each(|it| strings("", it, &mut fields));
-        let secret = fields.iter().filter(|(_, text)| self.issued.contains(text));
+        let secret = fields.iter().filter(|(_, text)| self.stand_ins.get(text).is_some_and(|it| it != MASK));
         let secret: BTreeSet<String> = secret.map(|(place, _)| place.clone()).collect();
         fields.into_iter().filter(|(place, _)| secret.contains(place)).for_each(|(_, text)| self.add(text));
     }
 
     fn add(&mut self, text: String) {
-        let is_public = text.starts_with(NAME_PREFIX) || self.samples.contains(&text);
-        if text.len() >= SHORTEST && !is_public && !text.bytes().all(|byte| byte.is_ascii_digit()) {
-            self.issued.insert(text);
+        // A replay makes the kit's names again, but a service may join one to a secret.
+        let own = text.strip_prefix(NAME_PREFIX).and_then(|name| name.get(NAME_DIGITS..)).unwrap_or(&text);
+        if own.len() >= SHORTEST && !self.samples.contains(own) && !self.stand_ins.contains_key(&text) {
+            self.issued += 1;
+            let start = if text.bytes().all(|it| it.is_ascii_digit()) { NUMERIC_STAND_IN } else { STAND_IN };
+            self.hide(text, format!("{start}{:04}", self.issued));
         }
     }
 
-    pub fn apply(&self, text: &str) -> String {
-        // One secret may be a part of another.
-        let mut issued: Vec<_> = self.issued.iter().enumerate().collect();
-        issued.sort_by_key(|(_, secret)| Reverse(secret.len()));
-        issued.into_iter().fold(self.credentials.redact(text), |text, (index, secret)| {
-            let stand_in = format!("{STAND_IN}{:04}", index + 1);
-            spellings(secret).iter().fold(text, |text, spelling| text.replace(spelling, &stand_in))
-        })
+    fn hide(&mut self, secret: String, stand_in: String) {
+        self.secrets.extend(&Value::from(secret.as_str()).into_secret());
+        self.stand_ins.insert(secret, stand_in);
     }
 
-    /// JSON can escape any character, so a body that has a secret is first spelled in the usual way.
-    pub fn apply_to_body(&self, text: &str) -> String {
-        let usual = serde_json::from_str::<Json>(text).ok().map(|json| json.to_string());
-        let masked = usual.and_then(|usual| Some(self.apply(&usual)).filter(|masked| *masked != usual));
-        masked.unwrap_or_else(|| self.apply(text))
+    pub fn apply(&self, text: &str) -> String {
+        tap::replace(text, &self.secrets, |secret| self.stand_ins.get(secret).map_or(MASK, String::as_str))
     }
 }
 
@@ -98,54 +94,98 @@ fn strings(path: &str, json: Json, found: &mut Vec<(String, String)>) {
     }
 }
 
+fn carries_token(header: &HeaderName) -> bool {
+    let name = header.as_str();
+    header == AUTHORIZATION
+        || (TOKEN_HEADERS.iter().any(|it| name.ends_with(it)) && !name.contains("idempotency"))
+}
+
 /// What HTTP itself shows to be a credential.
 fn tokens(exchange: &Exchange) -> Vec<String> {
-    let presented = exchange.authorization.iter().filter_map(|value| value.split_whitespace().last());
-    let mut tokens: Vec<String> = presented.map(String::from).collect();
-    if let Outcome::Response { headers, body, .. } = &exchange.outcome {
-        let cookies = headers.get_all("set-cookie").iter().filter_map(|cookie| cookie.to_str().ok());
-        tokens.extend(cookies.filter_map(|it| Some(it.split(';').next()?.split_once('=')?.1.into())));
-        let json: Json = serde_json::from_slice(body).unwrap_or_default();
-        tokens.extend(TOKEN_FIELDS.iter().filter_map(|field| json[field].as_str().map(String::from)));
+    let (answered, body) = match &exchange.outcome {
+        Outcome::Response { headers, body, .. } => (Some(headers), &body[..]),
+        Outcome::Fault(_) => (None, &[][..]),
+    };
+    let in_header = |(name, value): (&HeaderName, &str)| match name == SET_COOKIE {
+        true => Some(value.split(';').next()?.split_once('=')?.1.trim().trim_matches('"').to_owned()),
+        false => value.split_whitespace().last().filter(|_| carries_token(name)).map(String::from),
+    };
+    let headers = exchange.headers.iter().chain(answered.into_iter().flatten());
+    let in_headers = headers.filter_map(|(name, value)| in_header((name, value.to_str().ok()?)));
+
+    let mut fields = Vec::new();
+    match serde_json::from_slice(body) {
+        Ok(json) => strings("", json, &mut fields),
+        Err(_) => fields.extend(url::form_urlencoded::parse(body).into_owned()),
     }
-    tokens
+    fields.retain(|(place, _)| place.rsplit('/').next().is_some_and(|name| TOKEN_FIELDS.contains(&name)));
+    in_headers.chain(fields.into_iter().map(|(_, token)| token)).collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use hyper::header::{HeaderMap, HeaderValue, SET_COOKIE};
     use hyper::{Method, StatusCode};
 
     use super::*;
 
-    #[test]
-    fn tokens_cookies_and_marked_secrets_get_one_stand_in_each_however_they_are_spelled() {
+    type Headers<'a> = &'a [(&'a str, &'a str)];
+
+    fn masks(sent: Headers, answered: Headers, body: &str, marked: &[&str]) -> Masks {
+        let headers =
+            |all: Headers| all.iter().map(|it| (it.0.parse().unwrap(), it.1.parse().unwrap())).collect();
+        let secret = |text: &&str| Value::from(*text).into_secret();
         let mut heard = Heard::default();
-        heard.credentials.extend(&Value::from("from-the-table").into_secret());
+        heard.credentials.extend(&secret(&"from-the-table"));
         heard.exchanges.push(Exchange {
             method: Method::POST,
             url: "https://api.test/login".into(),
             body: "".into(),
-            authorization: Some("Basic dXNlcjpwYXNz".into()),
+            headers: headers(sent),
             outcome: Outcome::Response {
                 status: StatusCode::OK,
-                headers: HeaderMap::from_iter([(
-                    SET_COOKIE,
-                    HeaderValue::from_static("id=cookie-value; Secure"),
-                )]),
-                body: br#"{"access_token": "a/b+c&token"}"#.into(),
+                headers: headers(answered),
+                body: body.into(),
             },
         });
-        let secret = |text: &str| Value::from(text).into_secret();
-        let found = Value::map([("key", secret("marked-key")), ("given", secret("in-a-sample"))]);
         let mut masks = Masks::new(r#"[{"password": "in-a-sample"}]"#.into());
-        masks.learn(&heard, &Answer::Found(found));
+        masks.learn(&heard, &Answer::Found(Value::list(marked.iter().map(secret))));
+        masks
+    }
 
+    #[test]
+    fn tokens_cookies_and_marked_secrets_get_one_stand_in_each_however_they_are_spelled() {
+        let masks = masks(
+            &[("authorization", "Basic dXNlcjpwYXNz")],
+            &[("set-cookie", "id=cookie-value; Secure")],
+            r#"{"access_token": "a/b+c&token"}"#,
+            &["marked-key", "in-a-sample"],
+        );
         assert_eq!(
-            masks.apply("from-the-table marked-key in-a-sample dXNlcjpwYXNz cookie-value a%2Fb%2Bc%26token"),
+            masks.apply("from-the-table marked-key in-a-sample dXNlcjpwYXNz cookie-value a/b%2Bc%26token"),
             "(secret) recorded-secret-0001 in-a-sample recorded-secret-0002 recorded-secret-0003 recorded-secret-0004"
         );
-        assert_eq!(masks.apply_to_body(r#"{"t": "a/b+c\u0026token"}"#), r#"{"t":"recorded-secret-0004"}"#);
-        assert_eq!(masks.apply_to_body(r#"{"t": "\u0026"}"#), r#"{"t": "\u0026"}"#);
+        assert_eq!(masks.apply(r#"["a/b+c\u0026token", "\u0026"]"#), r#"["recorded-secret-0004", "\u0026"]"#);
+    }
+
+    #[test]
+    fn a_token_is_known_by_its_header_or_its_field_wherever_that_is() {
+        let sent = [("x-vault-token", "of-a-session"), ("idempotency-key", "not-hidden")];
+        for body in [r#"{"data": {"refresh_token": "for/later"}}"#, "scope=all&refresh_token=for%2Flater"] {
+            assert_eq!(
+                masks(&sent, &[("x-subject-token", "just-issued")], body, &[])
+                    .apply("of-a-session just-issued for/later not-hidden"),
+                "recorded-secret-0001 recorded-secret-0002 recorded-secret-0003 not-hidden"
+            );
+        }
+    }
+
+    #[test]
+    fn a_secret_is_hidden_whole_though_it_is_a_number_or_holds_a_name_or_another_secret() {
+        let name = format!("{NAME_PREFIX}{}", "0".repeat(NAME_DIGITS));
+        let marked = ["1234567890", "from-the-table.and-issued", &format!("{name}:and-issued"), &name];
+        assert_eq!(
+            masks(&[], &[], "", &marked).apply(&marked.join(" ")),
+            format!("999900000001 recorded-secret-0002 recorded-secret-0003 {name}")
+        );
     }
 }
