@@ -138,6 +138,17 @@ allow.http = [
         }
     }
 
+    fn a_crash_after_a_write_over_tcp_stays_in_doubt(&self) {
+        for held in [false, true] {
+            let crash = |stack, text| {
+                let arguments = json!([self.port, text, held]);
+                self.call(&format!("{stack}-{held}"), "crash_after", arguments).exits(1).says("no answer")
+            };
+            crash("silent", "").never_says("sinter resolve");
+            crash("spoken", "CREATE").says("sinter resolve");
+        }
+    }
+
     fn granted_files_are_not_hidden(&self) {
         assert_eq!(self.result("granted_folder", json!([])), json!([false, ["key"], 0o600]));
         let key = fs::metadata(self.project.path("files/python/key")).expect("the provider made it");
@@ -196,6 +207,7 @@ fn ordinary_python_libraries_work_in_a_provider() {
     it.each_library_raises_its_own_errors();
     it.late_imports_and_data_are_there();
     it.tls_is_the_hosts();
+    it.a_crash_after_a_write_over_tcp_stays_in_doubt();
     it.granted_files_are_not_hidden();
     it.only_code_and_its_data_are_packed();
     it.another_build_shares_the_compiled_interpreter();

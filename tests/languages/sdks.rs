@@ -212,6 +212,11 @@ fn the_go_sdk_has_the_whole_interface() {
 fn the_typescript_sdk_has_the_whole_interface_but_tcp() {
     let Some(probe) = check_full_sdk("typescript", "deliberateCrash", "provider.ts") else { return };
     probe.an_exception_fails_the_call_and_forgets_no_write();
+
+    let url = json!(format!("{}/fetched", probe.rest.url()));
+    probe.rest.inject(Match::new("POST", "/fetched"), Fault::Refuse(400, "quota exceeded".into()), 1);
+    probe.try_mode("refused-fetch", url.clone()).exits(1).says("answered 400").never_says("sinter resolve");
+    probe.try_mode("fetch", url).exits(1).says("answered 20").says("sinter resolve");
 }
 
 #[test]
@@ -231,4 +236,9 @@ fn the_rust_sdk_does_not_forget_a_write_when_the_next_request_fails() {
     let refusal = || Fault::Refuse(400, "quota exceeded".into());
     second_gets("refused", refusal()).exits(1).says("quota exceeded").says("sinter resolve");
     second_gets("search", refusal()).exits(1).says("quota exceeded").never_says("sinter resolve");
+
+    for (mode, first) in [("heedless", Fault::FailAfter(503)), ("heedless-again", Fault::LoseAnswer)] {
+        probe.rest.inject(Match::new("POST", "/first"), first, 1);
+        second_gets(mode, refusal()).exits(1).says("quota exceeded").says("sinter resolve");
+    }
 }

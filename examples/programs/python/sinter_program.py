@@ -95,7 +95,9 @@ class Resource:
         if hidden:
             steps = ".id" if path == ("id",) else "".join(f"[{_literal(key)}]" for key in path[1:])
             return f"${{sensitive({self.name}{steps})}}"
-        return {"get_resource": self.name} if path == ("id",) else {"get_attr": [self.name, *path[1:]]}
+        return (
+            {"get_resource": self.name} if path == ("id",) else {"get_attr": [self.name, *_encode(path[1:])]}
+        )
 
     def _look_up(self, path: Path) -> tuple[Any, Path | None]:
         """The value at `path`, or else the path of something in it that is unknown."""
@@ -178,7 +180,7 @@ def _encode(value: Any, hidden: bool = False) -> Any:
         return value
     if len(value) == 1 and _FUNCTION.fullmatch(key := str(*value)):
         return {"map_replace": [{"_": _encode(value[key], hidden)}, {"keys": {"_": key}}]}
-    return {key: _encode(item, hidden) for key, item in value.items()}
+    return {_encode(key): _encode(item, hidden) for key, item in value.items()}
 
 
 class Stack:

@@ -108,7 +108,7 @@ const observed = new Set<Resource>();
 function refer({ name }: Resource, [first, ...rest]: Path, hidden = false): unknown {
   const steps = first === "id" ? ".id" : rest.map((key) => `[${literal(key)}]`).join("");
   if (hidden) return `\${sensitive(${name}${steps})}`;
-  return first === "id" ? { get_resource: name } : { get_attr: [name, ...rest] };
+  return first === "id" ? { get_resource: name } : { get_attr: [name, ...rest.map(verbatim)] };
 }
 
 /** The longer of `path` and the first JSON Pointer that lies above or below it. */
@@ -151,15 +151,19 @@ function uses(value: Input | undefined): Resource[] {
   return typeof value === "object" && value !== null ? Object.values(value).flatMap(uses) : [];
 }
 
+/** A template interpolates keys as well as strings. */
+function verbatim<T>(scalar: T): T | string {
+  return typeof scalar === "string" ? scalar.replaceAll("${", () => "$${") : scalar;
+}
+
 /** Writes a value in the template language, so that data stays data whatever it looks like. */
 async function encode(value: Input | undefined, hidden = false): Promise<unknown> {
   if (value instanceof Output) return value.expression(hidden);
   if (hidden && isData(value)) return `\${sensitive(jsondecode(${JSON.stringify(literal(value))}))}`;
-  if (typeof value === "string") return value.replaceAll("${", () => "$${");
-  if (typeof value !== "object" || value === null) return value;
+  if (typeof value !== "object" || value === null) return verbatim(value);
   if (Array.isArray(value)) return Promise.all(value.map((item) => encode(item, hidden)));
   const given = Object.entries(value).filter(([, item]) => item !== undefined);
-  const entries = await Promise.all(given.map(async ([key, item]) => [key, await encode(item, hidden)] as const));
+  const entries = await Promise.all(given.map(async ([key, it]) => [verbatim(key), await encode(it, hidden)] as const));
   const [only, ...others] = entries;
   if (!only || others.length > 0 || !FUNCTION.test(only[0])) return Object.fromEntries(entries);
   return { map_replace: [{ _: only[1] }, { keys: { _: only[0] } }] };

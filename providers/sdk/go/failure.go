@@ -75,6 +75,7 @@ func catch(err *error) {
 	if cause == nil {
 		return
 	}
+	effects.Cut()
 	*err = fmt.Errorf("panic: %v", cause)
 	callers := make([]uintptr, mostFrames)
 	frames := runtime.CallersFrames(callers[:runtime.Callers(2, callers)])

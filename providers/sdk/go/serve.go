@@ -128,6 +128,7 @@ func (p Provider) operate(context wit.Context, operation wit.Operation, properti
 		}))
 	}
 	failed := failure(err, state)
+	effects.Wrote = effects.Wrote || effects.Writing > 0
 	if effects.Wrote && failed.Kind == wit.FailureKindTransient {
 		failed.Kind = wit.FailureKindInterrupted
 	}

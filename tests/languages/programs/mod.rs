@@ -157,7 +157,7 @@ fn data_stays_data(it: Programs) {
     let data = awkward_data();
     assert_eq!(
         it.up("data").succeeds().json()["outputs"],
-        json!({"referred": data, "fetched": data, "joined": "$${a.b} $${c}<0>"})
+        json!({"referred": data, "fetched": data, "joined": "$${a.b} $${c}<0>", "keyed": 1})
     );
 }
 

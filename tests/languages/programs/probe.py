@@ -39,6 +39,7 @@ def program(stack: Stack) -> None:
         stack.output("referred", value)
         stack.output("fetched", value.get(if_unknown=None))
         stack.output("joined", concat("$", value[0], "<0>"))
+        stack.output("keyed", stack.resource("keyed", "test::Value", {"value": {"${a}": 1}})["value"]["${a}"])
     elif mode == "secret":
         text = stack.resource("text", "test::Value", {"value": secret(PASSWORD)})
         plain = stack.resource("plain", "test::Value", {"value": {"a$b": ["seen"]}})

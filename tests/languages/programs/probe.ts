@@ -34,6 +34,7 @@ await Stack.run(async (stack) => {
     stack.output("referred", resource.attribute("value"));
     stack.output("fetched", await resource.attribute<Input>("value").get(null));
     stack.output("joined", concat("$", resource.attribute("value", 0), "<0>"));
+    stack.output("keyed", stack.resource("keyed", "test::Value", { value: { "${a}": 1 } }).attribute("value", "${a}"));
   } else if (mode === "secret") {
     const text = stack.resource("text", "test::Value", { value: secret(PASSWORD) });
     const plain = stack.resource("plain", "test::Value", { value: { a$b: ["seen"] } });

@@ -26,11 +26,16 @@ fn begin_a_response(mut connection: &TcpStream) -> io::Result<u64> {
     io::copy(&mut connection, &mut io::sink())
 }
 
+fn hang_up(connection: &TcpStream) -> io::Result<u64> {
+    BufReader::new(connection).read_line(&mut String::new()).map(|_| 0)
+}
+
 pub fn is_reached_as_far_as_granted(project: &Project, table: &str) {
     let (rest, streaming) = (Rest::start(), format!("http://127.0.0.1:{}", serve(begin_a_response)));
     let (echoing, closed, url) = (format!("localhost:{}", serve(echo)), free_port(), rest.url());
     let http = format!(r#"allow.http = [{{ origin = "{url}" }}, {{ origin = "{streaming}" }}]"#);
-    project.write("sinter.toml", format!("{table}{http}\nallow.tcp = [\"{echoing}\"]\n"));
+    let mute = format!("127.0.0.1:{}", serve(hang_up));
+    project.write("sinter.toml", format!("{table}{http}\nallow.tcp = [\"{echoing}\", \"{mute}\"]\n"));
     let start = |stack: &str, name: &str, target: &str| {
         let resources =
             json!({"it": {"type": "specimen::Trial", "properties": {"name": name, "target": target}}});
@@ -51,6 +56,10 @@ pub fn is_reached_as_far_as_granted(project: &Project, table: &str) {
     assert_eq!(result(together), "answered");
     let _never = rest.hold(Match::new("GET", "/never"));
     assert_eq!(result(start("patience", "patience", &format!("{url}/never"))), "true");
+
+    let _under_way = rest.hold(Match::new("POST", "/slow"));
+    start("overtaken", "overtaken", &format!("{url}/slow")).wait().exits(1).says("sinter resolve");
+    start("unanswered", "unanswered", &mute).wait().exits(1).says("EOF").says("sinter resolve");
 
     let signed = format!("http://127.0.0.1:{closed}/?signature=hush");
     start("no-http", "get", &signed).wait().exits(1).says("allow.http").never_says("hush");

@@ -61,6 +61,7 @@ func (h *held) Read(buffer []byte) (int, error) {
 		return 0, failure(piece.Err())
 	}
 	if len(piece.Ok()) == 0 && len(buffer) > 0 {
+		effects.Cut()
 		return 0, io.EOF
 	}
 	return copy(buffer, piece.Ok()), nil
@@ -71,6 +72,7 @@ func (h *held) Write(content []byte) (count int, err error) {
 		return 0, net.ErrClosed
 	}
 	for piece := range slices.Chunk(content, largestPiece) {
+		effects.Sent = true
 		if written := h.handle.Write(piece); written.Tag() == abi.ResultErr {
 			return count, failure(written.Err())
 		}
@@ -91,8 +93,10 @@ func (h *held) Close() error {
 func failure(cause wit.Error) error {
 	switch cause.Kind {
 	case wit.ErrorKindRefused, wit.ErrorKindUnreachable:
+		effects.Cut()
 		return fmt.Errorf("%s%w", cause.Message, effects.Transient)
 	case wit.ErrorKindBroken:
+		effects.Cut()
 		return fmt.Errorf("%s%w", cause.Message, effects.Interrupted)
 	}
 	return fmt.Errorf("%s%w", cause.Message, effects.Refusal{})

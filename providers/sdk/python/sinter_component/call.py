@@ -10,7 +10,7 @@ from provider import provider
 
 from sinter_sdk import Context, Failure, http
 
-from . import bundle, host, trace, web, wire
+from . import bundle, host, sockets, trace, web, wire
 
 
 def call(
@@ -34,6 +34,8 @@ def call(
     except BaseException as raised:
         error = _of_library(raised) or raised
         failure = error if isinstance(error, Failure) else _of_crash(error)
+        # Only the author's own failure can say what became of that which was sent over TCP.
+        http.wrote |= sockets.sent and not _is_deliberate(error)
         kind = failure.kind
         if kind == "transient" and http.wrote:
             kind = "interrupted"
@@ -49,8 +51,11 @@ def _of_create(error: BaseException, uncertain: bool) -> str:
     if isinstance(error, http.HttpError) and not http.wrote:
         # A refused repeat says nothing about the first try, and the key can still settle that later.
         return "interrupted" if uncertain else "permanent"
-    is_deliberate = isinstance(error, Failure) and not isinstance(error, http.HttpError)
-    return "undecidable" if not is_deliberate and (http.wrote or uncertain) else "permanent"
+    return "undecidable" if not _is_deliberate(error) and (http.wrote or uncertain) else "permanent"
+
+
+def _is_deliberate(error: BaseException) -> bool:
+    return isinstance(error, Failure) and not isinstance(error, http.HttpError)
 
 
 def _of_library(error: BaseException) -> http.HttpError | None:

@@ -114,7 +114,8 @@ def _implied_change(
     before = json.loads(old.properties.data)
     changed = dict(plan.differences(declaration.properties_schema, before, properties, unknown))
     forcing = [place for place, replaces in changed.items() if replaces]
-    if forcing or (isinstance(old.unfinished, wit.Verb_Create) and not declaration.composite):
+    is_half_there = isinstance(old.unfinished, (wit.Verb_Create, wit.Verb_Delete))
+    if forcing or (is_half_there and not declaration.composite):
         return "replace-create-first", forcing
     return "update" if changed or old.unfinished else "keep", list(changed)
 

@@ -21,6 +21,9 @@ _CODES = {
 spoken: weakref.WeakSet[socket.socket] = weakref.WeakSet()
 """WASI's own sockets that have sent or received something."""
 
+sent = False
+"""This call has sent something over TCP."""
+
 
 class SSLError(OSError):
     library = reason = None
@@ -84,7 +87,8 @@ class Connection:
         return len(data)
 
     def send(self, data: Any, flags: int = 0) -> int:
-        view = memoryview(data).cast("B")
+        global sent
+        view, sent = memoryview(data).cast("B"), True
         with os_errors():
             for start in range(0, len(view), _LARGEST_PIECE):
                 self._open().write(bytes(view[start : start + _LARGEST_PIECE]))
@@ -140,15 +144,17 @@ def connect(address: tuple[str, int], *_: object, **__: object) -> Connection:
 
 
 def install() -> None:
-    def noting(method: Callable[..., Any]) -> Callable[..., Any]:
+    def noting(method: Callable[..., Any], sends: bool) -> Callable[..., Any]:
         def noted(self: socket.socket, *arguments: Any, **options: Any) -> Any:
+            global sent
+            sent |= sends
             spoken.add(self)
             return method(self, *arguments, **options)
 
         return noted
 
     for name in ("send", "sendall", "recv", "recv_into"):
-        setattr(socket.socket, name, noting(getattr(socket.socket, name)))
+        setattr(socket.socket, name, noting(getattr(socket.socket, name), name.startswith("send")))
 
 
 @contextlib.contextmanager

@@ -12,12 +12,18 @@ def differences(
     schema: Schema, old: Any, new: Any, unknown: list[str], place: str = ""
 ) -> Iterator[tuple[str, bool]]:
     """Each place that differs or may differ, and whether that needs a new object."""
-    if "properties" in schema and isinstance(old, dict) and isinstance(new, dict):
-        for name, part in schema["properties"].items():
-            found = differences(part, old.get(name), new.get(name), unknown, pointer(place, name))
-            yield from ((inner, replaces or "x-replace" in schema) for inner, replaces in found)
+    fields, is_marked = schema.get("properties", {}), schema.get("x-replace") is True
+    found = [
+        (inner, replaces or is_marked)
+        for name, part in fields.items()
+        for inner, replaces in differences(
+            part, _at(old, name), _at(new, name), unknown, pointer(place, name)
+        )
+    ]
+    if found or (fields and isinstance(old, dict) and isinstance(new, dict)):
+        yield from found
     elif not is_known(place, unknown) or _canonical(schema, old) != _canonical(schema, new):
-        yield place, _replaces(schema)
+        yield place, is_marked
 
 
 def is_known(place: str, unknown: list[str]) -> bool:
@@ -39,13 +45,21 @@ def with_unknowns(schema: Schema, properties: Any, unknown: list[str]) -> dict[s
     return dict.fromkeys(schema.get("properties", ()), UNKNOWN) if "" in unknown else mark(properties, "")
 
 
-def _replaces(schema: Schema) -> bool:
-    return "x-replace" in schema or any(_replaces(part) for part in schema.get("properties", {}).values())
+def _at(value: Any, name: str) -> Any:
+    return value.get(name) if isinstance(value, dict) else None
 
 
-def _canonical(schema: Schema, value: Any) -> list[str]:
-    items = value if "x-unordered" in schema and isinstance(value, list) else [value]
-    return sorted(json.dumps(item, sort_keys=True) for item in items)
+def _canonical(schema: Any, value: Any) -> str:
+    """One spelling for all values that mean the same."""
+    schema = schema if isinstance(schema, dict) else {}
+    if isinstance(value, dict):
+        fields, others = schema.get("properties", {}), schema.get("additionalProperties")
+        entries = (f"{key!r}:{_canonical(fields.get(key, others), item)}" for key, item in value.items())
+        return f"{{{','.join(sorted(entries))}}}"
+    if isinstance(value, list):
+        items = [_canonical(schema.get("items"), item) for item in value]
+        return f"[{','.join(sorted(items) if schema.get('x-unordered') else items)}]"
+    return json.dumps(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def foreseen(schema: Schema, change: Change, old: Any, properties: Any, unknown: list[str]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ pub struct Failure {
     wire: Box<wit::Failure>,
     /// It tells what became of one request, and nothing of an earlier one. The next may fare better.
     of_one_request: bool,
-    /// Before that request, the service had accepted a write of the same call.
+    /// Before that request, the service may have carried out a write of the same call.
     follows_write: bool,
 }
 
@@ -83,7 +83,7 @@ impl Failure {
 
     /// Says that the provider has looked, and nothing that it sent has left an object. Without this, a
     /// refused HTTP request stays [in doubt](Self::in_doubt) in a create that is `uncertain`, or of which
-    /// the service has accepted another write.
+    /// the service may have carried out another write.
     pub fn settled(mut self) -> Self {
         (self.of_one_request, self.follows_write) = (false, false);
         self

@@ -20,7 +20,7 @@ pub use response::Response;
 pub const MAX_BODY: usize = 32 << 20;
 
 thread_local! {
-    /// The service has accepted a write of this call, which has an instance to itself.
+    /// The service may have carried out a write of this call, which has an instance to itself.
     pub(crate) static WROTE: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -148,7 +148,18 @@ impl Request {
     }
 
     fn note(&self, status: u16) {
-        WROTE.set(WROTE.get() || (self.writes() && (200..300).contains(&status)));
+        let is_refusal = status >= 300 && self.kind_of(status) != FailureKind::Interrupted;
+        WROTE.set(WROTE.get() || (self.writes() && !is_refusal));
+    }
+
+    /// What a status other than 2xx says of the request.
+    fn kind_of(&self, status: u16) -> FailureKind {
+        match status {
+            408 | 425 | 429 => FailureKind::Transient,
+            500 | 502..=504 | 506.. => self.in_doubt(),
+            302 | 303 if self.writes() => FailureKind::Interrupted,
+            _ => FailureKind::Permanent,
+        }
     }
 
     fn head(&self) -> Option<OutgoingRequest> {
@@ -225,6 +236,7 @@ impl Request {
             E::InternalError(Some(cause)) => (self.in_doubt(), cause.as_str()),
             _ => (self.in_doubt(), "the connection ended without a whole response"),
         };
+        WROTE.set(WROTE.get() || kind == Interrupted);
         self.failure(kind, cause)
     }
 

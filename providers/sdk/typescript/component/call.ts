@@ -8,6 +8,7 @@ import { connection, HttpError } from "../http.js";
 import { parse } from "../json.js";
 import { log, sink } from "../log.js";
 import type { Composite, LookUp, Resource } from "../resource.js";
+import { mayHaveWritten } from "./fetch.js";
 import { frames } from "./trace.js";
 import { send } from "./transport.js";
 import * as wire from "./wire.js";
@@ -46,6 +47,7 @@ export async function call<I extends Instance | Finder, T>(
     return await work(resource);
   } catch (error) {
     const failure = error instanceof Failure ? error : new Failure(report(error));
+    connection.wrote ||= mayHaveWritten();
     let kind = failure.kind;
     if (kind === "transient" && connection.wrote) kind = "interrupted";
     if (kind === "permanent" && creating) kind = ofCreate(error, operation?.uncertain);

@@ -52,16 +52,18 @@ export function readFileSync(path: string, given?: string | Options): string | U
   return encoding ? bytes.toString(encoding) : bytes;
 }
 
-export function writeFileSync(path: string, data: string | Uint8Array, given?: string | Options): void {
+export function writeFileSync(path: string, data: string | ArrayBufferView, given?: string | Options): void {
   const { encoding, flag = "w", mode } = options(given, "encoding", "flag", "mode");
   requireUtf8(encoding ?? "utf8");
   if (!["w", "wx"].includes(flag)) throw new TypeError(`a provider's node:fs has no flag ${flag}`);
+  const view = typeof data === "string" ? new TextEncoder().encode(data) : data;
+  if (!ArrayBuffer.isView(view)) throw new TypeError("a file's data must be a string or a view of bytes");
+  const bytes = new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
   let exclusive = flag === "wx";
   if (mode !== undefined) {
     unless(exclusive ? "" : "EEXIST", () => at(path, () => modes.create(absolute(path), mode)));
     exclusive = false;
   }
-  const bytes = typeof data === "string" ? new TextEncoder().encode(data) : data;
   open(path, { create: true, truncate: true, exclusive }, { write: true }, (file) => {
     for (let offset = 0; offset < bytes.length; ) {
       offset += Number(file.write(bytes.slice(offset, offset + LARGEST_PIECE), BigInt(offset)));

@@ -1,5 +1,7 @@
 /** The component's entry point: the interfaces that it exports. */
 
+import "./fetch.js";
+
 import { Failure, NeedsReplacement } from "../failures.js";
 import { connection } from "../http.js";
 import { parse } from "../json.js";

@@ -14,6 +14,8 @@ type Attributes = Infer<typeof attributes>;
 type Stored = Existing<Properties, Attributes>;
 type Data = Record<string, Json>;
 
+const keptFetch = fetch;
+
 function deliberateCrash(): never {
   throw new RangeError("out of cheese");
 }
@@ -58,6 +60,9 @@ class Probe extends Resource<Properties, Attributes> {
       }
       case "post-and-crash":
         return this.state(http.request("POST", value as string, { json: {} }).json<{ absent: [] }>().absent.length);
+      case "fetch":
+      case "refused-fetch":
+        throw new Error(`answered ${(await keptFetch(value as string, { method: "post", body: "{}" })).status}`);
       default:
         return this.state(value);
     }

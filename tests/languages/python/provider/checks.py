@@ -101,6 +101,14 @@ def health(port, authorities, name, in_clear_first):
         return "untrusted"
 
 
+def crash_after(port, text, in_clear_first):
+    connect = net.connect if in_clear_first else socket.create_connection
+    with connect(("127.0.0.1", port)) as connection:
+        if text:
+            connection.sendall(text.encode())
+        raise RuntimeError("no answer")
+
+
 def granted_folder():
     """It has the name under which the standard library was built."""
     existed = os.path.exists("/python")

@@ -44,8 +44,26 @@ var trials = map[string]func(target string) (any, error){
 		_, err := (&http.Client{Timeout: 50 * time.Millisecond}).Get(url)
 		return os.IsTimeout(err), nil
 	},
-	"stream": stream,
-	"echo":   echo,
+	"stream":     stream,
+	"echo":       echo,
+	"overtaken":  overtaken,
+	"unanswered": unanswered,
+}
+
+// overtaken fails while another goroutine waits for the answer to a write.
+func overtaken(url string) (any, error) {
+	go func() { _, _ = http.Post(url, "application/json", bytes.NewBufferString("{}")) }()
+	collect()
+	return nil, errors.New("another step failed")
+}
+
+func unanswered(address string) (any, error) {
+	connection, err := net.Dial("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	_, _ = fmt.Fprintln(connection, "CREATE")
+	return bufio.NewReader(connection).ReadString('\n')
 }
 
 func get(url string) (any, error) {

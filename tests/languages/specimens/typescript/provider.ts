@@ -51,7 +51,7 @@ export function useFiles(root: string): string[] {
     () => fs.writeFileSync(`${root}/a/key`, large, { mode: 0o600, flag: "wx" }),
     () => fs.writeFileSync(`${root}/a/key`, "", { flag: "wx" }),
     () => fs.readFileSync(`${root}/a/./b/../key`).toString() === large,
-    () => fs.writeFileSync(`${root}/a/key`, new Uint8Array([104, 105]), { mode: 0o666 }),
+    () => fs.writeFileSync(`${root}/a/key`, new DataView(new Uint8Array([0, 104, 105]).buffer, 1), { mode: 0o666 }),
     () => fs.renameSync(`${root}/a/key`, `${root}/key`),
     () => fs.readFileSync(`${root}/key`, "utf8"),
     () => fs.readFileSync(`${root}/a/key`),

@@ -24,6 +24,15 @@ func (Kind) Error() string { return "" }
 // Wrote says that a request may have changed something.
 var Wrote bool
 
+// Writing counts the requests that may change something, and that other goroutines still wait for.
+var Writing int
+
+// Sent says that something has gone out over TCP.
+var Sent bool
+
+// Cut says that a connection has failed, or the provider has. Nobody can then say what became of what was Sent.
+func Cut() { Wrote = Wrote || Sent }
+
 // Refusal is wrapped by the error of a request that was turned down.
 type Refusal struct {
 	// RetryAfter is how long the service asks to be left alone, or zero.

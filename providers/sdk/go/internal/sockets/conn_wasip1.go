@@ -69,6 +69,7 @@ func (c *conn) Write(content []byte) (count int, err error) {
 				return room.Ok() > 0, nil
 			}
 			chunk := content[count:min(len(content), count+int(min(room.Ok(), largestWrite)))]
+			effects.Sent = true
 			if c.output.Write(chunk).Tag() == abi.ResultErr {
 				return false, errBroken
 			}
@@ -99,6 +100,9 @@ func (c *conn) await(operation string, deadline *time.Time, step func() (bool, e
 		}
 		return step()
 	})
+	if err != nil && err != net.ErrClosed {
+		effects.Cut()
+	}
 	if err == nil || err == io.EOF {
 		return err
 	}

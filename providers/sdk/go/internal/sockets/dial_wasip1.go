@@ -84,6 +84,7 @@ func dial(ctx context.Context, remote *net.TCPAddr) (net.Conn, error) {
 
 // explain says why no connection came about.
 func explain(code wasi.ErrorCode) error {
+	effects.Cut()
 	switch code {
 	case wasi.ErrorCodeAccessDenied, wasi.ErrorCodePermanentResolverFailure:
 		return fmt.Errorf("%w, as `allow.tcp` does not grant it%w", os.ErrPermission, effects.Refusal{})

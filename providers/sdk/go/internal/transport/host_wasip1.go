@@ -66,6 +66,10 @@ func exchange(request *http.Request) (*http.Response, error) {
 		return nil, failure(request, sent.Err())
 	}
 	defer sent.Ok().Drop()
+	if Lost(request) == effects.Interrupted {
+		effects.Writing++
+		defer func() { effects.Writing-- }()
+	}
 	write(body, content)
 	err = stream.Await(new(sync.Mutex), func() (bool, error) {
 		if stream.Ready(sent.Ok().Subscribe()) {
@@ -99,7 +103,7 @@ func prepare(request *http.Request, length int) (*wasi.OutgoingRequest, error) {
 	if request.Header.Get("Accept-Encoding") == "" {
 		add("Accept-Encoding", "identity")
 	}
-	if length > 0 || slices.Contains([]string{"POST", "PUT", "PATCH"}, request.Method) {
+	if length > 0 {
 		add("Content-Length", strconv.Itoa(length))
 	}
 	fields := wasi.FieldsFromList(entries)

@@ -81,11 +81,8 @@ impl Response {
     /// | any other | permanent |
     pub fn failure(&self, reason: &str) -> Failure {
         let kind = match self.status {
-            408 | 425 | 429 => FailureKind::Transient,
             403 if self.header("retry-after").is_some() => FailureKind::Transient,
-            500 | 502..=504 | 506.. => self.request.in_doubt(),
-            302 | 303 if self.request.writes() => FailureKind::Interrupted,
-            _ => FailureKind::Permanent,
+            status => self.request.kind_of(status),
         };
         let mut cause = format!("status {}", self.status);
         if let Some(target) = self.location().filter(|_| (300..400).contains(&self.status)) {

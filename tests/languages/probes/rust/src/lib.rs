@@ -62,7 +62,10 @@ impl Probe {
             let key = format!("{}-{index}", call.key);
             let request = http::post(url).header("idempotency-key", &key).json(&json!({}));
             let is_harmless = index == 0 && self.mode == "search";
-            if is_harmless { request.harmless() } else { request }.send()?.success()?;
+            let sent = if is_harmless { request.harmless() } else { request }.send();
+            if index > 0 || !self.mode.starts_with("heedless") {
+                sent?.success()?;
+            }
         }
         Ok(call.uncertain.into())
     }
@@ -106,7 +109,7 @@ impl Resource for Probe {
                 let request = http::post(self.text()).header("idempotency-key", &call.key);
                 request.json(&json!({"text": "é".repeat(50_000)})).send()?.json()?
             }
-            "throttled" | "refused" | "search" => self.post_all(call)?,
+            "throttled" | "refused" | "search" | "heedless" | "heedless-again" => self.post_all(call)?,
             _ => self.value,
         };
         Ok(state(call, result).done())
