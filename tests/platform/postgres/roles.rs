@@ -80,3 +80,43 @@ fn settings_expiry_and_powers_are_set_compared_and_taken_back() {
         site.repair();
     }
 }
+
+#[test]
+fn an_imported_role_has_the_templates_password_afterwards() {
+    for (user, kept) in [(SUPERUSER, "created"), (ADMIN, "updated")] {
+        for site in Site::on_each_version(user) {
+            let roles = [("same", PASSWORD), ("other", "forgotten"), ("fresh", PASSWORD)];
+            for (name, password) in roles {
+                let statement = format!(
+                    "SET password_encryption = 'scram-sha-256'; CREATE ROLE {name} LOGIN PASSWORD '{password}'"
+                );
+                site.psql(ADMIN, "postgres", &statement).succeeds();
+            }
+            let role =
+                |name: &str, password: &str| declare("Role", json!({"name": name, "password": password}));
+            let template = |imports: Value| {
+                let resources = json!({
+                    "drawn": {"type": "random::Password"},
+                    "same": role("same", PASSWORD),
+                    "other": role("other", PASSWORD),
+                    "fresh": role("fresh", "${drawn.value}"),
+                    "slip": declare("Role", json!({"name": "nobody"})),
+                });
+                site.write("stack.json", json!({"imports": imports, "resources": resources}).to_string());
+            };
+            template(json!({"slip": "same"}));
+            site.run("preview s -t stack.json").exits(2).says(r#"declares role "nobody""#);
+
+            template(json!({"same": "same", "other": "other", "fresh": "fresh"}));
+            let planned = site.json("preview s -t stack.json")["changes"].take();
+            assert_eq!(
+                [&planned["same"], &planned["other"], &planned["fresh"]],
+                [kept, "updated", "updated"]
+            );
+            assert_eq!(site.json("up s -t stack.json --yes")["changes"], planned);
+            site.psql("same", "postgres", "SELECT").succeeds();
+            site.psql("other", "postgres", "SELECT").succeeds();
+            site.psql("fresh", "postgres", "SELECT").exits(2).says("password authentication failed");
+        }
+    }
+}

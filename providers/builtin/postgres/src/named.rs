@@ -69,6 +69,11 @@ pub trait Named: Resource<Config = Config, Attributes = Attributes> {
         Ok(Vec::new())
     }
 
+    /// Of what cannot be read back, the properties that an object which is imported is not known to have.
+    fn unproven(&self, _session: &mut Session) -> Result<Vec<&'static str>> {
+        Ok(Vec::new())
+    }
+
     /// The statements that `row` still needs.
     fn changes(&self, old: Option<&Self>, row: &Self::Row) -> Vec<String>;
 
@@ -109,6 +114,11 @@ fn title<R: Named>(object: &R) -> String {
     format!("{} {}{place}", R::NAME.to_lowercase(), object.name())
 }
 
+fn id<R: Named>(object: &R) -> String {
+    let name = object.name();
+    object.database().map_or(name.as_str().to_owned(), |database| format!("{database}.{name}"))
+}
+
 fn find<R: Named>(object: &R, session: &mut Session) -> Result<Option<Found<R>>> {
     #[derive(Deserialize)]
     struct Entry<Row> {
@@ -123,9 +133,9 @@ fn find<R: Named>(object: &R, session: &mut Session) -> Result<Option<Found<R>>>
     );
     Ok(session.row(&query)?.map(|Entry { oid, home, row }| {
         let name = object.name();
-        let id = object.database().map_or(name.as_str().to_owned(), |database| format!("{database}.{name}"));
         let origin = Origin { major: session.major, database: object.database().map(|_| home) };
-        let state = State::new(id, Attributes { name: name.clone(), oid }).with_reference(name.as_str());
+        let state =
+            State::new(id(object), Attributes { name: name.clone(), oid }).with_reference(name.as_str());
         Found { state: state.with_private(&origin), origin, row }
     }))
 }
@@ -251,19 +261,21 @@ fn confirm_nowhere<R: Named>(object: &R, config: &Config, state: &State<R>) -> R
 
 pub fn read<R: Named>(config: &Config, lookup: Lookup<R>) -> Result<Option<Observed<R>>> {
     let object = lookup.properties()?;
+    if lookup.state.is_none() && lookup.id != id(&object) && lookup.id != object.name().as_str() {
+        return Err(Failure::permanent(format!(
+            "the template declares {}, so that is the id",
+            title(&object)
+        )));
+    }
     let Some(mut session) = Session::open_if_exists(config, object.database())? else { return Ok(None) };
     let Some(found) = find(&object, &mut session)? else { return Ok(None) };
-    match &lookup.state {
+    let unproven = match &lookup.state {
         Some(known) if !found.is(known)? => return Ok(None),
-        None if lookup.id != found.state.id && lookup.id != object.name().as_str() => {
-            return Err(Failure::permanent(format!(
-                "the template declares {}, so that is the id",
-                title(&object)
-            )));
-        }
-        _ => {}
-    }
-    let properties = object.observe(found.row).into_iter();
+        Some(_) => Vec::new(),
+        None => object.unproven(&mut session)?,
+    };
+    let absent = unproven.into_iter().map(|name| (name, Json::Null));
+    let properties = object.observe(found.row).into_iter().chain(absent);
     Ok(Some(
         properties.fold(Observed::new(found.state), |observed, (name, value)| observed.found(name, value)),
     ))

@@ -15,7 +15,11 @@ fn read<R: Resource>(
         return Ok(Some(Observed::new(state).unchecked()));
     }
     let (actual, declared) = (lookup.id.chars().count(), length(&lookup.properties()?));
-    if actual != declared {
+    if actual != declared && lookup.id.ends_with('\n') {
+        return Err(Failure::permanent(
+            "it ends in a line break, as a file's text does: take that off with `chomp`",
+        ));
+    } else if actual != declared {
         let message = format!(
             "it has {actual} characters, and `length` is {declared}, so the next run would draw a new one: set \
              `length: {actual}`"

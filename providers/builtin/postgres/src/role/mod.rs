@@ -1,5 +1,6 @@
 mod membership;
 mod settings;
+mod verifier;
 
 use std::collections::BTreeSet;
 
@@ -170,6 +171,15 @@ impl Named for Role {
     fn blind_changes(&self, old: Option<&Self>, session: &Session, config: &Config) -> Result<Vec<String>> {
         let password = self.password(old, session, config)?;
         Ok(password.iter().map(|clause| format!("ALTER ROLE {} {clause}", self.name)).collect())
+    }
+
+    fn unproven(&self, session: &mut Session) -> Result<Vec<&'static str>> {
+        match &self.password {
+            Some(password) if !verifier::accepts(session, &self.name, password.expose())? => {
+                Ok(vec!["password"])
+            }
+            _ => Ok(Vec::new()),
+        }
     }
 
     fn changes(&self, old: Option<&Self>, row: &Row) -> Vec<String> {
