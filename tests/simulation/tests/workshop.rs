@@ -67,16 +67,40 @@ impl Workshop {
         self.server.set(Some(Server { grants: vec![address.into()], ..Server::default() }));
     }
 
+    /// Whether any record names a server.
+    pub fn is_located(&self) -> bool {
+        self.tree.inventory().versions().any(|version| version.server.is_some() && version.state.is_some())
+    }
+
+    /// The ids of the objects that the records have, sorted.
+    pub fn recorded(&self) -> Vec<&Arc<str>> {
+        let states = self.tree.inventory().versions().filter_map(|version| version.state.as_ref());
+        let mut ids: Vec<_> = states.map(|state| &state.id).collect();
+        ids.sort_unstable();
+        ids
+    }
+
     pub fn plan(&mut self, resources: &Json) -> Result<Plan, String> {
-        let request = PlanRequest { desired: desired(resources), replace: Vec::new() };
+        self.plan_for(desired(resources))
+    }
+
+    fn plan_for(&mut self, desired: DesiredState) -> Result<Plan, String> {
+        let request = PlanRequest { desired, replace: Vec::new() };
         let planned = self.tree.planner(Box::new(self.types.clone())).up(&request).now_or_never().unwrap();
         planned.map_err(|faults| faults.to_string())
     }
 
     /// The run is held to its plan.
     pub fn send(&mut self, resources: &Json) {
-        let limit = Some(self.plan(resources).unwrap().limit);
-        self.send_with(resources, Options { limit, ..Options::default() }).unwrap();
+        self.send_planned(desired(resources), Options::default()).unwrap();
+    }
+
+    /// As a host does. Gives the reason if the plan or the tree refuses it.
+    pub fn send_planned(&mut self, desired: DesiredState, options: Options) -> Result<Plan, String> {
+        let plan = self.plan_for(desired.clone())?;
+        let options = Options { limit: Some(plan.limit.clone()), ..options };
+        let up = Command::Up { desired: plan.amend(desired), replace: Vec::new(), options };
+        self.submit(up).map(|()| plan).map_err(|why| why.to_string())
     }
 
     /// With no plan before it.
@@ -100,10 +124,16 @@ impl Workshop {
     #[track_caller]
     pub fn end(&mut self, outcome: Outcome) -> String {
         while self.step() {}
+        let (found, reason) = self.outcome();
+        assert_eq!(found, Some(outcome), "{reason}");
+        reason
+    }
+
+    /// Of the latest request, with its reason.
+    pub fn outcome(&self) -> (Option<Outcome>, String) {
         let report: Report =
             record::decode(&self.rows[&record::report_key(self.tree.head().latest)]).unwrap();
-        assert_eq!(report.outcome, Some(outcome), "{:?}", report.reason);
-        report.reason.unwrap_or_default()
+        (report.outcome, report.reason.unwrap_or_default())
     }
 
     /// Commits the answer to one effect. False if nothing can happen.

@@ -10,7 +10,7 @@ use crate::plan::steps::PlannedStep;
 use crate::plan::walk::context::{Fates, Walk};
 use crate::plan::walk::diagnostics::enumerate;
 use crate::plan::walk::frame::Site;
-use crate::plan::walk::removal::LIFT_PROTECTION;
+use crate::plan::walk::removal::{LIFT_PROTECTION, RETAINED};
 use crate::plan::{contents, guard};
 use crate::record::report::Change;
 use crate::record::resource::Version;
@@ -21,7 +21,7 @@ pub(crate) fn expect(walk: &Walk, id: VersionId) {
     let (inventory, mut fates) = (walk.inventory.borrow(), walk.fates.borrow_mut());
     if !guard::is_retained(&inventory, id) {
         let inside = fates.contents.of(&inventory, walk.advisor.catalog(), id);
-        fates.taken.extend(inside.into_iter().map(|content| (content, id.resource)));
+        inside.into_iter().for_each(|content| fates.taken.entry(content).or_default().push(id.resource));
     }
 }
 
@@ -30,7 +30,9 @@ pub(crate) fn taken(walk: &Walk, site: &Site, resource: Option<ResourceId>) -> B
     let (inventory, Fates { taken, followers, .. }) =
         (walk.inventory.borrow(), &mut *walk.fates.borrow_mut());
     let versions = resource.and_then(|id| inventory.resource(id)).into_iter().flat_map(|row| &row.versions);
-    let is_gone = |id: &VersionId| taken.get(id).is_some_and(|it| follows(&inventory, site, *it, followers));
+    let is_gone = |id: &VersionId| {
+        taken.get(id).into_iter().flatten().any(|it| follows(&inventory, site, *it, followers))
+    };
     versions.map(|version| version.id).filter(is_gone).collect()
 }
 
@@ -80,7 +82,7 @@ pub(crate) fn check(walk: &Walk, steps: &mut [PlannedStep]) {
         let rules =
             walk.describe(&holder.resource_type).map(|info| info.cascades.clone()).unwrap_or_default();
         let holder_path = inventory.path(holder.id.resource);
-        let (mut remade, mut protected, mut staying) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut taken, mut protected, mut staying) = (Vec::new(), Vec::new(), Vec::new());
         for content in inside.into_iter().filter_map(|id| inventory.version(id)) {
             let path = inventory.path(content.id.resource);
             let is_open = |id: VersionId| {
@@ -91,12 +93,22 @@ pub(crate) fn check(walk: &Walk, steps: &mut [PlannedStep]) {
             match places.get(&content.id.resource).map(|place| &mut steps[*place]) {
                 Some(step) if goes(content.id) && step.change == Change::Replaced => {
                     step.note(format!("its old object goes with that of `{holder_path}`"));
-                    remade.push(path);
+                    taken.push(path);
+                }
+                step if goes(content.id) && guard::is_retained(&inventory, content.id) => {
+                    if let Some(step) = step.filter(|step| step.change == Change::Deleted) {
+                        step.detail = None;
+                        step.notes.retain(|note| note != RETAINED);
+                        step.note(format!(
+                            "it cannot be retained: its object goes with that of `{holder_path}`"
+                        ));
+                    }
+                    taken.push(path);
                 }
                 _ if goes(content.id) => {}
                 Some(step) if !is_unseen && contents::may_leave(&rules, content, &step.properties) => {}
                 _ if content.is_protected() => protected.push(path),
-                _ if is_unseen => remade.push(path),
+                _ if is_unseen => taken.push(path),
                 _ => staying.push(path),
             }
         }
@@ -113,8 +125,8 @@ pub(crate) fn check(walk: &Walk, steps: &mut [PlannedStep]) {
              `{holder_path}` with `deletion_policy: retain`"
         );
         refuse(&staying, "which this run would not make again", hint);
-        if let Some(place) = places.get(&holder.id.resource).filter(|_| !remade.is_empty()) {
-            steps[*place].note(format!("deleting its object takes with it {}", enumerate(&remade)));
+        if let Some(place) = places.get(&holder.id.resource).filter(|_| !taken.is_empty()) {
+            steps[*place].note(format!("deleting its object takes with it {}", enumerate(&taken)));
         }
     }
 }

@@ -102,8 +102,8 @@ pub(crate) struct Fates {
     /// Undecided creates that may turn out to have made their resource's object, which is then replaced.
     pub in_doubt: Vec<VersionId>,
     pub contents: Contents,
-    /// The versions in an object that is deleted first, each with that object's resource.
-    pub taken: HashMap<VersionId, ResourceId>,
+    /// The versions in an object that is deleted first, each with the resources of all such objects.
+    pub taken: HashMap<VersionId, Vec<ResourceId>>,
     /// Pairs of such a resource and the path of one that is known to depend on it.
     pub followers: HashSet<(ResourceId, Arc<str>)>,
 }
