@@ -109,5 +109,7 @@ fn an_approval_of_a_replacement_that_creates_first_does_not_cover_one_that_delet
     elsewhere["properties"]["path"] = "/others".into();
     let mut sent = approved(&server, request(json!({"db": elsewhere})));
     sent["template"] = request(json!({"db": with(elsewhere, "replace", "delete_first")}))["template"].take();
+    // The digest would refuse it by itself.
+    sent["approval"].as_object_mut().unwrap().remove("digest");
     assert_eq!((run(&server, &sent).0, world.writes()), (412, 1));
 }

@@ -127,6 +127,32 @@ fn markdown_keeps_text_as_text_and_fits_a_comment_with_the_losses_first() {
 }
 
 #[test]
+fn markdown_tells_of_a_loss_that_only_the_run_can_decide() {
+    let project = project!();
+    let mut resources = json!({"db": {"type": "test::Value", "properties": {"value": 1}}});
+    project.write("stack.json", json!({"resources": resources}).to_string()).up("web", "stack.json");
+    resources["coin"] = json!({"type": "random::Id"});
+    resources["db"]["condition"] = "${coin.value == \"heads\"}".into();
+    project.write("stack.json", json!({"resources": resources}).to_string());
+    let shown = project.run("preview web -t stack.json --markdown").succeeds();
+    shown.says("**This may delete or replace 1 resource.**").says("```diff\n! ? db");
+}
+
+#[test]
+fn a_guard_that_is_lifted_is_shown_though_no_property_changes() {
+    let project = project!();
+    let stack = |guards: &str| format!("resources: {{app: {{type: child.yaml, {guards}}}}}");
+    project.write("child.yaml", "resources: {db: {type: test::Value, properties: {value: 1}}}");
+    project.write("stack.yaml", stack("protect: true, deletion_policy: retain")).up("web", "stack.yaml");
+    project.run("preview web -t stack.yaml --check").succeeds();
+    let shown = project.write("stack.yaml", stack("")).run("preview web -t stack.yaml --check").exits(4);
+    let shown = shown.says("app/db").says("its object is no longer retained");
+    assert_eq!(shown.stdout.matches("it is no longer protected").count(), 2);
+    project.up("web", "stack.yaml");
+    project.run("preview web -t stack.yaml --check").succeeds();
+}
+
+#[test]
 fn a_parameter_that_falls_back_to_its_default_is_warned_of() {
     let project = project!();
     let child = "parameters: {zone: {type: string, default: a}}\nresources: {}";

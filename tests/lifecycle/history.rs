@@ -96,6 +96,32 @@ fn the_template_comes_back_as_it_was_written_but_for_its_secrets() {
 }
 
 #[test]
+fn what_is_encoded_or_joined_into_a_secret_is_masked_and_so_is_an_imported_password() {
+    let project = project!();
+    let stack = "\
+parameters: {user: {type: string, default: stays-plain}}
+locals: {one: hunter2-one, two: hunter2/two, three: hunter2-three}
+imports: {password: hunter2four, id: plainid}
+resources:
+  password: {type: random::Password, properties: {length: 11}}
+  id: {type: random::Id, properties: {length: 7}}
+  url: {type: test::Value, properties: {value: 'db://${params.user}:${password.value}@host'}}
+  child:
+    type: child.yaml
+    properties:
+      key: ['${base64encode(\"me:${locals.one}\")}', '${urlencode(locals.two)}', 'hunter2-five${locals.three}']
+";
+    let child = "parameters: {key: {type: json, hidden: true}}\nresources: {}";
+    project.write("stack.yaml", stack).write("child.yaml", child).up("web", "stack.yaml");
+    let is_masked = |line: &str| {
+        project.run(line).succeeds().never_says("hunter2").says("stays-plain").says("id: plainid");
+    };
+    is_masked("show web --template");
+    project.write("stack.yaml", "resources: {}").up("web", "stack.yaml");
+    is_masked("show web --template --revision 1");
+}
+
+#[test]
 fn a_programs_runs_are_revisions_too() {
     let project = project!();
     project.write("tokens.toml", "[[token]]\nname = 'ci'\nsecret = 'ci'\naccess = 'read-write'\n");

@@ -9,6 +9,7 @@ mod history;
 mod import;
 mod moved;
 mod policies;
+mod review;
 mod saved_plans;
 mod selection;
 mod throttling;

@@ -4,7 +4,7 @@ use std::fs;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
-use sinter_harness::{Running, project, repository};
+use sinter_harness::{Rest, Running, project, repository};
 
 use crate::world::{World, named, thing, with};
 
@@ -21,8 +21,11 @@ fn it_runs_once_with_no_template_and_no_yes_and_shows_no_secret() {
     let saved = world.project.json(&format!("{SAVE} -p key=hunter2"));
     assert_eq!((&saved["changes"], saved.get("plan")), (&json!({"db": "created"}), None));
     let file = world.project.read("web.plan");
-    let sealed = BASE64_STANDARD.decode(file.trim().split_once(':').unwrap().1).unwrap();
-    assert!(!String::from_utf8_lossy(&sealed).contains("hunter2"));
+    // To be compressed would hide the key from a search, and would give the same bytes again.
+    world.project.json(&format!("{SAVE} -p key=hunter2"));
+    let [one, other] = [&file, &world.project.read("web.plan")]
+        .map(|text| BASE64_STANDARD.decode(text.trim().split_once(':').unwrap().1).unwrap());
+    assert!(one.windows(32).all(|run| other.windows(32).all(|theirs| run != theirs)));
 
     fs::remove_file(world.project.path("stack.json")).unwrap();
     world.project.write("web.plan", format!("\u{feff}{}", file.replace('\n', "\r\n")));
@@ -62,6 +65,23 @@ fn it_is_refused_if_a_providers_settings_or_build_have_changed() {
     project.write("own.wasm", &built).write("sinter.toml", project.read("sinter.toml") + unrelated);
     project.run(APPLY).succeeds();
     assert_eq!(project.read("here/f"), "text");
+}
+
+#[test]
+fn it_is_held_to_the_server_that_a_file_named_and_not_to_a_credential() {
+    let (project, staging, production) = (project!(), Rest::start(), Rest::start());
+    let grant = |rest: &Rest| format!("{{ origin = '{}' }}", rest.url());
+    let config = format!(
+        "[providers.api]\nsource = 'builtin:rest'\nallow.http = [{}, {}]\n\
+         config = {{ base_url = {{ file = 'url' }}, idempotency_header = {{ file = 'other' }} }}",
+        grant(&staging),
+        grant(&production)
+    );
+    project.write("sinter.toml", config).write("url", staging.url()).write("other", "One-Key");
+    project.write("stack.json", json!({"resources": {"a": named("a")}}).to_string()).run(SAVE).succeeds();
+    project.write("url", production.url()).run(APPLY).exits(2).says("the server that the plan is for");
+    project.write("url", staging.url()).write("other", "Another-Key").run(APPLY).succeeds();
+    assert_eq!((staging.made(), production.made()), (1, 0));
 }
 
 #[test]

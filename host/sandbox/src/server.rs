@@ -1,5 +1,6 @@
 //! Finds out where a provider points, from its table alone, so that it needs nothing of the provider.
 
+use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -37,6 +38,8 @@ struct Setting {
     value: String,
     /// What stands for the value, if that is a secret.
     mask: Option<String>,
+    /// It names a granted host, so the provider goes there whatever else it is granted.
+    is_address: bool,
 }
 
 impl Locator {
@@ -82,17 +85,16 @@ impl Locator {
         };
         let mut settings = Vec::new();
         collect(table, &marked, String::new(), &config, &mut settings);
-        settings.sort_by(|one, other| one.name.cmp(&other.name));
-        let shown =
-            settings.iter().map(|it| format!("{} = {}", it.name, it.mask.as_ref().unwrap_or(&it.value)));
-        // A later build may call a setting otherwise.
-        let mut values: Vec<_> = settings.iter().map(|setting| &setting.value).collect();
-        values.sort_unstable();
-        let digest = Sha256::digest(serde_json::json!(values).to_string());
+        // Only the values count: a later build may call a setting otherwise, and a user may be called as its host is.
+        let mut by_value = BTreeMap::<_, Vec<_>>::new();
+        settings.iter().for_each(|it| by_value.entry(one_spelling(&it.value)).or_default().push(it));
+        let digest = Sha256::digest(serde_json::json!(by_value.keys().collect::<Vec<_>>()).to_string());
+        let mut shown: Vec<_> = by_value.values().filter_map(|alike| show(alike)).collect();
+        shown.sort_unstable();
         let server = Server {
-            settings: printable(&shown.collect::<Vec<_>>().join(", ")).into(),
+            settings: printable(&shown.join(", ")).into(),
             digest: digest.first_chunk().copied().unwrap_or_default(),
-            grants: grants(table)?,
+            grants: grants(table, settings.iter().any(|it| it.is_address))?,
         };
         let is_fixed = settings.iter().all(|it| it.mask.is_none())
             && table.allow.http.iter().all(|it| it.kubeconfig.is_none());
@@ -124,19 +126,47 @@ impl Expectation<'_> {
     }
 }
 
-fn grants(table: &Table) -> Result<Vec<Arc<str>>, String> {
+/// Of settings with one value. A secret is never named, since its grant may be all of it.
+fn show(alike: &[&Setting]) -> Option<String> {
+    match alike {
+        [Setting { name, value, mask: None, .. }] => Some(format!("{name} = {value}")),
+        _ => alike
+            .iter()
+            .min_by_key(|it| it.mask.is_some())
+            .map(|it| it.mask.as_ref().unwrap_or(&it.value).clone()),
+    }
+}
+
+/// An address, with `localhost` as the number that it stands for.
+fn one_spelling(address: &str) -> String {
+    match address.split_once("localhost") {
+        Some((before, after))
+            if (before.is_empty() || before.ends_with("://"))
+                && (after.is_empty() || after.starts_with([':', '/'])) =>
+        {
+            format!("{before}127.0.0.1{after}")
+        }
+        _ => address.into(),
+    }
+}
+
+/// Where a setting `has_address`, only the grants that lead somewhere by themselves.
+fn grants(table: &Table, has_address: bool) -> Result<Vec<Arc<str>>, String> {
     let mut grants = Vec::new();
     for grant in &table.allow.http {
-        grants.push(match &grant.kubeconfig {
-            Some(kubeconfig) => address(&Cluster::read(kubeconfig)?.server),
-            None => grant.origin.to_string(),
-        });
+        match &grant.kubeconfig {
+            Some(kubeconfig) => grants.push(one_spelling(&address(&Cluster::read(kubeconfig)?.server))),
+            None if has_address => {}
+            None => grants.push(one_spelling(&grant.origin.to_string())),
+        }
     }
-    grants.extend(table.allow.tcp.iter().map(|grant| format!("{}:{}", grant.host, grant.port)));
+    let endpoints = table.allow.tcp.iter().filter(|_| !has_address);
+    grants.extend(endpoints.map(|grant| one_spelling(&format!("{}:{}", grant.host, grant.port))));
     // As it is written, since a project's own folder differs from one checkout to the next.
     grants.extend(table.allow.dirs.iter().map(|grant| {
         let parts = Path::new(&grant.written).components().filter(|part| *part != Component::CurDir);
-        format!("the folder {}", Path::new(".").join(parts.collect::<PathBuf>()).display())
+        let seen_as = if grant.guest == "/" { String::new() } else { format!(" as {}", grant.guest) };
+        format!("the folder {}{seen_as}", Path::new(".").join(parts.collect::<PathBuf>()).display())
     }));
     grants.sort_unstable();
     grants.dedup();
@@ -172,6 +202,7 @@ fn collect(table: &Table, marked: &[String], pointer: String, value: &Value, fou
     if granted.is_some() || marked.contains(&pointer) || (table.allow.unconfined && url.is_some()) {
         found.push(Setting {
             name: pointer::keys(&pointer).collect::<Vec<_>>().join("."),
+            is_address: granted.is_some() && text.parse::<u16>().is_err(),
             value: url.as_ref().map_or(text, address),
             mask: value.has_secret().then(|| granted.unwrap_or_else(|| MASK.into())),
         });
@@ -247,10 +278,30 @@ mod tests {
     }
 
     #[test]
+    fn what_leads_to_the_same_server_is_no_move() {
+        let login = |host: &str, user: &str| {
+            format!("allow.tcp = ['{host}:1']\nconfig = {{host = '{host}', port = 1, user = '{user}'}}")
+        };
+        assert!(!moves(&login("postgres", "postgres"), &login("postgres", "admin")));
+        assert!(!moves(&login("localhost", "admin"), &login("127.0.0.1", "admin")));
+        assert!(moves(&login("localhost", "admin"), &login("localhost.test", "admin")));
+        let web =
+            |origin: &str, url: &str| format!("allow.http = [{{origin = '{origin}'}}]\nconfig.url = '{url}'");
+        let (by_name, by_number) = ("http://localhost:1", "http://127.0.0.1:1");
+        assert!(!moves(&web(by_name, by_name), &web(by_number, by_number)));
+        let url = "https://x.b.test";
+        assert!(!moves(&web("https://*.b.test", url), &web(url, url)));
+    }
+
+    #[test]
     fn a_folder_moves_with_its_project() {
         let folder = |host| format!("allow.dirs = [{{host = '{host}'}}]");
         assert!(!moves(&folder("out"), &folder("./out/")));
         assert!(moves(&folder("out"), &folder("production")));
+        assert!(moves(
+            &folder("out"),
+            "allow.dirs = [{host = 'production'}, {host = 'out', guest = '/old'}]"
+        ));
     }
 
     #[test]
@@ -262,7 +313,20 @@ mod tests {
             server(table, folder.path().to_str().unwrap())
         };
         let first = with("https://a.test/hooks/s3cret");
-        assert_eq!(&*first.settings, "url = https://a.test");
+        assert_eq!(&*first.settings, "https://a.test");
         assert!(first.differs_from(&with("https://a.test/hooks/other")));
+    }
+
+    #[test]
+    fn a_password_that_is_the_hosts_name_is_not_told_and_can_rotate() {
+        let folder = tempfile::tempdir().unwrap();
+        let with = |password: &str| {
+            std::fs::write(folder.path().join("password"), password).unwrap();
+            let table =
+                "allow.tcp = ['postgres:1']\nconfig = {host = 'postgres', password = {file = 'password'}}";
+            server(table, folder.path().to_str().unwrap())
+        };
+        assert_eq!(&*with("postgres").settings, "postgres");
+        assert!(!with("postgres").differs_from(&with("rotated")));
     }
 }

@@ -34,8 +34,10 @@ impl Template {
         let table = stack.map(|stack| StackTable::load(global.config.as_deref(), stack)).transpose()?;
         let (table, stack) = (table.unwrap_or_default(), stack.unwrap_or("NAME"));
         let template = self.template.as_ref().or(table.template.as_ref()).ok_or_else(|| {
+            let hint = table.near.as_ref().map(|near| format!("; did you mean the stack `{near}`?"));
             Error::rejected(format!(
-                "name a template with -t FILE, or as `template` of [stacks.{stack}] in the config"
+                "name a template with -t FILE, or as `template` of [stacks.{stack}] in the config{}",
+                hint.unwrap_or_default()
             ))
         })?;
         let mut parameters = assignments(&self.parameter)?;

@@ -1,5 +1,7 @@
 //! A preview for a pull request. All that a user or provider wrote stands in a fenced block, where it is only text.
 
+use std::collections::HashSet;
+
 use console::strip_ansi_codes;
 use sinter_model::{Diagnostic, DiagnosticKind};
 use sinter_runtime::api::{Change, Detail, PlannedResource, Preview};
@@ -17,10 +19,12 @@ pub fn markdown(preview: &Preview, extent: &Extent) -> String {
         ROOM.map(|room| if extent.is_full() { usize::MAX } else { room });
     let stack = plain(&preview.stack).replace('`', "'");
     let mut parts = vec![format!("### `{stack}`: {}", strip_ansi_codes(&summary(preview)))];
-    let lost = preview.resources.iter().filter(|it| loses_object(it)).count();
-    parts.extend(
-        (lost > 0).then(|| format!("**This deletes or replaces {}.**", count(lost as u64, "resource"))),
-    );
+    let approved: HashSet<_> = preview.approval.destroys.iter().collect();
+    let loss = |resource: &PlannedResource| Loss::of(resource, approved.contains(&resource.name));
+    for (kind, words) in [(Loss::Sure, "deletes or replaces"), (Loss::Possible, "may delete or replace")] {
+        let number = preview.resources.iter().filter(|it| loss(it) == kind).count() as u64;
+        parts.extend((number > 0).then(|| format!("**This {words} {}.**", count(number, "resource"))));
+    }
 
     let warnings =
         preview.warnings.iter().map(|it| Diagnostic::from(it.clone()).of_kind(DiagnosticKind::Warning));
@@ -30,7 +34,7 @@ pub fn markdown(preview: &Preview, extent: &Extent) -> String {
 
     // What matters most comes first, and so is the last to be left out.
     let mut resources: Vec<_> = preview.resources.iter().collect();
-    resources.sort_by_key(|it| (!loses_object(it), it.change != Change::Updated));
+    resources.sort_by_key(|it| (loss(it), it.change != Change::Updated));
     let resources: Vec<_> = resources.into_iter().map(|resource| planned(resource, extent)).collect();
     parts.extend(fenced("diff", resources.iter().map(|lines| diff(&lines[..1])), for_overview, "resource"));
     let details = resources.iter().filter(|lines| lines.len() > 1).map(|lines| diff(lines));
@@ -42,9 +46,23 @@ pub fn markdown(preview: &Preview, extent: &Extent) -> String {
     parts.join("\n\n")
 }
 
-fn loses_object(resource: &PlannedResource) -> bool {
-    matches!(resource.change, Change::Deleted | Change::Replaced)
-        && !matches!(resource.detail, Some(Detail::LookedUp | Detail::Retained))
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Loss {
+    Sure,
+    /// Only the run can tell, and a yes allows it.
+    Possible,
+    None,
+}
+
+impl Loss {
+    fn of(resource: &PlannedResource, is_approved: bool) -> Self {
+        match resource.change {
+            _ if matches!(resource.detail, Some(Detail::LookedUp | Detail::Retained)) => Self::None,
+            Change::Deleted | Change::Replaced => Self::Sure,
+            _ if is_approved => Self::Possible,
+            _ => Self::None,
+        }
+    }
 }
 
 fn diff(lines: &[Line]) -> String {

@@ -28,14 +28,19 @@ fn end_list(lines: &mut Vec<String>, extent: &Extent) {
 
 pub(super) fn summary(preview: &Preview) -> String {
     let later: HashSet<_> = preview.resources.iter().filter(|it| it.tentative).map(|it| &it.name).collect();
+    let only_moves = |it: &&PlannedResource| {
+        it.change == Change::Kept && it.moved_from.is_some() && it.detail.is_none() && !it.tentative
+    };
+    let moved: HashSet<_> = preview.resources.iter().filter(only_moves).map(|it| &it.name).collect();
     let changes = preview.changes.iter().chain(&preview.nested_changes);
     let unchanged = changes.clone().all(|(_, change)| *change == Change::Kept);
-    let known = changes.filter(|(path, _)| !later.contains(path));
+    let known = changes.filter(|(path, _)| !later.contains(path) && !moved.contains(path));
     let known = known.map(|(path, it)| (*it, preview.details.get(path).copied()));
-    match tally(known, Tense::Future) {
-        tally if !later.is_empty() => {
-            format!("{tally}{}{} known later", if tally.is_empty() { "" } else { ", " }, later.len())
-        }
+    let others = [(moved.len(), "to move"), (later.len(), "known later")];
+    let others =
+        others.iter().filter(|(number, _)| *number > 0).map(|(number, what)| format!("{number} {what}"));
+    let parts = Some(tally(known, Tense::Future)).filter(|tally| !tally.is_empty()).into_iter().chain(others);
+    match parts.collect::<Vec<_>>().join(", ") {
         tally if tally.is_empty() => "no resources".into(),
         tally if unchanged && preview.resources.is_empty() => format!("nothing to do, {tally}"),
         tally => tally,

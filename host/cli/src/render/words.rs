@@ -71,7 +71,7 @@ pub(super) enum Tense {
 
 /// Such as `2 created, 1 kept, 1 imported`.
 pub(super) fn tally(changes: impl Iterator<Item = (Change, Option<Detail>)>, tense: Tense) -> String {
-    const WORDS: [(Change, [&str; 2]); 9] = [
+    const WORDS: [(Change, [&str; 2]); 10] = [
         (Change::Created, ["to create", "created"]),
         (Change::Updated, ["to update", "updated"]),
         (Change::Replaced, ["to replace", "replaced"]),
@@ -81,11 +81,13 @@ pub(super) fn tally(changes: impl Iterator<Item = (Change, Option<Detail>)>, ten
         (Change::Kept, ["looked up", "looked up"]),
         (Change::Kept, ["to forget", "forgotten"]),
         (Change::Kept, ["to retain", "retained"]),
+        (Change::Updated, ["to import and update", "imported and updated"]),
     ];
     let mut numbers = [0; WORDS.len()];
     for (change, detail) in changes {
         numbers[match detail {
             None => change as usize,
+            Some(Detail::Imported) if change == Change::Updated => WORDS.len() - 1,
             Some(detail) => Change::Kept as usize + 1 + detail as usize,
         }] += 1;
     }

@@ -31,6 +31,7 @@ pub struct Preview {
     pub output_errors: BTreeMap<String, String>,
     /// Each resource of the whole tree to which something would happen.
     pub resources: Vec<PlannedResource>,
+    #[serde(deserialize_with = "Approval::as_given")]
     pub approval: Approval,
     /// If `save` was asked for: the request and its approval, encrypted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -93,4 +94,23 @@ pub struct Validation {
     /// What is valid and probably not meant, and what providers have warned of.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<Fault>,
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_client_hands_back_all_of_an_approval_and_a_server_takes_only_what_it_knows() {
+        let approval = json!({"traversal": "1", "destroys": ["a"], "digest": "d", "unheard_of": [1]});
+        let preview = json!({
+            "stack": "s", "outcome": "complete", "outputs": {}, "changes": {}, "resources": [], "approval": approval,
+        });
+        let preview: Preview = serde_json::from_value(preview).unwrap();
+        assert_eq!(preview.approval.destroys, ["a"]);
+        assert_eq!(json!(preview.approval), approval);
+        assert!(serde_json::from_value::<Approval>(approval).unwrap_err().to_string().contains("unheard_of"));
+    }
 }

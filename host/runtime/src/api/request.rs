@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use sinter_template::Bundle;
 use utoipa::ToSchema;
 
@@ -109,6 +109,20 @@ pub struct Approval {
     /// Stands for the sources, parameters, `replace`, `only`, `exclude` and `refresh`. If it is left out, any will do.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
+    /// What the server of a later release has added. A request that has any is refused, as it would not be held to it.
+    #[serde(flatten, skip_deserializing)]
+    pub later: Object,
+}
+
+impl Approval {
+    /// Reads a server's, with all that a client must hand back.
+    pub(super) fn as_given<'de, D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let is_known = |key: &str| matches!(key, "traversal" | "destroys" | "deletes_first" | "digest");
+        let (known, later): (Object, Object) =
+            Object::deserialize(from)?.into_iter().partition(|(key, _)| is_known(key));
+        let known = serde_json::from_value(known.into()).map_err(serde::de::Error::custom)?;
+        Ok(Self { later, ..known })
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]

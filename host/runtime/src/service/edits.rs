@@ -64,9 +64,10 @@ fn is_bare(word: &str) -> bool {
 
 /// What stands where a secret does was one, or is about to be, whether it is marked or not.
 pub fn concealed(own: &Value, other: Option<&Value>) -> Value {
-    match !own.has_secret() && !own.has_unknown() && other.is_some_and(Value::has_secret) {
-        true => own.clone().into_secret(),
-        false => own.clone(),
+    match other.filter(|other| other.has_secret()) {
+        None => own.clone(),
+        Some(other) if own.has_secret() || own.has_unknown() => other.secrets().mark(own.clone()),
+        Some(_) => own.clone().into_secret(),
     }
 }
 
@@ -142,11 +143,11 @@ impl Comparer<'_> {
         for fate in fates {
             match fate {
                 Fate::Goes(from) => {
-                    let place = list.item(from, lists.name(&old[from]));
+                    let place = list.item(from, lists.name(&old[from]).filter(|_| !hides_old));
                     found.push(whole(&place, Some(&shown(&old[from], hides_old)), None));
                 }
                 Fate::Comes(to) => {
-                    let place = list.item(to, lists.name(&new[to]));
+                    let place = list.item(to, lists.name(&new[to]).filter(|_| !hides_new));
                     found.push(whole(&place, None, Some(&shown(&new[to], hides_new))));
                 }
                 Fate::Stays(from, to) | Fate::Moves(from, to) | Fate::Becomes(from, to) => {

@@ -1,16 +1,34 @@
 //! Gives a revision's sources back. They are plain text, so secrets are found in them by value.
 
+mod ingredients;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use sinter_engine::report::Outcome;
 use sinter_engine::request::DesiredState;
 use sinter_model::id::StackId;
+use sinter_model::provider::ResourceType;
 use sinter_model::{MASK, Secrets, Value};
-use sinter_template::parse_data;
+use sinter_template::{Instance, parse_data};
 
 use super::{Secrecy, Service, StackName};
 use crate::api::{Problem, ProblemKind, Up};
 
 /// A shorter line of a secret, such as a closing bracket, tells nothing.
 const SHORTEST_LINE: usize = 4;
+
+type TypesByPath = HashMap<Arc<str>, ResourceType>;
+
+fn undecidable(why: impl std::fmt::Display) -> Problem {
+    ProblemKind::Conflict.because(format!(
+        "cannot tell which parts of these sources are secret, so only --show-secrets shows them: {why}"
+    ))
+}
+
+fn internal(why: impl ToString) -> Problem {
+    ProblemKind::Internal.because(why)
+}
 
 impl Service {
     /// `revision` is a number, or `current` for the desired state that the stack holds.
@@ -22,9 +40,35 @@ impl Service {
         if secrecy == Secrecy::Revealed {
             return Ok(up);
         }
-        let secrets = self.secret_properties(stack, &desired, up.clone()).await?;
-        let masking = tokio::task::spawn_blocking(move || mask(up, &desired, secrets));
-        masking.await.map_err(|why| ProblemKind::Internal.because(why))
+        let (mut secrets, types) = self.secret_properties(stack, &desired, up.clone()).await?;
+        secrets.extend(&self.secret_ids(stack, &desired, &types).await?);
+        tokio::task::spawn_blocking(move || mask(up, &desired, secrets)).await.map_err(internal)
+    }
+
+    /// The ids in `imports`, but for those whose types are known to have plain ones.
+    async fn secret_ids(
+        &self,
+        stack: &StackName,
+        desired: &DesiredState,
+        types: &TypesByPath,
+    ) -> Result<Value, Problem> {
+        if !desired.library.bundle().template.text.contains("imports") {
+            return Ok(Value::Null);
+        }
+        let (library, root) =
+            (desired.library.clone(), Instance::root(stack, Value::Unknown, desired.parameters.clone()));
+        let imports = tokio::task::spawn_blocking(move || library.expand(&root).map(|it| it.imports));
+        let (providers, mut ids) = (self.providers(stack), Vec::new());
+        for (path, id) in imports.await.map_err(internal)?.map_err(undecidable)? {
+            if let Some(of) = types.get(&path) {
+                providers.load(&of.provider).await;
+                if providers.describe(of).is_ok_and(|info| !info.secret_id) {
+                    continue;
+                }
+            }
+            ids.push(id);
+        }
+        Ok(Value::list(ids).into_secret())
     }
 
     /// Those on record, and unless the records are of just these sources, those that a validation finds.
@@ -33,13 +77,15 @@ impl Service {
         stack: &StackName,
         desired: &DesiredState,
         up: Up,
-    ) -> Result<Secrets, Problem> {
-        let mut secrets = Secrets::default();
+    ) -> Result<(Secrets, TypesByPath), Problem> {
+        let (mut secrets, mut types) = (Secrets::default(), TypesByPath::new());
         let is_recorded = {
             let tree = self.runtime.tree(stack).await?;
             let (head, inventory) = (tree.head(), tree.inventory());
-            let versions = inventory.resources().flat_map(|resource| &resource.versions);
-            versions.for_each(|version| secrets.extend(&version.properties));
+            for version in inventory.versions() {
+                secrets.extend(&version.properties);
+                types.insert(inventory.path(version.id.resource), version.resource_type.clone());
+            }
             inventory.stack(StackId::ROOT).into_iter().for_each(|root| secrets.extend(&root.outputs.values));
             let is_same = |it: &DesiredState| {
                 it.library.bundle() == desired.library.bundle() && it.parameters == desired.parameters
@@ -49,20 +95,12 @@ impl Service {
                 && tree.latest_desired().is_some_and(is_same)
         };
         if !is_recorded {
-            let planned = self.plan_as_new(Some(stack), up).await.map_err(|why| {
-                ProblemKind::Conflict.because(format!(
-                    "cannot tell which parts of these sources are secret, so only --show-secrets shows them: {why}"
-                ))
-            })?;
-            planned.plan.steps.iter().for_each(|step| secrets.extend(&step.properties));
-            planned
-                .plan
-                .outputs
-                .iter()
-                .flat_map(|(_, output)| output)
-                .for_each(|output| secrets.extend(output));
+            let plan = self.plan_as_new(Some(stack), up).await.map_err(undecidable)?.plan;
+            plan.steps.iter().for_each(|step| secrets.extend(&step.properties));
+            plan.outputs.iter().flat_map(|(_, output)| output).for_each(|output| secrets.extend(output));
+            types = plan.steps.into_iter().map(|step| (step.path, step.resource_type)).collect();
         }
-        Ok(secrets)
+        Ok((secrets, types))
     }
 }
 
@@ -87,6 +125,11 @@ fn mask(mut up: Up, desired: &DesiredState, mut secrets: Secrets) -> Up {
         secrets
             .extend(&Value::from(literal.split_once("\")").map_or("", |(literal, _)| literal)).into_secret());
     }
+    let data = texts.iter().flat_map(|text| match parse_data("", text) {
+        Ok(template) if text.contains("${") => vec![template],
+        data => data.into_iter().chain([text.as_str().into()]).collect(),
+    });
+    ingredients::add(&mut secrets, &Value::list(data.chain([desired.parameters.clone()])));
     let lines =
         secrets.texts().flat_map(|text| text.lines()).filter(|line| line.trim().len() >= SHORTEST_LINE);
     let lines = Value::list(lines.map(|line| line.trim().into())).into_secret().secrets();

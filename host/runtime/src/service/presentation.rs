@@ -41,7 +41,7 @@ pub fn present(stack: &str, Planned { plan, warnings }: &Planned, secrecy: Secre
         details: details.collect(),
         output_errors,
         resources: plan.steps.iter().filter(notable).map(|step| planned(step, secrecy)).collect(),
-        approval: Approval { traversal, destroys, deletes_first, digest: None },
+        approval: Approval { traversal, destroys, deletes_first, ..Approval::default() },
         plan: None,
         warnings: warnings.iter().cloned().map(Fault::from).collect(),
     }

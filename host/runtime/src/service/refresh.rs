@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use sinter_engine::Tree;
 use sinter_engine::plan::Plan;
-use sinter_engine::request::Refusal;
+use sinter_engine::request::{Extent, Refusal, Selection};
 use sinter_model::id::VersionId;
 use sinter_model::provider::Existing;
 use sinter_model::{Diagnostic, Diagnostics, limits};
@@ -33,14 +33,10 @@ impl Service {
         if tree.is_running() {
             return Err(Refusal::Busy(tree.head().latest).into());
         }
-        let is_among = |paths: &[String], path: &str| {
-            let mut rests = paths.iter().filter_map(|outer| path.strip_prefix(outer.as_str()));
-            rests.any(|rest| rest.is_empty() || rest.starts_with('/'))
-        };
-        let mut chosen = subjects(&tree);
-        chosen.retain(|(path, _)| {
-            (up.only.is_empty() || is_among(&up.only, path)) && !is_among(&up.exclude, path)
-        });
+        let [only, exclude] =
+            [&up.only, &up.exclude].map(|paths| paths.iter().map(|it| Arc::from(&**it)).collect());
+        let (selection, mut chosen) = (Selection { only, exclude }, subjects(&tree));
+        chosen.retain(|(path, _)| selection.extent(path) != Extent::Nothing);
         let (mut found, mut faults) = (Refreshed::default(), Vec::new());
         for (finding, path, version) in self.examine_all(stack, chosen).await? {
             let (existing, note) = match finding {

@@ -38,7 +38,10 @@ struct Pin {
     /// One of its types, by which the catalog tells its build.
     type_name: String,
     build: Option<[u8; 32]>,
+    /// As they are written, so that a credential can rotate.
     settings: Option<[u8; 32]>,
+    /// Where they led, which a variable, a file or a kubeconfig may decide.
+    server: Option<([u8; 16], Vec<String>)>,
 }
 
 fn internal(why: impl ToString) -> Problem {
@@ -114,6 +117,11 @@ impl Service {
                     "the settings of provider `{provider}` have changed since the plan was saved"
                 ));
             }
+            if then.server.is_some() && now.server != then.server {
+                return stale(format!(
+                    "provider `{provider}` does not point at the server that the plan is for"
+                ));
+            }
             if now.build != then.build {
                 return stale(format!(
                     "the build of provider `{provider}` that made the plan is not the one here"
@@ -126,10 +134,12 @@ impl Service {
     async fn pin(&self, stack: &StackName, used: &ResourceType) -> Pin {
         let providers = self.providers(stack);
         providers.load(&used.provider).await;
-        let info = providers.describe(used).or_else(|_| providers.describe_look_up(used));
+        let info = providers.describe(used).or_else(|_| providers.describe_look_up(used)).ok();
+        let server = info.as_ref().and_then(|info| info.server.get());
         Pin {
             type_name: used.name.to_string(),
-            build: info.ok().map(|info| info.provider.build.0),
+            build: info.map(|info| info.provider.build.0),
+            server: server.map(|it| (it.digest, it.grants.iter().map(ToString::to_string).collect())),
             settings: providers.settings_digest(&used.provider),
         }
     }

@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use sinter_model::{Diagnostics, Value};
+use sinter_model::{Diagnostics, Value, nearest};
 use toml::de::{DeTable, DeValue};
 
 use super::reader::{self, File, Item, Reader};
@@ -17,6 +17,8 @@ pub struct StackTable {
     pub template: Option<PathBuf>,
     pub environment: Vec<PathBuf>,
     parameters: Settings,
+    /// If the stack has no table: the name of one that may have been meant.
+    pub near: Option<String>,
 }
 
 impl StackTable {
@@ -44,9 +46,11 @@ impl StackTable {
         }
         let document = Item::new(document.span(), DeValue::Table(document.into_inner()));
         let stacks = reader.entries(&document).into_iter().find(|entry| entry.key == TABLE);
-        let found =
-            read_all(&mut reader, stacks.map(|entry| entry.item)).into_iter().find(|(own, _)| own == stack);
-        reader.finish().map(|()| found.map(|(_, table)| table).unwrap_or_default())
+        let tables = read_all(&mut reader, stacks.map(|entry| entry.item));
+        reader.finish()?;
+        let near = nearest(stack, tables.iter().map(|(own, _)| own.as_str())).map(String::from);
+        let found = tables.into_iter().find(|(own, _)| own == stack);
+        Ok(found.map_or(Self { near, ..Self::default() }, |(_, table)| table))
     }
 
     /// A map, with the present value of each `{ env = … }` and `{ file = … }`. Those in `overridden` are left out.
@@ -74,7 +78,7 @@ pub(super) fn read_all(reader: &mut Reader, stacks: Option<&Item>) -> Vec<(Strin
             several => reader.list(several, |reader, item| reader.path(item)).unwrap_or_default(),
         };
         let parameters = Settings::read(reader, record.get("parameters"), entry.offset);
-        Some((entry.key.to_owned(), StackTable { template, environment, parameters }))
+        Some((entry.key.to_owned(), StackTable { template, environment, parameters, near: None }))
     };
     entries.into_iter().filter_map(read).collect()
 }

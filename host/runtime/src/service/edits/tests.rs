@@ -87,6 +87,22 @@ fn a_secret_in_a_list_hides_neither_its_neighbours_changes_nor_too_little() {
 }
 
 #[test]
+fn an_item_that_is_hidden_is_not_named_by_its_key() {
+    let drift =
+        told(Sides::TemplateAndObject, json!([{"key": "!old"}]), json!([{"key": "hunter2", "a": 1}, 1]));
+    let plan = planned(json!([{"key": "hunter2", "a": 1}, 1]), json!([{"key": "!new"}]));
+    for told in [drift.concat(), plan.concat()] {
+        assert!(told.contains("(secret)") && !told.contains("hunter2"), "{told}");
+    }
+}
+
+#[test]
+fn a_value_that_becomes_secret_is_hidden_in_an_old_list_that_has_other_secrets() {
+    let (old, new) = (value(&json!(["!a-key", "hunter2", "b"])), value(&json!(["!a-key", "!hunter2", "c"])));
+    assert_eq!(concealed(&old, Some(&new)).masked(), json!(["(secret)", "(secret)", "b"]));
+}
+
+#[test]
 fn what_is_known_only_later_is_marked_where_it_lies() {
     let found =
         edits(Sides::RecordAndTemplate, Secrecy::Masked, &json!([1, 2]), &json!([1, "?", {"a": ["?"]}]));
