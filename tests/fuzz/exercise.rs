@@ -27,7 +27,7 @@ pub fn expand(template: &str, environments: &[&str]) {
     let (instance, mut decisions) =
         (Instance::root("stack", "id".into(), Value::empty_map()), Decisions::new());
     loop {
-        let examination = match library.examine_with(&instance, decisions) {
+        let examination = match library.examine(&instance, decisions, &Default::default()) {
             Ok(examination) => examination,
             Err(faults) => return render(&faults),
         };

@@ -1,5 +1,6 @@
 //! Errors that say where they are, show the source line and suggest a way out.
 
+use std::borrow::Cow;
 use std::fmt::{self, Write};
 use std::sync::Arc;
 
@@ -294,5 +295,15 @@ pub fn steers(character: char) -> bool {
 
 /// Keeps text on one line, and keeps it from steering a terminal.
 fn printable(text: &str) -> String {
-    text.replace(['\t', '\n', '\r'], " ").replace(steers, "\u{fffd}")
+    abridged(text, limits::MESSAGE_BYTES).replace(['\t', '\n', '\r'], " ").replace(steers, "\u{fffd}")
+}
+
+/// At most `bytes` of the text. A message that quotes something vast has its sense at both ends, so the middle goes.
+pub fn abridged(text: &str, bytes: usize) -> Cow<'_, str> {
+    if text.len() <= bytes {
+        return text.into();
+    }
+    let half = bytes.saturating_sub('…'.len_utf8()) / 2;
+    let (start, end) = (text.floor_char_boundary(half), text.ceil_char_boundary(text.len() - half));
+    format!("{}…{}", &text[..start], &text[end..]).into()
 }

@@ -2,6 +2,7 @@
 //!
 //! It does no I/O and depends on no other crate of sinter's.
 
+pub mod budget;
 pub mod catalog;
 pub mod commit;
 pub mod description;
@@ -23,7 +24,7 @@ mod time;
 mod value;
 
 pub use catalog::Members;
-pub use diagnostic::{Diagnostic, DiagnosticKind, Diagnostics, Excerpt, nearest, steers};
+pub use diagnostic::{Diagnostic, DiagnosticKind, Diagnostics, Excerpt, abridged, nearest, steers};
 pub use number::Number;
 pub use providers::{Answered, Code, Eventually, Providers};
 pub use secrets::{Ingredients, Secrets};

@@ -27,6 +27,9 @@ pub const EVALUATION_STEPS: usize = 2_000_000;
 /// The steps after which no further output of a stack is evaluated.
 pub const OUTPUT_STEPS: usize = 4 * EVALUATION_STEPS;
 
+/// The weight of all the outputs of one stack, which are stored as one row.
+pub const OUTPUT_WEIGHT: usize = 4 * VALUE_WEIGHT;
+
 /// How deep evaluation nests, through lists, maps, expressions, locals and text templates.
 pub const EVALUATION_DEPTH: usize = 256;
 
@@ -40,8 +43,20 @@ pub const EXPRESSION_BYTES: usize = 64 << 10;
 /// The size of a text for `templatefile` or `templatestring`.
 pub const TEXT_TEMPLATE_BYTES: usize = 256 << 10;
 
-/// The weight of the properties of all the resources of a root stack and its children.
-pub const TREE_WEIGHT: usize = 1024 * MIB;
+/// The weight of all that one request holds, in a root stack and its children.
+pub const REQUEST_WEIGHT: usize = 1024 * MIB;
+
+/// The steps of all the evaluations, expansions and patterns of one request.
+pub const REQUEST_STEPS: usize = 100_000_000;
+
+/// By how much a provider's answer may outweigh its resource's properties before it counts against the request.
+pub const RESOURCE_WEIGHT: usize = 2 << 10;
+
+/// The steps that a resource's properties may take before they count against the request.
+pub const RESOURCE_STEPS: usize = 10_000;
+
+/// The weight that takes about as long to build or read as one step does.
+pub const STEP_WEIGHT: usize = 64;
 
 /// The weight of the parameters that a template passes to itself.
 pub const RECURSION_WEIGHT: usize = MIB;
@@ -66,6 +81,15 @@ pub const NAME_LENGTH: usize = 255;
 
 /// The errors that are reported at once.
 pub const DIAGNOSTICS: usize = 100;
+
+/// The size of one error's message.
+pub const MESSAGE_BYTES: usize = 8 << 10;
+
+/// The size of a JSON Pointer below which a preview shows a changed value whole, since each part would repeat it.
+pub const POINTER_BYTES: usize = 512;
+
+/// The weight of the changed values that one preview follows down to each edit.
+pub const EDIT_WEIGHT: usize = 16 * MIB;
 
 /// The weight that YAML aliases may add to a file of this size.
 pub const fn alias_weight(file_bytes: usize) -> usize {

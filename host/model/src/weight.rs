@@ -1,5 +1,8 @@
 //! Measures values. They share their parts, so a small one in memory can be vast when written out.
 
+use std::sync::Arc;
+
+use crate::provider::{Answer, ChildStack, ChildWork, Progress, State, TemplateSource};
 use crate::{Diagnostic, DiagnosticKind, Value, limits};
 
 impl Value {
@@ -9,6 +12,65 @@ impl Value {
         let mut weight = 0;
         add(self, 0, &mut weight)?;
         Ok(weight)
+    }
+
+    /// The weight, with no limit, of what has been weighed before or has been read from text.
+    pub fn weight(&self) -> usize {
+        limits::ITEM_WEIGHT
+            + match self {
+                Self::String(text) => text.len(),
+                Self::Number(number) => number.as_str().len(),
+                Self::Secret(inner, _) => inner.weight(),
+                Self::List(items) => items.iter().map(Self::weight).sum(),
+                Self::Map(entries) => entries.iter().map(|(key, entry)| key.len() + entry.weight()).sum(),
+                Self::Null | Self::Bool(_) | Self::Unknown => 0,
+            }
+    }
+
+    /// Whether the two are one in memory, secret or not, so that one costs nothing beside the other.
+    pub fn is_shared_with(&self, other: &Self) -> bool {
+        match (self.exposed(), other.exposed()) {
+            (Self::String(one), Self::String(other)) => Arc::ptr_eq(one, other),
+            (Self::List(one), Self::List(other)) => Arc::ptr_eq(one, other),
+            (Self::Map(one), Self::Map(other)) => Arc::ptr_eq(one, other),
+            _ => false,
+        }
+    }
+}
+
+impl State {
+    pub fn weight(&self) -> usize {
+        let reference = self.reference.as_deref().map_or(0, str::len);
+        self.id.len() + reference + self.attributes.weight() + self.private.0.len()
+    }
+}
+
+impl ChildStack {
+    fn weight(&self) -> usize {
+        let (TemplateSource::Inline(text) | TemplateSource::Bundled(text)) = &self.template;
+        text.len() + self.parameters.weight() + self.keep.iter().map(|name| name.len()).sum::<usize>()
+    }
+}
+
+impl Answer {
+    pub fn weight(&self) -> usize {
+        let of_state = |state: &Option<State>| state.as_ref().map_or(0, State::weight);
+        match self {
+            Self::Progress(Progress::Done(state)) => of_state(state),
+            Self::Progress(Progress::Pending { state, checkpoint, .. }) => {
+                of_state(state) + checkpoint.0.len()
+            }
+            Self::Progress(Progress::Child { work, state, checkpoint }) => {
+                let child = if let ChildWork::Converge(child) = work { child.weight() } else { 0 };
+                child + state.weight() + checkpoint.0.len()
+            }
+            Self::Proposal(it) => it.attributes.weight() + it.child.as_ref().map_or(0, ChildStack::weight),
+            Self::Read(Some(it)) | Self::Upgraded(it) => it.properties.weight() + it.state.weight(),
+            Self::Read(None) => 0,
+            Self::Found(attributes) => attributes.weight(),
+            Self::Failure(failure) => failure.message.len() + of_state(&failure.state),
+            Self::Lost(reason) | Self::NotRun(reason) => reason.len(),
+        }
     }
 }
 

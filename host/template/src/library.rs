@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use sinter_model::{Diagnostic, Diagnostics, limits};
 
 use crate::frontend::{self, Environment, Naming};
-use crate::ir::{Template, Type};
+use crate::ir::{Compiled, Template, Type};
 use crate::syntax::Document;
 use crate::{Bundle, File, INLINE, Source, path};
 
@@ -32,6 +32,7 @@ struct ParseCache {
     root: OnceLock<Parsed>,
     environment: OnceLock<Environment>,
     inline: Mutex<(HashMap<Arc<str>, Slot>, usize)>,
+    patterns: Compiled,
 }
 
 impl Library {
@@ -40,8 +41,8 @@ impl Library {
             (path::join("", name).into(), (text.clone(), OnceLock::new()))
         };
         let files = bundle.files.iter().map(cached).collect();
-        let (root, environment, inline) = Default::default();
-        Self(Arc::new(ParseCache { bundle, files, root, environment, inline }))
+        let (root, environment, inline, patterns) = Default::default();
+        Self(Arc::new(ParseCache { bundle, files, root, environment, inline, patterns }))
     }
 
     pub fn bundle(&self) -> &Bundle {
@@ -93,6 +94,10 @@ impl Library {
 
     pub(crate) fn environment(&self) -> &Environment {
         self.0.environment.get_or_init(|| Environment::parse(&self.0.bundle.environments))
+    }
+
+    pub(crate) fn patterns(&self) -> &Compiled {
+        &self.0.patterns
     }
 
     pub(crate) fn text(&self, base: &str, name: &str, isolated: bool) -> Result<&Arc<str>, Diagnostic> {

@@ -13,7 +13,7 @@ use crate::exec::{delete_first, import, life, lookahead, node, operation, query,
 use crate::plan::decide::{self, Creation, Facts, Reading, Step};
 use crate::plan::delete_first::{rivals, usurps};
 use crate::plan::guard::{self, Blocked, Loss};
-use crate::plan::predict;
+use crate::plan::{predict, weight};
 use crate::record::event::EventKind;
 use crate::record::identity::Identity;
 use crate::record::node::NodeRef;
@@ -41,7 +41,7 @@ pub fn converge(turn: &mut Turn, node: &NodeRef, name: &Arc<str>) -> Flow<()> {
         Some(wanted) => wanted,
         None => {
             let wanted = wanted::evaluate(turn, node.stack, name)?;
-            wanted::measure(turn, node.stack, &wanted)?;
+            turn.notebook.ledger.hold(node.stack, weight::of_resource(&wanted.resource))?;
             Arc::new(wanted)
         }
     };

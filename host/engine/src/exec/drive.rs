@@ -1,6 +1,7 @@
 //! Takes an input, and then does all that can be done without waiting. Nothing here recurses, however deep
 //! the graph or the tree.
 
+use sinter_model::Value;
 use sinter_model::id::CallId;
 use sinter_model::provider::Answer;
 
@@ -8,8 +9,8 @@ use crate::exec::effect::Input;
 use crate::exec::ending::{Ending, end_operation};
 use crate::exec::turn::{Cause, Halt, Turn, broken};
 use crate::exec::{
-    action, cleanup, converge, delete_first, expansion, gate, node, operation, phase, program, progress,
-    query, run, traversal,
+    action, cleanup, converge, delete_first, expansion, gate, node, operation, overrun, phase, program,
+    progress, query, run, traversal,
 };
 use crate::limits;
 use crate::record::event::EventKind;
@@ -20,6 +21,7 @@ use crate::state::timer::Timer;
 /// Carries on what the rows of a tree that was just loaded show to be under way.
 pub fn resume(turn: &mut Turn) {
     run::set_clock(turn);
+    overrun::recount(turn);
     for stack in turn.traversals.stacks() {
         traversal::enter_phase(turn, stack);
     }
@@ -47,6 +49,7 @@ pub fn apply(turn: &mut Turn, input: Input) {
 
 fn answered(turn: &mut Turn, call: CallId, answer: Answer) {
     let Some(Outstanding { caller, subject, .. }) = turn.calls.answer(call) else { return };
+    overrun::count_answer(turn, &caller, &answer);
     match caller {
         Caller::Operation(resource) => progress::answered(turn, resource, answer),
         Caller::Query { traversal, node, question } if turn.traversals.is_current(node.stack, traversal) => {
@@ -90,7 +93,7 @@ fn tick(turn: &mut Turn) {
 }
 
 pub fn settle(turn: &mut Turn) {
-    while !turn.notebook.is_tired() && step(turn) {}
+    while overrun::end_run(turn) || (!turn.notebook.is_tired() && step(turn)) {}
     if turn.notebook.is_tired() {
         return turn.timers.set(Timer::Continue, turn.now);
     }
@@ -141,6 +144,10 @@ fn advance(turn: &mut Turn, node: &NodeRef) {
             Node::Gate(name) => gate::decide(turn, node.stack, name),
             Node::Barrier(_) => Ok(()),
         };
+        if let (Node::Converge(_), Err(Halt::Fail(Cause::Reason(reason)))) = (&node.node, &flow) {
+            turn.notebook.ledger.hold_answer(node, reason.len(), &Value::Null);
+        }
+        turn.notebook.ledger.blame(|| node::path(turn.inventory, node));
         match flow {
             // A clean-up needs no arrival: a version that is gone is its own record.
             Ok(()) => {}

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use sinter_model::budget::Budget;
 use sinter_model::id::{CallId, StackId, TraversalId};
 use sinter_model::provider::{Answer, Call};
 use sinter_model::{Answered, Diagnostics, Value};
@@ -48,7 +49,7 @@ pub enum Effect {
     Call(CallId, Call),
 }
 
-/// Turns a template into a graph. It is pure, and may take a while.
+/// Turns a template into a graph. It touches nothing but its budget, and may take a while.
 pub struct Expansion {
     pub(crate) stack: StackId,
     pub(crate) traversal: TraversalId,
@@ -58,6 +59,8 @@ pub struct Expansion {
     pub(crate) decisions: Decisions,
     /// What the plan made of the stack at this path.
     pub(crate) planned: Option<Arc<(Instance, Blueprint)>>,
+    /// The run's. It is stopped when the run ends.
+    pub(crate) budget: Budget,
 }
 
 pub struct Expanded {
@@ -70,10 +73,10 @@ pub struct Expanded {
 
 impl Expansion {
     pub fn run(self) -> Input {
-        let Self { stack, traversal, library, instance, scope, decisions, planned } = self;
-        let reused = planned.and_then(|planned| reuse(planned, &instance));
+        let Self { stack, traversal, library, instance, scope, decisions, planned, budget } = self;
+        let reused = planned.and_then(|planned| reuse(planned, &instance)).map(|it| it.within(&budget));
         let is_reused = reused.is_some();
-        let blueprint = reused.map_or_else(|| library.expand_with(&instance, decisions), Ok);
+        let blueprint = reused.map_or_else(|| library.expand_with(&instance, decisions, &budget), Ok);
         let definitions = blueprint.iter().flat_map(|blueprint| blueprint.resources.values());
         let mut providers = BTreeSet::new();
         providers.extend(definitions.filter_map(|definition| Some(scope.resolve(definition).ok()?.provider)));

@@ -3,19 +3,21 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use sinter_model::Diagnostic;
+use sinter_model::budget::Overrun;
 use sinter_model::id::StackId;
 use sinter_template::Blueprint;
 
 use crate::exec::effect::Expanded;
 use crate::exec::turn::{Cause, Turn};
 use crate::exec::{footprint, life, node, traversal, wanted};
-use crate::limits;
 use crate::plan::guard::{self, Blocked};
 use crate::record::event::EventKind;
 use crate::record::report::Fault;
 use crate::record::resource::Resource;
 use crate::record::selection::Extent;
 use crate::record::traversal::Milestone;
+use crate::record::upkeep::NextTry;
 use crate::state::moves;
 
 pub fn expanded(turn: &mut Turn, Expanded { stack, traversal, result, .. }: Expanded) {
@@ -24,6 +26,10 @@ pub fn expanded(turn: &mut Turn, Expanded { stack, traversal, result, .. }: Expa
     }
     let is_first = turn.traversals.blueprint(stack).is_none();
     let prepare = if is_first { take_on } else { take_on_again };
+    if result.as_ref().is_err_and(|faults| faults.iter().any(Diagnostic::is_about_size)) {
+        turn.notebook.ledger.blame(|| turn.inventory.stack_path(stack));
+        turn.journal.set_next_try(NextTry::Stopped);
+    }
     let result = result.map_err(|faults| faults.to_string());
     match result.and_then(|expanded| prepare(turn, stack, &expanded.0).map(|()| *expanded)) {
         Ok((blueprint, graph)) => turn.traversals.start_walk(stack, Some(blueprint), graph),
@@ -42,9 +48,7 @@ pub fn expanded(turn: &mut Turn, Expanded { stack, traversal, result, .. }: Expa
 pub fn check_size(turn: &mut Turn, stack: StackId, size: usize) -> Result<(), String> {
     match turn.traversals.fits(stack, size) {
         true => footprint::claim(turn, turn.traversals.size()),
-        false => {
-            Err(format!("the stack and its children have more than {} resources", limits::MAX_RESOURCES))
-        }
+        false => Err(turn.notebook.ledger.budget.stop(Overrun::Resources).to_string()),
     }
 }
 

@@ -4,6 +4,7 @@
 pub mod effect;
 
 mod clearing;
+mod ledger;
 
 pub mod notebook;
 
@@ -38,6 +39,7 @@ mod action;
 mod cleanup;
 mod delete_first;
 pub(crate) mod intervention;
+mod overrun;
 mod phase;
 mod program;
 mod progress;

@@ -54,6 +54,9 @@ pub fn converged(
     let current = turn.inventory.resource(version.resource).and_then(|row| row.current);
     let replaced = current.is_some_and(|old| old != version && turn.inventory.has_object(old));
     turn.inventory.switch_to(version);
+    if let Some(Version { state: Some(state), properties, .. }) = turn.inventory.version(version) {
+        turn.notebook.ledger.hold_answer(node, state.weight(), properties);
+    }
     if let Some(root) = turn.traversals.get(StackId::ROOT) {
         turn.dependencies.converged(version, root.id.0);
     }

@@ -9,6 +9,7 @@ use sinter_model::id::{ResourceId, StackId, VersionId};
 use sinter_template::{Blueprint, Resolved};
 
 use crate::exec::clearing::Clearing;
+use crate::exec::ledger::Ledger;
 use crate::limits;
 use crate::plan::contents::Contents;
 use crate::plan::guard::Blocked;
@@ -26,8 +27,7 @@ pub(crate) struct Notebook {
     pub doubtful: BTreeMap<StackId, usize>,
     /// The resources that could not be moved, with the refusal to delete each instead.
     pub unmoved: BTreeMap<ResourceId, Blocked>,
-    /// The expanded size of what a program has registered, as far as it has been evaluated.
-    pub size: usize,
+    pub ledger: Ledger,
     pub contents: Contents,
     /// For each provider, the server that the records were last compared with, and what came of that.
     pub servers: BTreeMap<Arc<str>, (Arc<Server>, Result<(), String>)>,

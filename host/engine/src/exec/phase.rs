@@ -1,12 +1,13 @@
 //! What follows when a walk has nothing left to do.
 
 use sinter_model::Value;
+use sinter_model::budget::Overrun;
 use sinter_model::id::StackId;
 use sinter_template::Blueprint;
 
 use crate::exec::turn::Turn;
 use crate::exec::{child, expansion, life, operation, run, traversal, wanted};
-use crate::plan::selection;
+use crate::plan::{selection, weight};
 use crate::record::report::{Fault, Outputs};
 use crate::record::traversal::{Milestone, Phase, Program, Work};
 
@@ -29,9 +30,11 @@ pub fn end(turn: &mut Turn, stack: StackId, blueprint: Option<Blueprint>, mut fa
         faults.push(Fault::new("", reason));
     }
     if let Some(blueprint) = blueprint.filter(|_| faults.is_empty()) {
-        match expansion::check_moves(turn, stack, &blueprint) {
-            Ok(()) => record_outputs(turn, stack, &blueprint),
-            Err(reason) => faults.push(Fault::new("", reason)),
+        if let Err(reason) = expansion::check_moves(turn, stack, &blueprint) {
+            faults.push(Fault::new("", reason));
+        } else if record_outputs(turn, stack, &blueprint).is_err() {
+            // The whole run ends, before its next step.
+            return turn.notebook.ledger.blame(|| turn.inventory.stack_path(stack));
         }
     }
     turn.traversals.end_work(stack, faults.clone());
@@ -42,7 +45,7 @@ pub fn end(turn: &mut Turn, stack: StackId, blueprint: Option<Blueprint>, mut fa
     }
 }
 
-fn record_outputs(turn: &mut Turn, stack: StackId, blueprint: &Blueprint) {
+fn record_outputs(turn: &mut Turn, stack: StackId, blueprint: &Blueprint) -> Result<(), Overrun> {
     let (mut values, mut errors) = (Vec::new(), Vec::new());
     let mut outputs = blueprint.outputs(&wanted::scope(turn, stack));
     if let Some((selection, row)) = turn.run.selection().zip(turn.inventory.stack(stack)) {
@@ -50,6 +53,7 @@ fn record_outputs(turn: &mut Turn, stack: StackId, blueprint: &Blueprint) {
         outputs = selection::outputs(selection, &path, blueprint, outputs, &row.outputs.values);
         outputs.retain(|(_, result)| !result.as_ref().is_ok_and(Value::has_unknown));
     }
+    turn.notebook.ledger.hold(stack, weight::of_outputs(&outputs))?;
     for (name, result) in outputs {
         match result {
             Ok(value) => values.push((name, value)),
@@ -61,6 +65,7 @@ fn record_outputs(turn: &mut Turn, stack: StackId, blueprint: &Blueprint) {
         Outputs { values: Value::map(values), errors },
         blueprint.immutable(),
     );
+    Ok(())
 }
 
 fn start_cleanup(turn: &mut Turn) {

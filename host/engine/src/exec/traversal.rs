@@ -34,6 +34,7 @@ pub fn start(turn: &mut Turn, stack: StackId, work: Work) {
         server::record_missing(turn);
     }
     life::forget_walk(turn, stack);
+    turn.notebook.ledger.release(stack);
     turn.traversals.start(stack, TraversalId(turn.journal.next_id()), work);
     enter_phase(turn, stack);
 }
@@ -93,8 +94,8 @@ pub fn expand(turn: &mut Turn, stack: StackId, decisions: Decisions) {
     let library = library.unwrap_or_else(|| Arc::new(Library::new(program_bundle("{}"))));
     let planned =
         turn.cache.take_blueprint(&turn.inventory.stack_path(stack)).filter(|_| decisions.is_empty());
-    let expansion =
-        Expansion { stack, traversal: id, library, instance: *instance, scope, decisions, planned };
+    let (instance, budget) = (*instance, turn.notebook.ledger.budget.clone());
+    let expansion = Expansion { stack, traversal: id, library, instance, scope, decisions, planned, budget };
     turn.effects.push(Effect::Expand(Box::new(expansion)));
     turn.traversals.await_blueprint(stack);
 }
@@ -153,7 +154,7 @@ fn action_graph(inventory: &Inventory, stack: StackId, action: &Action, target: 
 
 /// The blueprint of what a program has registered so far.
 fn replay(turn: &Turn, program: &Program) -> Result<Blueprint, Diagnostics> {
-    let mut blueprint = Blueprint::open();
+    let mut blueprint = Blueprint::open().within(&turn.notebook.ledger.budget);
     turn.registrations
         .in_order()
         .into_iter()

@@ -1,6 +1,7 @@
 //! What the work on one input has at hand, and the ways in which a node stops.
 
 use sinter_model::Time;
+use sinter_model::budget::Overrun;
 use sinter_model::catalog::{Catalog, TypeError};
 use sinter_model::id::ResourceId;
 
@@ -77,6 +78,12 @@ impl From<String> for Halt {
 impl From<Blocked> for Halt {
     fn from(blocked: Blocked) -> Self {
         blocked.to_string().into()
+    }
+}
+
+impl From<Overrun> for Halt {
+    fn from(overrun: Overrun) -> Self {
+        overrun.to_string().into()
     }
 }
 

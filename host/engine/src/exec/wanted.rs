@@ -3,9 +3,9 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use sinter_model::Diagnostics;
 use sinter_model::catalog::Catalog;
 use sinter_model::id::StackId;
+use sinter_model::{Diagnostics, abridged, limits};
 use sinter_template::{Blueprint, Resolved, Scope};
 
 use crate::exec::notebook::Wanted;
@@ -77,7 +77,7 @@ pub fn evaluate_in(
     let properties = blueprint.properties(name, scope).map_err(|fault| fault.to_string())?;
     let mut resource = Typed { blueprint, name, definition, resource_type, info }
         .resolve(turn.catalog, properties, scope)
-        .map_err(|flaws| flaws.iter().map(Flaw::to_string).collect::<Vec<_>>().join("; "))?;
+        .map_err(|flaws| describe(&flaws))?;
     let holder = turn.inventory.stack(stack).and_then(|row| turn.operations.holder(row.owner?.resource));
     let is_managed = !resource.looks_up && resource.external_id.is_none();
     resource.policy.protect |= is_managed && holder.is_some_and(|operation| operation.policy.protect);
@@ -88,12 +88,9 @@ pub fn evaluate_in(
     Ok(Wanted { resource, requires })
 }
 
-/// Counts a program's resource toward the size of the whole. A template's were counted by its plan.
-pub fn measure(turn: &mut Turn, stack: StackId, wanted: &Wanted) -> Result<(), String> {
-    if stack == StackId::ROOT && turn.traversals.program().is_some() {
-        turn.notebook.size = resolve::measure(turn.notebook.size, &wanted.resource.properties)?;
-    }
-    Ok(())
+fn describe(flaws: &[Flaw]) -> String {
+    let all: Vec<_> = flaws.iter().take(limits::DIAGNOSTICS).map(Flaw::to_string).collect();
+    abridged(&all.join("; "), limits::MESSAGE_BYTES).into()
 }
 
 /// Checks the attributes that a program's resource asks for, or with `None` its outputs. A template's were

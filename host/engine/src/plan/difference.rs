@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sinter_model::catalog::TypeInfo;
-use sinter_model::{Value, pointer};
+use sinter_model::{Value, limits, pointer};
 
 use crate::plan::properties;
 
@@ -19,6 +19,12 @@ pub struct Difference {
     pub forces_replacement: bool,
     /// The pointers, at, above or below this one, whose change needs a new object.
     pub forcing: Vec<String>,
+}
+
+/// What they take beside their values, which are shared.
+pub(crate) fn weight(differences: &[Difference]) -> usize {
+    let own = |it: &Difference| it.pointer.len() + it.forcing.iter().map(String::len).sum::<usize>();
+    differences.iter().map(|it| size_of::<Difference>() + own(it)).sum()
 }
 
 /// `forcing` holds the pointers whose change needs a new object.
@@ -45,7 +51,7 @@ fn compare(
     found: &mut Vec<Difference>,
 ) {
     match (old, new) {
-        (Some(Value::Map(old)), Some(Value::Map(new))) => {
+        (Some(Value::Map(old)), Some(Value::Map(new))) if pointer.len() <= limits::POINTER_BYTES => {
             for key in new.keys().chain(old.keys().filter(|key| !new.contains_key(*key))) {
                 compare(info, pointer::child(&pointer, key), old.get(key), new.get(key), found);
             }

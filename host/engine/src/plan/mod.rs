@@ -20,6 +20,7 @@ pub(crate) mod selection;
 mod difference;
 mod steps;
 mod walk;
+pub(crate) mod weight;
 
 pub use difference::Difference;
 pub use guard::Mismatch;

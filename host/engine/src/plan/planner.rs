@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use sinter_model::budget::Budget;
 use sinter_model::id::StackId;
 use sinter_model::{Diagnostic, Diagnostics, Value};
 use sinter_template::{Blueprint, Instance, Resolved, Scope};
@@ -44,7 +45,12 @@ impl Planner {
         inventory: Inventory,
         random: u64,
     ) -> Self {
-        Self(Walk::new(advisor, head, root_id, inventory, random))
+        Self(Walk::new(advisor, head, root_id, inventory, random, Budget::default()))
+    }
+
+    /// To stop it is to stop the planner, from any thread and in the middle of its computing.
+    pub fn budget(&self) -> &Budget {
+        &self.0.budget
     }
 
     /// Its plan shows what `imports` names as if that were created.
@@ -57,6 +63,9 @@ impl Planner {
     pub async fn up(self, request: &PlanRequest) -> Result<Plan, Diagnostics> {
         let (mut walk, named) = (self.0, &request.desired.selection);
         let mut level = traverse(&walk, request, named).await;
+        if walk.budget.check().is_err() {
+            walk.conclude(())?;
+        }
         if named.is_whole() {
             (walk, level, _) = find_moves(walk, level, request).await?;
         } else if moving::may_hide_some(&walk) || !walk.findings.borrow().is_empty() {
@@ -88,7 +97,8 @@ impl Planner {
     pub async fn program(self) -> ProgramPlanner {
         accept(&self.0).await;
         let (level, registrations) = Default::default();
-        ProgramPlanner { walk: self.0, blueprint: Blueprint::open(), level, registrations }
+        let blueprint = Blueprint::open().within(&self.0.budget);
+        ProgramPlanner { walk: self.0, blueprint, level, registrations }
     }
 }
 

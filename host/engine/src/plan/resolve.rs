@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use sinter_model::catalog::{Catalog, ChildGrant, PropertyError, TypeError, TypeInfo};
 use sinter_model::provider::{ChildStack, ResourceType, TemplateSource};
-use sinter_model::{Diagnostic, Members, Value, limits};
+use sinter_model::{Diagnostic, Members, Value};
 use sinter_template::{Blueprint, Definition, Instance, Scope, Source};
 
 use crate::plan::properties;
@@ -162,18 +162,6 @@ pub(crate) fn stack_read_by(catalog: &dyn Catalog, version: &Version) -> Option<
     let reads = version.looked_up
         && catalog.describe_look_up(&version.resource_type).is_ok_and(|it| reads_stacks(&it));
     if let Value::String(name) = reads.then(|| version.properties.get("stack"))?? { Some(name) } else { None }
-}
-
-/// Adds a resource's properties to the expanded size of those before it.
-pub(crate) fn measure(before: usize, properties: &Value) -> Result<usize, String> {
-    let size = before.saturating_add(properties.weigh().unwrap_or(limits::VALUE_WEIGHT));
-    if size <= limits::TREE_WEIGHT {
-        return Ok(size);
-    }
-    Err(format!(
-        "the properties of all resources expand past the limit of {} MiB",
-        limits::TREE_WEIGHT / limits::MIB
-    ))
 }
 
 pub(crate) fn may_reach_members(info: &TypeInfo, attribute: &str) -> bool {

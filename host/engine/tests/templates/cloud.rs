@@ -1,5 +1,6 @@
 //! One provider, `t`. An object's attribute `value` is that property, which a plan knows ahead only of an `Echo`,
 //! and of a `Named`, whose identity it is.
+//! It is repeated in a list as often as `copies` says.
 //! A new `zone` replaces it, and it cannot be deleted while another's properties hold its id.
 
 use std::collections::BTreeMap;
@@ -35,7 +36,10 @@ fn refusal(message: &str) -> Answer {
 }
 
 fn state(id: &Arc<str>, properties: &Value) -> State {
-    let attributes = Value::map([("value", properties.get("value").unwrap_or_default())]);
+    let value = properties.get("value").unwrap_or_default();
+    let copies = properties.get("copies").and_then(|it| it.revealed().as_u64());
+    let value = copies.map_or(value.clone(), |copies| Value::list(vec![value; copies as usize]));
+    let attributes = Value::map([("value", value)]);
     State { id: id.clone(), reference: None, secret_id: false, attributes, private: Opaque::default() }
 }
 

@@ -1,8 +1,11 @@
 //! Errors, as RFC 9457 problem details.
 
 use serde::{Deserialize, Serialize};
-use sinter_model::{Diagnostic, Diagnostics, Excerpt};
+use sinter_model::{Diagnostic, Diagnostics, Excerpt, abridged, limits};
 use utoipa::ToSchema;
+
+/// A detail may quote what the client sent.
+const DETAIL_BYTES: usize = 8 * limits::MESSAGE_BYTES;
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema, thiserror::Error)]
 #[error("{detail}")]
@@ -72,7 +75,8 @@ impl ProblemKind {
             Self::Internal => (500, "The server failed"),
             Self::Unavailable => (503, "The server cannot take this now"),
         };
-        Problem { kind: self, title: title.into(), status, detail: detail.to_string(), errors: Vec::new() }
+        let detail = abridged(&detail.to_string(), DETAIL_BYTES).into();
+        Problem { kind: self, title: title.into(), status, detail, errors: Vec::new() }
     }
 }
 

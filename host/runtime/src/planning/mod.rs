@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use sinter_engine::Tree;
 use sinter_engine::plan::{Plan, PlanRequest, Planner, enumerate};
+use sinter_model::budget::{Budget, Overrun};
 use sinter_model::{Diagnostic, DiagnosticKind, Diagnostics};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
@@ -45,6 +46,7 @@ pub async fn up_without_imports(
 
 async fn plan(planner: Planner, advisor: &Advisor, request: PlanRequest) -> Result<Planned, Diagnostics> {
     let library = request.desired.library.clone();
+    let _waiting = Waiting(planner.budget().clone());
     let plan = aside(async move || planner.up(&request).await).await?;
     let tell = |what: &str, paths: &[Arc<str>]| {
         let warning =
@@ -64,6 +66,15 @@ pub async fn delete(tree: Tree, advisor: Advisor) -> Result<Plan, Diagnostics> {
     aside(async move || planner.delete().await).await
 }
 
+/// Stops a planner that is computing, when it is dropped.
+struct Waiting(Budget);
+
+impl Drop for Waiting {
+    fn drop(&mut self) {
+        self.0.stop(Overrun::CalledOff);
+    }
+}
+
 /// A planner computes for long between its calls. It is called off if nobody waits for it any more.
 async fn aside<T: Send + 'static>(
     work: impl AsyncFnOnce() -> Result<T, Diagnostics> + Send + 'static,
@@ -79,6 +90,8 @@ async fn aside<T: Send + 'static>(
         });
     };
     let thread = std::thread::Builder::new().name("planner".into()).stack_size(STACK_BYTES).spawn(run);
-    thread.map_err(|error| Diagnostic::new(format!("cannot start a thread for the preview, as under a low ulimit: {error}")))?;
+    thread.map_err(|error| {
+        Diagnostic::new(format!("cannot start a thread for the preview, as under a low ulimit: {error}"))
+    })?;
     receiver.await.map_err(|_| Diagnostic::new("the preview ended in a fault in sinter itself"))?
 }

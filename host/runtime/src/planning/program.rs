@@ -8,18 +8,20 @@ use sinter_model::{Diagnostic, Diagnostics};
 use sinter_template::Resolved;
 use tokio::sync::Mutex;
 
-use super::{Advisor, Planned, aside};
+use super::{Advisor, Planned, Waiting, aside};
 
 pub struct Program {
     planner: Arc<Mutex<ProgramPlanner>>,
     advisor: Advisor,
+    _waiting: Waiting,
 }
 
 impl Program {
     pub async fn open(tree: Tree, advisor: Advisor) -> Result<Self, Diagnostics> {
         let planner = tree.into_planner(Box::new(advisor.clone()));
+        let waiting = Waiting(planner.budget().clone());
         let planner = aside(async move || Ok(planner.program().await)).await?;
-        Ok(Self { planner: Arc::new(planner.into()), advisor })
+        Ok(Self { planner: Arc::new(planner.into()), advisor, _waiting: waiting })
     }
 
     /// `json` is a template's resource. To register the same again gives the same answer.

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use sinter_model::budget::Share;
 use sinter_model::{Diagnostic, Diagnostics, Map, Value, limits};
 
 use crate::frontend::environment::{self, Environment, Settings};
-use crate::ir::{Implicit, Origin, Parameter, Template, Type};
-use crate::{Instance, Source};
+use crate::ir::{Implicit, Matcher, Origin, Parameter, Template, Type};
+use crate::{Blueprint, Instance, Source};
 
 /// A fault in what a stack was given. A parent can report it at its own line.
 #[derive(Debug)]
@@ -21,18 +22,23 @@ struct Binder<'a> {
     template: &'a Template,
     instance: &'a Instance,
     environment: &'a Environment,
+    matcher: Matcher<'a>,
+    share: &'a Share,
     faults: &'a mut Diagnostics,
     arguments: Vec<ArgumentFault>,
 }
 
-/// A parameter that is at fault is unknown.
+/// A parameter that is at fault is unknown, and so are all after the budget is overrun.
 pub(crate) fn bind(
-    template: &Template,
+    blueprint: &Blueprint,
     instance: &Instance,
-    environment: &Environment,
     faults: &mut Diagnostics,
 ) -> (Map, Vec<ArgumentFault>) {
-    let mut binder = Binder { template, instance, environment, faults, arguments: Vec::new() };
+    let (Blueprint { template, library, budget, share, .. }, nothing) = (blueprint, Environment::default());
+    let environment = if instance.isolated { &nothing } else { library.environment() };
+    let matcher = Matcher { compiled: library.patterns(), budget };
+    let mut binder =
+        Binder { template, instance, environment, matcher, share, faults, arguments: Vec::new() };
     binder.refuse_undeclared();
     let implicit = |(name, implicit): &(&str, Implicit)| {
         let value = match implicit {
@@ -75,6 +81,13 @@ impl Binder<'_> {
     /// The request wins, then `parameters`, then `parameter_defaults`, then the template's default.
     fn value(&mut self, name: &Arc<str>, parameter: &Parameter) -> Option<Value> {
         let (environment, semantics) = (self.environment, self.template.semantics);
+        self.matcher.budget.check().ok()?;
+        if let Err(reason) = parameter.constraints.iter().try_for_each(|it| it.prepare(self.matcher)) {
+            self.matcher.budget.check().ok()?;
+            let fault = Diagnostic::new(reason).about(format_args!("parameter `{name}`"));
+            self.faults.push(self.template.document.place(parameter.at, fault));
+            return None;
+        }
         // A default that is wrong is an error even while it is not used.
         let mut value =
             self.setting(&environment.defaults, name, parameter).or_else(|| self.default(name, parameter));
@@ -122,8 +135,19 @@ impl Binder<'_> {
         } else {
             value.clone()
         };
-        let accepted = parameter.accept(&value, origin, self.template.semantics);
-        accepted.map_err(|reason| Diagnostic::new(format!("parameter `{name}` {reason}")))
+        let accepted = parameter.accept(&value, origin, self.template.semantics, self.matcher);
+        // A value that is taken as it is costs nothing, however many stacks get it. Expansion reports an overrun.
+        let is_copied = accepted.as_ref().is_ok_and(|accepted| !accepted.is_shared_with(&value));
+        let passes = parameter.constraints.len() + usize::from(is_copied || accepted.is_err());
+        if passes > 0 {
+            let weight = accepted.as_ref().unwrap_or(&value).weight();
+            _ = self.matcher.budget.work(passes.saturating_mul(1 + weight / limits::STEP_WEIGHT));
+            _ = self.share.hold(if is_copied { weight - limits::ITEM_WEIGHT } else { 0 });
+        }
+        match accepted {
+            Err(_) if self.matcher.budget.check().is_err() => Ok(Value::Unknown),
+            accepted => accepted.map_err(|reason| Diagnostic::new(format!("parameter `{name}` {reason}"))),
+        }
     }
 
     fn default(&mut self, name: &Arc<str>, parameter: &Parameter) -> Option<Value> {

@@ -5,7 +5,8 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
-use sinter_model::{Diagnostic, DiagnosticKind, Diagnostics, Map, Value, limits};
+use sinter_model::budget::{Budget, Overrun, Share};
+use sinter_model::{Diagnostic, Diagnostics, Map, Value, limits};
 
 use super::evaluator::Evaluator;
 use super::members::{Keys, Loop};
@@ -25,6 +26,10 @@ pub struct Blueprint {
     /// Paths, and the ids of the objects that they are to have. An id is text, and may be secret.
     pub imports: BTreeMap<Arc<str>, Value>,
     pub(crate) library: Library,
+    /// Pays for all that is evaluated.
+    pub(crate) budget: Budget,
+    /// What expansion has built.
+    pub(crate) share: Arc<Share>,
     pub(crate) template: Arc<Template>,
     pub(crate) base: Arc<str>,
     pub(crate) path: Vec<Arc<str>>,
@@ -64,17 +69,19 @@ impl Blueprint {
         template: Arc<Template>,
         base: Arc<str>,
         instance: &Instance,
-        parameters: Map,
+        budget: &Budget,
     ) -> Self {
         Self {
             resources: IndexMap::new(),
             moved: template.moved.clone(),
             imports: BTreeMap::new(),
             library,
+            budget: budget.clone(),
+            share: budget.share().into(),
             base,
             path: instance.path.clone(),
             isolated: instance.isolated,
-            parameters,
+            parameters: Map::new(),
             facade: instance.facade.clone(),
             loops: IndexMap::new(),
             decisions: Decisions::new(),
@@ -88,6 +95,12 @@ impl Blueprint {
             has_read_id: OnceLock::new(),
             template,
         }
+    }
+
+    /// From here on, this budget pays for what is evaluated.
+    #[must_use]
+    pub fn within(self, budget: &Budget) -> Self {
+        Self { budget: budget.clone(), share: budget.share().into(), ..self }
     }
 
     /// The properties that the resource's provider gets.
@@ -111,19 +124,12 @@ impl Blueprint {
         })
     }
 
-    /// One whose condition is false is null.
+    /// One whose condition is false is null. From the one that overruns the budget on, each gives that fault.
     pub fn outputs(&self, scope: &dyn Scope) -> Vec<(Arc<str>, Result<Value, Diagnostic>)> {
-        let mut steps = 0;
+        let (mut steps, mut weight, mut overrun) = (0, 0, None::<Diagnostic>);
         let mut evaluate = |output: &Output| {
-            if steps > limits::OUTPUT_STEPS {
-                let message = format!(
-                    "the outputs together take more steps than the limit of {}",
-                    limits::OUTPUT_STEPS
-                );
-                return Err(output
-                    .document
-                    .error(output.value.at, message)
-                    .of_kind(DiagnosticKind::TooLarge));
+            if let Some(fault) = &overrun {
+                return Err(fault.clone());
             }
             let evaluator = Evaluator::new(self, &output.document, scope);
             let holds =
@@ -134,11 +140,24 @@ impl Blueprint {
                 None => Ok(Value::Unknown),
             });
             steps += evaluator.cost();
-            value
+            weight += value.as_ref().map_or_else(|fault| fault.message.len(), Value::weight);
+            if weight > limits::OUTPUT_WEIGHT {
+                self.budget.stop(Overrun::OutputSize);
+            } else if steps > limits::OUTPUT_STEPS {
+                self.budget.stop(Overrun::OutputWork);
+            }
+            let Err(reason) = self.budget.work(evaluator.cost()) else { return value };
+            Err(overrun.insert(output.document.place(output.value.at, reason.into())).clone())
         };
         let outputs = self.outputs.iter().map(|output| (output.name.clone(), evaluate(output))).collect();
         scope.spend(steps);
         outputs
+    }
+
+    /// Counts the work on one part of a resource, beyond what each may take.
+    pub(crate) fn pay(&self, steps: usize, scope: &dyn Scope) -> Result<(), Overrun> {
+        scope.spend(steps);
+        self.budget.work(steps.saturating_sub(limits::RESOURCE_STEPS))
     }
 
     /// For each output, the indices of the resources that it refers to.
@@ -252,9 +271,11 @@ impl Blueprint {
     ) -> Result<Value, Diagnostic> {
         let Some(section) = section else { return Ok(Value::empty_map()) };
         let document = &definition.declaration.document;
+        let place = |overrun: Overrun| document.place(section.at, overrun.into());
+        self.budget.check().map_err(place)?;
         let evaluator = Evaluator::new(self, document, scope).for_member(definition.each.as_ref());
         let value = evaluator.bounded(section);
-        scope.spend(evaluator.cost());
+        self.pay(evaluator.cost(), scope).map_err(place)?;
         let value = value?;
         match value.exposed() {
             Value::Null => Ok(Value::empty_map()),

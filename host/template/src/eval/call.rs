@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use sinter_model::{Diagnostic, MASK, Map, Secrets, Value, limits, weight::Excess};
 
-use super::budget::{Budget, Searcher, Tally};
+use super::meter::{Meter, Searcher, Tally};
 use crate::ir::{Semantics, spelling};
 
 /// Why a function gives no value.
@@ -45,7 +45,7 @@ pub(crate) type Outcome<T = Value> = Result<T, Halt>;
 
 pub(crate) struct Call<'a> {
     pub semantics: Semantics,
-    budget: &'a Budget,
+    meter: &'a Meter,
     /// A secret has been read, so the result is secret.
     tainted: Cell<bool>,
     /// What the result may have been joined from.
@@ -56,13 +56,13 @@ impl<'a> Call<'a> {
     /// Runs a function, and marks its result by what it read.
     pub fn run(
         semantics: Semantics,
-        budget: &'a Budget,
+        meter: &'a Meter,
         function: impl FnOnce(&Self) -> Outcome,
     ) -> Result<Value, Diagnostic> {
-        let call = Self { semantics, budget, tainted: Cell::new(false), secrets: RefCell::default() };
+        let call = Self { semantics, meter, tainted: Cell::new(false), secrets: RefCell::default() };
         let outcome = function(&call)
             .and_then(|value| if call.tainted.get() { call.conceal(value) } else { Ok(value) });
-        budget.note(call.tainted.get(), matches!(outcome, Err(Halt::Unknown)));
+        meter.note(call.tainted.get(), matches!(outcome, Err(Halt::Unknown)));
         match outcome {
             Ok(value) => Ok(value),
             Err(Halt::Unknown) => Ok(Value::Unknown),
@@ -86,13 +86,13 @@ impl<'a> Call<'a> {
 
     /// Makes the result secret if any secret has been read since then.
     pub fn inherit_mark(&self, since: Tally) {
-        self.tainted.update(|tainted| tainted || self.budget.tally().secrets > since.secrets);
+        self.tainted.update(|tainted| tainted || self.meter.tally().secrets > since.secrets);
     }
 
     /// For one item of a result, which may be unknown while the others are not.
     pub fn or_unknown(&self, outcome: Outcome) -> Outcome {
         let Err(Halt::Unknown) = outcome else { return outcome };
-        self.budget.note(false, true);
+        self.meter.note(false, true);
         Ok(Value::Unknown)
     }
 
@@ -101,7 +101,7 @@ impl<'a> Call<'a> {
         pattern: &str,
         compile: impl FnOnce() -> Outcome<Searcher>,
     ) -> Outcome<Rc<Searcher>> {
-        let mut known = self.budget.regexes.borrow_mut();
+        let mut known = self.meter.regexes.borrow_mut();
         if !known.contains_key(pattern) {
             known.insert(pattern.to_owned(), Rc::new(compile()?));
         }
@@ -110,7 +110,7 @@ impl<'a> Call<'a> {
 
     /// To be called before the work is done.
     pub fn spend(&self, weight: usize) -> Outcome<()> {
-        Ok(self.budget.spend(weight)?)
+        Ok(self.meter.spend(weight)?)
     }
 
     /// For work that goes through a text once and builds nothing, which is far cheaper.

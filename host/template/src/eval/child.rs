@@ -22,6 +22,11 @@ impl Definition {
         matches!(self.traits.child, Child::Written { .. })
     }
 
+    /// Whether its child is members that are all made from one description.
+    pub fn is_group(&self) -> bool {
+        matches!(self.traits.child, Child::Generated { .. })
+    }
+
     /// Where the child's template is written or named.
     pub fn child_template(&self) -> Part<'static> {
         Part::Value(Child::TEMPLATE)

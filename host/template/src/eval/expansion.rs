@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use sinter_model::budget::{Budget, Overrun};
 use sinter_model::{Diagnostic, DiagnosticKind, Diagnostics, Value, limits};
 
 use super::binding::{self, ArgumentFault};
@@ -11,14 +12,19 @@ use super::evaluator::decide_conditions;
 use super::imports;
 use super::members::{self, Keys, Loop};
 use super::references::{Holder, Reference, ReferenceFinder};
-use crate::frontend::Environment;
 use crate::ir::order::{self, describe_cycle};
-use crate::ir::{Declaration, Expression, Requirement, Target, Template, Traits};
+use crate::ir::{Declaration, Expression, Requirement, Target, Traits};
 use crate::syntax::Document;
 use crate::{Blueprint, Decision, Decisions, Definition, Instance, Library, Part, Source, Unresolved};
 
 /// What it costs to admit a resource once more, in steps.
 const READMISSION: usize = 32;
+
+/// What it costs to check an entry of `ignore_changes`, in steps.
+const IGNORING: usize = 16;
+
+/// The steps that finding a resource's dependencies may take before they count against the budget.
+const CONNECTING: usize = 256;
 
 /// A blueprint in which whatever is at fault is unknown, and the faults.
 #[derive(Debug)]
@@ -29,57 +35,72 @@ pub struct Examination {
 }
 
 impl Library {
-    /// Binds a template's parameters, decides its conditions and orders its resources.
+    /// Binds a template's parameters, decides its conditions and orders its resources, on a budget of its own.
     pub fn expand(&self, instance: &Instance) -> Result<Blueprint, Diagnostics> {
-        self.expand_with(instance, Decisions::new())
+        self.expand_with(instance, Decisions::new(), &Budget::default())
     }
 
-    /// As [`Library::expand`], with some of its gates decided.
-    pub fn expand_with(&self, instance: &Instance, decisions: Decisions) -> Result<Blueprint, Diagnostics> {
-        let Examination { blueprint, mut faults, arguments } = self.examine_with(instance, decisions)?;
+    /// As [`Library::expand`], with some of its gates decided, and as a part of a request.
+    pub fn expand_with(
+        &self,
+        instance: &Instance,
+        decisions: Decisions,
+        budget: &Budget,
+    ) -> Result<Blueprint, Diagnostics> {
+        let Examination { blueprint, mut faults, arguments } = self.examine(instance, decisions, budget)?;
         faults.extend(arguments.into_iter().map(|argument| argument.fault));
         faults.into_result(blueprint)
     }
 
-    /// As [`Library::expand_with`], in at most `steps`. Gives `None` for any fault, and the steps that it took.
+    /// As [`Library::expand_with`], on `steps` alone. Gives `None` for any fault, and the steps that it took.
     pub fn expand_within(
         &self,
         instance: &Instance,
         decisions: Decisions,
         steps: usize,
     ) -> (Option<Blueprint>, usize) {
-        let Ok((examined, taken)) = self.examine_within(instance, decisions, steps) else { return (None, 0) };
+        let Ok((examined, taken)) = self.examine_within(instance, decisions, &Budget::default(), steps)
+        else {
+            return (None, 0);
+        };
         let is_sound = examined.faults.is_empty() && examined.arguments.is_empty();
         (is_sound.then_some(examined.blueprint), taken)
     }
 
-    /// As [`Library::expand`], but gives what it can of a faulty template, so that further faults can
+    /// As [`Library::expand_with`], but gives what it can of a faulty template, so that further faults can
     /// be found in the same go.
-    pub fn examine(&self, instance: &Instance) -> Result<Examination, Diagnostics> {
-        self.examine_with(instance, Decisions::new())
-    }
-
-    pub fn examine_with(
+    pub fn examine(
         &self,
         instance: &Instance,
         decisions: Decisions,
+        budget: &Budget,
     ) -> Result<Examination, Diagnostics> {
-        Ok(self.examine_within(instance, decisions, usize::MAX)?.0)
+        Ok(self.examine_within(instance, decisions, budget, usize::MAX)?.0)
     }
 
     fn examine_within(
         &self,
         instance: &Instance,
         decisions: Decisions,
+        budget: &Budget,
         steps: usize,
     ) -> Result<(Examination, usize), Diagnostics> {
+        if let Source::Inline { text, .. } = &instance.source {
+            // A provider has written it, so the size of the request does not bound its parsing.
+            budget.work(text.len() / limits::STEP_WEIGHT).map_err(Diagnostic::from)?;
+        }
+        budget.check().map_err(Diagnostic::from)?;
         let (template, base) = self.source(&instance.source, instance.isolated);
         let mut faults = match instance.source {
             Source::Root => self.environment().faults.clone(),
             _ => Diagnostics::default(),
         };
         match template {
-            Ok(template) => Ok(expand(self, template, base, instance, decisions, faults, steps)),
+            Ok(template) => {
+                let blueprint =
+                    Blueprint { decisions, ..Blueprint::new(self.clone(), template, base, instance, budget) };
+                Ok(expand(blueprint, instance, faults, steps))
+            }
             Err(fatal) => {
                 faults.extend(fatal);
                 Err(faults)
@@ -89,38 +110,24 @@ impl Library {
 }
 
 fn expand(
-    library: &Library,
-    template: Arc<Template>,
-    base: Arc<str>,
+    mut blueprint: Blueprint,
     instance: &Instance,
-    decisions: Decisions,
     mut faults: Diagnostics,
     steps: usize,
 ) -> (Examination, usize) {
-    faults.extend(template.faults.iter().cloned());
-    let nothing = Environment::default();
-    let environment = if instance.isolated { &nothing } else { library.environment() };
-    let (parameters, mut arguments) = binding::bind(&template, instance, environment, &mut faults);
-
-    let mut blueprint = Blueprint::new(library.clone(), template.clone(), base, instance, parameters);
-    blueprint.decisions = decisions;
+    faults.extend(blueprint.template.faults.iter().cloned());
+    let (parameters, mut arguments) = binding::bind(&blueprint, instance, &mut faults);
+    blueprint.parameters = parameters;
     decide_conditions(&mut blueprint, &mut faults);
-    let mut expansion = Expansion::new(&template, faults);
+    let mut expansion = Expansion::new(&blueprint, faults);
     let allowed = expansion.steps_left.min(steps);
     expansion.steps_left = allowed;
     if let Err(excess) = expansion.run(&mut blueprint, &mut arguments) {
         expansion.steps_left = 0;
         expansion.faults.push(blueprint.place_in_file(excess.of_kind(DiagnosticKind::TooLarge)));
-        blueprint = Blueprint {
-            outputs: Arc::default(),
-            ..Blueprint::new(
-                library.clone(),
-                template.clone(),
-                blueprint.base,
-                instance,
-                blueprint.parameters,
-            )
-        };
+        let Blueprint { library, template, base, budget, parameters, .. } = blueprint;
+        let empty = Blueprint::new(library, template, base, instance, &budget);
+        blueprint = Blueprint { outputs: Arc::default(), parameters, ..empty };
     }
     let faults = expansion.faults;
     _ = blueprint.has_read_id.set(false);
@@ -134,19 +141,30 @@ pub(super) struct Expansion {
     /// What each written type has resolved to.
     targets: HashMap<Arc<str>, Target>,
     steps_left: usize,
+    budget: Budget,
+    /// The size of the stack's path, which that of each resource repeats.
+    path_bytes: usize,
 }
 
 /// The fault is a passed limit, which ends expansion.
 type Progress<T = ()> = Result<T, Diagnostic>;
 
 impl Expansion {
-    pub fn new(template: &Template, faults: Diagnostics) -> Self {
-        let steps_left = limits::EXPANSION_STEPS + 8 * template.document.text().len();
-        Self { faults, targets: HashMap::new(), steps_left }
+    pub fn new(blueprint: &Blueprint, faults: Diagnostics) -> Self {
+        Self {
+            faults,
+            targets: HashMap::new(),
+            steps_left: limits::EXPANSION_STEPS + 8 * blueprint.template.document.text().len(),
+            budget: blueprint.budget.clone(),
+            path_bytes: blueprint.path.iter().map(|name| name.len()).sum(),
+        }
     }
 
     fn run(&mut self, blueprint: &mut Blueprint, arguments: &mut Vec<ArgumentFault>) -> Progress {
         let template = blueprint.template.clone();
+        let entries = template.parameters.len() + template.locals.len() + template.moved.len();
+        self.budget.work(entries)?;
+        blueprint.share.hold(entries * limits::ITEM_WEIGHT)?;
         for (name, condition) in &template.conditions {
             self.find(blueprint, &template.document, Holder::Condition(name.clone()), None, |it| {
                 it.is_well_spelled(condition)
@@ -202,10 +220,10 @@ impl Expansion {
     fn decide_unaided(&mut self, blueprint: &mut Blueprint) -> Progress<bool> {
         let mut decisions = Vec::new();
         for gate in blueprint.gates() {
-            let (value, cost) = blueprint.evaluate_gate(gate, &Unresolved);
+            let (decision, cost) = blueprint.evaluate_gate(gate, &Unresolved);
             self.spend(cost)?;
-            let value = value.ok().flatten().filter(|value| !value.has_unknown());
-            decisions.extend(value.map(|value| (gate.clone(), Decision { value, has_inputs: false })));
+            decisions
+                .extend(decision.ok().flatten().and_then(Decision::unaided).map(|it| (gate.clone(), it)));
         }
         let has_any = !decisions.is_empty();
         blueprint.decisions.extend(decisions);
@@ -213,6 +231,11 @@ impl Expansion {
     }
 
     fn spend(&mut self, steps: usize) -> Progress {
+        self.budget.work(steps)?;
+        self.take_steps(steps)
+    }
+
+    fn take_steps(&mut self, steps: usize) -> Progress {
         self.steps_left = self.steps_left.checked_sub(steps).ok_or_else(|| {
             let limit = limits::EXPANSION_STEPS;
             Diagnostic::new(format!("the template takes more steps to expand than the limit of {limit}"))
@@ -229,11 +252,25 @@ impl Expansion {
         each: Option<&Value>,
         work: impl FnOnce(&mut ReferenceFinder) -> T,
     ) -> Progress<T> {
+        self.find_allowing(0, blueprint, document, holder, each, work)
+    }
+
+    /// The first `free` steps do not count against the budget.
+    fn find_allowing<T>(
+        &mut self,
+        free: usize,
+        blueprint: &Blueprint,
+        document: &Document,
+        holder: Holder,
+        each: Option<&Value>,
+        work: impl FnOnce(&mut ReferenceFinder) -> T,
+    ) -> Progress<T> {
         let mut finder =
             ReferenceFinder::new(blueprint, document, &holder, &mut self.faults).for_member(each);
         let found = work(&mut finder);
         let cost = finder.cost();
-        self.spend(cost).map_err(|excess| excess.about(&holder))?;
+        let paid = self.budget.work(1 + cost.saturating_sub(free)).map_err(Diagnostic::from);
+        paid.and_then(|()| self.take_steps(cost)).map_err(|excess| excess.about(&holder))?;
         Ok(found)
     }
 
@@ -312,10 +349,7 @@ impl Expansion {
         each: Option<Value>,
     ) -> Progress<bool> {
         if blueprint.resources.len() >= limits::RESOURCES {
-            return Err(Diagnostic::new(format!(
-                "there are more resources than the limit of {}",
-                limits::RESOURCES
-            )));
+            return Err(self.budget.stop(Overrun::Resources).into());
         }
         let known =
             declaration.type_name.as_ref().and_then(|(written, _)| self.targets.get(written)).cloned();
@@ -357,6 +391,9 @@ impl Expansion {
                 &blueprint.base,
                 blueprint.template.semantics.coerces,
             );
+            let ignored: usize = definition.ignore_changes.iter().map(|entry| entry.len()).sum();
+            self.budget.work(IGNORING * definition.ignore_changes.len())?;
+            blueprint.share.hold(self.path_bytes + name.len() + ignored)?;
             blueprint.resources.insert(name, Definition { tentative, is_gate, each, ..definition });
         }
         Ok(holds != Some(false))
@@ -399,7 +436,8 @@ impl Expansion {
         let (declaration, mut definition) = (&admitted.declaration, admitted.clone());
         let of = blueprint.loop_of(name).or_else(|| blueprint.loops.get(name));
         let inputs = of.map_or(&[][..], |it| &it.inputs);
-        let references = self.find(
+        let references = self.find_allowing(
+            CONNECTING,
             blueprint,
             &declaration.document,
             Holder::Resource(name.clone()),
@@ -434,6 +472,7 @@ impl Expansion {
                 Box::<[Reference]>::from(finder.references.as_slice())
             },
         )?;
+        blueprint.share.hold(definition.external_id.as_deref().map_or(0, str::len))?;
         definition.awaited = if admitted.is_stand_in() { inputs.len() } else { references.len() };
         let mut indices: Vec<_> =
             references[..definition.awaited].iter().map(|reference| reference.index).collect();

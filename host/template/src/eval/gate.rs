@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use sinter_model::budget::Share;
 use sinter_model::{Diagnostic, Value};
 
 use super::evaluator::Evaluator;
@@ -20,6 +21,7 @@ pub struct Decision {
     pub(crate) value: Value,
     /// False if expansion could tell with nothing known of any resource, so that nothing need be waited for.
     pub(crate) has_inputs: bool,
+    _share: Arc<Share>,
 }
 
 /// By the gates' names.
@@ -37,10 +39,9 @@ impl Blueprint {
 
     /// `None` while the gate's keys or truth are unknown. Its members' values may be unknown.
     pub fn decide(&self, gate: &str, scope: &dyn Scope) -> Result<Option<Decision>, Diagnostic> {
-        let (value, cost) = self.evaluate_gate(gate, scope);
-        scope.spend(cost);
-        let value = value.map_err(|fault| fault.about(Holder::Resource(gate.into())))?;
-        Ok(value.map(|value| Decision { value, has_inputs: true }))
+        let (decision, cost) = self.evaluate_gate(gate, scope);
+        let decision = self.pay(cost, scope).map_err(Diagnostic::from).and(decision);
+        decision.map_err(|fault| fault.about(Holder::Resource(gate.into())))
     }
 
     /// Also gives the steps that it took.
@@ -48,7 +49,7 @@ impl Blueprint {
         &self,
         gate: &str,
         scope: &dyn Scope,
-    ) -> (Result<Option<Value>, Diagnostic>, usize) {
+    ) -> (Result<Option<Decision>, Diagnostic>, usize) {
         let Some(definition) = self.resources.get(gate) else { return (Ok(None), 0) };
         let declaration = &definition.declaration;
         let evaluator =
@@ -63,6 +64,18 @@ impl Blueprint {
             (None, Some(condition)) => evaluator.holds(condition).map(|holds| holds.map(Value::Bool)),
             (None, None) => Ok(None),
         };
-        (value, evaluator.cost())
+        let decide = |value| {
+            let share = self.budget.share();
+            share.hold(evaluator.footprint(&value))?;
+            Ok(Decision { value, has_inputs: true, _share: share.into() })
+        };
+        (value.and_then(|value| value.map(decide).transpose()), evaluator.cost())
+    }
+}
+
+impl Decision {
+    /// For one that was made with nothing known of any resource. `None` if that was not enough.
+    pub(super) fn unaided(self) -> Option<Self> {
+        (!self.value.has_unknown()).then_some(Self { has_inputs: false, ..self })
     }
 }

@@ -2,7 +2,6 @@
 
 mod binding;
 mod blueprint;
-mod budget;
 mod call;
 mod child;
 mod conversion;
@@ -15,6 +14,7 @@ mod imports;
 mod intrinsics;
 mod lowering;
 mod members;
+mod meter;
 mod program;
 mod references;
 mod scope;

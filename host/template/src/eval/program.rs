@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use sinter_model::{Diagnostic, Diagnostics, Map, Value, limits};
+use sinter_model::budget::Budget;
+use sinter_model::{Diagnostic, Diagnostics, Value, limits};
 
 use super::expansion::Expansion;
 use crate::frontend::program;
@@ -16,7 +17,7 @@ impl Blueprint {
         let library =
             Library::new(Bundle { template: file, files: Default::default(), environments: Vec::new() });
         let instance = Instance::root("", Value::Null, Value::empty_map());
-        Self::new(library, Arc::new(template), "".into(), &instance, Map::new())
+        Self::new(library, Arc::new(template), "".into(), &instance, &Budget::default())
     }
 
     /// Adds one resource, which may refer to those that are there. On an error nothing changes.
@@ -33,7 +34,7 @@ impl Blueprint {
         if declaration.option("for_each").is_some() || declaration.has_late_condition {
             return Err(faults);
         }
-        let mut expansion = Expansion::new(&self.template, faults);
+        let mut expansion = Expansion::new(self, faults);
         if !expansion.admit(self, name.clone(), &declaration, None)? {
             return Err(
                 Diagnostic::new(format!("resource `{name}` has a false condition: leave it out")).into()
@@ -58,7 +59,7 @@ impl Blueprint {
         let (outputs, faults) = program::outputs(&|name| self.resources.contains_key(name), json)?;
         let before =
             (std::mem::replace(&mut self.outputs, outputs), std::mem::take(&mut self.output_references));
-        let mut expansion = Expansion::new(&self.template, faults);
+        let mut expansion = Expansion::new(self, faults);
         let excess = expansion.connect_outputs(self).err();
         let mut faults = expansion.faults;
         faults.extend(excess);

@@ -228,7 +228,8 @@ impl<'a> ReferenceFinder<'a> {
             self.fault(expression.at, || Diagnostic::new(format!("{what} cannot depend on a resource")));
         }
         let value = (self.reported == reported).then(|| self.evaluator.bounded(expression))?;
-        value.map_err(|fault| self.report(|| fault)).ok()
+        let value = value.map_err(|fault| self.report(|| fault)).ok()?;
+        self.blueprint.share.hold(self.evaluator.footprint(&value)).ok().map(|()| value)
     }
 
     /// To a resource, or to every member of a loop.

@@ -124,9 +124,9 @@ fn rule(
         ("allowed_pattern", Type::String) => {
             let pattern = node.text().ok_or("`allowed_pattern` must be text")?;
             // Heat takes the first match at the start and then compares its length.
-            let compiled = Pattern::new(pattern, reader.dialect.is_hot());
-            let compiled = compiled.map_err(|error| format!("invalid `allowed_pattern`: {error}"))?;
-            (Rule::Pattern(Box::new(compiled)), format!("match the pattern `{pattern}`"))
+            let parsed = Pattern::new(pattern, reader.dialect.is_hot());
+            let parsed = parsed.map_err(|error| format!("invalid `allowed_pattern`: {error}"))?;
+            (Rule::Pattern(Box::new(parsed)), format!("match the pattern `{pattern}`"))
         }
         ("custom_constraint", Type::String | Type::Number | Type::Boolean | Type::List) => {
             let name = node.text().ok_or("`custom_constraint` must be text")?;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use num_bigint::{BigInt, Sign};
 use sinter_model::{Number, Value};
 
-use super::{Pattern, Semantics, spelling};
+use super::{Matcher, Pattern, Semantics, spelling};
 
 pub(crate) type Format = fn(&str) -> bool;
 
@@ -33,13 +33,19 @@ pub(crate) enum Rule {
 pub(crate) struct Bounds(pub Option<Number>, pub Option<Number>);
 
 impl Constraint {
+    /// Finds the faults that only compiling shows, whether or not there is a value to check.
+    pub fn prepare(&self, matcher: Matcher) -> Result<(), String> {
+        let Rule::Pattern(pattern) = &self.rule else { return Ok(()) };
+        matcher.prepare(pattern).map_err(|error| format!("invalid `allowed_pattern`: {error}"))
+    }
+
     /// `value` has the parameter's type. Its unknown parts pass.
-    pub fn check(&self, value: &Value, semantics: Semantics) -> Result<(), String> {
+    pub fn check(&self, value: &Value, semantics: Semantics, matcher: Matcher) -> Result<(), String> {
         let culprit = match (&self.rule, value.exposed()) {
             (Rule::Pattern(pattern), Value::String(text)) => {
                 let too_costly =
                     || format!("must {}, and to check that passes the limit of work", self.demand);
-                (!pattern.matches(text).ok_or_else(too_costly)?).then_some(value)
+                (!matcher.matches(pattern, text).ok_or_else(too_costly)?).then_some(value)
             }
             _ => self.rule.culprit(value, semantics),
         };

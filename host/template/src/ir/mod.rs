@@ -18,7 +18,7 @@ pub(crate) use data_type::{DataType, Field};
 pub(crate) use expression::{Arithmetic, EACH, Expression, For, Form, FunctionCall, Operator, Step};
 pub(crate) use intrinsic::{Intrinsic, port};
 pub(crate) use parameter::{Origin, Parameter, Requirement, TYPES, Type, truth};
-pub(crate) use pattern::Pattern;
+pub(crate) use pattern::{Compiled, Matcher, Pattern};
 pub(crate) use semantics::Semantics;
 pub(crate) use template::{Declaration, Implicit, Local, Named, Output, Template, unknown_name};
 pub(crate) use types::{Child, FileType, Target, Traits};

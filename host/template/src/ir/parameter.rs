@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sinter_model::{Number, Value};
 
-use super::{Constraint, DataType, Expression, Semantics, spelling};
+use super::{Constraint, DataType, Expression, Matcher, Semantics, spelling};
 use crate::syntax::Position;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,7 +55,13 @@ pub(crate) struct Requirement {
 impl Parameter {
     /// Converts a value to the parameter's type and checks its constraints. The error says what the
     /// value must be, and holds no part of a secret.
-    pub fn accept(&self, given: &Value, origin: Origin, semantics: Semantics) -> Result<Value, String> {
+    pub fn accept(
+        &self,
+        given: &Value,
+        origin: Origin,
+        semantics: Semantics,
+        matcher: Matcher,
+    ) -> Result<Value, String> {
         let Some(kind) = self.kind.filter(|_| *given.exposed() != Value::Unknown) else {
             return Ok(Value::Unknown);
         };
@@ -78,7 +84,7 @@ impl Parameter {
             format!("must be {}, {found}", kind.expectation())
         })?;
         let value = self.data_type.as_ref().map_or_else(|| Ok(value.clone()), |it| it.conform(&value))?;
-        self.constraints.iter().try_for_each(|constraint| constraint.check(&value, semantics))?;
+        self.constraints.iter().try_for_each(|constraint| constraint.check(&value, semantics, matcher))?;
         Ok(value)
     }
 }

@@ -1,28 +1,53 @@
-//! The regular expression of an `allowed_pattern`, with bounds on its memory and time.
+//! The regular expression of an `allowed_pattern`. What it costs to compile and to match is told from its form,
+//! and paid from the request's budget beforehand.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use fancy_regex::{BytesMode, Error, Expr, ParseError, Regex, RegexBuilder};
+use sinter_model::budget::Budget;
 use sinter_model::limits;
 
-/// The size of a compiled pattern. Each repeat of a class such as `\w` takes 50 kB with all of Unicode.
+/// The size of a compiled pattern.
 const COMPILED_BYTES: usize = 64 * limits::MIB;
 
 /// How many bytes the look-arounds of one match may go through.
 const SCANNED_BYTES: f64 = 2e8;
 
-const BACKTRACKS: usize = 1_000_000;
+/// The states of a pattern times the bytes of the text. At worst each byte goes through each state.
+const TRANSITIONS: f64 = 4e9;
 
-/// Patterns for all of Unicode are large, so only the last few are kept.
-static RECENT: Mutex<Vec<Arc<Regex>>> = Mutex::new(Vec::new());
-const KEPT: usize = 4;
+/// The limits that a match is tried with in turn, as the library does not tell how many it took.
+const BACKTRACKS: [usize; 3] = [1 << 6, 1 << 13, 1_000_000];
 
 pub(crate) struct Pattern {
-    anchored: String,
-    /// Gives the same answers for ASCII text, at a hundredth of the size.
-    ascii: Option<Regex>,
+    anchored: Arc<str>,
+    is_ascii: bool,
     /// The power of the text's length that its look-arounds may scan, or 0 if they scan little.
     degree: i32,
+    /// A backtrack may bring on another scan of the text.
+    rescans: bool,
+    extent: Extent,
+}
+
+/// The patterns of one request, each compiled once.
+#[derive(Default)]
+pub(crate) struct Compiled(Mutex<HashMap<Variant, Result<Arc<Regex>, String>>>);
+
+/// A pattern, with its limit of backtracks.
+type Variant = (Arc<str>, Alphabet, usize);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Alphabet {
+    /// Gives the same answers for ASCII text, at a hundredth of the size.
+    Ascii,
+    Unicode,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Matcher<'a> {
+    pub compiled: &'a Compiled,
+    pub budget: &'a Budget,
 }
 
 impl Pattern {
@@ -30,48 +55,95 @@ impl Pattern {
     pub fn new(written: &str, first_match: bool) -> Result<Self, Box<Error>> {
         let written = with_repeatable_look_arounds(written);
         let tree = Expr::parse_tree(&written)?.expr;
-        let anchored = format!(r"\A(?:{written}){}", if first_match { "" } else { r"\z" });
+        let anchored = format!(r"\A(?:{written}){}", if first_match { "" } else { r"\z" }).into();
         let degree = if scans_around(&tree) { degree(&tree) } else { 0 };
-        let ascii = || RegexBuilder::new(&anchored).bytes_mode(BytesMode::Ascii).build().ok();
-        let pattern = Self { ascii: written.is_ascii().then(ascii).flatten(), anchored, degree };
-        if pattern.ascii.is_none() {
-            pattern.unicode()?;
-        }
-        Ok(pattern)
+        let rescans = degree > 0 || rereads(&tree);
+        Ok(Self { anchored, is_ascii: written.is_ascii(), degree, rescans, extent: Extent::of(&tree) })
+    }
+}
+
+impl Matcher<'_> {
+    pub fn prepare(self, pattern: &Pattern) -> Result<(), String> {
+        self.budget.work(1).map_err(|overrun| overrun.to_string())?;
+        self.regex(pattern, "", BACKTRACKS[0]).map(drop)
     }
 
     /// `None` if to find out would pass a limit.
-    pub fn matches(&self, text: &str) -> Option<bool> {
-        let is_whole = |regex: &Regex| Some(regex.find(text).ok()?.is_some_and(|it| it.end() == text.len()));
+    pub fn matches(self, pattern: &Pattern, text: &str) -> Option<bool> {
         let length = text.len() as f64;
-        match &self.ascii {
-            _ if length.powi(self.degree) > SCANNED_BYTES => None,
-            // Each backtrack may bring on another scan.
-            _ if self.degree > 0 && length * BACKTRACKS as f64 > 10.0 * SCANNED_BYTES => {
-                is_whole(&self.compile((10.0 * SCANNED_BYTES / length) as usize).ok()?)
+        let (scanned, transitions) = (length.powi(pattern.degree), length * pattern.extent.states);
+        if scanned > SCANNED_BYTES || transitions > TRANSITIONS {
+            return None;
+        }
+        let rescanned = if pattern.rescans { length } else { 0.0 };
+        let affordable = 1 << ((10.0 * SCANNED_BYTES / rescanned.max(1.0)) as usize).max(1).ilog2();
+        for backtracks in BACKTRACKS.map(|most| most.min(affordable)) {
+            let beyond_few = backtracks.saturating_sub(BACKTRACKS[0]) as f64;
+            let steps = scanned / 32.0 + transitions / 256.0 + beyond_few * (1.0 + rescanned / 256.0);
+            self.budget.work(4 + steps as usize).ok()?;
+            if let Ok(found) = self.regex(pattern, text, backtracks).ok()?.find(text) {
+                return Some(found.is_some_and(|it| it.end() == text.len()));
             }
-            Some(ascii) if text.is_ascii() => is_whole(ascii),
-            _ => is_whole(&*self.unicode().ok()?),
         }
+        None
     }
 
-    fn compile(&self, backtracks: usize) -> Result<Regex, Box<Error>> {
-        Ok(RegexBuilder::new(&self.anchored)
-            .delegate_size_limit(COMPILED_BYTES)
-            .backtrack_limit(backtracks)
-            .build()?)
+    fn regex(self, pattern: &Pattern, text: &str, backtracks: usize) -> Result<Arc<Regex>, String> {
+        let ascii =
+            (pattern.is_ascii && text.is_ascii()).then(|| self.compile(pattern, Alphabet::Ascii, backtracks));
+        ascii.and_then(Result::ok).map_or_else(|| self.compile(pattern, Alphabet::Unicode, backtracks), Ok)
     }
 
-    fn unicode(&self) -> Result<Arc<Regex>, Box<Error>> {
-        let recent = || RECENT.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(known) = recent().iter().find(|known| known.as_str() == self.anchored) {
-            return Ok(known.clone());
+    fn compile(self, pattern: &Pattern, alphabet: Alphabet, backtracks: usize) -> Result<Arc<Regex>, String> {
+        let variant = (pattern.anchored.clone(), alphabet, backtracks);
+        let mut compiled = self.compiled.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = compiled.get(&variant) {
+            return known.clone();
         }
-        let regex = Arc::new(self.compile(BACKTRACKS)?);
-        let mut recent = recent();
-        recent.insert(0, regex.clone());
-        recent.truncate(KEPT);
-        Ok(regex)
+        let bytes = pattern.extent.bytes(alphabet);
+        let paid = self.budget.hold(bytes).and_then(|()| self.budget.work(bytes / 4));
+        paid.map_err(|overrun| overrun.to_string())?;
+        let mut builder = RegexBuilder::new(&pattern.anchored);
+        if alphabet == Alphabet::Ascii {
+            builder.bytes_mode(BytesMode::Ascii);
+        }
+        let regex = builder.delegate_size_limit(COMPILED_BYTES).backtrack_limit(backtracks).build();
+        compiled.entry(variant).or_insert(regex.map(Arc::new).map_err(|error| error.to_string())).clone()
+    }
+}
+
+/// How large a pattern is.
+#[derive(Clone, Copy)]
+struct Extent {
+    /// As it is written.
+    parts: f64,
+    /// With each counted repeat spelled out.
+    states: f64,
+    /// Of those, the classes such as `\w` that take in much of Unicode.
+    wide: f64,
+}
+
+impl Extent {
+    fn of(expression: &Expr) -> Self {
+        let is_wide = |class: &str| [r"\w", r"\W", r"\p", r"\P"].iter().any(|it| class.contains(it));
+        let wide = matches!(expression, Expr::Delegate { inner, .. } if is_wide(inner));
+        let copies = match expression {
+            Expr::Repeat { lo, hi: usize::MAX, .. } => *lo.max(&1) as f64,
+            Expr::Repeat { hi, .. } => *hi as f64,
+            _ => 1.0,
+        };
+        let own = Self { parts: 1.0, states: 1.0, wide: f64::from(wide) };
+        expression.children_iter().map(Self::of).fold(own, |sum, part| Self {
+            parts: sum.parts + part.parts,
+            states: sum.states + copies * part.states,
+            wide: sum.wide + copies * part.wide,
+        })
+    }
+
+    /// About what it takes when compiled.
+    fn bytes(self, alphabet: Alphabet) -> usize {
+        let (state, wide) = if alphabet == Alphabet::Ascii { (128.0, 0.0) } else { (512.0, 50e3) };
+        (8e3 + 512.0 * self.parts + state * self.states + wide * self.wide) as usize
     }
 }
 
@@ -102,6 +174,12 @@ fn scans_around(expression: &Expr) -> bool {
         Expr::LookAround(inner, _) => degree(inner) > 0,
         _ => expression.children_iter().any(scans_around),
     }
+}
+
+/// Whether some part goes through text without leaving a backtrack for each character.
+fn rereads(expression: &Expr) -> bool {
+    matches!(expression, Expr::AtomicGroup(_) | Expr::Backref { .. })
+        || expression.children_iter().any(rereads)
 }
 
 fn degree(expression: &Expr) -> i32 {

@@ -32,7 +32,8 @@ fn a_gate_waits_for_its_inputs_alone_and_then_gives_way_to_its_members() {
     let mut world = World::default();
     world.add("net", Value::from(&json!({"zones": ["a", "b"]})), Members::Hidden);
     let decisions = [("svc".into(), blueprint.decide("svc", &world).unwrap().unwrap())];
-    let blueprint = stack.library().expand_with(&stack.instance(), decisions.into()).unwrap();
+    let blueprint =
+        stack.library().expand_with(&stack.instance(), decisions.into(), &Default::default()).unwrap();
     assert_eq!(graph(&blueprint), ["net: ", "db: ", "svc/a: net db", "svc/b: net db", "user: svc/a"]);
     assert!(!blueprint.wants("svc/any"));
 }

@@ -1,5 +1,6 @@
 //! The template language, through the crate's public interface.
 
+mod budget;
 mod environments;
 mod expressions;
 mod faults;

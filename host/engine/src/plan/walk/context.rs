@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::future::LocalBoxFuture;
+use sinter_model::budget::{Budget, Overrun, Share};
 use sinter_model::catalog::{Catalog, TypeError, TypeInfo};
 use sinter_model::id::{ResourceId, StackId, VersionId};
 use sinter_model::provider::{Answer, Call, ResourceType};
@@ -13,7 +14,6 @@ use sinter_template::Part;
 
 use crate::plan::contents::Contents;
 use crate::plan::import::Adoption;
-use crate::plan::resolve;
 use crate::plan::walk::diagnostics::Findings;
 use crate::plan::walk::frame::{Frame, Site};
 use crate::record::head::Head;
@@ -42,6 +42,10 @@ pub trait Advisor: Send {
 pub(crate) struct Walk {
     pub advisor: Box<dyn Advisor>,
     pub head: Head,
+    /// One for all the walks of a plan.
+    pub budget: Budget,
+    /// What this one holds.
+    pub share: Share,
     /// A copy, to which the walk does what the run would before its first node: moves and upgrades.
     pub inventory: RefCell<Inventory>,
     /// Takes the events of that, and is never flushed.
@@ -67,7 +71,6 @@ pub(crate) struct Walk {
     loaded: RefCell<HashSet<Arc<str>>>,
     types: RefCell<HashMap<ResourceType, Result<Arc<TypeInfo>, TypeError>>>,
     resources: Cell<usize>,
-    size: Cell<usize>,
     /// A limit has been passed, so nothing more is started.
     halted: Cell<bool>,
 }
@@ -135,13 +138,15 @@ impl Walk {
         root_id: Arc<str>,
         inventory: Inventory,
         random: u64,
+        budget: Budget,
     ) -> Self {
-        let (findings, fates, cache, extra, unnamed, loaded, types, resources, size, halted) =
-            Default::default();
+        let (findings, fates, cache, extra, unnamed, loaded, types, resources, halted) = Default::default();
         Self {
             advisor,
             journal: RefCell::new(Journal::resume(head.clone())),
             head,
+            share: budget.share(),
+            budget,
             inventory: RefCell::new(inventory),
             findings,
             fates,
@@ -158,7 +163,6 @@ impl Walk {
             loaded,
             types,
             resources,
-            size,
             halted,
         }
     }
@@ -166,7 +170,7 @@ impl Walk {
     /// A new walk from the same records.
     pub fn again(self) -> Self {
         let inventory = self.pristine.into_inner().unwrap_or_else(|| self.inventory.into_inner());
-        let fresh = Self::new(self.advisor, self.head, self.root_id, inventory, self.random);
+        let fresh = Self::new(self.advisor, self.head, self.root_id, inventory, self.random, self.budget);
         Self { moves: self.moves, reads_imports: self.reads_imports, ..fresh }
     }
 
@@ -235,6 +239,11 @@ impl Walk {
 
     /// `found`, unless there have been faults since the last conclusion.
     pub fn conclude<T>(&self, found: T) -> Result<T, Diagnostics> {
+        if let Err(overrun) = self.budget.check()
+            && !self.findings.borrow().has_one_about_size()
+        {
+            self.refuse(overrun.into());
+        }
         self.halted.set(false);
         self.findings.take().into_result(found)
     }
@@ -246,25 +255,29 @@ impl Walk {
         if frame.projection.resources.max(self.resources.get() as u64) <= limits::RESOURCES as u64 {
             return Some(());
         }
-        let message = format!("the stack expands to more resources than the limit of {}", limits::RESOURCES);
-        self.halt(frame, Diagnostic::new(message))
+        self.halt(frame, self.budget.stop(Overrun::Resources).into())
     }
 
-    /// Counts a resource's properties toward the expanded size of the whole.
-    pub fn measure(&self, frame: &Frame, properties: &Value) -> Option<()> {
-        let size = resolve::measure(self.size.get(), properties);
-        size.map_or_else(|reason| self.halt(frame, Diagnostic::new(reason)), Some)
-            .map(|size| self.size.set(size))
+    /// Counts what is kept for a resource against the budget. If its twins would overrun that, they are not waited for.
+    pub fn hold(&self, site: &Site, weight: usize) -> Option<()> {
+        if site.twins().saturating_mul(weight as u64) > limits::REQUEST_WEIGHT as u64 {
+            self.budget.stop(Overrun::Size);
+        }
+        let Err(overrun) = self.share.hold(weight) else { return Some(()) };
+        if !self.halted.replace(true) && !self.findings.borrow().has_one_about_size() {
+            self.fault(site, Part::Name, overrun.into());
+        }
+        None
     }
 
     pub fn halt<T>(&self, frame: &Frame, fault: Diagnostic) -> Option<T> {
-        if !self.halted.replace(true) {
+        if !self.halted.replace(true) && !self.findings.borrow().has_one_about_size() {
             self.fault_in(frame, fault);
         }
         None
     }
 
     pub fn is_halted(&self) -> bool {
-        self.halted.get() || self.findings.borrow().is_full()
+        self.halted.get() || self.budget.check().is_err() || self.findings.borrow().is_full()
     }
 }

@@ -1,7 +1,7 @@
 //! Walks one stack in the order of its dependencies, with as many resources at once as is safe, and from each
 //! resource down into the child stack that its provider proposes.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::task::Poll;
 
@@ -21,7 +21,7 @@ use crate::plan::walk::level::{Foreseen, Level};
 use crate::plan::walk::questions::Case;
 use crate::plan::walk::schedule::Schedule;
 use crate::plan::walk::{adoption, moving, narrowing, projection, removal, resource, tentative, validation};
-use crate::plan::{predict, resolve};
+use crate::plan::{predict, resolve, weight};
 use crate::record::report::Change;
 use crate::record::scope::ProviderScope;
 use crate::record::selection::Extent;
@@ -90,14 +90,23 @@ pub(crate) fn evaluate_outputs(walk: &Walk, frame: &Frame, blueprint: &Blueprint
         level.outputs.iter().find_map(|(_, it)| it.as_ref().err().filter(|it| it.is_about_size()))
     {
         walk.halt::<()>(frame, fault.clone());
+    } else if let Err(overrun) = walk.share.hold(weight::of_outputs(&level.outputs)) {
+        walk.halt::<()>(frame, blueprint.place_in_file(overrun.into()));
     }
 }
 
 /// `counted` of its resources have been counted before.
 fn expand(walk: &Walk, frame: &mut Frame, decisions: Decisions, counted: usize) -> Option<Blueprint> {
-    let report = |faults: Diagnostics| faults.into_iter().for_each(|fault| walk.fault_in(frame, fault));
+    let report = |faults: Diagnostics| {
+        for fault in faults {
+            match fault.is_about_size() {
+                true => _ = walk.halt::<()>(frame, fault),
+                false => walk.fault_in(frame, fault),
+            }
+        }
+    };
     let Examination { blueprint, faults, arguments } =
-        frame.library.examine_with(&frame.instance, decisions).map_err(report).ok()?;
+        frame.library.examine(&frame.instance, decisions, &walk.budget).map_err(report).ok()?;
     report(faults);
     arguments.into_iter().for_each(|fault| walk.findings.borrow_mut().argument(frame, fault));
     walk.count(frame, blueprint.resources.len().saturating_sub(counted))?;
@@ -159,6 +168,11 @@ async fn resources_in_order(
                 }
             }
         }
+        if walk.is_halted() {
+            // The calls that are out are dropped, and their answers with them.
+            walk.extra.set(walk.extra.get() - borrowed);
+            break;
+        }
         let Some((index, found)) = under_way.next().await else { break };
         if borrowed > 0 {
             borrowed -= 1;
@@ -187,6 +201,7 @@ fn pass_gate(walk: &Walk, site: &Site, level: &Level) -> Passage {
     }
     match site.blueprint.decide(site.name, level) {
         Ok(decision) => decision.map_or(Passage::Plan, Passage::Decided),
+        Err(fault) if fault.is_about_size() => walk.halt(site.frame, fault).unwrap_or(Passage::Skip),
         Err(fault) => {
             walk.fault_in(site.frame, fault);
             Passage::Skip
@@ -222,7 +237,8 @@ pub(crate) async fn plan_resource(walk: &Walk, site: Site<'_>, level: &RefCell<L
     let awaits_change = site.frame.parent.is_some_and(|parent| parent.awaits_change)
         || !site.definition.dependencies.iter().all(|name| level.borrow().is_settled(name));
     let site = Site { concealed: wanted.properties.has_secret(), awaits_change, ..site };
-    let mut case = Case { walk, site, wanted, resource: found.step.resource, provisional_name };
+    let mut case =
+        Case { walk, site, wanted, resource: found.step.resource, provisional_name, answered: Cell::new(0) };
     moving::claim(&case);
     let adopted = match import {
         Some(id) => Box::pin(adoption::adopt(&case, id)).await,
@@ -326,8 +342,9 @@ async fn try_one_member(case: &Case<'_>) -> Option<()> {
         PlannedStep::new(site.path(), site.name.clone(), wanted.resource_type.clone(), Change::Created);
     let proposal = case.plan(None, &sample.properties, None, &mut unshown).await.ok()?;
     if let Some(child) = proposal.and_then(|proposal| proposal.child) {
-        let site = Site { peers: site.peers.saturating_mul(sample.members), ..*site };
-        stack(walk, Frame { trial: true, ..child_frame(case, &site, child, None)? }).await?;
+        let frame = child_frame(case, site, child, None)?;
+        stack(walk, Frame { trial: true, projection: frame.projection.times(sample.members), ..frame })
+            .await?;
     }
     (walk.findings.borrow().count() == faults).then_some(())
 }
@@ -354,7 +371,7 @@ fn child_frame<'a>(
         stored,
         path: site.path(),
         parent: Some(site),
-        projection: frame.projection.times(peers),
+        projection: frame.projection.below(peers, site.twins()),
         trial: frame.trial,
     })
 }

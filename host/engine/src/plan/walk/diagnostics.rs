@@ -73,6 +73,10 @@ impl Findings {
         self.faults.is_empty() && self.losses.is_empty()
     }
 
+    pub fn has_one_about_size(&self) -> bool {
+        self.faults.iter().any(Diagnostic::is_about_size)
+    }
+
     pub fn has_one_at(&self, fault: &Diagnostic) -> bool {
         self.faults.iter().any(|said| said.place() == fault.place())
     }

@@ -105,6 +105,12 @@ impl<'a> Frame<'a> {
 }
 
 impl Site<'_> {
+    /// How many resources of the tree, with itself, are sure to weigh as much.
+    pub fn twins(&self) -> u64 {
+        let is_member = self.frame.parent.is_some_and(|parent| parent.definition.is_group());
+        if is_member { self.frame.projection.twins(self.peers) } else { 1 }
+    }
+
     pub fn path(&self) -> Arc<str> {
         self.frame.path_of(self.name)
     }

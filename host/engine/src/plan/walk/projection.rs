@@ -2,7 +2,8 @@
 //!
 //! A few small files can describe billions of resources, and walking up to the limit would take
 //! minutes. So a child stack counts once for each sibling that is made from the same template with
-//! numbers and lists at least as large.
+//! numbers and lists at least as large. Weight is foreseen only among the members of groups, which
+//! are written once: a template may make one stack heavy and the next light.
 
 use std::collections::HashMap;
 
@@ -13,13 +14,15 @@ use sinter_template::{Blueprint, Unresolved};
 pub(crate) struct Projection {
     /// How many stacks like this one the tree has.
     copies: u64,
+    /// How many of those are groups of the same members.
+    twins: u64,
     /// The resources of all stacks like those on the way here.
     pub resources: u64,
 }
 
 impl Default for Projection {
     fn default() -> Self {
-        Self { copies: 1, resources: 0 }
+        Self { copies: 1, twins: 1, resources: 0 }
     }
 }
 
@@ -32,9 +35,19 @@ impl Projection {
         }
     }
 
-    /// For the child of a resource that has this many peers.
-    pub fn times(self, peers: u64) -> Self {
-        Self { copies: self.copies.saturating_mul(peers), ..self }
+    /// For the child of a resource that has this many peers, and this many twins if it is a group.
+    pub fn below(self, peers: u64, twins: u64) -> Self {
+        Self { copies: self.copies.saturating_mul(peers), twins, ..self }
+    }
+
+    /// For a group of one member, which stands for this many.
+    pub fn times(self, members: u64) -> Self {
+        self.below(members, self.twins.saturating_mul(members))
+    }
+
+    /// How many resources weigh what a member of this group does, which has this many peers.
+    pub fn twins(self, peers: u64) -> u64 {
+        self.twins.saturating_mul(peers)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Gets from providers what `decide` needs. Only a permanent failure of `plan` or of a look-up rejects a
 //! request: anything else may go better in the run, which retries.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use sinter_model::id::{ResourceId, VersionId};
@@ -14,6 +15,7 @@ use crate::plan::steps::PlannedStep;
 use crate::plan::walk::cascade;
 use crate::plan::walk::context::Walk;
 use crate::plan::walk::frame::Site;
+use crate::plan::weight;
 use crate::record::resource::Version;
 use crate::state::answers::{Question, Subject};
 
@@ -26,6 +28,8 @@ pub(crate) struct Case<'a> {
     pub resource: Option<ResourceId>,
     /// The name that its plans give an object that does not exist yet.
     pub provisional_name: Arc<str>,
+    /// What the heaviest answer about it has counted against the budget.
+    pub answered: Cell<usize>,
 }
 
 /// The provider has refused the properties, and that has been reported.
@@ -182,7 +186,17 @@ impl Case<'_> {
     }
 
     pub async fn ask(&self, version: Option<&Version>, method: Method) -> Answer {
-        self.walk.advisor.ask(self.subject(version).call(&self.walk.head.name, None, method)).await
+        let answer =
+            self.walk.advisor.ask(self.subject(version).call(&self.walk.head.name, None, method)).await;
+        self.hold_answer(answer.weight());
+        answer
+    }
+
+    pub fn hold_answer(&self, weight: usize) {
+        let beyond = weight::beyond_allowance(weight, &self.wanted.properties);
+        if beyond > self.answered.get() {
+            self.walk.hold(&self.site, beyond - self.answered.replace(beyond));
+        }
     }
 }
 

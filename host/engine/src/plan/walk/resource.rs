@@ -52,6 +52,11 @@ pub(crate) fn describe(
     let chosen =
         step.version().and_then(|id| inventory.version(id)).filter(|version| version.state.is_some());
     let replaced = current.filter(|_| step.replaces(row).is_some());
+    if let Some(state) =
+        chosen.and_then(|version| version.state.as_ref()).filter(|_| matches!(step, Step::Keep { .. }))
+    {
+        case.hold_answer(state.weight());
+    }
     let planned = &mut found.step;
     planned.change = match (step, chosen) {
         (Step::Blocked(blocked), _) => return refuse(case, blocked, current),
@@ -88,6 +93,7 @@ pub(crate) fn describe(
             let old = current.map_or_else(Value::empty_map, |version| version.properties.clone());
             let forcing = if let Step::Create(creation) = step { &creation.forcing[..] } else { &[] };
             planned.differences = difference::between(&wanted.info, &old, &properties, forcing);
+            case.hold_answer(difference::weight(&planned.differences));
             planned.notes.extend(current.and_then(|current| reason(case, current)));
         }
         if let Some(current) = current.filter(|_| replaced.is_none()) {

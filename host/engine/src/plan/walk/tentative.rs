@@ -55,6 +55,9 @@ fn member(row: &Resource, path: Arc<str>) -> Option<PlannedStep> {
 /// A property that the type lacks is a slip in any case. Any other fault may be one that the condition avoids.
 fn check_properties(walk: &Walk, site: &Site, level: &Level, found: &mut Foreseen) {
     let Ok(properties @ Value::Map(_)) = site.blueprint.properties(site.name, level) else { return };
+    if walk.hold(site, properties.weight()).is_none() {
+        return;
+    }
     let (step, concealed) = (&mut found.step, properties.has_secret());
     match resolve::check(walk.advisor.catalog(), site.definition, &step.resource_type, properties) {
         Ok(properties) => {

@@ -11,6 +11,7 @@ use crate::plan::resolve::{self, Flaw, ResolvedResource, Typed};
 use crate::plan::walk::context::Walk;
 use crate::plan::walk::frame::{Frame, Site};
 use crate::plan::walk::level::Level;
+use crate::plan::weight;
 
 /// Checks the attributes that one resource asks for, or with `None` those that the outputs do.
 pub(crate) fn check_attributes(
@@ -73,12 +74,13 @@ pub(crate) fn resolve(
             return None;
         }
     };
-    walk.measure(frame, &properties)?;
     let typed = Typed { blueprint, name, definition, resource_type, info };
     let flaws = match typed.resolve(walk.advisor.catalog(), properties.clone(), level) {
-        Ok(resolved) => return Some(resolved),
+        Ok(resolved) => return walk.hold(&site, weight::of_resource(&resolved)).map(|()| resolved),
         Err(flaws) => flaws,
     };
+    // It has been as much work as one without flaws.
+    walk.hold(&site, properties.weight())?;
     let is_secret = |flaw: &Flaw| matches!(flaw, Flaw::Property(error) if error.secret);
     let site = Site { concealed: properties.has_secret() || flaws.iter().any(is_secret), ..site };
     for flaw in flaws {

@@ -29,7 +29,7 @@ impl Evaluator<'_> {
                 self.run(at, None, |call| self.first_success(call, &written.arguments)?.map_err(Halt::from))
             }
             Body::Can => self.run(at, None, |call| {
-                let before = self.budget.tally();
+                let before = self.meter.tally();
                 let succeeds = self.first_success(call, &written.arguments)?.is_ok();
                 call.inherit_mark(before);
                 Ok(Value::Bool(succeeds))
@@ -62,11 +62,11 @@ impl Evaluator<'_> {
     fn first_success(&self, call: &Call, attempts: &[Expression]) -> Outcome<Result<Value, Diagnostic>> {
         let mut outcome = Ok(Value::Null);
         for (index, attempt) in attempts.iter().enumerate() {
-            let before = self.budget.tally();
+            let before = self.meter.tally();
             outcome = self.value(attempt);
             match &outcome {
                 Err(fault) if fault.is_about_size() => return Err(fault.clone().into()),
-                _ if self.budget.tally().unknowns > before.unknowns => return Err(Halt::Unknown),
+                _ if self.meter.tally().unknowns > before.unknowns => return Err(Halt::Unknown),
                 // Whether the next is tried says something of what this one read.
                 _ if index + 1 < attempts.len() => call.inherit_mark(before),
                 _ => {}
@@ -91,7 +91,7 @@ impl Evaluator<'_> {
         )?;
         call.spend(variables.weigh()? / 16)?;
         let inner =
-            Evaluator { budget: self.budget.clone(), ..Evaluator::new(self.blueprint, document, self.scope) };
+            Evaluator { meter: self.meter.clone(), ..Evaluator::new(self.blueprint, document, self.scope) };
         for (name, value) in call.entries(variables)?.iter() {
             inner.bind(name, Binding::Value(call.share_mark(value)));
         }

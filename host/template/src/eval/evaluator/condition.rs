@@ -76,7 +76,7 @@ fn truth(value: &Value) -> Result<Option<bool>, Diagnostic> {
 }
 
 /// Decides every named condition, each after those that it names. A chain of them may be as long as
-/// the file, so the stack is explicit.
+/// the file, so the stack is explicit. It stops short if the budget is overrun.
 pub(crate) fn decide_conditions(blueprint: &mut Blueprint, faults: &mut Diagnostics) {
     let template = blueprint.template.clone();
     let mut work: Vec<usize> = (0..template.conditions.len()).rev().collect();
@@ -101,6 +101,9 @@ pub(crate) fn decide_conditions(blueprint: &mut Blueprint, faults: &mut Diagnost
         } else {
             evaluator.holds(expression)
         };
+        if blueprint.budget.work(1 + evaluator.cost()).is_err() {
+            return;
+        }
         let wanted = evaluator.undecided.into_inner();
         if let Some(&again) =
             wanted.iter().find(|&&other| blueprint.conditions[other] == ConditionState::Waiting)

@@ -81,14 +81,14 @@ impl Evaluator<'_> {
 
     /// Null has no items, and what is no list has one.
     fn splat(&self, call: &Call, start: &Expression, value: &Value, steps: &[Step]) -> Outcome {
-        let _level = self.budget.descend()?;
+        let _level = self.meter.descend()?;
         let items = match call.open(value)? {
             Value::Null => &[],
             Value::List(_) => call.items(value)?,
             _ => std::slice::from_ref(value),
         };
         call.collect(items.iter().map(|item| {
-            self.budget.step(steps.len())?;
+            self.meter.step(steps.len())?;
             Ok(self.follow(start, call.share_mark(item), steps)?)
         }))
     }
@@ -132,7 +132,7 @@ impl Evaluator<'_> {
         {
             let mut members: Vec<_> = self.blueprint.members(members).ok_or(Halt::Unknown)?.collect();
             members.sort_unstable();
-            self.budget.step(members.len())?;
+            self.meter.step(members.len())?;
             return Ok(members
                 .into_iter()
                 .map(|(key, name)| (key.into(), Binding::Resource(name.clone())))

@@ -14,10 +14,10 @@ use std::sync::Arc;
 use sinter_model::weight::Excess;
 use sinter_model::{Diagnostic, Map, Value};
 
-use super::budget::Budget;
 use super::call::{Call, Halt, Outcome};
 use super::functions::join_texts;
 use super::intrinsics;
+use super::meter::Meter;
 use crate::ir::{EACH, Expression, Form, Intrinsic, spelling};
 use crate::syntax::{Document, Position};
 use crate::{Blueprint, Scope};
@@ -29,12 +29,12 @@ pub(crate) use reference::ID;
 /// A local's value, and whether it has read a secret and an unknown.
 type EvaluatedLocal = (Result<Value, Diagnostic>, bool, bool);
 
-/// Evaluates the expressions of one resource, output or condition, within one budget.
+/// Evaluates the expressions of one resource, output or condition, within the limits of one value.
 pub(crate) struct Evaluator<'a> {
     blueprint: &'a Blueprint,
     document: &'a Document,
     scope: &'a dyn Scope,
-    budget: Rc<Budget>,
+    meter: Rc<Meter>,
     /// Innermost last.
     variables: RefCell<Vec<(Arc<str>, Binding)>>,
     /// The locals that expansion has not evaluated.
@@ -45,8 +45,8 @@ pub(crate) struct Evaluator<'a> {
 
 impl<'a> Evaluator<'a> {
     pub fn new(blueprint: &'a Blueprint, document: &'a Document, scope: &'a dyn Scope) -> Self {
-        let (budget, variables, locals, undecided) = Default::default();
-        Self { blueprint, document, scope, budget, variables, locals, undecided }
+        let (meter, variables, locals, undecided) = Default::default();
+        Self { blueprint, document, scope, meter, variables, locals, undecided }
     }
 
     /// `each` is what a member of a `for_each` has.
@@ -57,13 +57,18 @@ impl<'a> Evaluator<'a> {
 
     /// The work that it has done, in steps.
     pub fn cost(&self) -> usize {
-        self.budget.used()
+        self.meter.used()
+    }
+
+    /// What it takes to keep a value that it has given.
+    pub fn footprint(&self, value: &Value) -> usize {
+        value.weight().min(self.meter.built())
     }
 
     /// A whole value, within the limits.
     pub fn bounded(&self, expression: &Expression) -> Result<Value, Diagnostic> {
         let value = self.value(expression)?;
-        value.weigh().map_err(|excess| self.document.place(expression.at, excess.into()))?;
+        self.meter.weigh(&value).map_err(|excess| self.document.place(expression.at, excess.into()))?;
         Ok(value)
     }
 
@@ -74,9 +79,9 @@ impl<'a> Evaluator<'a> {
     /// `None` from an `if` that has nothing for false, which drops the item from its list or map.
     fn item(&self, expression: &Expression) -> Result<Option<Value>, Diagnostic> {
         let place = |excess: Excess| self.document.place(expression.at, excess.into());
-        let _level = self.budget.descend().map_err(place)?;
+        let _level = self.meter.descend().map_err(place)?;
         // What is under no variable is evaluated once, so its text bounds the work.
-        self.budget.step(usize::from(!self.variables.borrow().is_empty())).map_err(place)?;
+        self.meter.step(usize::from(!self.variables.borrow().is_empty())).map_err(place)?;
         let value = match &expression.form {
             Form::Intrinsic(Intrinsic::If, argument) => match self.branch(argument)? {
                 Branch::Taken(branch) => return self.item(branch),
@@ -85,7 +90,7 @@ impl<'a> Evaluator<'a> {
             },
             _ => self.compute(expression)?,
         };
-        self.budget.note(false, matches!(value, Value::Unknown));
+        self.meter.note(false, matches!(value, Value::Unknown));
         Ok(Some(value))
     }
 
@@ -121,12 +126,12 @@ impl<'a> Evaluator<'a> {
         if let Some(value) = &self.blueprint.locals[index] {
             return Ok(value.clone());
         } else if let Some((outcome, secret, unknown)) = self.locals.borrow().get(&index) {
-            self.budget.note(*secret, *unknown);
+            self.meter.note(*secret, *unknown);
             return outcome.clone();
         }
-        let before = self.budget.tally();
+        let before = self.meter.tally();
         let outcome = self.bounded(&self.blueprint.template.locals[index].value);
-        let after = self.budget.tally();
+        let after = self.meter.tally();
         self.locals.borrow_mut().insert(
             index,
             (outcome.clone(), after.secrets > before.secrets, after.unknowns > before.unknowns),
@@ -148,7 +153,7 @@ impl<'a> Evaluator<'a> {
         for (key, value) in entries {
             let name = self.value(key)?;
             secret |= matches!(name, Value::Secret(..));
-            self.budget.note(secret, false);
+            self.meter.note(secret, false);
             let text = match name.exposed() {
                 Value::Unknown => return Ok(Value::Unknown),
                 Value::Null | Value::List(_) | Value::Map(_) => {
@@ -188,7 +193,7 @@ impl<'a> Evaluator<'a> {
         function: Option<&str>,
         work: impl FnOnce(&Call) -> Outcome,
     ) -> Result<Value, Diagnostic> {
-        Call::run(self.blueprint.template.semantics, &self.budget, work).map_err(|fault| match function {
+        Call::run(self.blueprint.template.semantics, &self.meter, work).map_err(|fault| match function {
             _ if fault.line > 0 => fault,
             Some(function) => self.document.place(at, fault).about(format_args!("`{function}`")),
             None => self.document.place(at, fault),

@@ -80,7 +80,7 @@ impl Evaluator<'_> {
         let Form::Binary(Operator::Arithmetic(operator), operands) = &expression.form else {
             return self.operand(expression, |value| call.number(value));
         };
-        let _level = self.budget.descend()?;
+        let _level = self.meter.descend()?;
         let (left, right) = both(self.exact(call, &operands[0]), self.exact(call, &operands[1]))?;
         let result = match operator {
             Arithmetic::Divide | Arithmetic::Remainder if right.is_zero() => Err("division by zero".into()),

@@ -6,8 +6,8 @@ use regex::{Captures, Regex, RegexBuilder};
 use sinter_model::{Diagnostic, Value, limits};
 
 use super::{Row, re2};
-use crate::eval::budget::Searcher;
 use crate::eval::call::{Call, Outcome};
+use crate::eval::meter::Searcher;
 
 /// The size of a compiled pattern.
 const COMPILED_BYTES: usize = limits::MIB;

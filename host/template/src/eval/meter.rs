@@ -5,14 +5,16 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use regex::Regex;
-use sinter_model::limits;
 use sinter_model::weight::Excess;
+use sinter_model::{Value, limits};
 
 #[derive(Default)]
-pub(crate) struct Budget {
+pub(crate) struct Meter {
     /// The weight that functions have built and read.
     weight: Cell<usize>,
     steps: Cell<usize>,
+    /// The weight of whole values, which have limits of their own.
+    weighed: Cell<usize>,
     depth: Cell<usize>,
     tally: Cell<Tally>,
     pub regexes: RefCell<HashMap<String, Rc<Searcher>>>,
@@ -35,7 +37,7 @@ pub(crate) struct Tally {
 /// One level of nesting, until it is dropped.
 pub(crate) struct Level<'a>(&'a Cell<usize>);
 
-impl Budget {
+impl Meter {
     pub fn spend(&self, weight: usize) -> Result<(), Excess> {
         add(&self.weight, weight, limits::EVALUATION_WEIGHT).ok_or(Excess::Size)
     }
@@ -49,9 +51,25 @@ impl Budget {
         add(&self.depth, 1, limits::EVALUATION_DEPTH).map(|()| level).ok_or(Excess::Recursion)
     }
 
+    pub fn weigh(&self, value: &Value) -> Result<usize, Excess> {
+        let weight = value.weigh();
+        self.weighed.update(|sum| sum + weight.unwrap_or(limits::VALUE_WEIGHT));
+        weight
+    }
+
     /// All that has been used, in steps.
     pub fn used(&self) -> usize {
-        self.steps.get().min(limits::EVALUATION_STEPS) + self.weight.get().min(limits::EVALUATION_WEIGHT) / 64
+        self.building() + self.weighed.get() / limits::STEP_WEIGHT
+    }
+
+    /// The most that can have been added to memory. A value that is only passed on adds nothing.
+    pub fn built(&self) -> usize {
+        self.building() * limits::STEP_WEIGHT
+    }
+
+    fn building(&self) -> usize {
+        self.steps.get().min(limits::EVALUATION_STEPS)
+            + self.weight.get().min(limits::EVALUATION_WEIGHT) / limits::STEP_WEIGHT
     }
 
     pub fn tally(&self) -> Tally {
