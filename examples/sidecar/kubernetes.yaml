@@ -38,7 +38,7 @@ spec:
         # With this restart policy it starts before the application, and stops after it.
         - name: sinter
           restartPolicy: Always
-          image: registry.example/sinter:0.1.0
+          image: registry.example/sinter:0.2.0
           command: [sinter, serve, --listen, "0.0.0.0:7420"]
           env:
             - {name: SINTER_CONFIG, value: /etc/sinter/sinter.toml}
