@@ -76,6 +76,8 @@ pub struct TypeInfo {
     pub repeatable_create: bool,
     /// The provider exports `planning`, and the schema does not say `x-plan: false`.
     pub plans: bool,
+    /// `x-plan: on-change`: its `plan` would keep any finished object whose properties are the same.
+    pub keeps_unchanged: bool,
     /// The provider exports `reading`.
     pub reads: bool,
     /// A replacement deletes first, unless its template says `replace: create_first`.
@@ -131,6 +133,7 @@ impl TypeInfo {
             state_version: 0,
             repeatable_create: false,
             plans: false,
+            keeps_unchanged: false,
             reads: false,
             deletes_first: false,
             ambiguous_ids: false,

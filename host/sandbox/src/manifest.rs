@@ -218,6 +218,7 @@ impl Manifest {
             state_version: described.state_version,
             repeatable_create: described.repeatable_create,
             plans: self.plans && offers("x-plan"),
+            keeps_unchanged: properties.json().get("x-plan").is_some_and(|it| it == "on-change"),
             reads: self.reads && offers("x-read"),
             secret_id: described.has_secret_id(),
             actions: described.actions.clone(),

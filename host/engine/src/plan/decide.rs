@@ -225,6 +225,9 @@ fn change(
     // Its files may have changed, and a failure alone never replaces it.
     if old.child.is_some() && same {
         return Ok(Update);
+    } else if wanted.info.keeps_unchanged && old.unfinished.is_none() && old.properties.same_data(properties)
+    {
+        return Ok(Keep);
     }
     let proposal = if wanted.info.plans { facts.require(Some(old.id), properties)? } else { None };
     let broken = old.child.is_none() && matches!(old.unfinished, Some(Verb::Create | Verb::Delete));
