@@ -3,6 +3,7 @@
 mod interface;
 
 use std::fs;
+use std::net::TcpListener;
 
 use serde_json::{Value, json};
 use sinter_harness::rest::{Fault, Match};
@@ -241,4 +242,14 @@ fn the_rust_sdk_does_not_forget_a_write_when_the_next_request_fails() {
         probe.rest.inject(Match::new("POST", "/first"), first, 1);
         second_gets(mode, refusal()).exits(1).says("quota exceeded").says("sinter resolve");
     }
+
+    let jobs = json!(format!("{}/jobs", probe.rest.url()));
+    probe.try_mode("misread", jobs.clone()).exits(1).says("expected u8").says("sinter resolve");
+    probe.rest.inject(Match::new("GET", "/jobs"), refusal(), 1);
+    assert_eq!(probe.result("polled", jobs), 200);
+
+    let listener = TcpListener::bind("127.0.0.1:0").expect("a port");
+    let ports = [listener.local_addr().expect("an address").port(), free_port()];
+    probe.grant(&format!("allow.tcp = {}", json!(ports.map(|port| format!("127.0.0.1:{port}")))));
+    assert_eq!(probe.result("reconnect", json!(ports)), true);
 }

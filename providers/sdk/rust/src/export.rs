@@ -168,11 +168,9 @@ fn operate<R: Resource>(
 ) -> Result<wit::Progress> {
     let Marked { data: resource, marks } = Marked::<R>::decode(properties, "properties")?;
     let call = &Call::new(context, operation, marks)?;
-    let is_nameless = match &request {
-        Request::Create => true,
-        Request::Check(check) => check.verb == wit::Verb::Create && check.state.is_none(),
-        _ => false,
-    };
+    let is_pending =
+        matches!(&request, Request::Check(check) if check.verb == wit::Verb::Create && check.state.is_none());
+    let is_nameless = is_pending || matches!(request, Request::Create);
     let progress = match request {
         Request::Create => resource.create(call),
         Request::Update(old) => resource.update(call, Existing::decode(old)?),
@@ -190,7 +188,10 @@ fn operate<R: Resource>(
         }
     };
     progress.map(Progress::encode).map_err(|failure| {
-        failure.after_lost_create(is_nameless && call.uncertain).after_own_write(is_nameless)
+        failure
+            .after_lost_create(is_nameless && call.uncertain)
+            .after_own_write(is_nameless)
+            .after_pending_create(is_pending)
     })
 }
 

@@ -1,6 +1,7 @@
 use std::time::Duration;
 use std::{fmt, io};
 
+use crate::effects::WROTE;
 use crate::progress::milliseconds;
 pub use crate::wit::FailureKind;
 use crate::{Resource, State, wit};
@@ -11,21 +12,28 @@ pub type Result<T, E = Failure> = std::result::Result<T, E>;
 #[derive(Debug)]
 pub struct Failure {
     wire: Box<wit::Failure>,
-    /// It tells what became of one request, and nothing of an earlier one. The next may fare better.
-    of_one_request: bool,
-    /// Before that request, the service may have carried out a write of the same call.
+    source: Source,
+    /// It takes no account of an earlier write of the same call, which the service may have carried out.
     follows_write: bool,
+}
+
+/// The failure of a request tells what became of that, and nothing of an earlier one. The next may fare better.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Source {
+    Provider,
+    Read,
+    Write,
 }
 
 impl Failure {
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
         let message = message.into();
         let wire = wit::Failure { kind, message, property: None, state: None, retry_after_ms: None };
-        Self { wire: Box::new(wire), of_one_request: false, follows_write: false }
+        Self { wire: Box::new(wire), source: Source::Provider, follows_write: false }
     }
 
-    pub(crate) fn of_request(kind: FailureKind, message: String, follows_write: bool) -> Self {
-        Self { of_one_request: true, follows_write, ..Self::new(kind, message) }
+    pub(crate) fn of(self, source: Source, follows_write: bool) -> Self {
+        Self { source, follows_write, ..self }
     }
 
     /// Trying again will not help.
@@ -75,18 +83,20 @@ impl Failure {
     /// later run if need be. Anything else is left to a person.
     pub fn in_doubt(mut self, uncertain: bool) -> Self {
         if uncertain && self.wire.kind == FailureKind::Permanent && self.wire.state.is_none() {
-            self.wire.kind =
-                if self.of_one_request { FailureKind::Interrupted } else { FailureKind::Undecidable };
+            self.wire.kind = match self.source {
+                Source::Provider => FailureKind::Undecidable,
+                Source::Read | Source::Write => FailureKind::Interrupted,
+            };
         }
         self
     }
 
     /// Says that the provider has looked, and nothing that it sent has left an object. Without this, a
-    /// refused HTTP request stays [in doubt](Self::in_doubt) in a create that is `uncertain`, or of which
-    /// the service may have carried out another write.
-    pub fn settled(mut self) -> Self {
-        (self.of_one_request, self.follows_write) = (false, false);
-        self
+    /// refused HTTP request stays [in doubt](Self::in_doubt) in a create that is `uncertain`, and so does a
+    /// refused read in one that is pending with no state. After a write that the service may have carried
+    /// out, that holds for errors of I/O and JSON too.
+    pub fn settled(self) -> Self {
+        self.of(Source::Provider, false)
     }
 
     /// What became of one request does not undo the write before it. `is_nameless` says that the call is
@@ -103,7 +113,13 @@ impl Failure {
 
     /// A refused repeat says nothing about the first try.
     pub(crate) fn after_lost_create(self, uncertain: bool) -> Self {
-        let is_open = uncertain && self.of_one_request;
+        let is_open = uncertain && self.source != Source::Provider;
+        self.in_doubt(is_open)
+    }
+
+    /// A refused poll does not stop the work that it asks about.
+    pub(crate) fn after_pending_create(self, is_pending: bool) -> Self {
+        let is_open = is_pending && self.source == Source::Read;
         self.in_doubt(is_open)
     }
 
@@ -134,13 +150,13 @@ impl From<io::Error> for Failure {
             }
             _ => FailureKind::Permanent,
         };
-        Self::new(kind, error.to_string())
+        Self::new(kind, error.to_string()).of(Source::Provider, WROTE.get())
     }
 }
 
 impl From<serde_json::Error> for Failure {
     fn from(error: serde_json::Error) -> Self {
-        Self::permanent(error.to_string())
+        Self::permanent(error.to_string()).of(Source::Provider, WROTE.get())
     }
 }
 
@@ -151,7 +167,7 @@ mod tests {
 
     #[test]
     fn a_refused_repeat_stays_in_doubt_until_the_provider_has_looked() {
-        let refused = || Failure::of_request(Permanent, "status 400".into(), false);
+        let refused = || Failure::permanent("status 400").of(Source::Write, false);
         assert_eq!(refused().after_lost_create(false).kind(), Permanent);
         assert_eq!(refused().after_lost_create(true).kind(), Interrupted);
         assert_eq!(refused().settled().after_lost_create(true).kind(), Permanent);
@@ -160,13 +176,21 @@ mod tests {
     }
 
     #[test]
+    fn a_pending_create_outlives_a_refused_poll_but_not_a_refusal_of_itself() {
+        let refused = |source| Failure::permanent("status 400").of(source, false);
+        assert_eq!(refused(Source::Read).after_pending_create(true).kind(), Interrupted);
+        assert_eq!(refused(Source::Read).after_pending_create(false).kind(), Permanent);
+        assert_eq!(refused(Source::Write).after_pending_create(true).kind(), Permanent);
+    }
+
+    #[test]
     fn a_failed_request_does_not_take_back_the_write_before_it() {
-        let second = |kind| Failure::of_request(kind, "failed".into(), true);
+        let second = |kind| Failure::new(kind, "failed").of(Source::Write, true);
         assert_eq!(second(Transient).after_own_write(false).kind(), Interrupted);
         assert_eq!(second(Permanent).after_own_write(true).kind(), Undecidable);
         assert_eq!(second(Permanent).after_own_write(false).kind(), Permanent);
         assert_eq!(second(Permanent).settled().after_own_write(true).kind(), Permanent);
-        let first = Failure::of_request(Transient, "failed".into(), false);
+        let first = Failure::transient("failed").of(Source::Write, false);
         assert_eq!(first.after_own_write(true).kind(), Transient);
     }
 }

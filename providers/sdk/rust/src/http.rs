@@ -3,8 +3,6 @@
 mod link;
 mod response;
 
-use std::cell::Cell;
-
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use wasip2::http::outgoing_handler;
@@ -12,17 +10,14 @@ use wasip2::http::types::{
     ErrorCode, Fields, IncomingResponse, Method, OutgoingBody, OutgoingRequest, Scheme,
 };
 
+use crate::effects::WROTE;
+use crate::failure::Source;
 use crate::marks::to_text;
 use crate::{Failure, FailureKind, Result, stream};
 pub use response::Response;
 
 /// The largest response body that is read.
 pub const MAX_BODY: usize = 32 << 20;
-
-thread_local! {
-    /// The service may have carried out a write of this call, which has an instance to itself.
-    pub(crate) static WROTE: Cell<bool> = const { Cell::new(false) };
-}
 
 const NOT_IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 const NOT_IN_URL: &AsciiSet = &CONTROLS
@@ -241,15 +236,13 @@ impl Request {
     }
 
     fn failure(&self, kind: FailureKind, cause: &str) -> Failure {
-        Failure::of_request(
-            kind,
-            format!("{} {}: {cause}", self.method, shown(&self.url)),
-            self.follows_write,
-        )
+        let source = if self.writes() { Source::Write } else { Source::Read };
+        Failure::new(kind, format!("{} {}: {cause}", self.method, shown(&self.url)))
+            .of(source, self.follows_write)
     }
 }
 
-/// A URL for a message. It leaves the query out: an escaped secret in it would pass the host's masking.
+/// A URL for a message. A query may hold a signature, and sinter 0.1.0 does not mask a secret that is escaped.
 fn shown(url: &str) -> String {
     unescape(url.split('?').next().unwrap_or_default())
 }

@@ -41,6 +41,7 @@
 
 mod call;
 mod child;
+mod effects;
 mod failure;
 mod marks;
 mod plan;

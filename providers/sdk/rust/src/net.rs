@@ -15,7 +15,7 @@ use wasip2::sockets::tcp::TcpSocket;
 use wasip2::sockets::tcp_create_socket::create_tcp_socket;
 
 pub use self::connection::{Check, Connection, Error, ErrorKind, Identity, Names, Session, Tls};
-use crate::stream;
+use crate::{effects, stream};
 
 /// A blocking connection. It ends with the call.
 pub struct TcpStream {
@@ -80,6 +80,7 @@ fn resolve(network: &Network, host: &str) -> Result<Vec<IpAddress>, ErrorCode> {
 }
 
 fn explain(code: ErrorCode, host: &str, port: u16) -> io::Error {
+    effects::cut();
     let (kind, cause) = match code {
         ErrorCode::AccessDenied | ErrorCode::PermanentResolverFailure => {
             (io::ErrorKind::PermissionDenied, "`allow.tcp` does not grant it")
@@ -101,6 +102,7 @@ impl io::Read for TcpStream {
 
 impl io::Write for TcpStream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        effects::SENT.set(true);
         stream::write_all(&self.output, bytes).map(|()| bytes.len())
     }
 

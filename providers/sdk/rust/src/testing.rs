@@ -30,7 +30,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use crate::bindings::sinter::provider::host::Level;
 use crate::marks::to_text;
-use crate::{Call, Context, Json, Marks, Outcome, Progress, Resource, State, http};
+use crate::{Call, Context, Json, Marks, Outcome, Progress, Resource, State, effects};
 
 type Server = Box<dyn FnMut(&str, &str, Json) -> (u16, Json)>;
 
@@ -40,7 +40,7 @@ thread_local! {
 
 /// The first call of an operation, with these settings. Set `uncertain` to make it a repeat.
 pub fn call<R: Resource>(config: R::Config) -> Call<R> {
-    http::WROTE.set(false);
+    effects::WROTE.set(false);
     let (stack, resource_name, unique_name) = ("test".into(), "sample".into(), "test-sample".into());
     let context = Context { config, stack, resource_name, unique_name, marks: Marks::default() };
     Call { key: "test-key".into(), uncertain: false, abandoned: false, context }

@@ -4,7 +4,7 @@ use std::{fmt, io};
 
 use self::bindings::sinter::net::tcp as wit;
 pub use self::wit::{Check, ErrorKind, Identity, Names, Session, Tls};
-use crate::Failure;
+use crate::{Failure, effects};
 
 #[allow(clippy::all)]
 mod bindings {
@@ -35,7 +35,7 @@ pub struct Connection(wit::Connection);
 impl Connection {
     /// Tries each address of `host` in turn.
     pub fn open(host: &str, port: u16) -> Result<Self, Error> {
-        wit::Connection::open(host, port).map(Self).map_err(Error)
+        wit::Connection::open(host, port).map(Self).map_err(Error).inspect_err(|_| effects::cut())
     }
 
     /// Encrypts all that follows. After an error the connection is closed.
@@ -63,6 +63,7 @@ impl io::Read for Connection {
 impl io::Write for Connection {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let piece = &bytes[..bytes.len().min(MAX_WRITE)];
+        effects::SENT.set(true);
         self.0.write(piece).map_err(Error)?;
         Ok(piece.len())
     }

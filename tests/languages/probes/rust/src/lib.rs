@@ -9,7 +9,7 @@ use std::time::Duration;
 use sinter_sdk::data::{DataSource, Matches, Query};
 use sinter_sdk::net::{Connection, Tls};
 use sinter_sdk::prelude::*;
-use sinter_sdk::{Marked, Stored, fs, http, log, random};
+use sinter_sdk::{Marked, Stored, fs, http, log, random, serde_json};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Config {
@@ -56,6 +56,16 @@ impl Probe {
         Ok(line.trim_end().into())
     }
 
+    /// Writes to the first port, and then tries the second. Says whether the call was `uncertain`.
+    fn reconnect(&self, call: &Call<Self>) -> Result<Json> {
+        let open = |index: usize| Connection::open("127.0.0.1", self.value[index].as_u64().unwrap() as u16);
+        if !call.uncertain {
+            open(0)?.write_all(b"CREATE\n")?;
+            open(1)?;
+        }
+        Ok(call.uncertain.into())
+    }
+
     /// Posts to each URL in turn, and says whether the call was `uncertain`.
     fn post_all(&self, call: &Call<Self>) -> Result<Json> {
         for (index, url) in self.value.as_array().into_iter().flatten().filter_map(Json::as_str).enumerate() {
@@ -81,6 +91,7 @@ impl Resource for Probe {
     fn create(self, call: &Call<Self>) -> Outcome<Self> {
         let result = match self.mode.as_str() {
             "steps" => return Ok(Pending::new(None).checkpoint(&"a").retry_after(SOON).into()),
+            "polled" => return Ok(Pending::new(None).retry_after(SOON).into()),
             "lost" if !call.uncertain => return Err(Failure::interrupted("no answer").retry_after(SOON)),
             "lost" => json!("found again"),
             "half" => return Err(Failure::permanent("half made").leaving(&state(call, ()))),
@@ -105,6 +116,10 @@ impl Resource for Probe {
                 String::from_utf8_lossy(&fs::read(self.text())?).into()
             }
             "tls" => self.ping()?,
+            "reconnect" => self.reconnect(call)?,
+            "misread" => {
+                serde_json::from_value::<u8>(http::post(self.text()).json(&json!({})).send()?.json()?)?.into()
+            }
             "post" => {
                 let request = http::post(self.text()).header("idempotency-key", &call.key);
                 request.json(&json!({"text": "é".repeat(50_000)})).send()?.json()?
@@ -130,6 +145,9 @@ impl Resource for Probe {
     }
 
     fn check(self, call: &Call<Self>, check: Check<Self>) -> Outcome<Self> {
+        if self.mode == "polled" {
+            return Ok(state(call, http::get(self.text()).send()?.success()?.status).done());
+        }
         let trail = check.checkpoint::<String>()? + "+";
         Ok(match trail.len() {
             3 => state(call, trail).done(),
