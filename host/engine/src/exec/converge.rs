@@ -293,6 +293,9 @@ fn look_up(
         resource.policy,
     );
     turn.journal.emit(Arc::default(), EventKind::Kept(1));
-    node::converged(turn, node, version, change, Some(Detail::LookedUp));
+    // To take the place of a managed object is more than to look one up.
+    let current = turn.inventory.resource(version.resource).and_then(|row| row.current_version());
+    let detail = (!current.is_some_and(|it| it.is_managed())).then_some(Detail::LookedUp);
+    node::converged(turn, node, version, change, detail);
     Ok(())
 }

@@ -33,7 +33,7 @@ impl Contents {
         holder: &Version,
     ) -> Vec<VersionId> {
         let resource_type = &holder.resource_type;
-        let Some(Ok(info)) = is_managed(holder).then(|| catalog.describe(resource_type)) else {
+        let Some(Ok(info)) = holder.is_managed().then(|| catalog.describe(resource_type)) else {
             return Vec::new();
         };
         let mut found = Vec::new();
@@ -75,14 +75,10 @@ pub(crate) fn may_leave(rules: &[Cascade], version: &Version, properties: &Value
     })
 }
 
-fn is_managed(version: &Version) -> bool {
-    version.state.is_some() && version.external.is_none()
-}
-
 /// What a version has in common with an object that holds it. A stack's members speak for themselves.
 fn content_key(holder: &ResourceType, rule: &Cascade, version: &Version) -> Option<String> {
     let ResourceType { provider, name } = &version.resource_type;
-    let may_be_held = is_managed(version)
+    let may_be_held = version.is_managed()
         && version.child.is_none()
         && *provider == holder.provider
         && rule.types.contains(name);

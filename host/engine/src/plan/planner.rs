@@ -83,7 +83,12 @@ impl Planner {
         }
         removal::check_providers(&walk);
         check_replaced(&walk, request);
-        conclude(&walk, level, named)
+        let former_outputs = {
+            let inventory = walk.inventory.borrow();
+            let root = inventory.stack(StackId::ROOT).filter(|_| walk.head.life != Life::Dead);
+            root.filter(|root| root.has_converged()).map(|root| root.outputs.values.clone())
+        };
+        Ok(Plan { former_outputs, ..conclude(&walk, level, named)? })
     }
 
     pub async fn delete(self) -> Result<Plan, Diagnostics> {
@@ -195,6 +200,7 @@ fn conclude(walk: &Walk, mut level: Level, named: &Selection) -> Result<Plan, Di
         basis: walk.head.latest,
         steps,
         outputs,
+        former_outputs: None,
         limit,
         cache: walk.cache.take(),
         // A run that leaves nothing out is a full one.

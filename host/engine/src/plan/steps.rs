@@ -21,6 +21,8 @@ pub struct Plan {
     /// The whole tree, kept resources too, each parent before its children.
     pub steps: Vec<PlannedStep>,
     pub outputs: Vec<(Arc<str>, Result<Value, Diagnostic>)>,
+    /// The outputs as they are now, if a template is planned for a stack that has converged before.
+    pub former_outputs: Option<Value>,
     /// What a run that is held to this plan may destroy.
     pub limit: Limit,
     /// What the run need not work out again.
@@ -59,6 +61,8 @@ pub struct PlannedStep {
     pub moved_from: Option<Arc<str>>,
     /// What else a person should know.
     pub notes: Vec<String>,
+    /// As `notes`, but none of them tells of anything that happens.
+    pub remarks: Vec<String>,
     /// Beyond its change, something at its path or below may be deleted. A note says what.
     pub(crate) may_destroy: bool,
     /// An object that it no longer uses is deleted.
@@ -84,6 +88,7 @@ impl PlannedStep {
             tentative: false,
             moved_from: None,
             notes,
+            remarks: Vec::new(),
             may_destroy: false,
             cleans_up: false,
             resource,
@@ -95,6 +100,11 @@ impl PlannedStep {
         if !self.notes.contains(&note) {
             self.notes.push(note);
         }
+    }
+
+    /// Whether the run leaves its objects and its record as they are.
+    pub fn is_idle(&self) -> bool {
+        self.change == Change::Kept && self.notes.is_empty() && !self.cleans_up
     }
 
     /// Whether it does, or may.

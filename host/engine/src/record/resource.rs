@@ -177,6 +177,11 @@ impl Version {
         self.parked.as_ref().is_some_and(|parked| parked.needs_person)
     }
 
+    /// It has an object, and that is not external.
+    pub(crate) fn is_managed(&self) -> bool {
+        self.state.is_some() && self.external.is_none()
+    }
+
     /// Its object is never deleted: only its record goes.
     pub fn outlives_its_record(&self) -> bool {
         self.policy.retain || self.external.is_some()

@@ -115,7 +115,7 @@ pub(crate) fn conclude(walk: &Walk, named: &Selection, steps: &mut Vec<PlannedSt
             step.path.strip_suffix("/*").filter(|_| step.tentative).map_or(step.path.clone(), Arc::from);
         let extent = selection.extent(&path);
         if let Some(Implied::NeededBy(user)) = fates.implied.get(&path) {
-            step.note(format!("it is brought in, as `{user}` needs it"));
+            step.remarks.push(format!("it is brought in, as `{user}` needs it"));
             needed.push(path.clone());
         }
         if extent == Extent::Nothing || extent == Extent::Part && step.tentative {
@@ -193,10 +193,10 @@ fn spare(walk: &Walk, steps: &mut [PlannedStep]) {
             continue;
         } else if step.change == Change::Deleted && row.current.is_some_and(|id| kept.contains(&id)) {
             (step.change, step.detail, step.cleans_up) = (Change::Kept, None, !gone.is_empty());
-            step.note(format!("it {STAYS}"));
+            step.remarks.push(format!("it {STAYS}"));
         } else {
             step.cleans_up &= gone.iter().any(|id| fates.outgoing.contains(id));
-            step.note(format!("an old object of it {STAYS}"));
+            step.remarks.push(format!("an old object of it {STAYS}"));
         }
         staying.extend(kept);
     }

@@ -75,12 +75,9 @@ pub(crate) fn describe(
     };
 
     if let Step::Read { state, .. } = step {
-        planned.detail = Some(Detail::LookedUp);
-        if planned.change != Change::Kept {
-            planned.note("it is external: it is read, and never changed or deleted");
-        }
+        describe_external(replaced, chosen, planned);
         if !wanted.info.reads && !wanted.looks_up {
-            planned.note("its provider cannot read, so nothing is known of it but its id");
+            planned.remarks.push("its provider cannot read, so nothing is known of it but its id".into());
         }
         planned.tentative = wanted.looks_up && state.is_none();
         if planned.tentative {
@@ -158,6 +155,20 @@ pub(crate) fn describe(
     }
 }
 
+/// It is only looked up, unless it takes the place of an object that is managed.
+fn describe_external(replaced: Option<&Version>, chosen: Option<&Version>, planned: &mut PlannedStep) {
+    if let Some(old) = replaced.filter(|old| old.is_managed()) {
+        let fate = if old.outlives_its_record() { "retained" } else { "deleted" };
+        return planned.note(format!("the object that it has now is {fate}, as `external_id` names another"));
+    }
+    planned.detail = Some(Detail::LookedUp);
+    if chosen.is_some_and(Version::is_managed) {
+        planned.note("its object is no longer managed: it is read, and never changed or deleted");
+    } else if planned.change != Change::Kept {
+        planned.note("it is external: it is read, and never changed or deleted");
+    }
+}
+
 fn refuse(case: &Case, blocked: &Blocked, current: Option<&Version>) {
     // Providers are checked for the whole tree at once, but for what no delete can reach.
     let is_retained =
@@ -171,6 +182,11 @@ fn refuse(case: &Case, blocked: &Blocked, current: Option<&Version>) {
 fn reason(case: &Case, current: &Version) -> Option<String> {
     if current.resource_type != case.wanted.resource_type {
         Some(format!("its type was {}", current.resource_type))
+    } else if current.external.is_some() {
+        Some(
+            "its external object stays, and a new one is made. To manage that one, list it in `imports`"
+                .into(),
+        )
     } else if current.force_replace {
         Some("its replacement was asked for".into())
     } else {
