@@ -64,6 +64,9 @@ pub const RECURSION_WEIGHT: usize = MIB;
 /// What an item of a list or map weighs beside its text.
 pub const ITEM_WEIGHT: usize = 32;
 
+/// About what one item of a JSON list or object takes in memory, once it is parsed.
+pub const JSON_ITEM_BYTES: usize = 128;
+
 /// How deep child stacks nest below the root.
 pub const STACK_DEPTH: usize = 100;
 
@@ -85,7 +88,8 @@ pub const DIAGNOSTICS: usize = 100;
 /// The size of one error's message.
 pub const MESSAGE_BYTES: usize = 8 << 10;
 
-/// The size of a JSON Pointer below which a preview shows a changed value whole, since each part would repeat it.
+/// The size of the way to a part of a value. What it has more, each item below it weighs too, and a preview shows
+/// the part whole.
 pub const POINTER_BYTES: usize = 512;
 
 /// The weight of the changed values that one preview follows down to each edit.

@@ -10,19 +10,24 @@ impl Value {
     /// no longer to refuse a vast value than to weigh one at the limit.
     pub fn weigh(&self) -> Result<usize, Excess> {
         let mut weight = 0;
-        add(self, 0, &mut weight)?;
+        add(self, 0, 0, &mut weight)?;
         Ok(weight)
     }
 
     /// The weight, with no limit, of what has been weighed before or has been read from text.
     pub fn weight(&self) -> usize {
-        limits::ITEM_WEIGHT
+        self.weight_below(0)
+    }
+
+    fn weight_below(&self, keys: usize) -> usize {
+        let of_entry = |(key, entry): (&Arc<str>, &Self)| key.len() + entry.weight_below(keys + key.len());
+        item_weight(keys)
             + match self {
                 Self::String(text) => text.len(),
                 Self::Number(number) => number.as_str().len(),
-                Self::Secret(inner, _) => inner.weight(),
-                Self::List(items) => items.iter().map(Self::weight).sum(),
-                Self::Map(entries) => entries.iter().map(|(key, entry)| key.len() + entry.weight()).sum(),
+                Self::Secret(inner, _) => inner.weight_below(keys),
+                Self::List(items) => items.iter().map(|item| item.weight_below(keys)).sum(),
+                Self::Map(entries) => entries.iter().map(of_entry).sum(),
                 Self::Null | Self::Bool(_) | Self::Unknown => 0,
             }
     }
@@ -108,19 +113,44 @@ impl From<Excess> for Diagnostic {
     }
 }
 
-fn add(value: &Value, depth: usize, weight: &mut usize) -> Result<(), Excess> {
+/// The items in the lists and objects of a JSON text. They are counted before anything is built, since two bytes
+/// of JSON can take sixty times that.
+pub fn json_items(json: &[u8]) -> usize {
+    let (mut bytes, mut items, mut in_text) = (json.iter(), 0, false);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => in_text = !in_text,
+            b',' | b'[' | b'{' if !in_text => items += 1,
+            _ => {}
+        }
+    }
+    items
+}
+
+/// Refuses a number of items that no value can have, so that they need not be built.
+pub fn check_items(items: usize) -> Result<(), Excess> {
+    if items > limits::VALUE_WEIGHT / limits::ITEM_WEIGHT { Err(Excess::Size) } else { Ok(()) }
+}
+
+/// `keys` is the size of the keys that lead to the item. Whatever marks, compares or blames it spells them out.
+fn item_weight(keys: usize) -> usize {
+    limits::ITEM_WEIGHT + keys.saturating_sub(limits::POINTER_BYTES)
+}
+
+fn add(value: &Value, depth: usize, keys: usize, weight: &mut usize) -> Result<(), Excess> {
     if depth > limits::DATA_DEPTH {
         return Err(Excess::Depth);
     }
-    *weight += limits::ITEM_WEIGHT;
+    *weight += item_weight(keys);
     match value {
         Value::String(text) => *weight += text.len(),
         Value::Number(number) => *weight += number.as_str().len(),
-        Value::Secret(inner, _) => add(inner, depth, weight)?,
-        Value::List(items) => items.iter().try_for_each(|item| add(item, depth + 1, weight))?,
+        Value::Secret(inner, _) => add(inner, depth, keys, weight)?,
+        Value::List(items) => items.iter().try_for_each(|item| add(item, depth + 1, keys, weight))?,
         Value::Map(entries) => entries.iter().try_for_each(|(key, entry)| {
             *weight += key.len();
-            add(entry, depth + 1, weight)
+            add(entry, depth + 1, keys + key.len(), weight)
         })?,
         Value::Null | Value::Bool(_) | Value::Unknown => {}
     }

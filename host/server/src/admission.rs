@@ -9,7 +9,9 @@ use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
 use futures::StreamExt;
+use sinter_model::limits::JSON_ITEM_BYTES;
 use sinter_model::tenant::Tenant;
+use sinter_model::weight::json_items;
 use sinter_runtime::api::{Problem, ProblemKind};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
@@ -22,8 +24,6 @@ const MIB: usize = 1 << 20;
 pub const PATIENCE: Duration = Duration::from_secs(10);
 /// Beyond [`PATIENCE`], a body earns a second with each so many bytes.
 const SLOWEST_RATE: f64 = 65536.0;
-/// About what one item of a JSON list or object takes in memory, once it is parsed.
-const ITEM_BYTES: usize = 128;
 const MAX_CHANGES: usize = 256;
 /// So that no tenant keeps all the others out.
 const MAX_TENANT_CHANGES: usize = MAX_CHANGES / 2;
@@ -49,7 +49,7 @@ impl Admission {
 
     fn new(max_body: usize, max_bodies: usize) -> Self {
         let (bytes, changes) = (Semaphore::new(max_bodies), Semaphore::new(MAX_CHANGES));
-        let max_items = (max_bodies - max_body) / ITEM_BYTES;
+        let max_items = (max_bodies - max_body) / JSON_ITEM_BYTES;
         Self { max_body, max_items, bytes, changes, tenants_changes: Mutex::default() }
     }
 
@@ -93,28 +93,14 @@ impl Admission {
             held.merge(room(chunk.len())?);
             bytes.extend_from_slice(&chunk);
         }
-        let items = count_items(&bytes);
+        let items = json_items(&bytes);
         if items > self.max_items {
             let detail = format!("a body has at most {} items in its lists and objects", self.max_items);
             return Err(ProblemKind::TooLarge.because(detail));
         }
-        held.merge(room(items * ITEM_BYTES)?);
+        held.merge(room(items * JSON_ITEM_BYTES)?);
         Ok((bytes, held))
     }
-}
-
-/// Counts before anything is built, since two bytes of JSON can take sixty times that.
-fn count_items(json: &[u8]) -> usize {
-    let (mut bytes, mut items, mut in_text) = (json.iter(), 0, false);
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'\\' => _ = bytes.next(),
-            b'"' => in_text = !in_text,
-            b',' | b'[' | b'{' if !in_text => items += 1,
-            _ => {}
-        }
-    }
-    items
 }
 
 pub async fn admit(State(api): State<Arc<Api>>, request: Request, next: Next) -> Result<Response, Failure> {

@@ -10,7 +10,8 @@ use sinter_engine::request::{Command, Refusal, Resolution};
 use sinter_model::catalog::{TypeError, TypeInfo};
 use sinter_model::id::StackId;
 use sinter_model::provider::{Answer, Call, Existing, FailureKind, Method, Opaque, ResourceType, State};
-use sinter_model::{Adoptee, Diagnostic, Diagnostics, MASK, Survey, Value};
+use sinter_model::weight::json_items;
+use sinter_model::{Adoptee, Diagnostic, Diagnostics, MASK, Survey, Value, limits};
 
 use super::conditions::acknowledge;
 use super::refusal::no_such_stack;
@@ -80,6 +81,11 @@ impl Service {
         import: ImportState,
         conditions: Conditions,
     ) -> Result<StateImported, Problem> {
+        let most = limits::REQUEST_WEIGHT / limits::JSON_ITEM_BYTES;
+        if json_items(import.state.as_bytes()) > most {
+            return Err(ProblemKind::TooLarge
+                .because(format!("a state has at most {most} items in its lists and objects")));
+        }
         let terms = self.terms(stack, conditions, ("import", &import)).await?;
         let survey = self.providers(stack).survey(stack, &import.state).await;
         let Survey { template, adoptees, left_out, warnings } =

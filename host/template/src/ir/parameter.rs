@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use sinter_model::{Number, Value};
+use sinter_model::weight::{check_items, json_items};
+use sinter_model::{Number, Value, limits};
 
 use super::{Constraint, DataType, Expression, Matcher, Semantics, spelling};
 use crate::syntax::Position;
@@ -76,6 +77,12 @@ impl Parameter {
             _ => kind,
         };
         let value = kind.convert(given.exposed(), origin, semantics).map(mark).ok_or_else(|| {
+            if kind.would_swell(given.exposed(), origin, semantics) {
+                return format!(
+                    "must weigh no more than the limit of {} MiB",
+                    limits::VALUE_WEIGHT / limits::MIB
+                );
+            }
             let found = if secret {
                 format!("but the secret is {}", spelling::kind(given))
             } else {
@@ -115,6 +122,22 @@ impl Type {
         }
     }
 
+    /// Whether converting would read more items out of text than a value may have.
+    fn would_swell(self, value: &Value, origin: Origin, semantics: Semantics) -> bool {
+        let parts = |value: &Value| if let Value::String(text) = value { text.split(',').count() } else { 0 };
+        let items = match (self, value) {
+            (Self::List, Value::List(items)) if semantics.coerces && origin == Origin::Passed => {
+                items.iter().map(parts).sum()
+            }
+            (Self::List, _) => parts(value),
+            (Self::Json, Value::String(text)) if semantics.coerces || origin == Origin::Written => {
+                json_items(text.as_bytes())
+            }
+            _ => 0,
+        };
+        check_items(items).is_err()
+    }
+
     /// `value` must have no outer mark.
     pub fn convert(self, value: &Value, origin: Origin, semantics: Semantics) -> Option<Value> {
         let loose = semantics.coerces;
@@ -129,6 +152,7 @@ impl Type {
             }
         };
         Some(match (self, value) {
+            _ if self.would_swell(value, origin, semantics) => return None,
             (Self::String, Value::List(_) | Value::Map(_)) if !loose || origin == Origin::Passed => {
                 return None;
             }

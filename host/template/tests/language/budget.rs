@@ -115,3 +115,25 @@ fn an_error_does_not_echo_a_vast_key() {
     assert_says(&fault, "unknown key `kkk");
     assert_says(&fault, "kkk` in the template");
 }
+
+#[test]
+fn text_that_would_come_to_too_many_items_is_not_converted() {
+    let ones = "1,".repeat(MIB);
+    for (kind, text) in [("comma_delimited_list", ones.clone()), ("json", format!("[{ones}1]"))] {
+        let stack = section("parameters", 1, &format!("{{type: {kind}}}")).given("e0", &*text);
+        assert_says(&stack.complaint(), "parameter `e0` must weigh no more than the limit of 32 MiB");
+    }
+    let quoted = section("parameters", 1, "{type: json}").given("e0", &*format!(r#"["{ones}"]"#));
+    assert!(quoted.expand().is_ok());
+}
+
+#[test]
+fn a_long_key_weighs_again_for_each_item_below_it() {
+    let below = |key: usize| {
+        let entry = format!(r#"{{value: '${{{{(format("%{key}s", "")) = range(1000)}}}}'}}"#);
+        section("outputs", 1, &entry).outputs().map(|outputs| outputs.weight()).map_err(|it| it.to_string())
+    };
+    assert!(below(500).unwrap() < 40_000);
+    assert!(below(10_000).unwrap() > 9_000_000);
+    assert_says(&below(100_000).unwrap_err(), "size limit of 32 MiB");
+}

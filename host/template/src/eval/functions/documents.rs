@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use sinter_model::weight::{check_items, json_items};
 use sinter_model::{Value, limits};
 
 use super::Row;
@@ -12,6 +13,7 @@ pub(super) const ROWS: &[Row] = &[
     ("jsonencode", 1..=1, |call, args| call.made(json(call, &args[0])?)),
     ("jsondecode", 1..=1, |call, args| {
         let text = source(call, &args[0])?;
+        check_items(json_items(text.as_bytes()))?;
         let json: serde_json::Value =
             serde_json::from_str(&text).map_err(|error| invalid(call, "JSON", error))?;
         canonical(call, call.read(&Value::from(&json))?)

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use sinter_model::Value;
+use sinter_model::weight::{check_items, json_items};
 
 use super::call::mismatch;
 use super::text::{Strictness, substitute};
@@ -24,6 +25,7 @@ pub(super) fn select(call: &Call, argument: &Value) -> Outcome {
     let source = match call.open(source)? {
         Value::String(json) if !json.is_empty() => {
             call.spend(json.len())?;
+            check_items(json_items(json.as_bytes()))?;
             let json: serde_json::Value = serde_json::from_str(json).map_err(|_| "the text is not JSON")?;
             Value::from(&json)
         }
