@@ -105,6 +105,10 @@ allow.http = [
             assert!(!refused.contains("hush") && !refused.contains("sinter resolve"), "{refused}");
             // Were the first answer taken for a refusal, the second would end the create.
             post("doubted", &[Fault::FailAfter(503), refusal()]).succeeds();
+
+            let absent = json!([library, format!("{}/absent/1", self.rest.url())]);
+            let handled = self.call(&format!("handled-{library}"), "crash_in_handler", absent).exits(1);
+            assert!(handled.json()["reason"].to_string().contains("JSONDecodeError"), "{library}");
         }
     }
 

@@ -22,6 +22,11 @@ def is_own(error: BaseException) -> bool:
     return any(map(_is_own, _places(error)[-1:]))
 
 
+def was_handled(error: BaseException) -> bool:
+    """Whether the provider's code caught it, and not a library."""
+    return any(map(_is_own, _places(error)[:1]))
+
+
 def render(error: BaseException) -> str:
     lines = ["Traceback (most recent call last):", *_lines(error, _MOST_FRAMES)]
     for _ in range(_MOST_CAUSES):

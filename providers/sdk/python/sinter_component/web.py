@@ -8,7 +8,7 @@ from typing import Any
 
 from sinter_sdk import http
 
-from . import transport
+from . import trace, transport
 
 # The host sets these itself. It must be able to read an answer, to take its credentials out.
 _OF_THE_CONNECTION = {
@@ -79,6 +79,9 @@ def failure_behind(error: BaseException | None) -> http.HttpError | None:
             status = getattr(getattr(error, "response", None), "status_code", getattr(error, "code", 0))
             return _refusals[status]._failure() if status in _refusals else None
         error = error.__cause__ or error.__context__
+        # What the provider did in its `except` has failed for a reason of its own.
+        if error and trace.was_handled(error):
+            break
     return None
 
 

@@ -116,7 +116,7 @@ def _note_response(response: Response) -> Response:
 
 
 def _shown(url: str) -> str:
-    """A query may hold a signature, and the host would not recognise a secret that is escaped."""
+    """A query may hold a signature, and sinter 0.1.0 does not mask a secret that is escaped."""
     return unquote(url.partition("?")[0])
 
 

@@ -1,4 +1,4 @@
-"""What the SDK proposes to a type's own `plan`. It must replace nothing that the host would keep or update."""
+"""What the SDK proposes to a type's own `plan`. It replaces nothing that the host would keep or update."""
 
 import pytest
 

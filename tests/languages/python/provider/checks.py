@@ -50,6 +50,13 @@ def error_caught(library, url, timeout):
         return type(error).__name__
 
 
+def crash_in_handler(library, url):
+    try:
+        send(library, "GET", url)
+    except (OSError, httpx.HTTPError):
+        json.loads("")
+
+
 def many_requests(url):
     """More than a call may have handles."""
     with requests.Session() as session:
