@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use sinter_harness::{Server, http_client, wait_until};
 
-use crate::client::{Exchange, body, converge, delete, each, outcome, text, thing, values};
+use crate::client::{Exchange, Watch, body, converge, delete, each, outcome, text, thing, values};
 use crate::stores::{in_a_folder, in_postgres, on_each_store};
 
 fn feed(server: &Server, query: &str) -> Value {
@@ -112,7 +112,15 @@ fn a_cursor_of_another_history_has_expired() {
     for stack in ["web", "db"] {
         converge(&other, stack, &body(values(["a"])));
     }
-    other.get(&path).expect(410);
+    assert!(text(&other.get(&path).expect(410)["detail"]).contains("`after=now`"));
+    let mut watch = Watch::open(one.get("/v1/watch"), None).unwrap();
+    watch.next();
+    other.get("/v1/watch").header("Last-Event-ID", watch.cursor.unwrap()).expect(410);
+    // As release 0.1.0 gave them.
+    assert_eq!(
+        Watch::open(other.get("/v1/watch"), Some("1".into())).unwrap().next().unwrap()[0]["name"],
+        "db"
+    );
     other.get("/v1/feed?after=yesterday").expect(400);
     assert_eq!(each(&feed(&other, "")["entries"], "stack"), ["web", "db"]);
 }

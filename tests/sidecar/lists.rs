@@ -61,7 +61,8 @@ fn a_bad_label_or_filter_is_refused_and_an_unknown_parameter_gets_a_warning() {
         server.get(&format!("/v1/{query}")).expect(400);
     }
 
-    for list in ["stacks", "feed", "providers", "stacks/web/resources", "stacks/web/events"] {
+    let of_stack = ["stacks/web/resources", "stacks/web/events", "stacks/web/revisions"];
+    for list in ["stacks", "feed", "providers"].into_iter().chain(of_stack) {
         let warnings = &server.get(&format!("/v1/{list}?limit=1&lable=a")).expect(200)["warnings"];
         assert!(matches!(each(warnings, "message")[..], [only] if only.contains("lable")), "{warnings}");
         assert_eq!(server.get(&format!("/v1/{list}?limit=1")).expect(200).get("warnings"), None);

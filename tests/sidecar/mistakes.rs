@@ -2,9 +2,9 @@
 
 use reqwest::Method;
 use serde_json::{Value, json};
-use sinter_harness::{Server, wait_until};
+use sinter_harness::{Rest, Server, wait_until};
 
-use crate::client::{Exchange, body, converge, delete, each, metrics, text, values};
+use crate::client::{Exchange, body, converge, delete, each, metrics, outcome, text, thing, values};
 use crate::hosting::url;
 use crate::site::{Site, token};
 use crate::suite::project;
@@ -41,9 +41,40 @@ fn a_reload_and_a_start_warn_of_stacks_that_have_lost_their_tenant() {
 }
 
 #[test]
+fn a_reload_warns_of_stacks_that_a_tenant_gains_until_each_has_had_an_up() {
+    let project = project();
+    let server = project.write("sinter.toml", ACME).serve("");
+    for stack in ["acme-gone", "acme2"] {
+        converge(&server, stack, &body(values(["v"])));
+    }
+    delete(&server, "acme-gone");
+    project.write("sinter.toml", "[tenants.next]\nstacks = 'acme*'\n");
+    let warned = reload(&server);
+    let [operators, neighbours] = warned.lines().collect::<Vec<_>>()[..] else { panic!("{warned}") };
+    assert!(
+        operators.contains("of no tenant now belong to tenant `next`") && operators.ends_with(": `acme2`")
+    );
+    assert!(neighbours.contains("of tenant `acme` now belong") && neighbours.ends_with(": `acme-gone`"));
+    converge(&server, "acme2", &body(values(["v"])));
+    assert_eq!(reload(&server), neighbours);
+}
+
+#[test]
+fn a_denial_names_its_request_once() {
+    let (project, rest) = (project(), Rest::start());
+    let table = rest.provider_table("api");
+    let server = project.write("sinter.toml", table.split("allow.http").next().unwrap()).serve("");
+    let report =
+        outcome(&server, &server.put("/v1/stacks/web").json(&body(json!({"a": thing("a")}))).expect(202));
+    let reason = text(&report["reason"]);
+    assert!(reason.contains("(denied: to allow it, add `allow.http"), "{reason}");
+    assert_eq!(reason.matches(&format!("{}/things", rest.url())).count(), 1, "{reason}");
+}
+
+#[test]
 fn a_reload_tells_what_is_wrong_with_a_token_or_a_tenants_providers() {
     let project = project();
-    project.write("sinter.toml", ACME).write("tokens.toml", token("a", ""));
+    project.write("sinter.toml", ACME).write("tokens.toml", token("a", "tenant = '*'"));
     let server = project.serve("--tokens tokens.toml");
     for (reach, warning) in [
         ("prefixes = ['acme-*']", "a prefix has no `*`"),
@@ -57,6 +88,7 @@ fn a_reload_tells_what_is_wrong_with_a_token_or_a_tenants_providers() {
     let reversed =
         format!("{ACME}providers = {{ acme_fs = 'fs' }}\n[providers.acme_fs]\nsource = 'builtin:fs'");
     for (config, reach, reason) in [
+        (ACME, "", "tokens.toml:2:8: the config has tenants, so token \"a\" needs a `tenant`"),
         (ACME, "tenant = 'Acme'", "did you mean \"acme\"?"),
         (ACME, "tenant = “acme”", "U+201C"),
         (reversed.as_str(), "", "as in `fs = \"acme_fs\"`"),

@@ -25,6 +25,7 @@ fn a_hangup_adds_a_provider_and_commands_with_the_new_config_are_served() {
     project.write("sinter.toml", rest.provider_table("api")).write("stack.json", text(&template["template"]));
     kill_process(Pid::from_raw(server.process.id().cast_signed()).unwrap(), Signal::HUP).unwrap();
     wait_until("the reload", || metrics(&server).contains(r#"sinter_reloads_total{outcome="done"} 1"#));
+    assert!(metrics(&server).contains(r#"sinter_reloads_total{outcome="refused"} 0"#));
     converge(&server, "web", &template);
     assert_eq!(project.up("web", "stack.json")["outcome"], "complete");
     assert_eq!(rest.made(), 1);
@@ -35,7 +36,7 @@ fn one_bad_file_leaves_all_the_old_ones_in_force_and_says_why() {
     let site = Site::start();
     let (config, tokens) = (site.project.read("sinter.toml"), site.project.read("tokens.toml"));
     let more_config = config.clone() + &site.acme.provider_table("added");
-    let more_tokens = tokens + &token("added", "");
+    let more_tokens = tokens + &token("added", "tenant = '*'");
     site.project.write("broken.wasm", "not a component");
     for (config, tokens, reason) in [
         (more_config.clone() + "[tenants.a\n", more_tokens.clone(), "sinter.toml:"),
@@ -171,7 +172,7 @@ fn new_connections_get_the_new_certificate_and_open_ones_stay() {
 }
 
 /// A create that stays pending, and one that waits for it.
-fn pending(rest: &Rest, server: &sinter_harness::Server) -> serde_json::Value {
+pub fn pending(rest: &Rest, server: &sinter_harness::Server) -> serde_json::Value {
     let mut first = thing("first");
     first["properties"]["ready_when"] = json!({"field": "status", "equals": "ready"});
     let mut second = thing("second");
@@ -182,7 +183,7 @@ fn pending(rest: &Rest, server: &sinter_harness::Server) -> serde_json::Value {
     accepted
 }
 
-fn slow_service() -> Rest {
+pub fn slow_service() -> Rest {
     Rest::with(Settings { settle: Duration::from_secs(3600), ..Settings::default() })
 }
 

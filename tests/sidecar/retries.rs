@@ -71,6 +71,21 @@ fn a_stack_completes_with_no_help_after_an_outage_that_outlasts_its_providers_li
 }
 
 #[test]
+fn a_try_that_cannot_be_made_says_why_in_the_log() {
+    let ((project, rest), elsewhere) = (in_a_folder(), Rest::start());
+    let server = project.serve("");
+    refuse(&rest, creates().with("name", "b"));
+    converge(&server, "web", &body(json!({"a": thing("a")})));
+    fail(&server, "web", &body(json!({"a": thing("a"), "b": thing("b")})));
+    drop(server);
+    project.write("sinter.toml", elsewhere.provider_table("api"));
+    let server = project.serve("--repair web=1h");
+    let said = |line: &str| line.contains("cannot try the stack again") && line.contains("--server-moved");
+    wait_until("the warning", || server.process.stderr().lines().any(said));
+    assert!(elsewhere.calls().is_empty());
+}
+
+#[test]
 fn a_cancel_stops_the_tries_and_a_person_can_still_ask_for_one() {
     on_each_store(|project, rest| {
         let server = project.serve("--repair *=1s");

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use sinter_harness::{Postgres, Project, Rest, Server, wait_until};
 
 use crate::client::{Exchange, body, converge, metrics, outcome, text, thing_of};
+use crate::reload::{pending, slow_service};
 use crate::suite::in_database;
 
 /// Each has its config in a folder of its own.
@@ -92,6 +93,9 @@ fn a_host_never_takes_a_stack_whose_providers_it_lacks_and_hosts_that_differ_say
     [2, 1, 1].into_iter().zip(&hosts).for_each(|(others, host)| sees_others(host, others));
     assert!(hosts[1].process.stderr().contains("the config of other hosts differs"));
 
+    let early = hosts[1].put("/v1/stacks/acme-early").json(&body(json!({}))).expect(202);
+    assert!(text(&early["warnings"][0]["message"]).contains("no tenant's here"), "{early}");
+
     // An old host holds the stack when the request for the new provider comes.
     let endless = json!({"type": "test::HeatResource", "properties": {"action_wait_secs": {"create": -1}}});
     hosts[1].put("/v1/stacks/held").json(&body(json!({"a": endless}))).expect(202);
@@ -122,4 +126,26 @@ fn a_host_never_takes_a_stack_whose_providers_it_lacks_and_hosts_that_differ_say
     assert_eq!((rest.made(), operators.calls().len()), (13, 0));
     reconfigure(&project, &hosts, 2, &new);
     hosts[1..].iter().for_each(|host| sees_others(host, 0));
+}
+
+#[test]
+fn a_host_whose_config_gives_a_stack_to_another_tenant_does_not_take_its_run_over() {
+    let Some(postgres) = Postgres::start() else { return };
+    let (project, former, present) = (in_database(&postgres.database()), Rest::start(), slow_service());
+    let config = |tenant: &str, rest: &Rest| {
+        rest.provider_table(tenant)
+            + &format!("[tenants.{tenant}]\nstacks = 'web'\nproviders.api = '{tenant}'\n")
+    };
+    let (mut hosts, new) = (hosts(&project, &config("former", &former)), config("present", &present));
+    reconfigure(&project, &hosts, 0, &new);
+    sees_others(&hosts[0], 2);
+    let accepted = pending(&present, &hosts[0]);
+    hosts[0].process.terminate();
+    hosts[0].process.wait().succeeds();
+    wait_until("an old host to look", || hosts[1].process.stderr().contains("another tenant's"));
+
+    present.settle();
+    reconfigure(&project, &hosts, 1, &new);
+    assert_eq!(outcome(&hosts[2], &accepted)["outcome"], "complete");
+    assert_eq!((present.made(), former.calls().len()), (2, 0));
 }

@@ -7,6 +7,7 @@ use std::io::{BufRead, BufReader};
 use reqwest::Method;
 use reqwest::blocking::RequestBuilder;
 use serde_json::{Value, json};
+use sinter_harness::rest::Match;
 
 use crate::client::{Exchange, body, converge, each, metrics, outcome, text, thing, thing_of, values};
 use crate::site::{Site, token};
@@ -186,6 +187,55 @@ fn a_stack_that_loses_its_tenant_does_not_get_the_operators_providers() {
     site.reconfigure(r#"stacks = "acme""#, r#"stacks = "acme-*""#);
     crate::client::delete(&site.server, "acme-web");
     assert!(site.acme.objects("").is_empty());
+}
+
+/// Gives `acme-*` to globex.
+fn hand_over(site: &Site) {
+    let config = site.project.read("sinter.toml").replace(r#"["acme-*", "acme"]"#, r#""acme""#);
+    site.project.write("sinter.toml", config);
+    site.reconfigure(r#""globex-*""#, r#"["globex-*", "acme-*"]"#);
+}
+
+#[test]
+fn what_was_asked_for_one_tenant_is_not_carried_on_or_retried_with_anothers_providers() {
+    let site = Site::start();
+    let hold = site.shared.hold(Match::new("POST", "/things"));
+    let mut later = thing("later");
+    later["depends_on"] = json!(["first"]);
+    let template = body(json!({"first": thing_of("shared", "first"), "later": later}));
+    let accepted = site.put("acme-web", &template).expect(202);
+    hold.wait_for(1);
+    hand_over(&site);
+    hold.release();
+
+    let failed = outcome(&site.server, &accepted);
+    assert!(text(&failed["reason"]).contains("another tenant's"), "{failed}");
+    for (route, body) in
+        [("retry", json!({})), ("actions/suspend", json!({})), ("cancel", json!({"rollback": true}))]
+    {
+        let refused = site.server.post(&format!("/v1/stacks/acme-web/{route}")).json(&body).expect(422);
+        assert!(text(&refused["detail"]).contains("another tenant's"), "{refused}");
+    }
+    assert!(site.globex.calls().is_empty());
+    converge(&site.server, "acme-web", &template);
+    assert_eq!((site.globex.names("/things"), site.shared.made()), (vec!["later".to_owned()], 1));
+}
+
+#[test]
+fn a_tenants_request_gets_nothing_of_the_tenant_that_a_reload_gives_its_stack_to_meanwhile() {
+    let site = Site::start();
+    site.converge("acme-web", &body(json!({"a": thing_of("shared", "a")})));
+    let hold = site.shared.hold(Match::new("GET", "/things"));
+    let mut up = body(json!({"a": thing_of("shared", "a"), "b": thing("loot")}));
+    up["refresh"] = true.into();
+    let request = site.put("acme-web", &up);
+    let asking = std::thread::spawn(move || request.expect(422));
+    hold.wait_for(1);
+    hand_over(&site);
+    hold.release();
+    let refused = asking.join().unwrap();
+    assert!(text(&refused["detail"]).contains("tenant `acme` no longer has this stack"), "{refused}");
+    assert!(site.globex.calls().is_empty());
 }
 
 #[test]

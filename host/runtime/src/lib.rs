@@ -21,7 +21,7 @@ mod writer;
 
 pub use handle::{CarryOn, Runtime, SubmitError};
 pub use load::{ReadError, load_tree};
-pub use setup::Setup;
+pub use setup::{Handover, Setup};
 pub use status::{Health, Stopped};
 pub use view::View;
 pub use watchers::Watch;

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use sinter_engine::event::Life;
 use sinter_engine::plan::Plan;
 use sinter_engine::record::Footprint;
+use sinter_engine::request::chore::Chore;
 use sinter_engine::request::{Command, Message, Refusal, Request};
 use sinter_model::provider::ResourceType;
 use sinter_model::tenant::Tenant;
@@ -15,7 +16,7 @@ use sinter_store::Store;
 use tokio::sync::OwnedMutexGuard;
 
 use crate::api::Problem;
-use crate::service::{StackFilter, heads};
+use crate::service::{History, StackFilter, heads};
 use crate::{Runtime, SubmitError, View};
 
 /// A tenant's requests for room take turns, from when they count until they are stored.
@@ -45,6 +46,16 @@ impl Runtime {
         if let Some(most) = view.tenant().and_then(|tenant| tenant.quotas.parallel) {
             limit_parallel(&mut request.command, most);
         }
+        if view.tenant().is_some() && relies_on_earlier(&request.command) {
+            let name = root.to_owned();
+            let head = self.read(move |store| History::of(store, &name)?.head()).await;
+            let head = head.map_err(|why| SubmitError::Unavailable(why.to_string()))?;
+            if let Some(why) = head.and_then(|head| view.other_tenant_of(&head)) {
+                return Err(
+                    Refusal::Invalid(format!("cannot go on from the last request, since {why}")).into()
+                );
+            }
+        }
         let Some(added) = resources_added(&request.command) else { return Ok(None) };
         let planned = request.footprint.take();
         let footprint = match planned {
@@ -54,7 +65,8 @@ impl Runtime {
         let footprint = request.footprint.insert(footprint);
         let least = footprint.room.take().unwrap_or(0);
         let Some(tenant) = view.tenant() else { return Ok(None) };
-        footprint.tenant = Some(tenant.name.clone());
+        // One that was planned before a reload keeps the tenant that it was planned for.
+        footprint.tenant.get_or_insert_with(|| tenant.name.clone());
         let is_registration = matches!(request.command, Command::Program { .. });
         let stacks = tenant.quotas.stacks.filter(|_| !is_registration);
         if stacks.or(tenant.quotas.resources).is_none() || matches!(request.command, Command::Delete { .. }) {
@@ -101,6 +113,17 @@ fn limit_parallel(command: &mut Command, most: u32) {
     {
         options.parallel = Some(options.parallel.map_or(most, |asked| asked.min(most)));
     }
+}
+
+/// It calls providers under the footprint of an earlier request.
+fn relies_on_earlier(command: &Command) -> bool {
+    matches!(
+        command,
+        Command::Repair { .. }
+            | Command::Act { .. }
+            | Command::Cancel { rollback: true }
+            | Command::Chore(Chore::Retry | Chore::PlannedRetry)
+    )
 }
 
 /// What a command adds that neither a plan nor its run counts. `None` if it leaves the footprint as it is.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::{Bound, ControlFlow};
 use std::sync::Arc;
 
+use sinter_engine::event::Life;
 use sinter_model::Providers;
 use sinter_model::tenant::Tenant;
 use sinter_store::Store;
@@ -67,20 +68,28 @@ impl Setup {
     }
 }
 
+/// Whose a stack was when it was last changed, and whose the config makes it. `None` is the operator.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Handover {
+    pub from: Option<Arc<str>>,
+    pub to: Option<Arc<str>>,
+}
+
 impl Runtime {
-    /// The stacks that no pattern covers any more, by the tenant that they had.
-    pub async fn stranded(&self) -> Result<BTreeMap<Arc<str>, Vec<Arc<str>>>, Problem> {
+    /// The stacks that have changed hands. One that is deleted counts if a tenant can now read its history.
+    pub async fn handovers(&self) -> Result<BTreeMap<Handover, Vec<Arc<str>>>, Problem> {
         let setup = self.setup();
         let find = move |store: &Store| {
-            let mut stranded = BTreeMap::<_, Vec<_>>::new();
+            let mut handovers = BTreeMap::<_, Vec<_>>::new();
             heads(store, &StackFilter::All, |head| {
-                let is_stranded = setup.view(&head.name).lacks_tenant_of(&head).is_some();
-                if let Some(tenant) = head.footprint.tenant.clone().filter(|_| is_stranded) {
-                    stranded.entry(tenant).or_default().push(Arc::from(&*head.name));
+                let to = setup.view(&head.name).tenant().map(|tenant| tenant.name.clone());
+                let from = head.footprint.tenant;
+                if from != to && (to.is_some() || head.life != Life::Dead) {
+                    handovers.entry(Handover { from, to }).or_default().push(head.name);
                 }
                 ControlFlow::Continue(())
             })?;
-            Ok(stranded)
+            Ok(handovers)
         };
         self.read(find).await
     }

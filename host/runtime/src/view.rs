@@ -19,6 +19,10 @@ use tokio::runtime::Handle;
 use crate::handle::{aside, fault};
 use crate::service::{OutputsQuery, StackFilter};
 
+/// It names neither tenant, since both may read it.
+const ANOTHER_TENANTS: &str = "this host's config gives the stack to one tenant, and the request was another \
+                               tenant's: cancel what runs, and send a new one";
+
 /// It stays as it is when the config is reloaded.
 #[derive(Clone)]
 pub struct View {
@@ -55,9 +59,16 @@ impl View {
         Self { tenant: Some(tenant.clone()), ..self.emptied(reason) }
     }
 
-    /// The view for a stack with this head: an empty one, if the stack has lost its tenant.
+    /// The view for a stack with this head: an empty one, if the stack has lost its tenant or runs for another.
     pub(crate) fn serving(&self, head: &Head) -> Self {
-        self.lacks_tenant_of(head).map_or_else(|| self.clone(), |reason| self.emptied(reason))
+        let runs_for_another = || self.other_tenant_of(head).filter(|_| head.outcome.is_none());
+        let lack = self.lacks_tenant_of(head).or_else(runs_for_another);
+        lack.map_or_else(|| self.clone(), |reason| self.emptied(reason))
+    }
+
+    /// Why what the stack was last asked cannot be taken up with this view.
+    pub(crate) fn other_tenant_of(&self, head: &Head) -> Option<String> {
+        self.other_tenant(&head.footprint).filter(|_| head.life != Life::Dead)
     }
 
     pub(crate) fn lacks_tenant_of(&self, head: &Head) -> Option<String> {
@@ -66,7 +77,13 @@ impl View {
 
     /// Why a request that was planned with this footprint cannot be carried out.
     pub(crate) fn lack(&self, footprint: &Footprint) -> Option<String> {
-        self.lacks_tenant(footprint).or_else(|| footprint.lack(&**self))
+        let lack = self.lacks_tenant(footprint).or_else(|| self.other_tenant(footprint));
+        lack.or_else(|| footprint.lack(&**self))
+    }
+
+    /// The same names would lead to another tenant's tables.
+    fn other_tenant(&self, footprint: &Footprint) -> Option<String> {
+        (*footprint.tenant.as_ref()? != self.tenant.as_ref()?.name).then(|| ANOTHER_TENANTS.into())
     }
 
     /// Without its tenant, a stack's names would lead to the operator's own tables.

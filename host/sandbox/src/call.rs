@@ -85,9 +85,9 @@ pub async fn run(
     if let Answer::Lost(message) | Answer::Failure(Failure { message, .. }) = &mut answer {
         let mut denials: Vec<&Access> = audit.iter().filter(|access| access.denial.is_some()).collect();
         denials.dedup_by_key(|access| &access.denial);
-        let denials = denials.into_iter().take(DENIALS_SHOWN).map(Access::to_string);
+        let denials: Vec<_> = denials.into_iter().take(DENIALS_SHOWN).map(|it| denial(it, message)).collect();
         let remark = visit.journal.last_remark().map(|remark| presentable(&remark, &secrets));
-        denials.chain(remark).for_each(|addition| message.push_str(&format!(" ({addition})")));
+        denials.into_iter().chain(remark).for_each(|addition| message.push_str(&format!(" ({addition})")));
     }
     let mut last_words = Vec::new();
     if matches!(answer, Answer::Lost(_) | Answer::Failure(_)) {
@@ -98,6 +98,18 @@ pub async fn run(
     let logs = visit.journal.finish(&secrets);
     logs.iter().for_each(|log| pass_on(call, log));
     Reply { answer, audit, logs, last_words }
+}
+
+/// It leaves out a request that the provider's `message` names.
+fn denial(access: &Access, message: &str) -> String {
+    match &access.denial {
+        Some(reason)
+            if access.capability == Capability::Http && message.contains(&format!("{}:", access.target)) =>
+        {
+            format!("denied: {reason}")
+        }
+        _ => access.to_string(),
+    }
 }
 
 /// The error says why the provider was not run. `stack` gets the frames of a call that was stopped.

@@ -49,7 +49,11 @@ impl Metrics {
         let histogram: fn() -> Histogram = || Histogram::new(exponential_buckets(0.001, 4.0, 9));
         let (requests, durations) = (Family::default(), Family::new_with_constructor(histogram));
         let (watchers, drifted) = (Gauge::default(), Family::default());
-        let reloads = Family::default();
+        let reloads = Family::<_, Counter>::default();
+        // Prometheus sees no increase in a series that begins at 1, so an alert would miss the first refusal.
+        for is_done in [true, false] {
+            drop(reloads.get_or_create(&reload_outcome(is_done)));
+        }
         let mut registry = Registry::with_prefix("sinter");
         registry.register("http_requests", "Requests that were answered", requests.clone());
         registry.register("http_request_seconds", "Time until the answer began", durations.clone());
@@ -61,8 +65,12 @@ impl Metrics {
     }
 
     pub fn count_reload(&self, is_done: bool) {
-        self.reloads.get_or_create(&[("outcome", if is_done { "done" } else { "refused" })]).inc();
+        self.reloads.get_or_create(&reload_outcome(is_done)).inc();
     }
+}
+
+fn reload_outcome(is_done: bool) -> [(&'static str, &'static str); 1] {
+    [("outcome", if is_done { "done" } else { "refused" })]
 }
 
 pub async fn observe(State(api): State<Arc<Api>>, request: Request, next: Next) -> Response {

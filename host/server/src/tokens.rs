@@ -14,6 +14,9 @@ use toml::Spanned;
 
 use super::access::Access;
 
+/// As a token's `tenant`. No tenant can have this name.
+const ALL: &str = "*";
+
 /// By their digests, so that the time of a search tells nothing of a secret.
 #[derive(Default)]
 pub struct Tokens(HashMap<[u8; 32], Token>);
@@ -59,7 +62,7 @@ struct TokensFile {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Entry {
-    name: String,
+    name: Spanned<String>,
     /// Of any type, so that no error of the parser's quotes it.
     secret: Spanned<toml::Value>,
     access: Mode,
@@ -108,7 +111,17 @@ impl Tokens {
         }
         for entry in file.token {
             let visible = match (entry.prefixes, entry.tenant) {
-                (None, None) => StackFilter::All,
+                (None, None) if tenants.is_empty() => StackFilter::All,
+                // A line that was forgotten must not give one tenant all the others.
+                (None, None) => {
+                    let why = format!(
+                        "the config has tenants, so token {:?} needs a `tenant` or `prefixes`; to let it reach all \
+                         stacks, write `tenant = \"{ALL}\"`",
+                        entry.name.get_ref()
+                    );
+                    return Err(located(entry.name.span().start, &why));
+                }
+                (None, Some(name)) if name.get_ref() == ALL => StackFilter::All,
                 (Some(prefixes), None) => StackFilter::Prefixes(prefixes.into()),
                 (None, Some(name)) => StackFilter::Tenant(
                     find_tenant(tenants, name.get_ref()).map_err(|why| located(name.span().start, &why))?,
@@ -117,7 +130,8 @@ impl Tokens {
                     return Err(located(name.span().start, "a token has `prefixes` or a `tenant`, not both"));
                 }
             };
-            let access = Access { name: entry.name.into(), writes: entry.access == Mode::ReadWrite, visible };
+            let (name, writes) = (entry.name.into_inner().into(), entry.access == Mode::ReadWrite);
+            let access = Access { name, writes, visible };
             let secret = entry.secret.get_ref().as_str().ok_or("a token is a string");
             secret
                 .and_then(|secret| self.add(secret, access))

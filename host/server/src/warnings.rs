@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sinter_model::tenant::Pattern;
-use sinter_runtime::Setup;
 use sinter_runtime::api::Fault;
 use sinter_runtime::service::{StackFilter, StackName};
+use sinter_runtime::{Handover, Setup};
 
 use crate::Api;
 use crate::access::Access;
@@ -21,11 +21,11 @@ pub fn of_files(api: &Api) -> Vec<Fault> {
     logged(of_tokens.chain(closed_patterns(&setup)).collect())
 }
 
-/// Logs and gives the stacks that have lost their tenant.
+/// Logs and gives the stacks that have changed hands.
 pub async fn of_stacks(api: &Api) -> Vec<Fault> {
-    let unknown = |why: &str| vec![format!("cannot tell whether a stack has lost its tenant: {why}")];
-    logged(match tokio::time::timeout(STORE_PATIENCE, api.service.runtime().stranded()).await {
-        Ok(Ok(tenants)) => tenants.iter().map(|(tenant, stacks)| stranded(tenant, stacks)).collect(),
+    let unknown = |why: &str| vec![format!("cannot tell whether a stack has changed hands: {why}")];
+    logged(match tokio::time::timeout(STORE_PATIENCE, api.service.runtime().handovers()).await {
+        Ok(Ok(found)) => found.iter().map(|(handover, stacks)| handed_over(handover, stacks)).collect(),
         Ok(Err(problem)) => unknown(&problem.to_string()),
         Err(_) => unknown("the store has not answered in time"),
     })
@@ -39,13 +39,19 @@ fn logged(mut messages: Vec<String>) -> Vec<Fault> {
     messages.into_iter().map(|message| Fault { message, ..Fault::default() }).collect()
 }
 
-fn stranded(tenant: &str, stacks: &[Arc<str>]) -> String {
+fn handed_over(Handover { from, to }: &Handover, stacks: &[Arc<str>]) -> String {
     let named = stacks.iter().take(3).map(|stack| format!("`{stack}`")).collect::<Vec<_>>().join(", ");
     let more = if stacks.len() > 3 { format!(" and {} more", stacks.len() - 3) } else { String::new() };
-    format!(
-        "no pattern covers these stacks of tenant `{tenant}`, so they have no providers until one does again: \
-         {named}{more}"
-    )
+    let from = from.as_ref().map_or("no tenant".into(), |from| format!("tenant `{from}`"));
+    match to {
+        None => format!(
+            "no pattern covers these stacks of {from}, so they have no providers until one does again: {named}{more}"
+        ),
+        Some(to) => format!(
+            "these stacks of {from} now belong to tenant `{to}`, which can read their outputs and history, and \
+             whose providers their next `up` uses: {named}{more}"
+        ),
+    }
 }
 
 /// A pattern that is written as a token's prefix is.

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::Outcome;
+use super::{Fault, Outcome};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -19,6 +19,9 @@ pub struct RevisionsQuery {
 pub struct Revisions {
     /// The last 100 at most, the oldest first.
     pub revisions: Vec<Revision>,
+    /// One for each query parameter that is not known.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Fault>,
 }
 
 /// One request that a stack has accepted.

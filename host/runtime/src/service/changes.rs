@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use sinter_engine::event::Life;
 use sinter_engine::plan::PlanRequest;
 use sinter_engine::request::{Command, Options, Receipt, Refusal, Request};
-use sinter_model::Value;
 use sinter_model::provider::Action;
+use sinter_model::{Diagnostic, Value};
 
 use super::conditions::{acknowledge, options};
 use super::plan::Rehearsal;
@@ -47,7 +48,14 @@ impl Service {
         drop(plan);
         let request =
             Request { observed: refreshed.observed, labels, footprint, cache, ..terms.request(command) };
-        let warnings = warnings.into_iter().map(Fault::from).collect();
+        let mut warnings: Vec<_> = warnings.into_iter().map(Fault::from).collect();
+        let hosts_differ = self.runtime.store().cluster().is_some_and(|cluster| cluster.differing() > 0);
+        if hosts_differ && head.life == Life::Dead && providers.tenant().is_none() {
+            let warning =
+                Diagnostic::new("this new stack is no tenant's here, and other hosts have another config")
+                    .with_hint("if theirs gives it to a tenant, it may be made with the wrong providers");
+            warnings.push(warning.into());
+        }
         Ok(Report { warnings, ..acknowledge(stack, self.runtime.submit(stack, request).await?) })
     }
 

@@ -38,10 +38,10 @@ enum Start {
 
 /// The place after an entry.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-struct Cursor {
-    position: u64,
+pub(super) struct Cursor {
+    pub position: u64,
     /// Of the entry. Positions are used again after a restore, and this tells an old cursor from a new one.
-    digest: u32,
+    pub digest: u32,
 }
 
 impl Service {
@@ -57,7 +57,8 @@ impl Service {
         let mut commits = self.runtime.watch_announcements();
         loop {
             let reader = reader.clone();
-            let (page, cursor) = self.runtime.read(move |store| reader.page(store, start)).await?;
+            let (page, cursor) =
+                self.runtime.read(move |store| reader.page(store, start)).await.map_err(advised)?;
             if !page.entries.is_empty() || deadline <= Instant::now() {
                 return Ok(page);
             }
@@ -129,6 +130,17 @@ pub(super) fn expired() -> Problem {
     ProblemKind::Expired.because("the log no longer reaches back to this cursor: start again without it")
 }
 
+/// Without its cursor, a reader of the feed would get the entries that it has had again.
+fn advised(problem: Problem) -> Problem {
+    match problem.kind {
+        ProblemKind::Expired => ProblemKind::Expired.because(
+            "the feed no longer reaches back to this cursor, so entries may have been missed: take a new one with \
+             `after=now`, list the stacks, and go on from it",
+        ),
+        _ => problem,
+    }
+}
+
 #[derive(Clone)]
 struct Reader {
     visible: StackFilter,
@@ -182,11 +194,11 @@ impl Reader {
 }
 
 impl Cursor {
-    fn of(position: u64, entry: &[u8]) -> Self {
+    pub fn of(position: u64, entry: &[u8]) -> Self {
         Self { position, digest: Sha256::digest(entry).first_chunk().copied().map_or(0, u32::from_be_bytes) }
     }
 
-    fn at(store: &Store, position: u64) -> Result<Self, Problem> {
+    pub fn at(store: &Store, position: u64) -> Result<Self, Problem> {
         let Some(before) = position.checked_sub(1) else { return Ok(Self::default()) };
         let entry = store.announcements(before, 1)?.entries.pop();
         entry.map(|(position, bytes)| Self::of(position, &bytes)).ok_or_else(expired)

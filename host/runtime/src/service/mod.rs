@@ -48,7 +48,7 @@ use crate::planning::{Advisor, LookUps};
 use crate::{Runtime, View};
 
 pub use conditions::{Conditions, Expected};
-pub(crate) use history::heads;
+pub(crate) use history::{History, heads};
 pub use name::{RunId, StackFilter, StackName};
 pub(crate) use outputs::OutputsQuery;
 pub use providers::Shelf;
@@ -101,10 +101,13 @@ impl Service {
         lack.map_or(Ok(tree), |why| Err(ProblemKind::Conflict.because(why)))
     }
 
-    /// A caller who is held to a tenant never gets the operator's, even while a reload removes that tenant.
+    /// A caller who is held to a tenant never gets another's or the operator's, even while a reload takes the stack
+    /// from that tenant.
     fn providers(&self, stack: &str) -> View {
         match (self.runtime.view(stack), &self.visible) {
-            (view, StackFilter::Tenant(tenant)) if view.tenant().is_none() => view.emptied_for(tenant),
+            (view, StackFilter::Tenant(tenant)) if view.tenant().is_none_or(|it| it.name != tenant.name) => {
+                view.emptied_for(tenant)
+            }
             (view, _) => view,
         }
     }

@@ -13,8 +13,8 @@ use sinter_engine::Head;
 use sinter_engine::event::Life;
 use sinter_engine::record::upkeep::NextTry;
 use sinter_engine::report::Outcome;
-use sinter_engine::request::Command;
 use sinter_engine::request::chore::Chore;
+use sinter_engine::request::{Command, Refusal};
 use sinter_model::Time;
 use sinter_store::Store;
 use tokio::time::{sleep, timeout};
@@ -87,12 +87,20 @@ impl Service {
             self.try_chore(stack, Chore::PlanRetry).await?;
             head = self.history(stack, History::head).await?;
         }
-        match head.and_then(|head| head.upkeep.next_try) {
-            Some(NextTry::At(time)) if time > self.runtime.now() => return Ok(Some(time)),
-            Some(NextTry::At(_)) if self.try_chore(stack, Chore::PlannedRetry).await? => {
-                tracing::info!(%stack, "trying again");
+        let planned = |head: Option<Head>| head.and_then(|head| head.upkeep.next_try);
+        let Some(NextTry::At(time)) = planned(head) else { return Ok(None) };
+        if time > self.runtime.now() {
+            return Ok(Some(time));
+        }
+        match self.try_chore(stack, Chore::PlannedRetry).await? {
+            None => tracing::info!(%stack, "trying again"),
+            // Nobody has come first, so the stack stays failed until a person acts.
+            Some(refusal)
+                if planned(self.history(stack, History::head).await?) == Some(NextTry::At(time)) =>
+            {
+                return Err(refusal.into());
             }
-            _ => {}
+            Some(_) => {}
         }
         Ok(None)
     }
@@ -110,7 +118,7 @@ impl Service {
         };
         if self.runtime.store().is_shared()
             && !(head.upkeep.is_check_due(self.runtime.now(), interval, repairs)
-                && self.try_chore(stack, Chore::BeginCheck { interval, repairs }).await?)
+                && self.try_chore(stack, Chore::BeginCheck { interval, repairs }).await?.is_none())
         {
             return Ok(None);
         }
@@ -135,14 +143,14 @@ impl Service {
         Ok(Some(drift))
     }
 
-    /// False if it is refused, as when another host or a person has come first.
-    async fn try_chore(&self, stack: &StackName, chore: Chore) -> Result<bool, Problem> {
+    /// Gives the refusal, if there is one, as when another host or a person has come first.
+    async fn try_chore(&self, stack: &StackName, chore: Chore) -> Result<Option<Refusal>, Problem> {
         let terms = self.terms(stack, of_schedule(), ()).await?;
         match self.runtime.submit(stack, terms.request(Command::Chore(chore))).await {
-            Ok(_) => Ok(true),
+            Ok(_) => Ok(None),
             Err(SubmitError::Refused(refusal)) => {
                 tracing::debug!(%stack, %refusal, "scheduled work was refused");
-                Ok(false)
+                Ok(Some(refusal))
             }
             Err(error) => Err(error.into()),
         }

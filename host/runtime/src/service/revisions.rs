@@ -25,7 +25,7 @@ impl Service {
             let head = history.head()?.ok_or_else(|| no_such_stack(&name))?;
             let kept = history.newest_first(&head, size)?.into_iter().rev();
             let revisions = kept.map(|(report, has_template)| revision(history, report, has_template));
-            Ok(Revisions { revisions: revisions.collect::<Result<_, _>>()? })
+            Ok(Revisions { revisions: revisions.collect::<Result<_, _>>()?, warnings: Vec::new() })
         })
         .await
     }

@@ -11,7 +11,7 @@ use sinter_engine::event::{self, Announcement, EventKind};
 use sinter_store::Store;
 use tokio::time::{Instant, sleep_until};
 
-use super::feed::{expired, visit_log};
+use super::feed::{self, expired, visit_log};
 use super::history::{History, heads};
 use super::waiting::REST;
 use super::{Service, StackFilter, StackName};
@@ -37,9 +37,9 @@ enum Subject {
 #[derive(Clone, Copy, Default)]
 struct Cursor {
     sequence: u64,
-    /// When that event of a stack happened. Numbers start again after a purge or a restore, and this
-    /// tells an old cursor from a new one.
-    time: u64,
+    /// When that event of a stack happened, or the digest of that announcement. Numbers start again after a purge or
+    /// a restore, and this tells an old cursor from a new one.
+    mark: u64,
 }
 
 impl Service {
@@ -59,7 +59,7 @@ impl Service {
         cursor: Option<&str>,
     ) -> Result<Watcher, Problem> {
         let (from, reader) = (cursor.map(Cursor::parse).transpose()?, subject.clone());
-        let (cursor, changes) = self.runtime.read(move |store| reader.read(store, from)).await?;
+        let (cursor, changes) = self.runtime.read(move |store| reader.begin(store, from)).await?;
         let unsent = (from.is_none() || !changes.is_empty()).then_some(WatchEvent { changes });
         Ok(Watcher { service: self.clone(), subject, commits, cursor, unsent, rested: Instant::now() })
     }
@@ -83,6 +83,16 @@ impl Watcher {
 }
 
 impl Subject {
+    /// As [`Subject::read`], with a client's cursor. Release 0.1.0 gave those of the stacks no mark.
+    fn begin(&self, store: &Store, from: Option<Cursor>) -> Result<(Cursor, Vec<LifeChange>), Problem> {
+        if let (Self::Stacks(_), Some(Cursor { sequence, mark: mark @ 1.. })) = (self, from)
+            && u64::from(feed::Cursor::at(store, sequence)?.digest) != mark
+        {
+            return Err(expired());
+        }
+        self.read(store, from)
+    }
+
     /// With no cursor, every id. With one, those that have changed since.
     fn read(&self, store: &Store, from: Option<Cursor>) -> Result<(Cursor, Vec<LifeChange>), Problem> {
         let mut lives = Lives::default();
@@ -108,7 +118,7 @@ impl Lives {
     }
 
     fn all_stacks(&mut self, store: &Store, visible: &StackFilter) -> Result<Cursor, Problem> {
-        let before = Cursor { sequence: store.announcements(0, 0)?.last, time: 0 };
+        let before = feed::Cursor::at(store, store.announcements(0, 0)?.last)?.into();
         heads(store, visible, |head| {
             self.note(&head.id, &head.name, head.life);
             ControlFlow::Continue(())
@@ -125,7 +135,9 @@ impl Lives {
         visible: &StackFilter,
         mut cursor: Cursor,
     ) -> Result<Cursor, Problem> {
-        visit_log(store, &mut cursor.sequence, |_, _, Announcement { id, name, life, news }| {
+        let mut position = cursor.sequence;
+        visit_log(store, &mut position, |position, bytes, Announcement { id, name, life, news }| {
+            cursor = feed::Cursor::of(position, bytes).into();
             if news.is_none() && visible.covers(&name) {
                 self.note(id, &name, life);
             }
@@ -151,7 +163,7 @@ impl Lives {
             None => true,
             Some(before) => history
                 .event_after(before)?
-                .is_some_and(|event| event.sequence == from.sequence && event.time.0 == from.time),
+                .is_some_and(|event| event.sequence == from.sequence && event.time.0 == from.mark),
         };
         if !genuine || from.sequence < head.dropped_events {
             return Err(expired());
@@ -168,22 +180,28 @@ impl Lives {
 
 impl Cursor {
     fn at(head: &Head) -> Self {
-        Self { sequence: head.last_event, time: head.updated.0 }
+        Self { sequence: head.last_event, mark: head.updated.0 }
     }
 
     fn text(self) -> String {
-        match self.time {
+        match self.mark {
             0 => self.sequence.to_string(),
-            time => format!("{}-{time:x}", self.sequence),
+            mark => format!("{}-{mark:x}", self.sequence),
         }
     }
 
     fn parse(text: &str) -> Result<Self, Problem> {
-        let (sequence, time) = text.split_once('-').unwrap_or((text, "0"));
-        match (sequence.parse(), u64::from_str_radix(time, 16)) {
-            (Ok(sequence), Ok(time)) => Ok(Self { sequence, time }),
+        let (sequence, mark) = text.split_once('-').unwrap_or((text, "0"));
+        match (sequence.parse(), u64::from_str_radix(mark, 16)) {
+            (Ok(sequence), Ok(mark)) => Ok(Self { sequence, mark }),
             _ => Err(ProblemKind::Malformed.because(format!("{text:?} is not the id of a watch's event"))),
         }
+    }
+}
+
+impl From<feed::Cursor> for Cursor {
+    fn from(feed::Cursor { position, digest }: feed::Cursor) -> Self {
+        Self { sequence: position, mark: digest.into() }
     }
 }
 

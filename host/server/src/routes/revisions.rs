@@ -5,7 +5,7 @@ use sinter_runtime::api::{Revisions, RevisionsQuery, SecretsQuery, Up};
 
 use super::{Answer, StackPath};
 use crate::access::{Limited, Readable, Secrets, Writable};
-use crate::extract::{Item, Query};
+use crate::extract::{Item, Query, Strays};
 
 /// List a stack's last revisions
 #[utoipa::path(get, path = "/v1/stacks/{name}/revisions", params(StackPath, RevisionsQuery),
@@ -14,8 +14,10 @@ pub async fn list_revisions(
     Limited(service): Limited,
     Readable(stack): Readable,
     Query(query): Query<RevisionsQuery>,
+    strays: Strays,
 ) -> Answer<Revisions> {
-    Ok(Json(service.revisions(&stack, query).await?))
+    let warnings = strays.besides::<RevisionsQuery>().warnings();
+    Ok(Json(Revisions { warnings, ..service.revisions(&stack, query).await? }))
 }
 
 /// Get the template, files and parameters of a revision
