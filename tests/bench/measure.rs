@@ -34,7 +34,9 @@ pub fn timed(project: &Project, program: impl AsRef<OsStr>, line: &str) -> (Meas
     let began = Instant::now();
     let output = command.output().expect("GNU time is installed");
     let seconds = began.elapsed().as_secs_f64();
-    assert!(output.status.success(), "`{line}` failed: {}", String::from_utf8_lossy(&output.stderr));
+    let start_of = |text: &[u8]| String::from_utf8_lossy(&text[..text.len().min(4000)]).into_owned();
+    let (status, said) = (output.status, start_of(&output.stderr) + &start_of(&output.stdout));
+    assert!(status.success(), "`{line}` ended with {status}: {said}");
     let kibibytes: f64 = project.read("peak").trim().parse().expect("GNU time gives a number");
     (Measure { seconds, megabytes: kibibytes * 1024.0 / 1e6 }, String::from_utf8_lossy(&output.stdout).into())
 }
@@ -74,6 +76,7 @@ impl Life {
 impl fmt::Display for Measure {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.seconds {
+            ..0.01 => write!(formatter, "{:.2} ms", self.seconds * 1e3),
             ..1.0 => write!(formatter, "{:.0} ms", self.seconds * 1e3),
             ..10.0 => write!(formatter, "{:.2} s", self.seconds),
             _ => write!(formatter, "{:.1} s", self.seconds),

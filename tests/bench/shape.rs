@@ -5,6 +5,8 @@ use std::fmt;
 /// The resources in each child stack of [`Shape::Nested`].
 const PER_CHILD: usize = 100;
 const LAYERS: usize = 10;
+/// Both tools spell it alike.
+const EXPRESSION: &str = r#"format("%s-%d", upper(each.key), length(split("0", each.key)))"#;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Shape {
@@ -15,6 +17,8 @@ pub enum Shape {
     /// One resource lists the values of all the others.
     FanIn,
     Nested,
+    /// One `for_each` over a list of keys, with an expression for each value.
+    Loop,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,6 +41,7 @@ pub struct Language {
     resource: fn(name: &str, value: &str, after: Option<usize>) -> String,
     reference: fn(usize) -> String,
     children: fn(usize) -> String,
+    each: fn(keys: &str, expression: &str) -> String,
 }
 
 pub const SINTER: Language = Language {
@@ -52,6 +57,11 @@ pub const SINTER: Language = Language {
             "  all: {{type: stack::Group, properties: {{count: {count}, resource_def: {{type: child/main.yaml}}}}}}\n"
         )
     },
+    each: |keys, expression| {
+        format!(
+            "  all: {{type: test::Value, for_each: {keys}, properties: {{value: '${{{expression}}}'}}}}\n"
+        )
+    },
 };
 
 pub const TOFU: Language = Language {
@@ -64,6 +74,11 @@ pub const TOFU: Language = Language {
     },
     reference: |index| format!("terraform_data.r{index}.output"),
     children: |count| format!("module \"all\" {{\n  source = \"./child\"\n  count = {count}\n}}\n"),
+    each: |keys, expression| {
+        format!(
+            "resource \"terraform_data\" \"all\" {{\n  for_each = toset({keys})\n  input = {expression}\n}}\n"
+        )
+    },
 };
 
 impl Shape {
@@ -74,6 +89,16 @@ impl Shape {
             Shape::Layers => "layered",
             Shape::FanIn => "fan-in",
             Shape::Nested => "nested",
+            Shape::Loop => "from one `for_each`",
+        }
+    }
+
+    /// A graph's size is a multiple of it.
+    pub fn unit(self) -> usize {
+        match self {
+            Shape::Layers => LAYERS,
+            Shape::Nested => PER_CHILD,
+            _ => 1,
         }
     }
 }
@@ -87,6 +112,10 @@ impl Graph {
     pub fn root(self, language: &Language, edit: u32) -> String {
         let body = match self.shape {
             Shape::Nested => (language.children)(self.size / PER_CHILD),
+            Shape::Loop => {
+                let keys: Vec<_> = (0..self.size).map(|index| format!("k{index}")).collect();
+                (language.each)(&format!("{keys:?}"), EXPRESSION)
+            }
             _ => self.resources(language),
         };
         format!("{}{body}{}", language.opening, (language.resource)("edited", &edit.to_string(), None))
@@ -127,11 +156,15 @@ impl Graph {
 
 impl fmt::Display for Graph {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let size = if self.size < 1000 {
-            self.size.to_string()
-        } else {
-            format!("{},{:03}", self.size / 1000, self.size % 1000)
-        };
-        write!(formatter, "{size} {}", self.shape.name())
+        write!(formatter, "{} {}", grouped(self.size), self.shape.name())
+    }
+}
+
+/// With commas between the thousands.
+pub fn grouped(number: usize) -> String {
+    if number < 1000 {
+        number.to_string()
+    } else {
+        format!("{},{:03}", grouped(number / 1000), number % 1000)
     }
 }

@@ -1,12 +1,24 @@
 //! Takes a graph through its life with each tool, and checks that the tool did the work.
 
+use std::cell::OnceCell;
+use std::collections::HashMap;
 use std::path::PathBuf;
 
-use serde_json::Value;
+use serde::Deserialize;
 use sinter_harness::{Project, project};
 
 use crate::measure::{Life, Measure, timed};
-use crate::shape::{self, Graph, Language, Shape};
+use crate::shape::{self, Graph, Language};
+
+pub const APPLY: &str = "apply -auto-approve";
+
+/// The part of sinter's result that is checked.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Changes {
+    changes: HashMap<String, String>,
+    nested_changes: HashMap<String, String>,
+}
 
 fn write(project: &Project, language: &Language, graph: Graph, edit: u32) {
     project.write(format!("child/main.{}", language.extension), Graph::child(language));
@@ -16,64 +28,83 @@ fn write(project: &Project, language: &Language, graph: Graph, edit: u32) {
 /// Runs a command that must give at least `count` resources this change.
 pub fn sinter(project: &Project, line: &str, change: &str, count: usize) -> Measure {
     let (measure, output) = timed(project, project.binary(), &format!("{line} --yes --json"));
-    let result: Value = serde_json::from_str(&output).expect("sinter prints JSON");
-    let changes =
-        ["changes", "nested_changes"].into_iter().filter_map(|key| result[key].as_object()).flatten();
-    let found = changes.filter(|(_, found)| *found == change).count();
+    let Changes { changes, nested_changes } = serde_json::from_str(&output).expect("sinter prints JSON");
+    let found = changes.values().chain(nested_changes.values()).filter(|found| *found == change).count();
     assert!(found >= count, "`{line}` gave {found} resources as {change}, not {count}");
     measure
 }
 
+pub fn sinter_up(project: &Project, graph: Graph, edit: u32, change: &str, count: usize) -> Measure {
+    write(project, &shape::SINTER, graph, edit);
+    sinter(project, "up bench -t main.yaml", change, count)
+}
+
 pub fn sinter_life(project: &Project, graph: Graph) -> Life {
-    let up = |edit, change, count| {
-        write(project, &shape::SINTER, graph, edit);
-        sinter(project, "up bench -t main.yaml", change, count)
-    };
     Life {
-        create: up(0, "created", graph.size),
-        no_change: up(0, "kept", graph.size),
-        one_change: up(1, "updated", 1),
+        create: sinter_up(project, graph, 0, "created", graph.size),
+        no_change: sinter_up(project, graph, 0, "kept", graph.size),
+        one_change: sinter_up(project, graph, 1, "updated", 1),
         delete: sinter(project, "delete bench", "deleted", graph.size),
     }
 }
 
+/// The `-parallelism` at which a run of OpenTofu's is fastest, and that run.
+pub fn fastest(what: &str, mut run: impl FnMut(u32) -> Measure) -> (u32, Measure) {
+    let tries = [2, 10, 100].map(|parallelism| (parallelism, run(parallelism)));
+    let best = tries.into_iter().min_by(|left, right| left.1.seconds.total_cmp(&right.1.seconds));
+    let (parallelism, measure) = best.expect("there were tries");
+    println!("For {what}, OpenTofu was fastest with `-parallelism={parallelism}`.\n");
+    (parallelism, measure)
+}
+
 pub struct Tofu {
     program: PathBuf,
-    pub parallelism: u32,
+    /// All graphs run at the parallelism that is best for creating this one.
+    sample: Graph,
+    parallelism: OnceCell<u32>,
 }
 
 impl Tofu {
-    /// Finds the `-parallelism` at which OpenTofu creates 1,000 resources fastest.
-    pub fn tuned(program: PathBuf) -> Self {
-        let tries = [2, 10, 100].map(|parallelism| {
-            let tofu = Self { program: program.clone(), parallelism };
-            (tofu.create(Graph::new(Shape::Wide, 1000)).1.seconds, tofu)
-        });
-        tries.into_iter().min_by(|left, right| left.0.total_cmp(&right.0)).expect("there were tries").1
+    pub fn new(program: PathBuf, sample: Graph) -> Self {
+        Self { program, sample, parallelism: OnceCell::new() }
     }
 
-    pub fn create(&self, graph: Graph) -> (Project, Measure) {
-        let project = project!();
-        write(&project, &shape::TOFU, graph, 0);
-        timed(&project, &self.program, "init -input=false");
-        let measure = self.run(&project, "apply", &format!("{} added", graph.size + 1));
-        (project, measure)
+    pub fn create(&self, graph: Graph) -> Measure {
+        self.create_in(&project!(), graph, self.parallelism())
     }
 
     pub fn life(&self, graph: Graph) -> Life {
-        let (project, create) = self.create(graph);
-        let no_change = self.run(&project, "apply", "0 added, 0 changed");
+        let (project, parallelism) = (project!(), self.parallelism());
+        let run = |command, summary: &str| self.run(&project, command, parallelism, summary);
+        let create = self.create_in(&project, graph, parallelism);
+        let no_change = run(APPLY, " 0 added, 0 changed");
         write(&project, &shape::TOFU, graph, 1);
-        let one_change = self.run(&project, "apply", "0 added, 1 changed");
-        let delete = self.run(&project, "destroy", &format!("{} destroyed", graph.size + 1));
+        let one_change = run(APPLY, " 0 added, 1 changed");
+        let delete = run("destroy -auto-approve", &format!(" {} destroyed", graph.size + 1));
         Life { create, no_change, one_change, delete }
     }
 
-    fn run(&self, project: &Project, command: &str, summary: &str) -> Measure {
-        let line =
-            format!("{command} -auto-approve -input=false -no-color -parallelism={}", self.parallelism);
+    pub fn init(&self, project: &Project, options: &str) {
+        timed(project, &self.program, &format!("init -input=false {options}"));
+    }
+
+    /// Runs a command whose output must hold `summary`.
+    pub fn run(&self, project: &Project, command: &str, parallelism: u32, summary: &str) -> Measure {
+        let line = format!("{command} -input=false -no-color -parallelism={parallelism}");
         let (measure, output) = timed(project, &self.program, &line);
-        assert!(output.contains(summary), "`tofu {line}` did not say \"{summary}\"");
+        let end = &output[output.floor_char_boundary(output.len().saturating_sub(4000))..];
+        assert!(output.contains(summary), "`tofu {line}` did not say \"{summary}\", but ended with: {end}");
         measure
+    }
+
+    fn parallelism(&self) -> u32 {
+        let create = |parallelism| self.create_in(&project!(), self.sample, parallelism);
+        *self.parallelism.get_or_init(|| fastest("`terraform_data`", create).0)
+    }
+
+    fn create_in(&self, project: &Project, graph: Graph, parallelism: u32) -> Measure {
+        write(project, &shape::TOFU, graph, 0);
+        self.init(project, "");
+        self.run(project, APPLY, parallelism, &format!(" {} added", graph.size + 1))
     }
 }
