@@ -86,6 +86,31 @@ fn a_recording_has_no_credential_and_stands_in_for_the_service() {
 }
 
 #[test]
+fn a_recording_hides_the_secrets_of_several_matches_and_warns_of_one_that_is_too_short() {
+    let rest = Rest::start();
+    for (team, key) in
+        [("both", "key-of-the-first"), ("both", "key-of-the-second"), ("one", "key-of-the-third")]
+    {
+        rest.insert("/users", json!({"team": team, "key": key}));
+    }
+    rest.insert("/admins", json!({"team": "one", "key": "s3cr3t"}));
+    let project = sinter_harness::project!();
+    project.write("sinter.toml", rest.provider_table("api"));
+    let record = |path: &str| {
+        let of = |team: &str| json!({"path": path, "where": {"team": team}, "secret_fields": ["key"]});
+        let sample = json!([{"type": "Resource", "look_up": of("one"), "refused": [of("both")]}]);
+        project.write("samples.json", sample.to_string()).run("provider test --record http.json").succeeds()
+    };
+
+    record("/users").never_says("not hidden");
+    let recording = project.read("http.json");
+    assert!(!recording.contains("key-of-the"), "{recording}");
+    project.run("provider test --strict --replay http.json").succeeds();
+
+    record("/admins").says("has a secret of fewer than 8 bytes, which is not hidden");
+}
+
+#[test]
 fn a_recording_takes_the_place_of_nothing_else_and_a_damaged_one_is_refused() {
     let Some((project, rest)) = with_service() else { return };
     write_sample(&project, &format!("{}/things", rest.url()), "no-guess", [1, 2]);

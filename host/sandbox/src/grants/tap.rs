@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full};
-use sinter_model::Secrets;
+use sinter_model::{Secrets, Value};
 
 pub use super::exchange::Fault;
 use super::exchange::{self, Body, Outgoing};
@@ -69,6 +69,8 @@ pub struct Heard {
     pub unused: Vec<Exchange>,
     /// The secrets of the provider's table.
     pub credentials: Secrets,
+    /// The secrets in what the provider answered, even in a part that the host does not pass on.
+    pub marked: Secrets,
     bytes: usize,
 }
 
@@ -142,6 +144,10 @@ impl Tap {
 
     pub(crate) fn learn(&self, credentials: &Secrets) {
         self.heard().credentials = credentials.clone();
+    }
+
+    pub(crate) fn learn_marks(&self, answered: &Value) {
+        self.heard().marked.extend(answered);
     }
 
     pub(crate) async fn send(

@@ -9,6 +9,7 @@ use sinter_model::provider::{
 use sinter_model::{Secrets, Value};
 
 use super::{Returned, value, wit};
+use crate::grants::tap::Tap;
 use crate::manifest::TypeManifest;
 use crate::schema::Schema;
 use crate::text::{presentable, presentable_line};
@@ -20,6 +21,20 @@ pub struct Decoder<'a> {
     pub asked: &'a Method,
     /// Those that the call was given. Those that the answer marks are added.
     pub secrets: &'a mut Secrets,
+}
+
+/// An object, with the marks of its provider and of its schema.
+fn decode(what: &str, value: &wit::Value, schema: Option<&Schema>, planned: bool) -> Result<Value, String> {
+    let value = value::decode(value, planned).map_err(|fault| format!("`{what}` {fault}"))?;
+    let value = match value.exposed() {
+        Value::Map(_) | Value::Unknown => value,
+        Value::Null if planned => Value::Unknown,
+        _ => return Err(format!("`{what}` is not a JSON object")),
+    };
+    Ok(match schema {
+        Some(schema) => schema.mark_secrets(value),
+        None => value,
+    })
 }
 
 impl Decoder<'_> {
@@ -50,7 +65,13 @@ impl Decoder<'_> {
                 return Ok(Answer::Found(found));
             }
             [] => format!("nothing was found for {properties:?}"),
-            _ => format!("several objects were found for {properties:?}; a look-up must find just one"),
+            several => {
+                // None is passed on, but the call's log and HTTP may hold their secrets.
+                let schema = Some(&self.resource_type.attributes);
+                let found = several.iter().filter_map(|it| decode("attributes", it, schema, false).ok());
+                self.backstop(Value::list(found));
+                format!("several objects were found for {properties:?}; a look-up must find just one")
+            }
         };
         Ok(Answer::Failure(Failure {
             kind: FailureKind::Permanent,
@@ -68,23 +89,20 @@ impl Decoder<'_> {
         schema: Option<&Schema>,
         planned: bool,
     ) -> Result<Value, String> {
-        let value = value::decode(value, planned).map_err(|fault| format!("`{what}` {fault}"))?;
-        let value = match value.exposed() {
-            Value::Map(_) | Value::Unknown => value,
-            Value::Null if planned => Value::Unknown,
-            _ => return Err(format!("`{what}` is not a JSON object")),
-        };
-        let value = match schema {
-            Some(schema) => schema.mark_secrets(value),
-            None => value,
-        };
-        Ok(self.backstop(value))
+        decode(what, value, schema, planned).map(|value| self.backstop(value))
     }
 
     /// Whatever contains a secret is secret too, whether or not the provider said so.
     fn backstop(&mut self, value: Value) -> Value {
         self.secrets.extend(&value);
-        if self.secrets.is_empty() { value } else { self.secrets.mark(value) }
+        if self.secrets.is_empty() {
+            return value;
+        }
+        let value = self.secrets.mark(value);
+        if let Some(tap) = Tap::current() {
+            tap.learn_marks(&value);
+        }
+        value
     }
 
     fn state(&mut self, state: wit::State) -> Result<State, String> {

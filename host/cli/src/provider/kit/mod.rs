@@ -140,6 +140,9 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit, Error> {
             ));
         }
     }
+    if let Some(exposure) = saved.and(bench.service.exposure()) {
+        terminal::note(&format!("warning: {exposure}"));
+    }
     if failed > 0 && args.record.is_some() {
         terminal::note("Nothing is recorded until every sample passes.");
     }

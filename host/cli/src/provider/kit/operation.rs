@@ -140,7 +140,7 @@ impl<'a> Driver<'a> {
         self.has_written = reply.audit.iter().any(|access| {
             access.target.split_once(" http").is_some_and(|(method, _)| !matches!(method, "GET" | "HEAD"))
         });
-        match self.service.note(&label, &heard, &reply.answer) {
+        match self.service.note(&label, &heard) {
             _ if matches!(reply.answer, Answer::NotRun(_)) => {}
             Some(Departure::Unanswered(reason)) => return Rule::AsRecorded.broken(reason),
             Some(Departure::Changed(reason)) => self.judge(Rule::AsRecorded, Some(reason)),
@@ -358,7 +358,7 @@ impl<'a> Driver<'a> {
     }
 }
 
-pub fn state_of(answer: &Answer) -> Option<&State> {
+fn state_of(answer: &Answer) -> Option<&State> {
     match answer {
         Answer::Progress(Progress::Done(state) | Progress::Pending { state, .. })
         | Answer::Failure(Failure { state, .. }) => state.as_ref(),

@@ -9,7 +9,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use indexmap::IndexMap;
 use serde_json::Value as Json;
 use sha2::{Digest, Sha256};
-use sinter_model::provider::Answer;
 use sinter_sandbox::tap::{self, Exchange, Fault, Heard, Outcome, Tap};
 
 use masks::Masks;
@@ -40,6 +39,8 @@ struct Recorded {
     masks: Masks,
     /// The first call that had too much to keep.
     too_large: Option<String>,
+    /// The first call with a secret that is too short to hide.
+    exposed: Option<String>,
 }
 
 /// How a replayed call strayed from its recording.
@@ -58,7 +59,8 @@ impl Service {
     /// What is written in `samples` needs no hiding, even if it is marked as secret.
     pub fn record(path: PathBuf, samples: String) -> Result<Self, String> {
         file::check_replaceable(&path)?;
-        let recorded = Recorded { calls: Calls::new(), masks: Masks::new(samples), too_large: None };
+        let recorded =
+            Recorded { calls: Calls::new(), masks: Masks::new(samples), too_large: None, exposed: None };
         Ok(Self { mode: Mode::Record(path, Box::new(Mutex::new(recorded))), ..Self::live() })
     }
 
@@ -88,17 +90,20 @@ impl Service {
     }
 
     /// Records a call, or compares it with its recording.
-    pub fn note(&self, label: &str, heard: &Heard, answer: &Answer) -> Option<Departure> {
+    pub fn note(&self, label: &str, heard: &Heard) -> Option<Departure> {
         match &self.mode {
             Mode::Live => None,
             Mode::Replay(_) => departure(label, heard),
             Mode::Record(_, recorded) => {
                 let mut recorded = lock(recorded);
-                recorded.masks.learn(heard, answer);
+                recorded.masks.learn(heard);
                 if !heard.is_whole() {
                     recorded.too_large.get_or_insert_with(|| label.into());
                 } else if !heard.exchanges.is_empty() {
                     recorded.calls.insert(label.into(), heard.exchanges.clone());
+                    if recorded.masks.misses(heard) {
+                        recorded.exposed.get_or_insert_with(|| label.into());
+                    }
                 }
                 None
             }
@@ -108,7 +113,7 @@ impl Service {
     /// Writes the recording, if one was asked for, and gives its path and how many requests it has.
     pub fn save(&self) -> Result<Option<(&Path, usize)>, String> {
         let Mode::Record(path, recorded) = &self.mode else { return Ok(None) };
-        let Recorded { calls, masks, too_large } = &mut *lock(recorded);
+        let Recorded { calls, masks, too_large, .. } = &mut *lock(recorded);
         masks.generalise(calls.values().flatten());
         let refusal = |reason| format!("{} is not written: {reason}", path.display());
         if let Some(label) = too_large {
@@ -116,6 +121,13 @@ impl Service {
         }
         file::write(path, &self.seed, calls, masks).map_err(refusal)?;
         Ok(Some((path, calls.values().map(Vec::len).sum())))
+    }
+
+    /// What to tell whoever shares the recording, if it may hold a secret that was marked.
+    pub fn exposure(&self) -> Option<String> {
+        let Mode::Record(_, recorded) = &self.mode else { return None };
+        let label = lock(recorded).exposed.clone()?;
+        Some(format!("`{label}` has a secret of fewer than {} bytes, which is not hidden", masks::SHORTEST))
     }
 }
 

@@ -4,12 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 
 use hyper::header::{AUTHORIZATION, HeaderName, SET_COOKIE};
 use serde_json::Value as Json;
-use sinter_model::provider::Answer;
 use sinter_model::{MASK, Secrets, Value};
 use sinter_sandbox::tap::{self, Exchange, Heard, Outcome};
 
 use super::{NAME_DIGITS, NAME_PREFIX};
-use crate::provider::kit::operation::state_of;
 
 /// With a number, it takes the place of one secret throughout, so that a replay can pass it from an answer to a
 /// later request.
@@ -17,7 +15,7 @@ pub const STAND_IN: &str = "recorded-secret-";
 /// That of a secret which is all digits, and so may be a number in JSON.
 const NUMERIC_STAND_IN: &str = "99990000";
 /// Shorter text is too likely to be elsewhere by chance.
-const SHORTEST: usize = 8;
+pub const SHORTEST: usize = 8;
 /// The fields in which OAuth 2 and OpenID Connect issue tokens.
 const TOKEN_FIELDS: [&str; 3] = ["access_token", "refresh_token", "id_token"];
 /// How services end the name of a header that carries a credential.
@@ -36,19 +34,22 @@ impl Masks {
         Self { samples, secrets: Secrets::default(), stand_ins: HashMap::new(), issued: 0 }
     }
 
-    pub fn learn(&mut self, heard: &Heard, answer: &Answer) {
+    pub fn learn(&mut self, heard: &Heard) {
         heard.credentials.texts().for_each(|text| self.hide(text.to_string(), MASK.into()));
-        let mut marked = Secrets::default();
-        state_of(answer).into_iter().for_each(|state| marked.extend(&state.attributes));
-        match answer {
-            Answer::Found(attributes) => marked.extend(attributes),
-            Answer::Read(Some(found)) => {
-                [&found.properties, &found.state.attributes].into_iter().for_each(|it| marked.extend(it));
-            }
-            _ => {}
-        }
-        let marked = marked.texts().map(|text| text.to_string());
+        let marked = heard.marked.texts().map(|text| text.to_string());
         marked.chain(heard.exchanges.iter().flat_map(tokens)).for_each(|text| self.add(text));
+    }
+
+    /// Whether the call marked a secret that is too short to hide.
+    pub fn misses(&self, heard: &Heard) -> bool {
+        let is_covered = |text: &str| self.is_sampled(text) || self.stand_ins.contains_key(text);
+        heard.marked.texts().any(|text| text.len() < SHORTEST && !is_covered(text))
+    }
+
+    /// The samples are JSON, which has its own spelling of a line break or a quote.
+    fn is_sampled(&self, text: &str) -> bool {
+        let quoted = Json::from(text).to_string();
+        self.samples.contains(text) || self.samples.contains(&quoted[1..quoted.len() - 1])
     }
 
     /// A field of a request that has once held a secret holds one elsewhere too, as when a provider draws a
@@ -66,7 +67,7 @@ impl Masks {
     fn add(&mut self, text: String) {
         // A replay makes the kit's names again, but a service may join one to a secret.
         let own = text.strip_prefix(NAME_PREFIX).and_then(|name| name.get(NAME_DIGITS..)).unwrap_or(&text);
-        if own.len() >= SHORTEST && !self.samples.contains(own) && !self.stand_ins.contains_key(&text) {
+        if own.len() >= SHORTEST && !self.is_sampled(own) && !self.stand_ins.contains_key(&text) {
             self.issued += 1;
             let start = if text.bytes().all(|it| it.is_ascii_digit()) { NUMERIC_STAND_IN } else { STAND_IN };
             self.hide(text, format!("{start}{:04}", self.issued));
@@ -148,7 +149,8 @@ mod tests {
             },
         });
         let mut masks = Masks::new(r#"[{"password": "in-a-sample"}]"#.into());
-        masks.learn(&heard, &Answer::Found(Value::list(marked.iter().map(secret))));
+        heard.marked.extend(&Value::list(marked.iter().map(secret)));
+        masks.learn(&heard);
         masks
     }
 
@@ -165,6 +167,17 @@ mod tests {
             "(secret) recorded-secret-0001 in-a-sample recorded-secret-0002 recorded-secret-0003 recorded-secret-0004"
         );
         assert_eq!(masks.apply(r#"["a/b+c\u0026token", "\u0026"]"#), r#"["recorded-secret-0004", "\u0026"]"#);
+    }
+
+    #[test]
+    fn a_samples_own_secret_stays_though_it_has_line_breaks_and_quotes() {
+        let key = "first line\nand a \"second\"\n";
+        let mut heard = Heard::default();
+        heard.marked.extend(&Value::from(key).into_secret());
+        let samples = serde_json::json!([{"key": key}]).to_string();
+        let mut masks = Masks::new(samples.clone());
+        masks.learn(&heard);
+        assert_eq!(masks.apply(&samples), samples);
     }
 
     #[test]
