@@ -33,6 +33,8 @@ const ROOT_KEYWORDS: [&str; 7] =
 /// So many fields of a schema are compared, and so deep. A schema may refer to itself.
 const MAX_FIELDS: usize = 5000;
 const MAX_DEPTH: usize = 8;
+/// A rename that no upgrade carries out is a change to each object, and may replace it.
+const NOT_UPGRADED: &str = "with no new state version, so stored objects are not upgraded";
 
 #[derive(Serialize)]
 pub struct Change {
@@ -82,7 +84,7 @@ pub fn between(old: &Manifest, new: &Manifest) -> Vec<Change> {
         for (name, pair) in paired(old, new) {
             let what = format!("{kind} {name}");
             match pair {
-                (Some(old), Some(new)) => changes.types(&what, old, new),
+                (Some(old), Some(new)) => changes.types(&what, old, new, kind == "type"),
                 (None, _) => changes.push(Kind::Added, what, ""),
                 (_, None) => changes.push(Kind::Removed, what, ""),
             }
@@ -118,7 +120,7 @@ impl Changes {
         }
     }
 
-    fn types(&mut self, what: &str, old: &TypeManifest, new: &TypeManifest) {
+    fn types(&mut self, what: &str, old: &TypeManifest, new: &TypeManifest, is_stored: bool) {
         let before = self.0.len();
         let own = [
             shift("state version", old.state_version, new.state_version),
@@ -132,8 +134,13 @@ impl Changes {
                 self.push(kind, format!("{what}: action {action}"), "");
             }
         }
+        let fields = self.0.len();
         self.schemas(&format!("{what}: property"), &old.properties, &new.properties);
         self.schemas(&format!("{what}: attribute"), &old.attributes, &new.attributes);
+        if is_stored && new.state_version <= old.state_version {
+            let removed = self.0[fields..].iter_mut().filter(|it| matches!(it.change, Kind::Removed));
+            removed.for_each(|it| it.detail = NOT_UPGRADED.into());
+        }
         self.otherwise(
             before,
             what,
@@ -210,19 +217,34 @@ mod tests {
 
     use super::*;
 
-    #[test]
-    fn no_change_of_a_types_schema_goes_unmentioned() {
-        let described = |properties: Json| TypeManifest {
+    fn described(properties: Json) -> TypeManifest {
+        TypeManifest {
             description: String::new(),
             properties: Schema::parse(&properties.to_string()).unwrap(),
             attributes: Schema::parse("{}").unwrap(),
             state_version: 0,
             repeatable_create: false,
             actions: Vec::new(),
+        }
+    }
+
+    #[test]
+    fn a_property_that_goes_with_no_upgrade_of_the_stored_objects_is_pointed_out() {
+        let line = |state_version, is_stored| {
+            let new = TypeManifest { state_version, ..described(json!({})) };
+            let mut changes = Changes(Vec::new());
+            changes.types("A", &described(json!({"properties": {"name": {}}})), &new, is_stored);
+            changes.0.last().unwrap().to_string()
         };
+        assert_eq!(line(0, true), format!("- A: property name ({NOT_UPGRADED})"));
+        assert_eq!([line(1, true), line(0, false)], ["- A: property name"; 2]);
+    }
+
+    #[test]
+    fn no_change_of_a_types_schema_goes_unmentioned() {
         let lines = |new| {
             let mut changes = Changes(Vec::new());
-            changes.types("type A", &described(json!({})), &described(new));
+            changes.types("type A", &described(json!({})), &described(new), true);
             changes.0.iter().map(Change::to_string).collect::<Vec<_>>()
         };
         assert!(lines(json!({})).is_empty());
