@@ -1,6 +1,7 @@
 //! Terraform's real providers, through the real binary.
 
 mod amazon;
+mod calls;
 mod confinement;
 mod kills;
 mod probe;

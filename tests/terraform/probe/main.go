@@ -36,7 +36,13 @@ func main() {
 
 func serve(writer http.ResponseWriter, request *http.Request) {
 	body, _ := io.ReadAll(request.Body)
-	message := answer(path.Base(request.URL.Path), string(body[5:]))
+	method := path.Base(request.URL.Path)
+	// Only a provider that is not confined finds this file, and only if a test has made it.
+	if calls, err := os.OpenFile("calls.log", os.O_WRONLY|os.O_APPEND, 0); err == nil {
+		fmt.Fprintln(calls, method)
+		calls.Close()
+	}
+	message := answer(method, string(body[5:]))
 	writer.Header().Set("Content-Type", "application/grpc")
 	writer.Write(append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message...))
 	writer.Header().Set(http.TrailerPrefix+"Grpc-Status", "0")

@@ -22,8 +22,6 @@ use crate::value::Data;
 
 /// How often an update or a delete is sent to a provider that dies of it.
 const MAX_TRIES: u32 = 3;
-/// A quick call ends within the one that sends it.
-const FIRST_WAIT: Duration = Duration::from_millis(100);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
@@ -147,8 +145,11 @@ impl Errand<'_> {
             let process = self.process().await?;
             let (path, request) = (Rpc::Apply.path(process.plugin.protocol()), checkpoint.request.clone());
             let begun = process.plugin.call_durably(journal, &ticket, &path, request, &self.secrets).await;
-            if begun.map_err(passing)? == Begun::Yes {
-                collected = journal.collect(&ticket, patience.max(FIRST_WAIT)).await.map_err(passing)?;
+            if begun != Ok(Begun::NoRoom) {
+                collected = journal.collect(&ticket, patience).await.map_err(passing)?;
+            }
+            if let (Err(why), Collected::NeverSent) = (begun, &collected) {
+                return Err(passing(why));
             }
         }
         let called = match collected {

@@ -8,14 +8,16 @@ use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use chacha20poly1305::aead::Aead;
 use chacha20poly1305::{ChaCha20Poly1305, KeyInit, Nonce};
+use futures::TryFutureExt;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
+use tokio::sync::OnceCell;
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep};
 
@@ -36,7 +38,7 @@ const WITHDRAWN: &[u8] = b"withdrawn";
 #[derive(Clone)]
 pub struct Journal {
     folder: PathBuf,
-    pruned: Arc<Once>,
+    prepared: Arc<OnceCell<()>>,
     serves_shared_state: bool,
 }
 
@@ -99,7 +101,7 @@ impl Journal {
     pub fn new(folder: PathBuf) -> Self {
         Self {
             folder: std::path::absolute(&folder).unwrap_or(folder),
-            pruned: Arc::new(Once::new()),
+            prepared: Arc::default(),
             serves_shared_state: false,
         }
     }
@@ -118,14 +120,26 @@ impl Journal {
     }
 
     pub async fn issue(&self) -> Result<Ticket, String> {
-        let Self { folder, pruned, .. } = self.clone();
-        let issuing = spawn_blocking(move || {
-            let journal = establish(&folder)?;
-            pruned.call_once(|| prune(&folder));
-            Ok(Ticket { journal, issued: now(), key: random()? })
-        });
-        let issued: io::Result<_> = issuing.await.unwrap_or_else(|error| Err(error.into()));
-        issued.map_err(|error| format!("cannot record calls in {}: {error}", self.folder.display()))
+        let issuing = async {
+            let journal = self.ready().await?;
+            io::Result::Ok(Ticket { journal, issued: now(), key: random()? })
+        };
+        issuing.await.map_err(|error| format!("cannot record calls in {}: {error}", self.folder.display()))
+    }
+
+    /// Gives its identity. Of the many tickets that a run asks for at once, one makes the folder and prunes it.
+    async fn ready(&self) -> io::Result<[u8; 16]> {
+        self.prepared.get_or_try_init(|| self.prepare().map_ok(drop)).await?;
+        match identity(&self.folder)? {
+            Some(identity) => Ok(identity),
+            // The folder has been removed since.
+            None => self.prepare().await,
+        }
+    }
+
+    async fn prepare(&self) -> io::Result<[u8; 16]> {
+        let folder = self.folder.clone();
+        spawn_blocking(move || establish(&folder).inspect(|_| prune(&folder))).await?
     }
 
     /// Makes sure that a call which has not been sent never is, not even by the warden of a host that was killed.

@@ -21,6 +21,7 @@ const DENIALS_SHOWN: usize = 3;
 pub struct Setup {
     pub table: PortableTable,
     pub binary: PathBuf,
+    pub own_name: Option<String>,
     pub reach: Reach,
 }
 

@@ -55,12 +55,20 @@ impl Waiting {
 
 impl Plugin {
     /// Runs `binary` within the table's grants, and waits for its handshake. The program that calls this must
-    /// call [`run_helper`](super::run_helper) first thing in its `main`. The error is a whole sentence.
-    pub async fn start(config: &Config, table: &Table, binary: &Path, reach: Reach) -> Result<Self, String> {
+    /// call [`run_helper`](super::run_helper) first thing in its `main`. `own_name` is what the provider calls
+    /// itself, once that is known. The error is a whole sentence.
+    pub async fn start(
+        config: &Config,
+        table: &Table,
+        binary: &Path,
+        own_name: Option<&str>,
+        reach: Reach,
+    ) -> Result<Self, String> {
         let unmade = table.allow.dirs.iter().map(|grant| grant.host.clone());
         let unmade = unmade.filter(|folder| reach == Reach::ReadOnly && !folder.exists()).collect();
         let starting = async {
-            let setup = Setup { table: config.portable(table), binary: binary.into(), reach };
+            let own_name = own_name.map(Into::into);
+            let setup = Setup { table: config.portable(table), binary: binary.into(), own_name, reach };
             let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
             // As its standard output, the socket is the one thing that no program for a credential inherits.
             let mut warden = warden()?
@@ -149,7 +157,7 @@ impl Plugin {
         }
     }
 
-    /// Sends a ticket's call, unless it has been sent before, and returns without waiting for its end.
+    /// Sends a ticket's call, unless it has been sent before, and waits for its end only if that comes soon.
     /// After an error, as after [`Begun::Yes`], only [`Journal::collect`] knows what became of it.
     pub async fn call_durably(
         &self,

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use std::io;
 use std::os::fd::AsFd;
 use std::path::PathBuf;
+use std::pin::pin;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,10 +14,10 @@ use std::time::Duration;
 use bytes::Bytes;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit, setsid};
 use sinter_sandbox::native::{Table, presentable, size};
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::net::unix::OwnedWriteHalf;
-use tokio::sync::{Semaphore, mpsc, watch};
+use tokio::sync::{Semaphore, SemaphorePermit, mpsc, watch};
 use tokio::task::{AbortHandle, JoinSet, spawn_blocking};
 use tokio::time::{sleep, timeout};
 
@@ -30,6 +31,9 @@ use super::{Begun, Ticket};
 
 /// A provider that hangs must not be left running for ever.
 const LONGEST_DURABLE_CALL: Duration = Duration::from_secs(24 * 60 * 60);
+/// For so long the host is not told that a durable call has begun, unless it has ended too. So nobody polls for a
+/// quick one, and the engine stores no further checkpoint.
+const QUICK_CALL: Duration = Duration::from_secs(1);
 /// How long a call whose connection broke waits to hear that its provider has died, and why.
 const INQUEST: Duration = Duration::from_secs(5);
 /// An answer that cannot be written, as to a full disk, is tried again each second for so long.
@@ -65,7 +69,8 @@ pub fn run() -> io::Result<ExitCode> {
 async fn attend() -> io::Result<()> {
     let host = std::os::unix::net::UnixStream::from(io::stdout().as_fd().try_clone_to_owned()?);
     host.set_nonblocking(true)?;
-    let (mut from_host, to_host) = UnixStream::from_std(host)?.into_split();
+    let (from_host, to_host) = UnixStream::from_std(host)?.into_split();
+    let mut from_host = BufReader::new(from_host);
     let Ok((setup, _)) = message::read::<Setup>(&mut from_host).await else { return Ok(()) };
     let (inbox, mut orders) = mpsc::unbounded_channel();
     tokio::spawn(async move {
@@ -180,15 +185,24 @@ impl Warden {
         if let Some(reason) = self.obituary() {
             return answer(Err(reason));
         }
-        let Ok(_place) = self.room.try_acquire() else { return answer(Ok(Begun::NoRoom)) };
+        let Ok(turn) = self.room.try_acquire() else { return answer(Ok(Begun::NoRoom)) };
         let place = folder.display().to_string();
         let begun = spawn_blocking(move || Entry::begin(&folder, ticket)).await;
         let entry = match begun.unwrap_or_else(|error| Err(error.into())) {
             Err(error) => return answer(Err(format!("cannot record a call in {place}: {error}"))),
-            Ok(entry) => entry,
+            Ok(None) => return answer(Ok(Begun::Yes)),
+            Ok(Some(entry)) => entry,
         };
+        let mut finishing = pin!(self.finish(call, entry, turn));
+        let has_ended = timeout(QUICK_CALL, &mut finishing).await.is_ok();
         answer(Ok(Begun::Yes));
-        let Some(entry) = entry else { return };
+        if !has_ended {
+            finishing.await;
+        }
+    }
+
+    /// Sends the call and keeps its answer.
+    async fn finish(&self, call: Call, entry: Entry, _turn: SemaphorePermit<'_>) {
         let ended = Arc::new((entry, self.call(call, true).await));
         for _ in 0..TRIES_TO_KEEP {
             let ended = ended.clone();

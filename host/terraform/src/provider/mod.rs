@@ -142,7 +142,7 @@ impl Provider {
         }
 
         report(Stage::Describing);
-        let plugin = Plugin::start(&self.config, &self.table, &binary.path, Reach::Nothing).await?;
+        let plugin = Plugin::start(&self.config, &self.table, &binary.path, None, Reach::Nothing).await?;
         let protocol = plugin.protocol();
         let called = plugin.call(&Rpc::Schema.path(protocol), Bytes::new(), &Secrets::default()).await;
         let undescribed = |why: &str| self.complaint(&format!("does not describe itself: {why}"));

@@ -177,7 +177,8 @@ impl Provider {
                 loaded.binary.path.display()
             ));
         }
-        let plugin = Plugin::start(&self.config, &self.table, &loaded.binary.path, reach).await?;
+        let own_name = Some(&*loaded.schemas.prefix);
+        let plugin = Plugin::start(&self.config, &self.table, &loaded.binary.path, own_name, reach).await?;
         let process = Process { plugin, setup: OnceCell::new() };
         // Some providers set themselves up only in that call.
         if !loaded.schemas.capabilities.schema_call_is_optional {

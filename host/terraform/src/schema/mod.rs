@@ -23,7 +23,7 @@ pub enum Role {
 
 pub struct Schemas {
     /// What the names of its types begin with, such as `aws`.
-    prefix: String,
+    pub prefix: String,
     pub config: Type,
     pub capabilities: wire::Capabilities,
     /// It has a schema for what a Terraform module says of itself, and so expects a value.

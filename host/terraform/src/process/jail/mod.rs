@@ -41,6 +41,9 @@ const START_LIMIT: Duration = Duration::from_secs(120);
 /// How long a provider that has hung up is given to exit, and its last words to arrive.
 const GRACE: Duration = Duration::from_secs(2);
 const MAX_LINE: u64 = 4096;
+/// By how many percent Go lets a heap grow between collections. A provider keeps little and discards much, and at
+/// Go's own 100 it may spend a quarter of its time collecting.
+const HEAP_GROWTH: &str = "200";
 
 /// What the helper that furnishes the network is told.
 #[derive(Serialize, Deserialize)]
@@ -97,7 +100,8 @@ impl Jail {
             (command, Some(Furnishing { doors: outlet.doors(), bubblewrap, arguments }))
         };
         let mut jail = Self::spawn(command, furnishing.is_none()).map_err(|error| error.to_string())?;
-        let reason = match timeout(START_LIMIT, jail.launch(furnishing, binary, outlet)).await {
+        let launching = jail.launch(furnishing, binary, setup.own_name.as_deref(), outlet);
+        let reason = match timeout(START_LIMIT, launching).await {
             Ok(Ok((protocol, stream))) => return Ok((jail, protocol, stream)),
             Ok(Err(Setback::Said(reason))) => reason,
             Ok(Err(Setback::Unconfinable)) if !table.allow.unconfined => {
@@ -123,6 +127,7 @@ impl Jail {
         &self,
         furnishing: Option<Furnishing>,
         binary: PathBuf,
+        own_name: Option<&str>,
         outlet: &Arc<Outlet>,
     ) -> Result<(u8, tokio::net::UnixStream), Setback> {
         let said = |error: io::Error| Setback::Said(error.to_string());
@@ -132,13 +137,16 @@ impl Jail {
         let scratch = self.scratch.as_ref().map_or(Path::new(bubblewrap::SCRATCH), TempDir::path);
         let authority = scratch.join("authority.pem");
         let text = |path: &Path| path.to_string_lossy().into_owned();
+        let own_log = own_name.and_then(log_variable);
         let mut environment = vec![
             ("TF_PLUGIN_MAGIC_COOKIE", COOKIE.into()),
             ("PLUGIN_PROTOCOL_VERSIONS", "5,6".into()),
             ("TF_LOG_SDK", "off".into()),
+            ("GOGC", HEAP_GROWTH.into()),
             ("TMPDIR", text(scratch)),
             ("SSL_CERT_FILE", text(&authority)),
         ];
+        environment.extend(own_log.as_deref().map(|name| (name, "off".into())));
         environment.extend(outlet.environment(proxy));
         let mut files = vec![(authority, outlet.authority())];
         let program = if self.scratch.is_some() {
@@ -213,6 +221,12 @@ impl Drop for Jail {
     fn drop(&mut self) {
         self.kill();
     }
+}
+
+/// The level of a provider's own log, which unless it is set has every request and response. Nobody reads it.
+fn log_variable(own_name: &str) -> Option<String> {
+    let is_plain = own_name.len() <= 64 && own_name.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    is_plain.then(|| format!("TF_LOG_PROVIDER_{}", own_name.to_ascii_uppercase()))
 }
 
 /// Whoever can open the provider's socket can use its grants.
