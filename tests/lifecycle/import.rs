@@ -135,3 +135,18 @@ fn a_rollback_goes_back_to_what_was_read_of_an_external_object() {
     world.run("up web -t stack.json --rollback").exits(1).says("rolled-back");
     assert_eq!(world.rest.objects("/things")[1]["zone"], "a");
 }
+
+#[test]
+fn an_imported_object_has_its_guards_before_any_up() {
+    let world = World::new();
+    let [db, logs] = ["db", "logs"].map(|name| world.rest.insert("/things", json!({"name": name})));
+    world.resources(json!({
+        "db": with(named("db"), "protect", true),
+        "logs": with(named("logs"), "deletion_policy", "retain"),
+    }));
+    world.run(&format!("import web logs {logs} -t stack.json")).succeeds();
+    world.project.delete("web");
+    world.run(&format!("import web db {db} -t stack.json")).succeeds();
+    world.run("delete web").exits(2).says("protected");
+    assert_eq!(world.rest.names("/things"), ["db", "logs"]);
+}

@@ -109,3 +109,54 @@ fn a_protected_group_does_not_shrink() {
     world.resources(group(1, false)).up();
     assert_eq!(world.rest.names("/things"), ["vm-0"]);
 }
+
+#[test]
+fn a_guard_that_is_added_is_a_change_to_review() {
+    let world = World::new();
+    world.resources(json!({"db": named("db")})).up();
+    world.resources(json!({"db": with(with(named("db"), "protect", true), "deletion_policy", "retain")}));
+    let shown = world.run("preview web -t stack.json --check").exits(4);
+    shown.says("it is protected from now on").says("its object is retained from now on");
+    world.up();
+    world.run("preview web -t stack.json --check").succeeds();
+}
+
+#[test]
+fn a_guard_that_comes_with_a_replacement_keeps_the_old_object() {
+    let world = World::new();
+    let child = |db| world.project.write("child.json", json!({"resources": {"db": db}}).to_string());
+    let tenant = json!({"type": "child.json"});
+    child(thing(json!({})));
+    world.resources(json!({"tenant": tenant})).up();
+    for (key, value) in [("protect", json!(true)), ("deletion_policy", json!("retain"))] {
+        child(with(thing(json!({})), key, value));
+        for path in ["tenant/db", "tenant"] {
+            let refused = world.run(&format!("up web -t stack.json --replace {path}")).exits(2);
+            refused.says("`tenant/db`: this would replace it").says(key);
+        }
+    }
+    child(thing(json!({})));
+    world.resources(json!({"tenant": with(tenant, "protect", true)}));
+    world.run("up web -t stack.json --replace tenant/db").exits(2).says("before its `protect` is stored");
+    assert_eq!(world.writes(), 1);
+}
+
+#[test]
+fn a_retained_object_is_replaced_only_under_another_name() {
+    let world = World::new();
+    let file = |path: &str| {
+        let file = json!({"type": "files::File", "properties": {"path": path, "content": "data"}});
+        json!({"file": with(file, "deletion_policy", "retain")})
+    };
+    world.resources(file("/a")).up();
+    world.run("up web -t stack.json --replace file").exits(2).says("would have the same name");
+    assert_eq!(world.up()["file"], "kept");
+
+    world
+        .resources(file("/b"))
+        .run("preview web -t stack.json")
+        .succeeds()
+        .says("its old object is retained");
+    assert_eq!(world.up()["file"], "replaced");
+    assert!(world.project.exists("out/a") && world.project.exists("out/b"));
+}

@@ -10,6 +10,7 @@ use sinter_model::id::{RequestId, VersionId};
 use sinter_model::provider::{Action, Existing, ResourceType, State};
 
 use crate::record::footprint::Footprint;
+use crate::record::operation::Policy;
 use crate::record::revision::Author;
 pub use crate::record::run::{DesiredState, FoundMove, Idempotency, Limit, Options, Receipt};
 pub use crate::record::selection::{Extent, Selection};
@@ -99,6 +100,8 @@ pub enum Command {
         name: Arc<str>,
         resource_type: ResourceType,
         existing: Existing,
+        /// What the template says of it, which guards the object from the start.
+        policy: Option<Policy>,
     },
     /// Makes these the stack's resources. It must have none yet, but for some of them that were only imported.
     ImportAll {
@@ -210,7 +213,7 @@ tagged!(enum Command {
     3: Cancel { 1: rollback },
     4: Act { 1: action, 2: path, 3: options },
     5: Resolve { 1: path, 2: resolution },
-    6: Import { 1: path, 2: name, 3: resource_type, 4: existing },
+    6: Import { 1: path, 2: name, 3: resource_type, 4: existing, 5: policy },
     7: Open { 1: options },
     8: Program { 1: run, 2: message },
     9: Purge,

@@ -107,8 +107,14 @@ impl World {
         let resource_type =
             ResourceType { provider: Kind::Plain.provider().into(), name: Kind::Plain.name().into() };
         let name = path.rsplit_once('/').map_or(path, |(_, name)| name);
-        self.ask(Command::Import { path: path.into(), name: name.into(), resource_type, existing })
-            .expect("the path is free");
+        self.ask(Command::Import {
+            path: path.into(),
+            name: name.into(),
+            resource_type,
+            existing,
+            policy: None,
+        })
+        .expect("the path is free");
         self.cloud.objects.entry(id).and_modify(|object| object.outlives = false);
     }
 

@@ -50,9 +50,9 @@ pub fn accept(
             require_stack(turn).and(require_idle(turn))?;
             intervention::resolve(turn, &path, resolution)?
         }
-        Command::Import { path, name, resource_type, existing } => {
+        Command::Import { path, name, resource_type, existing, policy } => {
             require_idle(turn)?;
-            intervention::import(turn, &path, &name, &resource_type, existing)?
+            intervention::import(turn, &path, &name, &resource_type, existing, policy.unwrap_or_default())?
         }
         Command::ImportAll { adoptees } => {
             require_idle(turn)?;

@@ -146,6 +146,7 @@ pub fn import(
     name: &Arc<str>,
     resource_type: &ResourceType,
     existing: Existing,
+    policy: Policy,
 ) -> Result<Receipt, Refusal> {
     let info = turn.catalog.describe(resource_type).map_err(|error| Refusal::Invalid(error.to_string()))?;
     let holds_object = |version: &Version| version.external.is_none();
@@ -160,6 +161,7 @@ pub fn import(
     let stack = turn.inventory.make_way(turn.journal, StackId::ROOT, path, name, true);
     let resource = turn.inventory.ensure_resource(turn.journal, stack, name);
     if let Some(id) = life::new_version(turn, resource, None, resource_type, &info) {
+        turn.inventory.keep(id, existing.properties.clone(), &[], policy, &[]);
         import::record(turn, id, &info, existing, Change::Created);
     }
     run::conclude(turn, Outcome::Complete);

@@ -9,6 +9,7 @@ use sinter_model::{Diagnostic, Diagnostics, Value};
 
 use crate::plan::difference::Difference;
 use crate::plan::import::Adoption;
+use crate::record::operation::Policy;
 use crate::record::report::{Change, Detail};
 use crate::record::run::{DesiredState, FoundMove, Limit};
 use crate::record::selection::Selection;
@@ -50,6 +51,8 @@ pub struct PlannedStep {
     /// As desired, or null if it is deleted.
     pub properties: Value,
     pub differences: Vec<Difference>,
+    /// As desired, with the protection of the stacks that hold it.
+    pub policy: Policy,
     /// An old object goes before this one is made.
     pub delete_first: bool,
     /// It may have a child stack, of which nothing is known before the run.
@@ -67,6 +70,8 @@ pub struct PlannedStep {
     pub(crate) may_destroy: bool,
     /// An object that it no longer uses is deleted.
     pub(crate) cleans_up: bool,
+    /// Why it must not be replaced, where the run would not stop by itself.
+    pub(crate) objection: Option<&'static str>,
     /// What is recorded at its path.
     pub(crate) resource: Option<ResourceId>,
 }
@@ -83,6 +88,7 @@ impl PlannedStep {
             detail,
             properties,
             differences,
+            policy: Policy::default(),
             delete_first,
             hides_child,
             tentative: false,
@@ -91,6 +97,7 @@ impl PlannedStep {
             remarks: Vec::new(),
             may_destroy: false,
             cleans_up: false,
+            objection: None,
             resource,
         }
     }
@@ -107,6 +114,12 @@ impl PlannedStep {
         self.change == Change::Kept && self.notes.is_empty() && !self.cleans_up
     }
 
+    /// Whether only what is known later forces its replacement, so that the run may find no need for one.
+    pub(crate) fn may_stay(&self) -> bool {
+        let mut forcing = self.differences.iter().filter(|it| it.forces_replacement).peekable();
+        forcing.peek().is_some() && forcing.all(|it| it.new.as_ref().is_some_and(Value::has_unknown))
+    }
+
     /// Whether it does, or may.
     pub fn destroys(&self) -> bool {
         self.may_destroy || matches!(self.change, Change::Deleted | Change::Replaced)
@@ -118,6 +131,17 @@ impl Plan {
     pub fn amend(&self, desired: DesiredState) -> DesiredState {
         let (selection, moves, imports) = (self.selection.clone(), self.moves.clone(), self.imports.clone());
         DesiredState { selection, moves, imports, ..desired }
+    }
+
+    /// The reasons to reject this plan for its `protect` and `deletion_policy`, beyond those that its run enforces.
+    pub fn check_policies(&self) -> Result<(), Diagnostics> {
+        let mut faults = Diagnostics::default();
+        for step in self.steps.iter().filter(|step| step.change == Change::Replaced) {
+            if let Some(why) = step.objection {
+                faults.push_with(|| Diagnostic::new(format!("resource `{}`: {why}", step.path)));
+            }
+        }
+        faults.into_result(())
     }
 
     /// The reasons to reject this plan under `--no-destroy`.

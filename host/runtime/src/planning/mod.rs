@@ -31,6 +31,7 @@ pub async fn up(tree: Tree, advisor: Advisor, request: PlanRequest) -> Result<Pl
     }
     let stack = tree.head().name.clone();
     let mut planned = plan(tree.into_planner(Box::new(advisor.clone())), &advisor, request).await?;
+    planned.plan.check_policies()?;
     ownership::check(&advisor, stack, std::mem::take(&mut planned.plan.adoptions)).await?;
     Ok(planned)
 }

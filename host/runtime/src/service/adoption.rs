@@ -69,8 +69,8 @@ impl Service {
         let state = existing.state.clone();
         let adoption = Adoption { path: path.as_str().into(), resource_type: resource_type.clone(), state };
         self.require_unowned(stack, vec![adoption]).await?;
-        let command =
-            Command::Import { path: path.into(), name: resource.name.clone(), resource_type, existing };
+        let (name, policy) = (resource.name.clone(), Some(resource.policy));
+        let command = Command::Import { path: path.into(), name, resource_type, existing, policy };
         Ok(acknowledge(stack, self.submit(stack, command, terms).await?))
     }
 

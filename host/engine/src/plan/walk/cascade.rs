@@ -10,6 +10,7 @@ use crate::plan::steps::PlannedStep;
 use crate::plan::walk::context::{Fates, Walk};
 use crate::plan::walk::diagnostics::enumerate;
 use crate::plan::walk::frame::Site;
+use crate::plan::walk::policies::OLD_RETAINED;
 use crate::plan::walk::removal::{LIFT_PROTECTION, RETAINED};
 use crate::plan::{contents, guard};
 use crate::record::report::Change;
@@ -92,6 +93,7 @@ pub(crate) fn check(walk: &Walk, steps: &mut [PlannedStep]) {
             let is_unseen = inventory.with_owners(content.id).any(is_open);
             match places.get(&content.id.resource).map(|place| &mut steps[*place]) {
                 Some(step) if goes(content.id) && step.change == Change::Replaced => {
+                    step.notes.retain(|note| note != OLD_RETAINED);
                     step.note(format!("its old object goes with that of `{holder_path}`"));
                     taken.push(path);
                 }

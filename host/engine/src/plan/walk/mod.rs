@@ -13,6 +13,7 @@ pub mod moving;
 pub mod narrowing;
 pub mod removal;
 
+mod policies;
 mod projection;
 mod questions;
 mod resource;

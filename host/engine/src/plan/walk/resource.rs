@@ -13,7 +13,7 @@ use crate::plan::properties::equivalent;
 use crate::plan::steps::PlannedStep;
 use crate::plan::walk::level::{Foreseen, Level};
 use crate::plan::walk::questions::Case;
-use crate::plan::walk::{cascade, removal};
+use crate::plan::walk::{cascade, policies, removal};
 use crate::plan::{delete_first, difference, predict};
 use crate::record::report::{Change, Detail};
 use crate::record::resource::{Resource, Version};
@@ -58,6 +58,7 @@ pub(crate) fn describe(
         case.hold_answer(state.weight());
     }
     let planned = &mut found.step;
+    planned.policy = policies::wanted(case);
     planned.change = match (step, chosen) {
         (Step::Blocked(blocked), _) => return refuse(case, blocked, current),
         _ if replaced.is_some() => Change::Replaced,
@@ -94,8 +95,9 @@ pub(crate) fn describe(
             planned.notes.extend(current.and_then(|current| reason(case, current)));
         }
         if let Some(current) = current.filter(|_| replaced.is_none()) {
-            note_lifted_guards(case, current, planned);
+            policies::note_changes(case, current, planned);
         }
+        policies::review_replacement(case, &inventory, replaced, &properties, planned);
         let untouched = matches!(step, Step::Keep { .. }) || planned.change == Change::Kept;
         (found.resolved, found.partial) =
             match chosen.and_then(|version| version.state.as_ref()).filter(|_| untouched) {
@@ -194,17 +196,6 @@ fn reason(case: &Case, current: &Version) -> Option<String> {
     }
 }
 
-/// No property changes, and the next run could lose the object.
-fn note_lifted_guards(case: &Case, current: &Version, planned: &mut PlannedStep) {
-    let mut sites = std::iter::successors(Some(&case.site), |site| site.frame.parent);
-    if current.is_protected() && !sites.any(|site| site.definition.protect) {
-        planned.note("it is no longer protected");
-    }
-    if current.policy.retain && !case.wanted.policy.retain {
-        planned.note("its object is no longer retained");
-    }
-}
-
 fn claim_identity(case: &Case, properties: &Value, planned: &PlannedStep) {
     let Some(identity) = case.wanted.identity(properties).filter(|_| !case.site.frame.trial) else { return };
     match case.walk.fates.borrow_mut().identities.entry(identity) {
@@ -226,11 +217,7 @@ fn claim_identity(case: &Case, properties: &Value, planned: &PlannedStep) {
 fn check_protection(case: &Case, planned: &PlannedStep, level: &Level) {
     // What an update upstream leaves unknown may well stay the same. If not, the run stops there.
     let is_new = |name| matches!(level.resources.get(name), Some(Some(it)) if matches!(it.step.change, Change::Created | Change::Replaced));
-    let mut forcing =
-        planned.differences.iter().filter(|difference| difference.forces_replacement).peekable();
-    let doubtful =
-        forcing.peek().is_some() && forcing.all(|it| it.new.as_ref().is_some_and(Value::has_unknown));
-    if !doubtful || case.site.definition.dependencies.iter().any(is_new) {
+    if !planned.may_stay() || case.site.definition.dependencies.iter().any(is_new) {
         let fault = Diagnostic::new("it is protected, and this would replace it");
         case.walk.fault(&case.site, Part::Name, fault.with_hint(removal::LIFT_PROTECTION));
     }
