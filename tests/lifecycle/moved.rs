@@ -79,3 +79,18 @@ fn a_member_is_renamed_within_a_stack_that_its_parent_moves_by_an_entry() {
             .succeeds();
     }
 }
+
+#[test]
+fn a_rename_that_would_lose_its_object_says_what_keeps_it_also_on_the_way_back() {
+    let world = World::new();
+    let password = |length: u32| json!({"type": "random::Password", "properties": {"length": length}});
+    world.resources(json!({"old": password(20)})).up();
+    world.resources(json!({"other": password(30)}));
+    world.run("preview web -t stack.json").succeeds().never_says("renamed");
+
+    let resources = json!({"other": password(30), "new": password(20)});
+    world.resources(resources.clone()).run("preview web -t stack.json").says("`moved: {old: new}` keeps");
+    world.template(json!({"moved": {"old": "new"}, "resources": resources}));
+    assert_eq!(world.up(), json!({"new": "kept", "other": "created"}));
+    world.run("preview web --revision 1").succeeds().says("`moved: {new: old}` keeps");
+}

@@ -88,7 +88,9 @@ impl Planner {
             let root = inventory.stack(StackId::ROOT).filter(|_| walk.head.life != Life::Dead);
             root.filter(|root| root.has_converged()).map(|root| root.outputs.values.clone())
         };
-        Ok(Plan { former_outputs, ..conclude(&walk, level, named)? })
+        let mut plan = Plan { former_outputs, ..conclude(&walk, level, named)? };
+        moving::suggest(&walk, &mut plan.steps);
+        Ok(plan)
     }
 
     pub async fn delete(self) -> Result<Plan, Diagnostics> {

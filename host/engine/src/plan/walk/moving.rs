@@ -2,22 +2,28 @@
 //!
 //! Which resources leave is known only once a walk has ended, so the moves of one walk are made in the next.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use sinter_model::Diagnostic;
 use sinter_model::id::{ResourceId, StackId};
 use sinter_template::Blueprint;
 
+use crate::plan::properties::may_become;
+use crate::plan::steps::PlannedStep;
 use crate::plan::walk::context::{Claim, Fates, Moved, Walk};
 use crate::plan::walk::frame::Frame;
 use crate::plan::walk::questions::Case;
 use crate::plan::{guard, selection};
+use crate::record::report::Change;
 use crate::record::resource::Resource;
 use crate::record::run::FoundMove;
-use crate::record::selection::{Extent, Selection};
+use crate::record::selection::{Extent, Selection, covers};
 use crate::state::inventory::Inventory;
 use crate::state::moves::{self, Made, Reason};
+
+/// How many of a plan's deletes are compared with how many of its creates, in search of a rename.
+const MAX_COMPARED: usize = 64;
 
 /// Does to the copy of the records what the run does to them before a traversal's first node.
 pub(crate) fn take_on(walk: &Walk, frame: &Frame, stack: StackId, blueprint: &Blueprint) {
@@ -129,4 +135,33 @@ pub(crate) fn concerns(selection: &Selection, (from, found): &(Arc<str>, FoundMo
     [from, &selection::path_in(&found.within, &found.to)]
         .iter()
         .any(|it| selection.extent(it) != Extent::Nothing)
+}
+
+/// With no identity to tell a rename by, only `moved` keeps the object. That is easily forgotten, and going back
+/// to an earlier template takes the entry away. So a delete that looks like one says how to keep its object.
+pub(crate) fn suggest(walk: &Walk, steps: &mut [PlannedStep]) {
+    let inventory = walk.inventory.borrow();
+    let those_with = |change: Change| -> Vec<usize> {
+        let is_plain = |it: &PlannedStep| it.detail.is_none() && it.moved_from.is_none() && !it.tentative;
+        let places = (0..steps.len()).filter(|at| steps[*at].change == change && is_plain(&steps[*at]));
+        places.take(MAX_COMPARED).collect()
+    };
+    let (deleted, mut created, mut renamed) =
+        (those_with(Change::Deleted), those_with(Change::Created), BTreeSet::new());
+    for at in deleted {
+        let step = &steps[at];
+        let old = step.resource.and_then(|id| inventory.resource(id)?.current_version());
+        // The members of a stack go with it.
+        let Some(old) = old.filter(|old| old.is_managed() && !covers(&renamed, &step.path)) else { continue };
+        let is_alike = |new: &PlannedStep| {
+            new.resource_type == old.resource_type && may_become(&new.properties, &old.properties)
+        };
+        if let Some(found) = created.iter().position(|new| is_alike(&steps[*new])) {
+            let (from, to) = (step.path.clone(), steps[created.remove(found)].path.clone());
+            steps[at]
+                .remarks
+                .push(format!("if it has only been renamed, `moved: {{{from}: {to}}}` keeps its object"));
+            renamed.insert(from);
+        }
+    }
 }
