@@ -167,3 +167,13 @@ fn a_stacks_table_makes_its_name_the_whole_command_and_options_go_over_it() {
     project.write("sinter.toml", table.replace("environment", "enviroment"));
     project.run("preview web").exits(2).says("sinter.toml:3:1").says("environment");
 }
+
+#[test]
+fn a_slip_in_a_stacks_table_shows_none_of_its_parameters() {
+    let project = project!();
+    project.write("stack.yaml", "parameters: {pw: {type: string, hidden: true}}\nresources: {}");
+    for parameters in ["parameters = {pw = hunter2}", "[stacks.web.parameters]\npw = 'hunter2"] {
+        project.write("sinter.toml", format!("[stacks.web]\ntemplate = 'stack.yaml'\n{parameters}\n"));
+        project.run("preview web").exits(2).says("sinter.toml:").never_says("hunter2");
+    }
+}

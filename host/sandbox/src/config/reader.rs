@@ -192,8 +192,11 @@ pub fn diagnostic(file: &File, offset: usize, message: &str) -> Diagnostic {
     // A password may be written into `config` or `headers` as it is.
     let line =
         diagnostic.excerpt.as_ref().map(|line| format!("{}{}", line.before, line.after).to_lowercase());
-    let telling = ["password", "secret", "token", "auth", "key", "@"];
-    match line.is_some_and(|line| telling.iter().any(|word| line.contains(word))) {
+    let telling = ["password", "secret", "token", "auth", "key", "@", "parameters"];
+    // Only a template can tell which of a stack's parameters are hidden, so any may be.
+    let above = file.text.get(..offset).unwrap_or_default();
+    let follows_parameters = above[above.rfind("\n[").unwrap_or(0)..].contains("parameters");
+    match follows_parameters || line.is_some_and(|line| telling.iter().any(|word| line.contains(word))) {
         true => diagnostic.without_source(),
         false => diagnostic,
     }
