@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::world::{World, named, thing};
+use crate::world::{World, named, thing, with};
 
 fn file(path: &str) -> Value {
     json!({"type": "files::File", "properties": {"path": path, "content": "data"}})
@@ -83,4 +83,79 @@ fn a_password_that_is_imported_from_a_file_is_not_told_to_keep_its_line_break() 
         "resources": {"p": password},
     }));
     world.run("up web -t stack.json").succeeds().says("1 imported");
+}
+
+#[test]
+fn an_external_id_that_takes_the_place_of_a_managed_object_is_shown_as_its_loss() {
+    let world = World::new();
+    let [one, other] = ["one", "other"].map(|name| world.rest.insert("/things", json!({"name": name})));
+    let external = |id: &str| json!({"db": with(named("db"), "external_id", id)});
+    world.resources(json!({"db": named("db")})).up();
+
+    let shown = world.resources(external(&one)).run("preview web -t stack.json --markdown").succeeds();
+    shown.says("1 to replace").says("deletes or replaces 1 resource").says("it has now is deleted");
+    world.run("up web -t stack.json --no-destroy").exits(2).says("`db`: this would replace it");
+    world.run("up web -t stack.json").succeeds().says("1 replaced");
+    assert_eq!(world.rest.names("/things"), ["one", "other"]);
+
+    world.resources(external(&other)).run("up web -t stack.json --no-destroy").succeeds().says("1 looked up");
+    assert_eq!(world.rest.names("/things"), ["one", "other"]);
+}
+
+#[test]
+fn it_is_said_when_an_object_stops_being_managed_and_that_it_does_not_start_again_by_itself() {
+    let world = World::new();
+    world.resources(json!({"db": named("db")})).up();
+    world.resources(json!({"db": with(named("db"), "external_id", world.id("db"))}));
+    world.run("preview web -t stack.json --check").exits(4).says("no longer managed");
+    world.up();
+    world.run("preview web -t stack.json --check").succeeds();
+
+    let resources = json!({"db": named("db")});
+    world.resources(resources.clone()).run("preview web -t stack.json").says("list it in `imports`");
+    world.template(json!({"imports": {"db": world.id("db")}, "resources": resources})).up();
+    world.project.delete("web");
+    assert_eq!((world.rest.made(), world.rest.names("/things").len()), (1, 0));
+}
+
+#[test]
+fn what_is_only_brought_in_or_spared_is_no_change() {
+    let world = World::new();
+    let app = thing(json!({"name": "app", "uses": "${db.id}"}));
+    world.resources(json!({"db": named("db"), "app": app, "logs": named("logs")})).up();
+    let shown = world.run("preview web -t stack.json --only app --check").succeeds();
+    shown.says("it is brought in").says("nothing to do");
+
+    world.resources(json!({"app": named("app"), "logs": named("logs")}));
+    world.run("preview web -t stack.json --only db --check").succeeds().says("stays until a full run");
+    world.run("preview web -t stack.json --check").exits(4);
+}
+
+#[test]
+fn a_change_of_the_outputs_alone_is_shown() {
+    let project = sinter_harness::project!();
+    let stack = |outputs: &str| {
+        let text = format!(
+            "parameters: {{key: {{type: string, hidden: true}}}}\n\
+             resources: {{a: {{type: test::Value, properties: {{value: 1}}}}}}\noutputs: {{{outputs}}}"
+        );
+        project.write("stack.yaml", text)
+    };
+    let first = "zones: {value: [a, c]}, old: {value: 1}, key: {value: '${params.key}'}";
+    stack(first).json("up web -t stack.yaml -p key=hunter2");
+    project.run("preview web -t stack.yaml -p key=hunter2 --check").succeeds().says("nothing to do");
+
+    stack("zones: {value: [a, b, c]}, key: {value: '${params.key}'}");
+    for form in ["", "--markdown"] {
+        let shown = project.run(&format!("preview web -t stack.yaml -p key=hunter3 --check {form}")).exits(4);
+        let shown = shown.says("1 unchanged, outputs to change").never_says("hunter");
+        shown.says(r#"zones[1]: (none) → "b""#).says("old: 1 → (none)").says("key: (secret) → (secret)");
+    }
+    let preview = project.json("preview web -t stack.yaml -p key=hunter2");
+    let places: Vec<_> =
+        preview["output_edits"].as_array().unwrap().iter().map(|it| &it["property"]).collect();
+    assert_eq!(places, ["/zones/1", "/old"]);
+
+    project.delete("web");
+    project.run("preview web -t stack.yaml -p key=hunter2").succeeds().never_says("outputs");
 }

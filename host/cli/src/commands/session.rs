@@ -93,7 +93,7 @@ impl<'a> Session<'a> {
         }
         self.warn(&preview.warnings);
         self.present(&render::preview(preview, extent));
-        if preview.resources.is_empty() && std::io::stdin().is_terminal() {
+        if render::changes_nothing(preview) && std::io::stdin().is_terminal() {
             return Ok(());
         }
         self.confirm(question).await

@@ -199,7 +199,7 @@ impl Preview {
                 session.global.suggest(&format!("up {stack} --plan {}", quoted(&file.to_string_lossy())));
             terminal::note(&terminal::plain(&format!("The plan is saved: `{up}` runs it.")));
         }
-        Ok(if self.check && !preview.resources.is_empty() { Exit::Differences } else { Exit::Complete })
+        Ok(if self.check && !render::changes_nothing(&preview) { Exit::Differences } else { Exit::Complete })
     }
 }
 

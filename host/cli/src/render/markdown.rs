@@ -7,7 +7,7 @@ use sinter_model::{Diagnostic, DiagnosticKind};
 use sinter_runtime::api::{Change, Detail, PlannedResource, Preview};
 
 use super::difference::{Extent, Line};
-use super::preview::{planned, summary};
+use super::preview::{changed_outputs, planned, summary};
 use super::words::count;
 use crate::terminal::{plain, plain_lines};
 
@@ -37,7 +37,8 @@ pub fn markdown(preview: &Preview, extent: &Extent) -> String {
     resources.sort_by_key(|it| (loss(it), it.change != Change::Updated));
     let resources: Vec<_> = resources.into_iter().map(|resource| planned(resource, extent)).collect();
     parts.extend(fenced("diff", resources.iter().map(|lines| diff(&lines[..1])), for_overview, "resource"));
-    let details = resources.iter().filter(|lines| lines.len() > 1).map(|lines| diff(lines));
+    let outputs = changed_outputs(preview, extent);
+    let details = resources.iter().chain([&outputs]).filter(|lines| lines.len() > 1).map(|lines| diff(lines));
     let details = fenced("diff", details, for_details, "resource");
     parts.extend(
         details.map(|it| format!("<details open><summary>What changes</summary>\n\n{it}\n\n</details>")),

@@ -18,7 +18,7 @@ pub use feed::feed_entry;
 pub use graph::{dot, mermaid};
 pub use history::history;
 pub use markdown::markdown;
-pub use preview::{drift, preview};
+pub use preview::{changes_nothing, drift, preview};
 pub use report::{ending, output_errors, outputs, report};
 pub use stack::{resource, stacks, table, tree};
 pub use words::{Verb, count, duration, word};

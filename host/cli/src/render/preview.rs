@@ -12,11 +12,24 @@ use crate::terminal::plain;
 
 pub fn preview(preview: &Preview, extent: &Extent) -> String {
     let resources = preview.resources.iter().flat_map(|resource| planned(resource, extent));
-    let mut lines: Vec<_> = resources.map(|line| line.text).collect();
+    let mut lines: Vec<_> = resources.chain(changed_outputs(preview, extent)).map(|line| line.text).collect();
     end_list(&mut lines, extent);
     lines.push(format!("{}: {}.", style(&preview.stack).bold(), summary(preview)));
     lines.extend(super::output_errors(&preview.output_errors));
     lines.join("\n")
+}
+
+pub fn changes_nothing(preview: &Preview) -> bool {
+    preview.output_edits.is_empty() && preview.resources.iter().all(|resource| resource.idle)
+}
+
+/// With a heading, if there are any.
+pub(super) fn changed_outputs(preview: &Preview, extent: &Extent) -> Vec<Line> {
+    let heading = (!preview.output_edits.is_empty()).then(|| Line {
+        mark: '!',
+        text: format!("  {} the stack's outputs", in_colour(Change::Updated, '~').bold()),
+    });
+    heading.into_iter().chain(preview.output_edits.iter().flat_map(|it| extent.edit(it, false))).collect()
 }
 
 fn end_list(lines: &mut Vec<String>, extent: &Extent) {
@@ -40,9 +53,11 @@ pub(super) fn summary(preview: &Preview) -> String {
     let others =
         others.iter().filter(|(number, _)| *number > 0).map(|(number, what)| format!("{number} {what}"));
     let parts = Some(tally(known, Tense::Future)).filter(|tally| !tally.is_empty()).into_iter().chain(others);
-    match parts.collect::<Vec<_>>().join(", ") {
+    let is_idle = unchanged && preview.resources.iter().all(|it| it.idle);
+    let only_outputs = (is_idle && !preview.output_edits.is_empty()).then(|| "outputs to change".into());
+    match parts.chain(only_outputs).collect::<Vec<_>>().join(", ") {
         tally if tally.is_empty() => "no resources".into(),
-        tally if unchanged && preview.resources.is_empty() => format!("nothing to do, {tally}"),
+        tally if unchanged && changes_nothing(preview) => format!("nothing to do, {tally}"),
         tally => tally,
     }
 }

@@ -29,7 +29,10 @@ pub struct Preview {
     pub details: BTreeMap<String, Detail>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub output_errors: BTreeMap<String, String>,
-    /// Each resource of the whole tree to which something would happen.
+    /// How the outputs would change, but for those that are known only later. A new stack and a program have none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub output_edits: Vec<Edit>,
+    /// Each resource of the whole tree to which something would happen, or that has notes.
     pub resources: Vec<PlannedResource>,
     #[serde(deserialize_with = "Approval::as_given")]
     pub approval: Approval,
@@ -65,6 +68,9 @@ pub struct PlannedResource {
     /// or deleted. `NAME/*` stands for the members that a `for_each` may get.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub tentative: bool,
+    /// Nothing would happen to it: it is listed only for its notes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub idle: bool,
     /// What else a person should know, such as that it was moved or that its object is retained.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
