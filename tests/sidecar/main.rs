@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod browser;
+mod budget;
 mod client;
 mod crowd;
 mod feed;

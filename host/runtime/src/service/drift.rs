@@ -2,22 +2,24 @@
 
 use std::sync::Arc;
 
-use futures::{StreamExt, TryStreamExt};
+use futures::StreamExt;
 use sinter_engine::Tree;
 use sinter_engine::event::Life;
 use sinter_engine::plan::Mismatch;
 use sinter_engine::record::Version;
 use sinter_engine::report::{Fault, RequestKind};
 use sinter_engine::request::{Command, Options, Refusal};
-use sinter_model::Value;
+use sinter_model::budget::Budget;
 use sinter_model::catalog::TypeInfo;
 use sinter_model::id::StackId;
-use sinter_model::provider::{Existing, Method};
+use sinter_model::provider::{Existing, Method, State};
+use sinter_model::{Value, limits};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::adoption::read_call;
 use super::comparison::{Difference, compare};
 use super::conditions::Terms;
-use super::edits::{Comparer, Sides};
+use super::edits::{Allowance, Comparer, Sides};
 use super::refusal::no_such_stack;
 use super::{Conditions, Secrecy, Service, StackName, timestamp};
 use crate::api::{CheckDrift, Drift, DriftStatus, DriftedProperty, DriftedResource, Problem, ProblemKind};
@@ -31,6 +33,21 @@ pub(super) enum Finding {
     Changed(Box<Existing>, Vec<Difference>, Arc<TypeInfo>),
     Deleted,
     Unreadable(String),
+}
+
+impl Finding {
+    /// What counts against the request's budget. As with any answer, that is what goes well beyond the record.
+    fn weight_beyond(&self, recorded: &Version) -> usize {
+        let weight = match self {
+            Self::Changed(found, differences, _) => {
+                let read: usize = differences.iter().map(|it| it.pointer.len() + it.as_read.weight()).sum();
+                (found.state.weight() + read).saturating_sub(recorded.state.as_ref().map_or(0, State::weight))
+            }
+            Self::Unreadable(why) => why.len(),
+            Self::Unchecked | Self::InSync | Self::Deleted => 0,
+        };
+        weight.saturating_sub(limits::RESOURCE_WEIGHT)
+    }
 }
 
 impl Service {
@@ -70,12 +87,13 @@ impl Service {
         // A repair records what it has read, so what it then fails to mend agrees with the records.
         let unrepaired = report.filter(|it| it.kind == RequestKind::Repair).map(|it| it.faults);
         let (mut unrepaired, mut observed) = (unrepaired.unwrap_or_default(), Vec::new());
+        let mut allowance = Allowance::default();
         for (finding, path, version) in findings {
             if matches!(finding, Finding::Changed(..) | Finding::Deleted) {
                 unrepaired.retain(|fault| fault.path != *path);
             }
             if matches!(finding, Finding::Unreadable(_)) || unrepaired.iter().all(|it| it.path != *path) {
-                drift.note(&path, &version, &finding, secrecy);
+                drift.note(&path, &version, &finding, secrecy, &mut allowance);
             }
             match finding {
                 Finding::Changed(existing, ..) => observed.push((version.id, Some(*existing))),
@@ -98,18 +116,25 @@ impl Service {
         Ok(drift)
     }
 
-    /// Reads the objects in parallel, and gives them in the order of their paths.
+    /// Reads the objects in parallel, and gives them in the order of their paths. To drop it ends the reads.
     pub(super) async fn examine_all(
         &self,
         stack: &StackName,
         subjects: Vec<(Arc<str>, Version)>,
     ) -> Result<Vec<(Finding, Arc<str>, Version)>, Problem> {
-        let findings = futures::stream::iter(subjects).map(|(path, version)| {
+        let reads = futures::stream::iter(subjects).map(|(path, version)| {
             let (service, stack) = (self.clone(), stack.clone());
-            tokio::spawn(async move { (service.examine(&stack, &path, &version).await, path, version) })
+            let read = async move { (service.examine(&stack, &path, &version).await, path, version) };
+            AbortOnDropHandle::new(tokio::spawn(read))
         });
-        let findings = findings.buffer_unordered(READS_AT_ONCE).try_collect::<Vec<_>>().await;
-        let mut findings = findings.map_err(|why| ProblemKind::Internal.because(why))?;
+        let (mut reads, budget, mut findings) =
+            (reads.buffer_unordered(READS_AT_ONCE), Budget::default(), Vec::new());
+        while let Some(read) = reads.next().await {
+            let (finding, path, version) = read.map_err(|why| ProblemKind::Internal.because(why))?;
+            let held = budget.hold(finding.weight_beyond(&version));
+            held.map_err(|overrun| ProblemKind::Rejected.because(format!("{path}: {overrun}")))?;
+            findings.push((finding, path, version));
+        }
         findings.sort_by(|left, right| left.1.cmp(&right.1));
         Ok(findings)
     }
@@ -178,7 +203,14 @@ fn still_drifted(tree: &Tree, fault: &Fault) -> DriftedResource {
 }
 
 impl Drift {
-    fn note(&mut self, path: &str, version: &Version, finding: &Finding, secrecy: Secrecy) {
+    fn note(
+        &mut self,
+        path: &str,
+        version: &Version,
+        finding: &Finding,
+        secrecy: Secrecy,
+        allowance: &mut Allowance,
+    ) {
         let mut edits = Vec::new();
         let (status, differences, reason) = match finding {
             Finding::InSync => return self.in_sync += 1,
@@ -187,7 +219,11 @@ impl Drift {
             Finding::Unchecked => return self.unchecked += 1,
             Finding::Changed(_, differences, info) => {
                 let comparer = Comparer { info, sides: Sides::TemplateAndObject, secrecy };
-                for Difference { pointer, expected, as_read, .. } in differences {
+                let is_followed =
+                    allowance.covers(differences.iter().flat_map(|it| [&it.expected, &it.as_read]));
+                for Difference { pointer, expected, as_read, .. } in
+                    differences.iter().filter(|_| is_followed)
+                {
                     let [old, new] = [expected, as_read].map(|it| Some(it).filter(|it| **it != Value::Null));
                     edits.extend(comparer.edits(pointer, old, new));
                 }

@@ -1,13 +1,15 @@
 //! Follows the difference of a property down to each value that changes, and keeps secrets hidden on the way.
 
 mod lists;
+mod outputs;
 #[cfg(test)]
 mod tests;
 
 use lists::{Fate, Lists};
+pub use outputs::output_edits;
 use sinter_engine::plan::properties;
 use sinter_model::catalog::TypeInfo;
-use sinter_model::{Value, pointer};
+use sinter_model::{Value, limits, pointer};
 
 use super::Secrecy;
 use crate::api::{ChangedLines, Edit, EditKind};
@@ -24,6 +26,33 @@ pub struct Comparer<'a> {
     pub info: &'a TypeInfo,
     pub sides: Sides,
     pub secrecy: Secrecy,
+}
+
+/// The weight of the changed values that one answer has given edits for.
+#[derive(Default)]
+pub struct Allowance(usize);
+
+impl Allowance {
+    /// Whether there is room for the edits of one resource, whose old and new values these are.
+    pub fn covers<'a>(&mut self, values: impl Iterator<Item = &'a Value>) -> bool {
+        let weight: usize = values.map(|it| it.weight() + line_breaks(it) * limits::ITEM_WEIGHT).sum();
+        let taken = self.0 + weight.saturating_sub(limits::RESOURCE_WEIGHT);
+        let has_room = taken <= limits::EDIT_WEIGHT;
+        if has_room {
+            self.0 = taken;
+        }
+        has_room
+    }
+}
+
+/// A text is compared as a list of its lines.
+fn line_breaks(value: &Value) -> usize {
+    match value.exposed() {
+        Value::String(text) => text.matches('\n').count(),
+        Value::List(items) => items.iter().map(line_breaks).sum(),
+        Value::Map(entries) => entries.values().map(line_breaks).sum(),
+        _ => 0,
+    }
 }
 
 #[derive(Default)]
@@ -104,6 +133,7 @@ impl Comparer<'_> {
 
     fn descend(&self, place: &Place, old: Option<&Value>, new: Option<&Value>, found: &mut Vec<Edit>) {
         match (old, new) {
+            _ if place.path.len() > limits::POINTER_BYTES => found.push(self.undivided(place, old, new)),
             (Some(Value::Map(old)), Some(Value::Map(new))) => {
                 for key in new.keys().chain(old.keys().filter(|key| !new.contains_key(*key))) {
                     self.compare(&place.entry(key), old.get(key), new.get(key), found);
@@ -166,13 +196,17 @@ impl Comparer<'_> {
     }
 }
 
-/// One edit for all of a value.
-fn whole(place: &Place, old: Option<&Value>, new: Option<&Value>) -> Edit {
-    let edit = place.edit(match (old, new) {
+fn kind(old: Option<&Value>, new: Option<&Value>) -> EditKind {
+    match (old, new) {
         (None, _) => EditKind::Added,
         (_, None) => EditKind::Removed,
         _ => EditKind::Changed,
-    });
+    }
+}
+
+/// One edit for all of a value.
+fn whole(place: &Place, old: Option<&Value>, new: Option<&Value>) -> Edit {
+    let edit = place.edit(kind(old, new));
     let has_lines = |text: &str| text.trim_end().contains('\n');
     if let (Some(Value::String(old)), Some(Value::String(new))) = (old, new)
         && (has_lines(old) || has_lines(new))

@@ -8,8 +8,8 @@ use sinter_model::catalog::ChildGrant;
 use sinter_model::{Value, pointer};
 
 use super::Secrecy;
-use super::edits::{Comparer, Sides, concealed};
-use crate::api::{Approval, Change, Edit, Fault, Outcome, PlannedProperty, PlannedResource, Preview};
+use super::edits::{Allowance, Comparer, Sides, concealed, output_edits};
+use crate::api::{Approval, Edit, Fault, Outcome, PlannedProperty, PlannedResource, Preview};
 use crate::planning::Planned;
 
 /// Of the built-in groups and chains: they only say how to make the members, whose own steps show the result.
@@ -25,11 +25,13 @@ pub fn present(stack: &str, Planned { plan, warnings }: &Planned, secrecy: Secre
             .insert(name.to_string(), output.as_ref().map(|value| secrecy.json(value)).unwrap_or_default());
         output_errors.extend(output.as_ref().err().map(|why| (name.to_string(), why.to_string())));
     }
-    let notable = |step: &&PlannedStep| Change::from(step.change) != Change::Kept || !step.notes.is_empty();
+    let notable = |step: &&PlannedStep| !step.is_idle() || !step.remarks.is_empty();
     let traversal = (plan.basis.0 > 0).then(|| plan.basis.to_string());
     let paths = |paths: &BTreeSet<Arc<str>>| paths.iter().map(ToString::to_string).collect();
     let (destroys, deletes_first) =
         (paths(&plan.limit.destroys), plan.limit.deletes_first.as_ref().map(paths));
+    let mut allowance = Allowance::default();
+    let resources = plan.steps.iter().filter(notable).map(|step| planned(step, secrecy, &mut allowance));
     Preview {
         stack: stack.into(),
         traversal: traversal.clone(),
@@ -40,18 +42,20 @@ pub fn present(stack: &str, Planned { plan, warnings }: &Planned, secrecy: Secre
         nested_changes,
         details: details.collect(),
         output_errors,
-        resources: plan.steps.iter().filter(notable).map(|step| planned(step, secrecy)).collect(),
+        output_edits: output_edits(plan, secrecy),
+        resources: resources.collect(),
         approval: Approval { traversal, destroys, deletes_first, ..Approval::default() },
         plan: None,
         warnings: warnings.iter().cloned().map(Fault::from).collect(),
     }
 }
 
-fn planned(resource: &PlannedStep, secrecy: Secrecy) -> PlannedResource {
+fn planned(resource: &PlannedStep, secrecy: Secrecy, allowance: &mut Allowance) -> PlannedResource {
     let is_internal = |it: &Difference| {
         it.info.provider.child_stacks == ChildGrant::Inherited && INTERNAL.contains(&it.pointer.as_str())
     };
     let differences = resource.differences.iter().filter(|it| !is_internal(it));
+    let is_followed = allowance.covers(differences.clone().flat_map(|it| it.old.iter().chain(&it.new)));
     let json = |own: &Option<Value>, other: &Option<Value>| {
         own.as_ref().map(|own| secrecy.json(&concealed(own, other.as_ref()))).unwrap_or_default()
     };
@@ -69,10 +73,14 @@ fn planned(resource: &PlannedStep, secrecy: Secrecy) -> PlannedResource {
         detail: resource.detail.map(Into::into),
         moved_from: resource.moved_from.as_deref().map(String::from),
         properties: properties.collect(),
-        edits: differences.flat_map(|difference| edits(difference, secrecy)).collect(),
+        edits: differences
+            .filter(|_| is_followed)
+            .flat_map(|difference| edits(difference, secrecy))
+            .collect(),
         delete_first: resource.delete_first,
         tentative: resource.tentative,
-        notes: resource.notes.clone(),
+        idle: resource.is_idle(),
+        notes: [&resource.notes[..], &resource.remarks[..]].concat(),
     }
 }
 

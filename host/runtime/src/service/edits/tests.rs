@@ -142,3 +142,22 @@ fn each_item_has_one_fate_and_those_that_are_not_said_to_move_keep_their_order()
         assert!(in_order.is_sorted(), "{old:?} {new:?}");
     }
 }
+
+#[test]
+fn what_is_below_a_long_name_is_one_edit() {
+    let count = |name: &str| {
+        let list = |n: u8| json!([{"name": name, "a": n, "b": n}]);
+        planned(list(1), list(2)).len()
+    };
+    assert_eq!((count("short"), count(&"n".repeat(limits::POINTER_BYTES))), (2, 1));
+}
+
+#[test]
+fn large_changes_use_the_allowance_up_and_small_ones_need_none() {
+    let mut allowance = Allowance::default();
+    let mut covers = |text: String| allowance.covers([&Value::from(&*text)].into_iter());
+    assert!(!covers("\n".repeat(limits::MIB)));
+    assert!(covers("x".repeat(limits::EDIT_WEIGHT)));
+    assert!(!covers("x".repeat(3 * limits::RESOURCE_WEIGHT)));
+    assert!((0..1000).all(|_| covers("x".repeat(1000))));
+}
