@@ -10,6 +10,7 @@ use crate::probe::{self, deed, result};
 const COUNT: usize = 20;
 /// Each process is configured once, so this counts them.
 const STARTS: &str = "ConfigureProvider";
+const VALIDATE_SETTINGS: &str = "ValidateProviderConfig";
 const VALIDATE: &str = "ValidateResourceConfig";
 const PLAN: &str = "PlanResourceChange";
 const APPLY: &str = "ApplyResourceChange";
@@ -26,7 +27,7 @@ fn write(project: &Project, edit: &str) {
 fn costs(project: &Project, line: &str, expected: &[(&str, usize)]) {
     project.write("calls.log", "").json(line);
     let (log, mut calls) = (project.read("calls.log"), BTreeMap::new());
-    let with_each_start = ["GetProviderSchema", "ValidateProviderConfig", "StreamStdio"];
+    let with_each_start = ["GetProviderSchema", VALIDATE_SETTINGS, "StreamStdio"];
     for method in log.lines().filter(|method| !with_each_start.contains(method)) {
         *calls.entry(method).or_default() += 1;
     }
@@ -45,6 +46,28 @@ fn a_run_repeats_no_call_of_its_preview_and_a_preview_needs_one_process() {
     write(&project, " edited");
     costs(&project, up, &[(STARTS, 2), (VALIDATE, 1), (PLAN, COUNT), (APPLY, 1)]);
     costs(&project, "delete web", &[(STARTS, 1), (APPLY, COUNT)]);
+}
+
+#[test]
+fn settings_are_validated_again_only_if_they_change_or_fail_or_hold_a_secret() {
+    let Some(project) = probe::project("") else { return };
+    let cache = project.path("cache");
+    let project = project.env("SINTER_CACHE", cache).env("LABEL", "correct-horse");
+    probe::write(&project, [("it", deed("environment", ""))]);
+    let validations = |label: &str| {
+        probe::configure(&project, &format!("allow.unconfined = true\nconfig.label = {label}"));
+        let preview = project.write("calls.log", "").run("preview web -t stack.yaml");
+        let log = project.read("calls.log");
+        assert!(log.contains(STARTS), "{preview}");
+        log.matches(VALIDATE_SETTINGS).count()
+    };
+    assert_eq!(["'a'", "'a'", "'b'", "'a'"].map(validations), [1, 0, 1, 0]);
+    assert_eq!(["{ env = 'LABEL' }"; 2].map(validations), [1, 1]);
+
+    project.write("unconfigurable", "");
+    validations("'a'");
+    std::fs::remove_file(project.path("unconfigurable")).unwrap();
+    assert_eq!(["'a'"; 2].map(validations), [1, 0]);
 }
 
 #[test]

@@ -56,7 +56,12 @@ func answer(method, request string) string {
 		for name, kind := range attributes {
 			block += field(2, field(1, name), field(2, `"string"`), flag(kind))
 		}
-		return field(1, field(2)) + field(2, field(1, "probe_deed"), field(2, field(2, block)))
+		settings := field(2, field(1, "label"), field(2, `"string"`), flag(optional))
+		return field(1, field(2, settings)) + field(2, field(1, "probe_deed"), field(2, field(2, block)))
+	case "ConfigureProvider":
+		if _, err := os.Stat("unconfigurable"); err == nil {
+			return field(1, failure(os.ErrInvalid))
+		}
 	case "UpgradeResourceState":
 		var state object
 		json.Unmarshal([]byte(find(request, 3, 1)), &state)

@@ -1,5 +1,6 @@
 //! One table whose source is a provider of Terraform's: its binary, its schemas and its processes.
 
+mod approval;
 mod processes;
 mod recent;
 

@@ -11,6 +11,7 @@ use sinter_sandbox::native::{Reach, presentable};
 use tokio::sync::{Mutex, OnceCell};
 use tokio::task::spawn_blocking;
 
+use super::approval::Approval;
 use super::{FAILURE_STANDS, Loaded, Provider};
 use crate::install;
 use crate::life::{Setback, errors};
@@ -99,7 +100,8 @@ impl Provider {
         loop {
             let process = self.started(loaded, reach).await?;
             let configure = async || {
-                let failure = self.configure(&process, &written, &settings, &secrets, audit).await.err();
+                let failure =
+                    self.configure(loaded, &process, &written, &settings, &secrets, audit).await.err();
                 let failure = failure.map(|why| (Instant::now(), presentable(&why, &secrets)));
                 Setup { settings: settings.clone(), failure }
             };
@@ -116,6 +118,7 @@ impl Provider {
 
     async fn configure(
         &self,
+        loaded: &Loaded,
         process: &Process,
         written: &Value,
         settings: &Data,
@@ -123,13 +126,23 @@ impl Provider {
         audit: &mut Vec<Access>,
     ) -> Result<(), String> {
         let request = ValidateConfigRequest { config: settings.encode() }.encode_to_vec();
-        let called = process.call(Rpc::ValidateConfig, request.into(), secrets).await;
-        self.accept_settings::<ValidateConfigResponse>(&called, written)?;
+        let is_public = secrets.is_empty() && !written.has_secret();
+        let approval = is_public.then(|| Approval::of(loaded.binary.build, &request)).flatten();
+        let was_approved = approval.as_ref().is_some_and(Approval::is_given);
+        if !was_approved {
+            let called = process.call(Rpc::ValidateConfig, request.into(), secrets).await;
+            self.accept_settings::<ValidateConfigResponse>(&called, written)?;
+        }
         let terraform_version = TERRAFORM_VERSION.into();
         let request = ConfigureRequest { terraform_version, config: settings.encode(), abilities: ABILITIES };
         let called = process.call(Rpc::Configure, request.encode_to_vec().into(), secrets).await;
         audit.extend(called.audit.iter().cloned());
-        self.accept_settings::<Verdict>(&called, written)
+        let configured = self.accept_settings::<Verdict>(&called, written);
+        // Settings can go bad, as when a file that they name is removed, and a validation explains that best.
+        if let Some(approval) = approval.filter(|_| configured.is_ok() != was_approved) {
+            approval.record(configured.is_ok());
+        }
+        configured
     }
 
     fn accept_settings<T: Response>(&self, called: &Called, written: &Value) -> Result<(), String> {
