@@ -8,7 +8,7 @@ use sinter_runtime::api::{Change, Detail, Drift, DriftStatus, Edit, EditKind, Pl
 
 use super::difference::{Extent, Line};
 use super::words::{Tense, count, in_colour, tally};
-use crate::terminal::plain;
+use crate::terminal::{plain, plain_after};
 
 pub fn preview(preview: &Preview, extent: &Extent) -> String {
     let resources = preview.resources.iter().flat_map(|resource| planned(resource, extent));
@@ -131,7 +131,7 @@ pub fn drift(drift: &Drift, extent: &Extent) -> String {
             DriftStatus::Unreadable => (Change::Deleted, '?', "could not be read"),
         };
         lines.push(heading(change, sign, &resource.name, &resource.resource_type, what));
-        lines.extend(resource.reason.iter().map(|reason| format!("      {}", plain(reason))));
+        lines.extend(resource.reason.iter().map(|reason| format!("      {}", plain_after(6, reason))));
         let whole = resource.differences.iter().filter(|_| resource.edits.is_empty());
         let whole: Vec<_> = whole.map(|it| undivided(&it.property, &it.expected, &it.actual)).collect();
         let edits = resource.edits.iter().chain(&whole).flat_map(|edit| extent.edit(edit, false));
