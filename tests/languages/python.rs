@@ -153,6 +153,15 @@ allow.http = [
         }
     }
 
+    fn a_secret_that_is_in_no_state_yet_is_masked(&self) {
+        self.call("blurt", "blurt", json!(["deussi-tsuj"]))
+            .exits(1)
+            .says("cannot use (secret)")
+            .never_says("just-issued");
+        let shown = run_in(&self.project, ".", "up blurt -t stack.json --yes").exits(1);
+        shown.says("printed (secret)").says("logged (secret)").never_says("just-issued");
+    }
+
     fn granted_files_are_not_hidden(&self) {
         assert_eq!(self.result("granted_folder", json!([])), json!([false, ["key"], 0o600]));
         let key = fs::metadata(self.project.path("files/python/key")).expect("the provider made it");
@@ -212,6 +221,7 @@ fn ordinary_python_libraries_work_in_a_provider() {
     it.late_imports_and_data_are_there();
     it.tls_is_the_hosts();
     it.a_crash_after_a_write_over_tcp_stays_in_doubt();
+    it.a_secret_that_is_in_no_state_yet_is_masked();
     it.granted_files_are_not_hidden();
     it.only_code_and_its_data_are_packed();
     it.another_build_shares_the_compiled_interpreter();

@@ -3,6 +3,7 @@
 import errno
 import logging
 import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,7 @@ from componentize_py_types import Err
 from wit_world.imports import host, modes
 
 from sinter_sdk import files, http, net
+from sinter_sdk.schema import masked
 
 from . import sockets, transport, wire
 
@@ -32,6 +34,8 @@ class _Handler(logging.Handler):
 
 def install() -> None:
     http.transport = transport.send
+    for stream in (sys.stdout, sys.stderr):
+        vars(stream)["write"] = lambda text, write=stream.write: write(masked(text))
     vars(net).update(connect=sockets.connect)
     vars(files).update(mode=_on_file(modes.get), set_mode=_on_file(modes.set), create=_on_file(modes.create))
 
@@ -42,7 +46,7 @@ def enter() -> None:
 
 
 def log(level: str, message: str) -> None:
-    host.log(host.Level[level], wire.text(message, "a message"))
+    host.log(host.Level[level], masked(wire.text(message, "a message")))
 
 
 def _on_file(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -7,7 +7,7 @@ from wit_world.imports import sinter_provider_types as wit
 
 from sinter_sdk import ChildStack, Existing, Failure, Pending, State
 from sinter_sdk.provider import Declaration
-from sinter_sdk.schema import Shape, dump
+from sinter_sdk.schema import Shape, dump, masked
 
 PLAIN = Shape({}, lambda data: data)
 
@@ -69,7 +69,7 @@ def state(given: State[Any] | None) -> Any:
 def progress(answer: State[Any] | Pending[Any] | None) -> Any:
     if not isinstance(answer, Pending):
         return wit.Progress_Done(state(answer))
-    note = None if answer.note is None else text(answer.note, "a note")
+    note = None if answer.note is None else masked(text(answer.note, "a note"))
     delay = _milliseconds(answer.retry_after)
     return wit.Progress_Pending(wit.Waiting(state(answer.state), opaque(answer.checkpoint), delay, note))
 
@@ -82,7 +82,7 @@ def child_stack(child: ChildStack) -> Any:
 def failure(given: Failure, kind: str) -> Any:
     return wit.Failure(
         wit.FailureKind[kind.upper().replace("-", "_")],
-        text(str(given), "a message"),
+        masked(text(str(given), "a message")),
         given.property,
         state(given.state),
         _milliseconds(given.retry_after),

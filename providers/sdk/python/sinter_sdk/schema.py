@@ -33,12 +33,27 @@ def pointer(parent: str, key: str | int) -> str:
 
 
 class Secret(str):
-    """Text that the host masks and encrypts, wherever in an answer it stands."""
+    """Text that the host masks and encrypts, wherever in an answer, a message or a log it stands."""
 
     __slots__ = ()
 
+    def __new__(cls, text: object = "") -> "Secret":
+        _issued.add(str.__str__(secret := super().__new__(cls, text)))
+        return secret
+
     def __repr__(self) -> str:
         return "(secret)"
+
+
+_issued: set[str] = set()
+"""Those that the provider has made. The host knows them only once they are in a state."""
+_SHORTEST_MASKED = 4
+
+
+def masked(text: str) -> str:
+    for secret in sorted(_issued, key=len, reverse=True):
+        text = text.replace(secret, "(secret)") if len(secret) >= _SHORTEST_MASKED else text
+    return text
 
 
 class Shape(NamedTuple):
@@ -66,7 +81,8 @@ def shape_of(annotation: Any, within: tuple[type, ...] = ()) -> Shape:
     if origin is Any or origin is object:
         return Shape({}, _same)
     if origin is Secret:
-        return Shape({"type": "string", **SECRET}, Secret)
+        # The host masks these itself, together with any longer secret that holds one.
+        return Shape({"type": "string", **SECRET}, lambda data: str.__new__(Secret, data))
     if origin in _SCALARS:
         return Shape({"type": _SCALARS[origin]}, int if origin is int else _same)
     if origin is Literal:

@@ -1,6 +1,7 @@
 """What authors do with ordinary libraries."""
 
 import json
+import logging
 import os
 import socket
 import ssl
@@ -12,7 +13,7 @@ from pathlib import Path
 import httpx
 import requests
 
-from sinter_sdk import files, net
+from sinter_sdk import Failure, Secret, files, net
 
 
 def send(library, method, url, body=None, timeout=600):
@@ -55,6 +56,13 @@ def crash_in_handler(library, url):
         send(library, "GET", url)
     except (OSError, httpx.HTTPError):
         json.loads("")
+
+
+def blurt(backwards):
+    token = Secret(backwards[::-1])
+    print("printed", token)
+    logging.getLogger("checks").warning("logged %s", token)
+    raise Failure(f"cannot use {token}")
 
 
 def many_requests(url):
