@@ -2,6 +2,8 @@ package sinter
 
 import (
 	"encoding/json"
+	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,7 +43,15 @@ func decodeState[A any](state wit.State) State[A] {
 	return State[A]{state.Id, decode[A](state.Attributes), state.Private, state.Attributes.Secret, state.Reference.Some()}
 }
 
+// decodeExisting refuses what lacks a required property, whose zero value would address another object.
 func decodeExisting[P, A any](old wit.Existing) Existing[P, A] {
+	required, _ := schemaOf(reflect.TypeFor[P]())["required"].([]string)
+	stored := decode[Object](old.Properties)
+	for _, name := range required {
+		if _, found := stored[name]; !found && decode[Object](encode(new(P)))[name] != nil {
+			panic(fmt.Sprintf("the stored properties lack `%s`: raise StateVersion, and add it in Upgrade", name))
+		}
+	}
 	return Existing[P, A]{decode[P](old.Properties), decodeState[A](old.State), old.Unfinished.IsSome(), old.Properties.Secret}
 }
 

@@ -104,7 +104,7 @@ export function request(verb: string, url: string, options: Options = {}): Respo
   }
 }
 
-/** A query may hold a signature, and the host would not recognise a secret that is escaped. */
+/** A query may hold a signature, and sinter 0.1.0 does not mask a secret that is escaped. */
 function shown(url: string): string {
   const address = url.replace(/\?.*/s, "");
   try {

@@ -10,8 +10,9 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use serde_json::{Value, json};
 use sinter_harness::{Project, Running, free_port, repository, require, wait_until};
 
-use crate::toolchain::{assert_no_path_of_this_machine, build, finish, installed, project_for};
+use crate::toolchain::{assert_no_path_of_this_machine, build, finish, installed, project_for, run_in};
 
+const COMPONENT: &str = "specimen/provider.wasm";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const TABLE: &str = "[providers.specimen]\nsource = \"specimen/provider.wasm\"\n";
 const GO_MODULE: &str = "github.com/sinter-sdk/sinter";
@@ -67,6 +68,7 @@ fn a_go_provider_from_the_modules_zip_reaches_services_through_the_standard_libr
     project.write("token", TOKEN);
     project.write("sinter.toml", format!("{table}allow.http = [{grant}]\n"));
     a_client_with_its_own_transport_passes_the_kit_and_never_sees_its_token(&project);
+    a_renamed_property_is_not_taken_for_empty(&project);
 
     plans::agree_with_the_hosts(&project);
     network::is_reached_as_far_as_granted(&project, &table);
@@ -94,6 +96,18 @@ fn a_client_with_its_own_transport_passes_the_kit_and_never_sees_its_token(proje
     assert!(seen.contains(&hex("\"policies\":[\"root\"]")), "Vault did not describe the token: {seen}");
     assert!(!seen.contains(&hex(TOKEN)));
     project.delete("policy");
+}
+
+fn a_renamed_property_is_not_taken_for_empty(project: &Project) {
+    project.up("renamed", "policy.json");
+    let built = fs::read(project.path(COMPONENT)).expect("a component");
+    let (mut later, tag) = (built.clone(), br#"json:"rules""#);
+    for (at, _) in built.windows(tag.len()).enumerate().filter(|(_, bytes)| bytes == tag) {
+        later[at..][..tag.len()].copy_from_slice(br#"json:"terms""#);
+    }
+    project.write(COMPONENT, later);
+    run_in(project, ".", "delete renamed --yes").exits(1).says("the stored properties lack `terms`");
+    project.write(COMPONENT, built).delete("renamed");
 }
 
 /// Installs a package's file with npm, and borrows the tools that are installed already.

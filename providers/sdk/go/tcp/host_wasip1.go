@@ -20,6 +20,7 @@ type held struct{ handle *wit.Connection }
 func open(host string, port uint16) (connection, error) {
 	opened := wit.ConnectionOpen(host, port)
 	if opened.Tag() == abi.ResultErr {
+		effects.Cut()
 		return nil, failure(opened.Err())
 	}
 	return &held{opened.Ok()}, nil
@@ -93,7 +94,6 @@ func (h *held) Close() error {
 func failure(cause wit.Error) error {
 	switch cause.Kind {
 	case wit.ErrorKindRefused, wit.ErrorKindUnreachable:
-		effects.Cut()
 		return fmt.Errorf("%s%w", cause.Message, effects.Transient)
 	case wit.ErrorKindBroken:
 		effects.Cut()

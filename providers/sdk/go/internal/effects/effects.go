@@ -42,7 +42,7 @@ type Refusal struct {
 // Error is empty, so that a Refusal adds nothing to the message that wraps it.
 func (Refusal) Error() string { return "" }
 
-// Shown gives a URL for a message. A query may hold a signature, and the host would not recognise a
+// Shown gives a URL for a message. A query may hold a signature, and sinter 0.1.0 does not mask a
 // secret that is escaped.
 func Shown(address string) string {
 	address, _, _ = strings.Cut(address, "?")

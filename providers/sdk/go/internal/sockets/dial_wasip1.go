@@ -32,6 +32,7 @@ var network = sync.OnceValue(instance.InstanceNetwork)
 func init() { dialHook, lookUpHook = dial, lookUp }
 
 func lookUp(ctx context.Context, host string) (found []net.IPAddr, err error) {
+	defer cutBy(&err)
 	failure := func(code wasi.ErrorCode) error {
 		if code == wasi.ErrorCodeNameUnresolvable || code == wasi.ErrorCodeInvalidArgument {
 			return &net.DNSError{Name: host, Err: "no such host", IsNotFound: true}
@@ -58,7 +59,8 @@ func lookUp(ctx context.Context, host string) (found []net.IPAddr, err error) {
 	}
 }
 
-func dial(ctx context.Context, remote *net.TCPAddr) (net.Conn, error) {
+func dial(ctx context.Context, remote *net.TCPAddr) (_ net.Conn, err error) {
+	defer cutBy(&err)
 	failure := func(cause error) error { return &net.OpError{Op: "dial", Net: "tcp", Addr: remote, Err: cause} }
 	family, address := encodeAddress(remote)
 	created := creating.CreateTcpSocket(family)
@@ -82,9 +84,15 @@ func dial(ctx context.Context, remote *net.TCPAddr) (net.Conn, error) {
 	return newConn(&handles{socket: socket, input: finished.Ok().F0, output: finished.Ok().F1}, remote), nil
 }
 
+// cutBy is deferred.
+func cutBy(err *error) {
+	if *err != nil {
+		effects.Cut()
+	}
+}
+
 // explain says why no connection came about.
 func explain(code wasi.ErrorCode) error {
-	effects.Cut()
 	switch code {
 	case wasi.ErrorCodeAccessDenied, wasi.ErrorCodePermanentResolverFailure:
 		return fmt.Errorf("%w, as `allow.tcp` does not grant it%w", os.ErrPermission, effects.Refusal{})
