@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::fmt;
 use std::process::Stdio;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use sinter_harness::Project;
 
@@ -12,6 +12,8 @@ pub struct Measure {
     pub seconds: f64,
     /// The peak resident set.
     pub megabytes: f64,
+    /// It was stopped, and would have taken longer.
+    pub is_cut_short: bool,
 }
 
 /// The four phases of a stack's life.
@@ -23,22 +25,37 @@ pub struct Life {
     pub delete: Measure,
 }
 
+/// The status of `timeout` when it has killed its command.
+const TIMED_OUT: i32 = 128 + 9;
+
 /// Runs a command that must succeed, under GNU time, and gives its output too.
 pub fn timed(project: &Project, program: impl AsRef<OsStr>, line: &str) -> (Measure, String) {
+    timed_within(None, project, program, line)
+}
+
+/// The same, but the command is killed at the limit.
+pub fn timed_within(
+    limit: Option<Duration>,
+    project: &Project,
+    program: impl AsRef<OsStr>,
+    line: &str,
+) -> (Measure, String) {
     let mut command = project.program("time");
-    command
-        .args(["--format=%M", "--output=peak"])
-        .arg(program)
-        .args(line.split_whitespace())
-        .stdin(Stdio::null());
+    command.args(["--quiet", "--format=%M", "--output=peak"]);
+    if let Some(limit) = limit {
+        command.args(["timeout", "--foreground", "--signal=KILL", &limit.as_secs_f64().to_string()]);
+    }
+    command.arg(program).args(line.split_whitespace()).stdin(Stdio::null());
     let began = Instant::now();
     let output = command.output().expect("GNU time is installed");
-    let seconds = began.elapsed().as_secs_f64();
+    let time = began.elapsed();
     let start_of = |text: &[u8]| String::from_utf8_lossy(&text[..text.len().min(4000)]).into_owned();
     let (status, said) = (output.status, start_of(&output.stderr) + &start_of(&output.stdout));
-    assert!(status.success(), "`{line}` ended with {status}: {said}");
+    let is_cut_short = status.code() == Some(TIMED_OUT) && limit.is_some_and(|limit| time >= limit);
+    assert!(status.success() || is_cut_short, "`{line}` ended with {status}: {said}");
     let kibibytes: f64 = project.read("peak").trim().parse().expect("GNU time gives a number");
-    (Measure { seconds, megabytes: kibibytes * 1024.0 / 1e6 }, String::from_utf8_lossy(&output.stdout).into())
+    let measure = Measure { seconds: time.as_secs_f64(), megabytes: kibibytes * 1024.0 / 1e6, is_cut_short };
+    (measure, String::from_utf8_lossy(&output.stdout).into())
 }
 
 impl Measure {

@@ -75,8 +75,10 @@ pub const TOFU: Language = Language {
     reference: |index| format!("terraform_data.r{index}.output"),
     children: |count| format!("module \"all\" {{\n  source = \"./child\"\n  count = {count}\n}}\n"),
     each: |keys, expression| {
+        // In a local, the set is built once and not again for each member.
         format!(
-            "resource \"terraform_data\" \"all\" {{\n  for_each = toset({keys})\n  input = {expression}\n}}\n"
+            "locals {{\n  keys = toset({keys})\n}}\n\
+             resource \"terraform_data\" \"all\" {{\n  for_each = local.keys\n  input = {expression}\n}}\n"
         )
     },
 };

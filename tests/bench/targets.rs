@@ -44,7 +44,11 @@ impl Targets {
         };
         let Some(tofu) = tofu else { return self.0.add([what, target, ours.to_string(), String::new()]) };
         let ratio = tofu.seconds / ours.seconds;
-        self.add(what, target, format!("{ratio:.1}× ({ours} / {tofu})"), ratio >= factor);
+        let result = match tofu.is_cut_short {
+            true => format!("over {}× ({ours} / stopped after {tofu})", ratio.floor()),
+            false => format!("{ratio:.1}× ({ours} / {tofu})"),
+        };
+        self.add(what, target, result, ratio >= factor);
     }
 
     pub fn within(&mut self, what: String, factor: f64, measured: Measure, base: Measure) {

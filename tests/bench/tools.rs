@@ -3,11 +3,12 @@
 use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::Deserialize;
 use sinter_harness::{Project, project};
 
-use crate::measure::{Life, Measure, timed};
+use crate::measure::{Life, Measure, timed, timed_within};
 use crate::shape::{self, Graph, Language};
 
 pub const APPLY: &str = "apply -auto-approve";
@@ -57,16 +58,23 @@ pub fn fastest(what: &str, mut run: impl FnMut(u32) -> Measure) -> (u32, Measure
     (parallelism, measure)
 }
 
+#[derive(Clone)]
 pub struct Tofu {
     program: PathBuf,
     /// All graphs run at the parallelism that is best for creating this one.
     sample: Graph,
     parallelism: OnceCell<u32>,
+    limit: Option<Duration>,
 }
 
 impl Tofu {
     pub fn new(program: PathBuf, sample: Graph) -> Self {
-        Self { program, sample, parallelism: OnceCell::new() }
+        Self { program, sample, parallelism: OnceCell::new(), limit: None }
+    }
+
+    /// One whose runs are cut short at the limit.
+    pub fn within(&self, limit: Duration) -> Self {
+        Self { parallelism: self.parallelism().into(), limit: Some(limit), ..self.clone() }
     }
 
     pub fn create(&self, graph: Graph) -> Measure {
@@ -91,9 +99,12 @@ impl Tofu {
     /// Runs a command whose output must hold `summary`.
     pub fn run(&self, project: &Project, command: &str, parallelism: u32, summary: &str) -> Measure {
         let line = format!("{command} -input=false -no-color -parallelism={parallelism}");
-        let (measure, output) = timed(project, &self.program, &line);
+        let (measure, output) = timed_within(self.limit, project, &self.program, &line);
         let end = &output[output.floor_char_boundary(output.len().saturating_sub(4000))..];
-        assert!(output.contains(summary), "`tofu {line}` did not say \"{summary}\", but ended with: {end}");
+        assert!(
+            measure.is_cut_short || output.contains(summary),
+            "`tofu {line}` did not say \"{summary}\", but ended with: {end}"
+        );
         measure
     }
 

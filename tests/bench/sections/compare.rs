@@ -1,5 +1,7 @@
 //! The same graphs under sinter, under OpenTofu, and with no engine at all.
 
+use std::time::Duration;
+
 use sinter_harness::{project, repository};
 
 use crate::bench::Bench;
@@ -50,7 +52,9 @@ pub fn graphs(bench: &mut Bench) {
 pub fn one_loop(bench: &mut Bench) {
     let graph = bench.graph(Shape::Loop, 10_000);
     let ours = Measure::of(3, || create(graph));
-    let theirs = bench.tofu.as_ref().map(|tofu| tofu.create(graph));
+    // OpenTofu's time grows with the square of the keys, so it runs only until the target is decided.
+    let limit = Duration::from_secs_f64(60.0 * ours.seconds);
+    let theirs = bench.tofu.as_ref().map(|tofu| tofu.within(limit).create(graph));
     bench.targets.faster(format!("create, {graph}"), 45.0, ours, theirs);
 }
 

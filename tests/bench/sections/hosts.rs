@@ -59,7 +59,7 @@ fn wait(server: &Server, stack: &str) {
 }
 
 fn since(began: Instant) -> Measure {
-    Measure { seconds: began.elapsed().as_secs_f64(), megabytes: 0.0 }
+    Measure { seconds: began.elapsed().as_secs_f64(), megabytes: 0.0, is_cut_short: false }
 }
 
 /// Each client submits its share of the stacks, and waits for one before it submits the next.
