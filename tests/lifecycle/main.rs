@@ -13,4 +13,5 @@ mod review;
 mod saved_plans;
 mod selection;
 mod throttling;
+mod unchanged;
 mod world;

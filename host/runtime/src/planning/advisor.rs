@@ -83,12 +83,13 @@ impl plan::Advisor for Advisor {
     }
 
     fn ask(&self, call: Call) -> LocalBoxFuture<'_, Answer> {
-        let (stack, name) = (call.stack.clone(), call.resource_name.clone());
+        let (stack, name, method) = (call.stack.clone(), call.resource_name.clone(), call.method.name());
         // A task, so that calls run on all cores while the planner's thread goes on. It ends with the plan.
         let asking = AbortOnDropHandle::new(tokio::spawn(self.clone().answer(call)));
         Box::pin(async move {
             let lost = |_| Answer::Lost("a fault in sinter itself".into()).into();
             let mut answered: Answered = asking.await.unwrap_or_else(lost);
+            tracing::debug!(stack = &*stack, resource = &*name, method, "the call has ended");
             answered.warnings.drain(..).for_each(|text| self.hear(&stack, &name, text));
             answered.explained()
         })

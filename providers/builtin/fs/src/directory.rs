@@ -10,6 +10,7 @@ use crate::target::{Target, is_draft, propose};
 /// A directory. It is deleted only when it is empty.
 #[derive(Deserialize, JsonSchema)]
 #[schemars(extend("examples" = [{"path": "/sample"}, {"path": "/sample", "mode": "0750"}, {"path": "/moved"}]))]
+#[schemars(extend("x-plan" = "on-change"))]
 pub struct Directory {
     /// Where it is, within a granted folder. Its parent must exist.
     #[schemars(length(min = 1), extend("x-replace" = true, "x-identity" = true))]

@@ -15,6 +15,7 @@ use crate::target::{Target, propose};
     {"path": "/sample.txt", "content": "b", "mode": "0640"},
     {"path": "/moved.txt", "content": "b"},
 ]))]
+#[schemars(extend("x-plan" = "on-change"))]
 pub struct File {
     /// Where it is, within a granted folder. Its directory must exist.
     #[schemars(length(min = 1), extend("x-replace" = true, "x-identity" = true))]

@@ -34,6 +34,7 @@ const IMPORTED: &str = "imported";
         "below": {"/manifest/apiVersion": "/manifest/spec/group"},
     },
 ]))]
+#[schemars(extend("x-plan" = "on-change"))]
 pub struct KubernetesObject {
     /// The object as `kubectl apply` takes it, with `apiVersion`, `kind` and `metadata.name`.
     pub manifest: Manifest,

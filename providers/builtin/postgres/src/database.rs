@@ -18,6 +18,7 @@ const MAX_SEARCHED: usize = 50;
     "types": ["Schema", "Extension", "Grant", "GrantOnAll", "DefaultPrivileges"],
     "same": {"/database": "/name"},
 }]))]
+#[schemars(extend("x-plan" = "on-change"))]
 pub struct Database {
     /// Any text: it is quoted. A change renames the database.
     #[schemars(extend("x-identity" = true))]

@@ -7,6 +7,7 @@ use crate::sql::{Name, clause, literal};
 
 /// An extension, installed in one database. It is dropped only when nothing depends on it.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(extend("x-plan" = "on-change"))]
 pub struct Extension {
     /// The database to install it in.
     #[schemars(extend("x-replace" = true, "x-identity" = true))]

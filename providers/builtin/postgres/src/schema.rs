@@ -11,6 +11,7 @@ use crate::sql::{Name, clause};
     "types": ["Grant", "GrantOnAll", "DefaultPrivileges"],
     "same": {"/database": "/database", "/schema": "/name"},
 }]))]
+#[schemars(extend("x-plan" = "on-change"))]
 pub struct Schema {
     /// The database that holds it.
     #[schemars(extend("x-replace" = true, "x-identity" = true))]

@@ -5,6 +5,7 @@ use crate::{DIGITS, Drawn, LOWERCASE, UPPERCASE, draw, length};
 /// Heat's `OS::Heat::RandomString`. As there, the value is no secret, and is also the resource's reference.
 #[derive(Deserialize, JsonSchema)]
 #[schemars(extend("x-replace" = true, "examples" = [{"length": 12}, {"character_classes": [{"class": "digits"}]}]))]
+#[schemars(extend("x-plan" = "on-change"))]
 pub struct RandomString {
     /// Characters.
     #[serde(default = "length::<32>")]

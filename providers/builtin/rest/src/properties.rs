@@ -10,6 +10,7 @@ use crate::document::{field, one_or_many, same, text};
 
 /// An object that is created by a POST to `path`, and then lives at `path/ID`. Its reference is the bare id.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(extend("x-plan" = "on-change"))]
 pub struct Rest {
     /// The collection, below `base_url`.
     #[schemars(extend("x-replace" = true))]

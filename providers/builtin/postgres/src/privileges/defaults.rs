@@ -6,6 +6,7 @@ use crate::sql::Name;
 
 /// Privileges of one role on the objects that another makes from now on. Those that exist need a `GrantOnAll`.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(extend("x-plan" = "on-change"))]
 pub struct DefaultPrivileges {
     /// Who gets them: a role, or `public`.
     #[schemars(extend("x-replace" = true, "x-identity" = true))]

@@ -6,6 +6,7 @@ use crate::sql::Name;
 
 /// Privileges of one role on one database, schema, table, view or sequence.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(extend("x-plan" = "on-change"))]
 pub struct Grant {
     /// Who gets them: a role, or `public`.
     #[schemars(extend("x-replace" = true, "x-identity" = true))]

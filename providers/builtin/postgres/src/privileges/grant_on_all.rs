@@ -7,6 +7,7 @@ use crate::sql::Name;
 /// Privileges of one role on all objects of one kind that a schema holds, but for its own and those of
 /// extensions. A later object that lacks them is drift.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(extend("x-plan" = "on-change"))]
 pub struct GrantOnAll {
     /// Who gets them: a role, or `public`.
     #[schemars(extend("x-replace" = true, "x-identity" = true))]

@@ -16,6 +16,7 @@ use crate::sql::{Name, literal};
 
 /// A role. Its reference is its name.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(extend("x-plan" = "on-change"))]
 pub struct Role {
     /// Any text: it is quoted.
     #[schemars(extend("x-replace" = true, "x-identity" = true))]
