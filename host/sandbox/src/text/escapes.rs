@@ -1,5 +1,5 @@
-//! Finds secrets also where a URL, a form or JSON has escaped them. Libraries differ in which characters they
-//! escape, so the text is unescaped for the search, and no spelling is guessed.
+//! Finds secrets also where a URL, a form, JSON or XML has escaped them. Libraries differ in which characters
+//! they escape, so the text is unescaped for the search, and no spelling is guessed.
 
 use std::cmp::Reverse;
 
@@ -9,8 +9,10 @@ use sinter_model::{MASK, Secrets};
 type Escape = fn(&str) -> Option<(char, usize)>;
 
 /// A secret may itself hold what looks like an escape, so each way to read a text is tried.
-const READINGS: [&[Escape]; 6] =
-    [&[json], &[percent], &[percent, plus], &[json, percent], &[json, percent, plus], &[]];
+const READINGS: [&[Escape]; 7] =
+    [&[json], &[percent], &[percent, plus], &[json, percent], &[json, percent, plus], &[entity], &[]];
+/// Of `&#x10FFFF;` and its like.
+const LONGEST_ENTITY: usize = 12;
 
 pub fn redact(text: &str, secrets: &Secrets) -> String {
     replace(text, secrets, |_| MASK)
@@ -50,7 +52,7 @@ struct Unescaped {
 impl Unescaped {
     fn new(original: &str, reading: &[Escape]) -> Self {
         let (mut text, mut ends, mut copied) = (String::new(), Vec::new(), 0);
-        for (start, _) in original.match_indices(['%', '+', '\\']) {
+        for (start, _) in original.match_indices(['%', '+', '\\', '&']) {
             let mut escapes = reading.iter().filter(|_| start >= copied);
             if let Some((character, length)) = escapes.find_map(|escape| escape(&original[start..])) {
                 text.push_str(&original[copied..start]);
@@ -86,6 +88,25 @@ fn plus(text: &str) -> Option<(char, usize)> {
     text.starts_with('+').then_some((' ', 1))
 }
 
+fn entity(text: &str) -> Option<(char, usize)> {
+    let rest = text.strip_prefix('&')?;
+    let name = &rest[..rest.bytes().take(LONGEST_ENTITY).position(|byte| byte == b';')?];
+    let character = match name {
+        "amp" => '&',
+        "apos" => '\'',
+        "gt" => '>',
+        "lt" => '<',
+        "quot" => '"',
+        _ => {
+            let number = name.strip_prefix('#')?;
+            let (digits, radix) = number.strip_prefix(['x', 'X']).map_or((number, 10), |digits| (digits, 16));
+            char::from_u32(u32::from_str_radix(digits, radix).ok()?)?
+        }
+    };
+    Some((character, name.len() + "&;".len()))
+}
+
+/// Python escapes a single quote too, as it shows a string.
 fn json(text: &str) -> Option<(char, usize)> {
     let character = match text.strip_prefix('\\')?.chars().next()? {
         'u' => {
@@ -97,7 +118,7 @@ fn json(text: &str) -> Option<(char, usize)> {
         'n' => '\n',
         'r' => '\r',
         't' => '\t',
-        itself @ ('"' | '/' | '\\') => itself,
+        itself @ ('"' | '\'' | '/' | '\\') => itself,
         _ => return None,
     };
     Some((character, 2))
@@ -122,9 +143,17 @@ mod tests {
             "a%2Fb+c%20é&😀",
             r"a\/b+c \u00e9\u0026\ud83d\uDE00",
             r"a\/b%2Bc+\u00e9%26😀",
+            "a&#x2F;b&#43;c &#xe9;&amp;&#128512;",
         ] {
             let text = format!(r"é%20\n{spelling}%41 {spelling}");
             assert_eq!(redacted(&text, "a/b+c é&😀"), r"é%20\n(secret)%41 (secret)", "{spelling}");
+        }
+    }
+
+    #[test]
+    fn a_secret_with_quotes_is_found_in_a_page_and_in_a_python_exception() {
+        for spelling in ["&lt;a&apos;b&quot;&gt;", r#"<a\'b">"#] {
+            assert_eq!(redacted(spelling, r#"<a'b">"#), "(secret)", "{spelling}");
         }
     }
 
@@ -137,7 +166,8 @@ mod tests {
 
     #[test]
     fn what_is_no_escape_stays() {
-        let text = r"% %4 %é %C3 %FF%80 \ \é \u12 \ud83d \ud83d\u0041 \u+123 \";
+        let text =
+            r"% %4 %é %C3 %FF%80 \ \é \u12 \ud83d \ud83d\u0041 \u+123 & &é; &#; &#xd800; &#9999999999; \";
         assert_eq!(redacted(&format!("hus%68{text}"), "hush"), format!("(secret){text}"));
     }
 }
