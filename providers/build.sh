@@ -26,6 +26,8 @@ flags=(--cfg 'getrandom_backend="custom"' "--remap-path-prefix=$PWD=/providers")
 for registry in "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*; do
     flags+=("--remap-path-prefix=$registry=/crates")
 done
+# See heap/src/lib.rs.
+flags+=(-Clink-arg=--initial-heap=262144)
 
 stale=()
 for name in "${names[@]}"; do

@@ -6,6 +6,8 @@ mod file;
 mod mode;
 mod target;
 
+use sinter_heap as _;
+
 sinter_sdk::provider! {
     name: "fs",
     needs: { dirs: "the folders to keep files in, with write = true" },

@@ -15,6 +15,8 @@ mod refusal;
 mod search;
 mod yaml;
 
+use sinter_heap as _;
+
 sinter_sdk::provider! {
     name: "kubernetes",
     needs: { http: "the cluster's API server, from a kubeconfig" },

@@ -11,6 +11,8 @@ mod schema;
 mod session;
 mod sql;
 
+use sinter_heap as _;
+
 sinter_sdk::provider! {
     name: "postgres",
     needs: { tcp: "the server's host and port" },

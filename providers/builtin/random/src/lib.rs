@@ -3,6 +3,7 @@
 mod heat;
 mod import;
 
+use sinter_heap as _;
 use sinter_sdk::prelude::*;
 use sinter_sdk::random;
 

@@ -14,6 +14,8 @@ mod resource;
 mod update;
 mod watch;
 
+use sinter_heap as _;
+
 sinter_sdk::provider! {
     name: "rest",
     needs: { http: "the origin of `base_url`" },

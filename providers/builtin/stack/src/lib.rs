@@ -8,6 +8,8 @@ mod outputs;
 mod placeholder;
 mod stack;
 
+use sinter_heap as _;
+
 sinter_sdk::provider! {
     name: "stack",
     needs: { child_stacks: "the providers that its child stacks use" },

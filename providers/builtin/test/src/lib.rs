@@ -6,6 +6,8 @@ mod none;
 mod resource;
 mod value;
 
+use sinter_heap as _;
+
 sinter_sdk::provider! {
     name: "test",
     types: [value::Value, resource::TestResource, none::Placeholder, heat::HeatResource],

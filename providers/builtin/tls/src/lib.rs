@@ -6,4 +6,6 @@ mod issue;
 mod key;
 mod renewal;
 
+use sinter_heap as _;
+
 sinter_sdk::provider! { name: "tls", types: [key::PrivateKey, authority::Authority, certificate::Certificate] }
