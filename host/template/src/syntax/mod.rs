@@ -4,6 +4,7 @@ mod builder;
 mod document;
 mod json;
 mod leniency;
+mod lookahead;
 mod scalar;
 mod yaml;
 

@@ -1,12 +1,13 @@
 //! Feeds YAML to the builder.
 
-use saphyr_parser::{Event, Parser, ScalarStyle, ScanError, Tag};
+use saphyr_parser::{Event, Input, Parser, ScalarStyle, ScanError, Tag};
 use sinter_model::{Diagnostic, limits};
 
 use super::Style;
 use super::builder::Builder;
 use super::document::{Document, Position};
 use super::leniency::{Audit, Mended};
+use super::lookahead::{self, Lookahead};
 
 pub(super) fn read(document: &Document, builder: &mut Builder) -> Result<(), Diagnostic> {
     let text = document.text();
@@ -19,7 +20,14 @@ pub(super) fn read(document: &Document, builder: &mut Builder) -> Result<(), Dia
     let mut first = None;
     loop {
         let mut audit = Audit::new(&mended);
-        let Some(error) = read_events(document, &mended, &mut audit, builder)? else {
+        let ahead = Lookahead::default();
+        let stop = if lookahead::may_pass_limit(&mended.text) {
+            let parser = Parser::new_from_iter(ahead.letters(&mended.text));
+            read_events(parser, &ahead, document, &mended, &mut audit, builder)
+        } else {
+            read_events(Parser::new_from_str(&mended.text), &ahead, document, &mended, &mut audit, builder)
+        };
+        let Some(error) = stop? else {
             return first.filter(|_| !audit.passes()).map_or(Ok(()), Err);
         };
         // What could be mended may have been a bracket or quote that was never closed.
@@ -38,19 +46,26 @@ pub(super) fn read(document: &Document, builder: &mut Builder) -> Result<(), Dia
 
 /// Gives the error at which the parser stopped, if it did.
 fn read_events(
+    parser: Parser<impl Input>,
+    ahead: &Lookahead,
     document: &Document,
     mended: &Mended,
     audit: &mut Audit,
     builder: &mut Builder,
 ) -> Result<Option<ScanError>, Diagnostic> {
-    let mut has_content = false;
-    for step in Parser::new_from_str(&mended.text) {
+    let (mut has_content, mut at) = (false, Position::START);
+    for step in parser {
+        if !ahead.catch_up() {
+            let limit = lookahead::MARKS;
+            let message = format!("the next value has more punctuation than the limit of {limit} marks");
+            return Err(document.error(at, message).with_hint("write it as JSON, or with indented lines"));
+        }
         let (event, span) = match step {
             Ok(step) => step,
             Err(error) => return Ok(Some(error)),
         };
         audit.note(&event, &span);
-        let at = mended.position(&span.start);
+        at = mended.position(&span.start);
         let anchored = |anchor: usize| (anchor != 0).then_some(anchor);
         match event {
             Event::DocumentEnd => has_content = true,

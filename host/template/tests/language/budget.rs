@@ -137,3 +137,12 @@ fn a_long_key_weighs_again_for_each_item_below_it() {
     assert!(below(10_000).unwrap() > 9_000_000);
     assert_says(&below(100_000).unwrap_err(), "size limit of 32 MiB");
 }
+
+#[test]
+fn yaml_is_not_read_far_ahead_for_a_bracket_that_may_be_a_key() {
+    let commas = ",".repeat(2_100_000);
+    let (first, second) = (format!("a: '{commas}'"), format!("b: '{commas}'"));
+    assert!(Stack::new(&format!("locals:\n  {first}\n  c: 1\n  d: 2\n  {second}\n")).expand().is_ok());
+    let in_brackets = Stack::new(&format!("{{locals: {{{first}, {second}}}}}"));
+    assert_says(&in_brackets.faults()[0], "more punctuation than the limit of 4000000 marks");
+}

@@ -1,0 +1,35 @@
+//! Bounds how far the YAML scanner reads ahead. It keeps every token of a `{…}` or `[…]` that could be a key until
+//! the closing bracket, at over a hundred bytes each, and no limit of the builder sees them before that.
+
+use std::cell::Cell;
+
+/// The punctuation that may be read from one event to the next. Nearly every token has some.
+pub(super) const MARKS: usize = 4_000_000;
+
+fn is_mark(letter: char) -> bool {
+    matches!(letter, ',' | ':' | '[' | ']' | '{' | '}' | '?' | '&' | '*' | '!' | '"' | '\'' | '#')
+}
+
+/// A text of which this is false can be read whole, which is faster.
+pub(super) fn may_pass_limit(text: &str) -> bool {
+    text.len() > MARKS && text.bytes().filter(|byte| is_mark(char::from(*byte))).nth(MARKS).is_some()
+}
+
+#[derive(Default)]
+pub(super) struct Lookahead(Cell<usize>);
+
+impl Lookahead {
+    /// They end early if the limit is passed.
+    pub fn letters(&self, text: &str) -> impl Iterator<Item = char> {
+        let is_within = |letter: &char| {
+            self.0.update(|marks| marks + usize::from(is_mark(*letter)));
+            self.0.get() <= MARKS
+        };
+        text.chars().take_while(is_within)
+    }
+
+    /// To be called for each event. False if the text was cut short to get it.
+    pub fn catch_up(&self) -> bool {
+        self.0.take() <= MARKS
+    }
+}
