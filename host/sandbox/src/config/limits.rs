@@ -41,7 +41,8 @@ impl Limits {
     }
 
     pub(super) fn read(&mut self, reader: &mut Reader, item: &Item) {
-        let Some(record) = reader.record(item, &["memory", "call", "parallel", "rate", "answer", "outage"]) else {
+        let Some(record) = reader.record(item, &["memory", "call", "parallel", "rate", "answer", "outage"])
+        else {
             return;
         };
         let mut read_size =

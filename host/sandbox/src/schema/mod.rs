@@ -31,6 +31,7 @@ const BUILD_STACK: usize = 64 << 20;
 pub struct Schema {
     json: Json,
     has_secrets: bool,
+    has_defaults: bool,
     /// Built only when a value needs it, since that takes longer than the rest of a start.
     validator: OnceLock<Result<Validator, String>>,
 }
@@ -42,7 +43,10 @@ impl Schema {
             return Err("it is not a JSON object".into());
         }
         effort::admit(&json)?;
-        Ok(Self { json, has_secrets: text.contains("x-secret"), validator: OnceLock::new() })
+        // However the provider has escaped its keywords.
+        let plain = json.to_string();
+        let [has_secrets, has_defaults] = ["x-secret", "\"default\""].map(|keyword| plain.contains(keyword));
+        Ok(Self { json, has_secrets, has_defaults, validator: OnceLock::new() })
     }
 
     pub fn json(&self) -> &Json {
@@ -89,8 +93,11 @@ impl Schema {
     /// Fills in defaults, marks secrets and validates. Unknown parts pass. With `coerce`, scalars are
     /// first converted as Heat converts them.
     pub fn check(&self, value: Value, coerce: bool) -> Result<Value, Vec<PropertyError>> {
-        let root = self.root();
         let value = if value == Value::Null { Value::empty_map() } else { value };
+        if !(self.has_defaults || self.has_secrets || coerce) {
+            return self.validate(&value).map(|()| value);
+        }
+        let root = self.root();
         let room = Cell::new(Some(limits::VALUE_WEIGHT));
         let value = Completion { defaults: Some(&room), coerce }.apply(&root, &value, 0).unwrap_or(value);
         room.get().ok_or_else(|| unusable("its defaults are too large"))?;
