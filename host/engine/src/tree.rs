@@ -37,8 +37,16 @@ impl Tree {
         rows: impl IntoIterator<Item = (Vec<u8>, Vec<u8>)>,
         entropy: [u8; 32],
     ) -> Result<Self, RecordError> {
-        let owners = Owners::load(name, rows, entropy)?;
-        Ok(Self { owners, notebook: Notebook::default(), effects: Vec::new(), resumed: false })
+        Owners::load(name, rows, entropy).map(Self::of)
+    }
+
+    /// What loading the last flush would give, to look at or to plan against. `None` while a request runs.
+    pub fn copy(&self, entropy: [u8; 32]) -> Option<Self> {
+        (!self.is_running()).then(|| Self::of(self.owners.copy(entropy)))
+    }
+
+    fn of(owners: Owners) -> Self {
+        Self { owners, notebook: Notebook::default(), effects: Vec::new(), resumed: false }
     }
 
     /// The receipt must not be given out before the next flush is durable.
@@ -110,19 +118,14 @@ impl Tree {
         }
     }
 
+    /// As [`Self::planner`], which then has the records to itself.
+    pub fn into_planner(mut self, advisor: Box<dyn Advisor>) -> Planner {
+        self.planner(advisor)
+    }
+
     /// Plans against a copy of the records as they are now.
     pub fn planner(&mut self, advisor: Box<dyn Advisor>) -> Planner {
         let inventory = self.owners.inventory.clone();
-        self.planner_of(inventory, advisor)
-    }
-
-    /// As [`Self::planner`], with nothing copied.
-    pub fn into_planner(mut self, advisor: Box<dyn Advisor>) -> Planner {
-        let inventory = std::mem::replace(&mut self.owners.inventory, Inventory::new());
-        self.planner_of(inventory, advisor)
-    }
-
-    fn planner_of(&mut self, inventory: Inventory, advisor: Box<dyn Advisor>) -> Planner {
         let random = self.owners.tokens.bits() as u64;
         Planner::new(advisor, self.head().clone(), self.stack_id(StackId::ROOT), inventory, random)
     }

@@ -20,6 +20,7 @@ mod providers;
 mod secrets;
 mod server;
 mod survey;
+mod texts;
 mod time;
 mod value;
 
@@ -30,5 +31,6 @@ pub use providers::{Answered, Code, Eventually, Providers};
 pub use secrets::{Ingredients, Secrets};
 pub use server::{CurrentServer, Server};
 pub use survey::{Adoptee, Survey};
+pub use texts::RecentTexts;
 pub use time::Time;
 pub use value::{MASK, Map, Value};

@@ -195,11 +195,6 @@ impl Runtime {
         Err(unavailable(format!("{reason}. The request may or may not have been stored")))
     }
 
-    /// Says that a request for the root is likely soon, so that its tree is loaded while that is checked.
-    pub fn prepare(&self, root: &str) {
-        self.shared.send(Message::Prepare(root.into()));
-    }
-
     /// Resumes the root's unfinished work, unless it is going on already, here or on another host.
     pub fn carry_on(&self, root: &str) {
         self.shared.send(Message::CarryOn(root.into()));
@@ -215,6 +210,21 @@ impl Runtime {
     pub async fn tree(&self, root: &str) -> Result<Tree, ReadError> {
         let root = root.to_owned();
         self.read(move |store| load_tree(store, &root)).await
+    }
+
+    /// As [`Self::tree`], for a request that is to follow. The writer needs the tree for that, and so lends a copy of
+    /// its own if it can.
+    pub(crate) async fn tree_to_change(&self, root: &str) -> Result<Tree, ReadError> {
+        let (borrower, copy) = oneshot::channel();
+        self.shared.send(Message::Lend(root.into(), borrower));
+        tokio::select! {
+            copy = copy => if let Ok(tree) = copy {
+                return Ok(tree);
+            },
+            // The writer waits for a store that fails.
+            _ = status::troubled_for(self.shared.status.subscribe(), Duration::ZERO) => {}
+        }
+        self.tree(root).await
     }
 
     pub fn watch(&self, root: &str) -> Watch {

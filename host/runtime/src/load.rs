@@ -15,11 +15,14 @@ pub enum ReadError {
     Record(#[from] RecordError),
 }
 
-/// The root's tree as one commit left it. It is empty for a name that was never used. This blocks.
-pub fn load_tree(store: &Store, root: &str) -> Result<Tree, ReadError> {
+pub(crate) fn entropy() -> [u8; 32] {
     let mut entropy = [0; 32];
     getrandom::fill(&mut entropy).expect("the operating system gives random bytes");
+    entropy
+}
 
+/// The root's tree as one commit left it. It is empty for a name that was never used. This blocks.
+pub fn load_tree(store: &Store, root: &str) -> Result<Tree, ReadError> {
     let snapshot = store.snapshot(root)?;
     let mut failure = None;
     let mut next = Some(record::WORKING.start.to_vec());
@@ -29,6 +32,6 @@ pub fn load_tree(store: &Store, root: &str) -> Result<Tree, ReadError> {
         next = page.get(PAGE - 1).map(|(last, _)| [last, &[0][..]].concat());
         Some(page)
     });
-    let tree = Tree::load(root, pages.flatten(), entropy);
+    let tree = Tree::load(root, pages.flatten(), entropy());
     failure.map_or(Ok(tree?), |error| Err(error.into()))
 }

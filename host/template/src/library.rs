@@ -49,6 +49,11 @@ impl Library {
         &self.0.bundle
     }
 
+    /// Parses the root template now, so that the first expansion need not.
+    pub fn read_ahead(&self) {
+        _ = self.source(&Source::Root, false);
+    }
+
     /// The warnings about the files that have been read as templates so far.
     pub fn warnings(&self) -> Diagnostics {
         let mut files: Vec<_> = self.0.files.iter().collect();

@@ -195,19 +195,43 @@ fn after_any_history_a_full_run_leaves_each_object_once() {
         let first = draw(random).0;
         shop.converge(&first);
         let r = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-        (0..var("N")).for_each(|_| disturb(&mut shop, random));
-        while shop.step() {}
-        let (resources, names) = draw(random);
-        let before = format!("{:?}", shop.objects.values().map(|(n, p)| format!("{n} {}", p.revealed())).collect::<Vec<_>>()).replace(['\\', '"'], "");
-        let told = format!("seed {seed}\n  had {before}\n  to {}", resources.to_string().replace(['"'], "").replace("type:t::", "").replace("properties:", ""));
-        shop.calls.clear();
-        let plan = match shop.send_planned(desired(&resources), Options::default()) { Err(why) => { println!("REFUSED {why}\n{told}"); return } Ok(plan) => plan };
-        while shop.step() {}
-        let outcome = shop.outcome();
-        if outcome.0 != Some(Outcome::Complete) || !shop.objects.keys().eq(shop.recorded()) || shop.objects.len() != names.len() {
-            println!("FAILED {outcome:?}\n{told}\n  plan {:?} {:?}\n  calls {:?} names {:?}", plan.steps.iter().map(|it| format!("{} {:?}", it.path, it.change)).collect::<Vec<_>>(), plan.limit, shop.calls, shop.names());
-        }
+            (0..var("N")).for_each(|_| disturb(&mut shop, random));
+            while shop.step() {}
+            let (resources, names) = draw(random);
+            let before = format!(
+                "{:?}",
+                shop.objects.values().map(|(n, p)| format!("{n} {}", p.revealed())).collect::<Vec<_>>()
+            )
+            .replace(['\\', '"'], "");
+            let told = format!(
+                "seed {seed}\n  had {before}\n  to {}",
+                resources.to_string().replace(['"'], "").replace("type:t::", "").replace("properties:", "")
+            );
+            shop.calls.clear();
+            let plan = match shop.send_planned(desired(&resources), Options::default()) {
+                Err(why) => {
+                    println!("REFUSED {why}\n{told}");
+                    return;
+                }
+                Ok(plan) => plan,
+            };
+            while shop.step() {}
+            let outcome = shop.outcome();
+            if outcome.0 != Some(Outcome::Complete)
+                || !shop.objects.keys().eq(shop.recorded())
+                || shop.objects.len() != names.len()
+            {
+                println!(
+                    "FAILED {outcome:?}\n{told}\n  plan {:?} {:?}\n  calls {:?} names {:?}",
+                    plan.steps.iter().map(|it| format!("{} {:?}", it.path, it.change)).collect::<Vec<_>>(),
+                    plan.limit,
+                    shop.calls,
+                    shop.names()
+                );
+            }
         }));
-        if r.is_err() { println!("PANIC seed {seed}"); }
+        if r.is_err() {
+            println!("PANIC seed {seed}");
+        }
     }
 }

@@ -115,6 +115,40 @@ fn change_stays_flat(shape: impl Fn(usize, u32) -> Value) {
     );
 }
 
+/// The calls and the number of rows that it takes to change the first of `count` resources.
+fn cost_of_one_change(count: usize, kind: &str, anchor: fn(usize) -> Option<usize>) -> (Vec<String>, usize) {
+    let mut resources = json!({});
+    for n in 0..count {
+        let anchors = Vec::from_iter(anchor(n).map(|anchor| format!("r{anchor}")));
+        resources[format!("r{n}")] = json!({"type": kind, "depends_on": anchors, "properties": {"size": 0}});
+    }
+    let mut shop = Workshop::with(&resources);
+    // After an update the ranks are in one row, however many commits have made the stack.
+    shop.converge(&resources);
+    (shop.calls, shop.rows_written) = Default::default();
+    resources["r0"]["properties"]["size"] = 1.into();
+    shop.converge(&resources);
+    (shop.calls, shop.rows_written)
+}
+
+#[test]
+fn one_change_takes_no_call_and_no_row_for_the_others() {
+    let shapes: [fn(usize) -> Option<usize>; 3] = [|_| None, |n| n.checked_sub(1), |n| (n > 0).then_some(0)];
+    for anchor in shapes {
+        for (kind, calls) in [("t::Thing", &["update r0"][..]), ("t::Steady", &["plan r0", "update r0"])] {
+            let [small, large] = [100, 2000].map(|count| cost_of_one_change(count, kind, anchor));
+            assert_eq!(large.0, calls);
+            assert_eq!(small, large);
+        }
+    }
+}
+
+#[test]
+fn a_type_that_does_not_say_otherwise_is_planned_though_nothing_has_changed() {
+    let (calls, _) = cost_of_one_change(3, "t::Planned", |_| None);
+    assert_eq!(calls, ["plan r0", "plan r1", "plan r2", "update r0"]);
+}
+
 /// A hub that is deleted first, and others that a new object of the one which `anchor` names replaces.
 fn dependents(count: usize, zone: u32, kind: &str, anchor: fn(usize) -> usize) -> Value {
     let mut resources =

@@ -1,7 +1,8 @@
 //! A host with one small provider, `t`, for the schema keywords that the model cloud lacks.
 //!
 //! A new `zone` replaces any object. A `Box` has a `name`, and takes with it the objects whose `box` is that.
-//! A `Planned` has a `plan`. A `Group` has `count` members with its `size`, and changes `batch` of them at a time.
+//! A `Planned` has a `plan`, and so has a `Steady`, for changes only.
+//! A `Group` has `count` members with its `size`, and changes `batch` of them at a time.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -281,6 +282,7 @@ impl Types {
         let types = [
             ("Thing", plain(ChildGrant::Denied)),
             ("Planned", TypeInfo { plans: true, ..plain(ChildGrant::Denied) }),
+            ("Steady", TypeInfo { plans: true, keeps_unchanged: true, ..plain(ChildGrant::Denied) }),
             ("Box", holder),
             ("Group", TypeInfo { batch: Some("/batch".into()), ..plain(ChildGrant::Inherited) }),
         ];

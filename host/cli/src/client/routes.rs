@@ -9,8 +9,8 @@ use serde::Serialize;
 use sinter_runtime::api::{
     Act, Cancel, CheckDrift, DeleteQuery, Drift, EventPage, EventsQuery, FeedPage, FeedQuery, FilterQuery,
     FinishRun, Import, ImportState, Labels, OpenRun, OpenedRun, Preview, ProblemKind, Provider, ProviderPage,
-    ProviderSummary, Relabel, Report, Resolve, Resource, ResourcePage, Revision, Revisions, Run, StackPage, StackSummary,
-    StateImported, Up, Validation,
+    ProviderSummary, Relabel, Report, Resolve, Resource, ResourcePage, Revision, Revisions, Run, StackPage,
+    StackSummary, StateImported, Up, Validation,
 };
 
 use super::{Client, Request};

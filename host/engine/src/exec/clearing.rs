@@ -42,7 +42,7 @@ impl Queue {
             left.iter().filter(|(_, (users, _))| *users == 0).map(|(id, _)| *id).collect();
         if ready.is_empty() {
             // They form a cycle, in which the ranks decide, as they do in a clean-up.
-            ready.extend(left.keys().min_by_key(|version| dependencies.rank(**version)));
+            ready.extend(left.keys().min_by_key(|version| dependencies.ranks.get(**version)));
             left.values_mut().for_each(|(_, used)| used.clear());
         }
         Self { left, ready, parked: BTreeMap::new(), restless: Vec::new() }

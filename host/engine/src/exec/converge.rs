@@ -40,6 +40,7 @@ pub fn converge(turn: &mut Turn, node: &NodeRef, name: &Arc<str>) -> Flow<()> {
     let wanted = match turn.notebook.get(node).and_then(|notes| notes.wanted.clone()) {
         Some(wanted) => wanted,
         None => {
+            await_first_permit(turn, node, name)?;
             let wanted = wanted::evaluate(turn, node.stack, name)?;
             turn.notebook.ledger.hold(node.stack, weight::of_resource(&wanted.resource))?;
             Arc::new(wanted)
@@ -53,13 +54,27 @@ pub fn converge(turn: &mut Turn, node: &NodeRef, name: &Arc<str>) -> Flow<()> {
     flow
 }
 
+/// A new resource needs a call whatever it comes to, so it waits for that with nothing evaluated and held.
+fn await_first_permit(turn: &mut Turn, node: &NodeRef, name: &str) -> Flow<()> {
+    if !turn.calls.has_queue() || turn.inventory.named(node.stack, name).is_some() {
+        return Ok(());
+    }
+    let definition =
+        turn.traversals.blueprint(node.stack).and_then(|blueprint| blueprint.resources.get(name));
+    match definition.map(|definition| turn.traversals.scope(node.stack).resolve(definition)) {
+        Some(Ok(resource_type)) => operation::permit(turn, &resource_type, node),
+        _ => Ok(()),
+    }
+}
+
 fn take_step(turn: &mut Turn, node: &NodeRef, wanted: &Wanted) -> Flow<()> {
     let recorded = |turn: &Turn| turn.inventory.named(node.stack, &wanted.resource.name).map(|row| row.id);
-    if let Some(resource) = recorded(turn) {
+    let resource = recorded(turn);
+    if let Some(resource) = resource {
         await_lock(turn, node, resource, wanted)?;
     }
     import::adopt(turn, node, &wanted.resource)?;
-    let resource = recorded(turn);
+    let resource = resource.or_else(|| recorded(turn));
     let mut facts = Facts { reading: resource.and_then(|id| recall(turn, id, wanted)), ..Facts::default() };
     if let Some(notes) = turn.notebook.get(node) {
         facts.refused.extend(notes.refused.keys());

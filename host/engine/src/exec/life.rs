@@ -85,7 +85,7 @@ pub fn forget_version(turn: &mut Turn, id: VersionId, detail: Option<Detail>) {
 fn remove_version(turn: &mut Turn, id: VersionId, detail: Option<Detail>) {
     note_deleted(turn, id, detail);
     turn.inventory.remove_version(id);
-    turn.dependencies.forget(id);
+    turn.dependencies.ranks.forget(id);
 }
 
 /// It must have no resources left.

@@ -38,7 +38,9 @@ pub fn arrive(turn: &mut Turn, node: &NodeRef, arrival: Arrival) {
     }
     answer_registration(turn, node, &arrival);
     turn.traversals.arrive(node, arrival);
-    if let Some(resource) = resource(turn.inventory, node) {
+    if turn.operations.has_waiters()
+        && let Some(resource) = resource(turn.inventory, node)
+    {
         life::wake_waiters(turn, resource);
     }
 }
@@ -58,7 +60,7 @@ pub fn converged(
         turn.notebook.ledger.hold_answer(node, state.weight(), properties);
     }
     if let Some(root) = turn.traversals.get(StackId::ROOT) {
-        turn.dependencies.converged(version, root.id.0);
+        turn.dependencies.ranks.converged(version, root.id.0);
     }
     if replaced {
         life::note_switch(turn, version.resource, change, detail);

@@ -30,8 +30,10 @@ pub(crate) struct Notebook {
     pub ledger: Ledger,
     pub contents: Contents,
     /// For each provider, the server that the records were last compared with, and what came of that.
-    pub servers: BTreeMap<Arc<str>, (Arc<Server>, Result<(), String>)>,
+    pub servers: BTreeMap<Arc<str>, Comparison>,
 }
+
+type Comparison = (Arc<Server>, Result<(), String>);
 
 #[derive(Default)]
 pub(crate) struct Notes {

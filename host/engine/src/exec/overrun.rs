@@ -41,7 +41,7 @@ pub fn recount(turn: &mut Turn) {
         }
         for row in turn.inventory.resources_of(stack) {
             let node = NodeRef::converge(stack, &row.name);
-            let has_converged = |id| turn.dependencies.rank(id).is_some_and(|rank| rank.epoch == epoch);
+            let has_converged = |id| turn.dependencies.ranks.get(id).is_some_and(|rank| rank.epoch == epoch);
             let has_arrived = is_done || turn.traversals.arrival(&node).is_some();
             if let Some(version) = row.current_version().filter(|it| has_arrived && has_converged(it.id)) {
                 _ = ledger.hold(stack, version.properties.weight());

@@ -191,8 +191,8 @@ impl<'a> Places<'a> {
                 let is_apart =
                     |owner: &VersionId| inventory.with_owners(user.id).all(|above| above != *owner);
                 for owner in inventory.with_owners(*used).skip(1).take_while(is_apart) {
-                    let place = delayed.entry(owner).or_insert(dependencies.rank(owner));
-                    *place = dependencies.rank(*used).max(*place);
+                    let place = delayed.entry(owner).or_insert(dependencies.ranks.get(owner));
+                    *place = dependencies.ranks.get(*used).max(*place);
                 }
             }
         }
@@ -200,7 +200,7 @@ impl<'a> Places<'a> {
     }
 
     fn place(&self, id: VersionId) -> Option<Rank> {
-        self.delayed.get(&id).copied().unwrap_or_else(|| self.dependencies.rank(id))
+        self.delayed.get(&id).copied().unwrap_or_else(|| self.dependencies.ranks.get(id))
     }
 
     /// The outgoing versions in order, and among them each member whose turn comes before its owner's.

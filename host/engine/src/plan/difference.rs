@@ -29,7 +29,7 @@ pub(crate) fn weight(differences: &[Difference]) -> usize {
 
 /// `forcing` holds the pointers whose change needs a new object.
 pub(crate) fn between(info: &Arc<TypeInfo>, old: &Value, new: &Value, forcing: &[String]) -> Vec<Difference> {
-    let mut found = Vec::new();
+    let mut found = Vec::with_capacity(1);
     compare(info, String::new(), Some(old), Some(new), &mut found);
     let within = |outer: &str, inner: &str| {
         inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))

@@ -22,7 +22,6 @@ use crate::record::node::{Node, NodeRef};
 use crate::record::operation::{
     Abandonment, ChildEnd, Claim, Impact, Nesting, Next, Operation, Parked, Policy, Purpose,
 };
-use crate::record::rank::Rank;
 use crate::record::report::{Change, Direction, Entry, Fault, Outcome, Outputs, Report, RequestKind};
 use crate::record::resource::{Resource, Stack, Version};
 use crate::record::run::{Control, DesiredState, Idempotency, Limit, Move, Options, Receipt, Run, Stage};
@@ -87,7 +86,6 @@ containers! {
     [A: Format1, B: Format1] (A, B): |from| Ok((read(from)?, read(from)?));
     [T: Format1, E: Format1] Result<T, E>: |from| if read(from)? { read(from).map(Err) } else { read(from).map(Ok) };
     [] Value: |from| value(from, VALUE_DEPTH);
-    [] Rank: |_from| Err(RecordError::damaged("format 1 has no ranks"));
 }
 
 fn value(from: &mut &[u8], depth: usize) -> Read<Value> {

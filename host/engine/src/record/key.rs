@@ -43,7 +43,7 @@ pub const ALL: Range<&[u8]> = &[0]..&[u8::MAX];
 pub const HEAD: &[u8] = &[Kind::Head as u8];
 /// Says which desired state is held.
 pub const CONTROL: &[u8] = &[Kind::Control as u8];
-/// Each row holds the ranks of a few resources' versions.
+/// Each row holds the ranks that one commit gave or ended.
 pub const RANKS: Range<&[u8]> = &[Kind::Ranks as u8]..&[Kind::Ranks as u8 + 1];
 
 /// Holds a `Stack`.

@@ -97,7 +97,7 @@ fn read_value(from: &mut Reader, depth: usize) -> Read<Value> {
             let count = from.map()?;
             let mut entries = Map::with_capacity(count);
             for _ in 0..count {
-                entries.insert(from.text()?.into(), read_value(from, depth)?);
+                entries.insert(from.shared_text()?, read_value(from, depth)?);
             }
             Ok(Value::Map(Arc::new(entries)))
         }

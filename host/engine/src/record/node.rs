@@ -7,6 +7,9 @@ use sinter_model::id::{ResourceId, StackId, VersionId};
 use crate::record::key::Key;
 use crate::record::tagged::tagged;
 
+/// In a key, it stands in the place of a node's kind. The row then names its nodes itself.
+pub(crate) const SHARED_ROW: u8 = 5;
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Node {
     /// Does nothing, and joins edges.
@@ -34,34 +37,9 @@ impl NodeRef {
     pub fn all_of(stack: StackId) -> std::ops::Range<Self> {
         Self { stack, node: Node::Barrier(0) }..Self { stack: StackId(stack.0 + 1), node: Node::Barrier(0) }
     }
-}
 
-impl Key for NodeRef {
-    fn write(&self, bytes: &mut Vec<u8>) {
-        self.stack.write(bytes);
-        let mut write_version = |tag: u8, version: &VersionId| {
-            bytes.push(tag);
-            version.resource.write(bytes);
-            bytes.extend(version.serial.to_be_bytes());
-        };
-        match &self.node {
-            Node::Barrier(serial) => {
-                write_version(0, &VersionId { resource: ResourceId(0), serial: *serial })
-            }
-            Node::CleanUp(version) => write_version(2, version),
-            Node::Act(version) => write_version(3, version),
-            Node::Converge(name) => {
-                bytes.push(1);
-                name.write(bytes);
-            }
-            Node::Gate(name) => {
-                bytes.push(4);
-                name.write(bytes);
-            }
-        }
-    }
-
-    fn read(bytes: &[u8]) -> Option<Self> {
+    /// From a key of format 1.
+    pub fn read(bytes: &[u8]) -> Option<Self> {
         let (stack, rest) = bytes.split_at_checked(8)?;
         let (tag, rest) = rest.split_first()?;
         let version = || {
@@ -73,7 +51,6 @@ impl Key for NodeRef {
             1 => Node::Converge(Key::read(rest)?),
             2 => Node::CleanUp(version()?),
             3 => Node::Act(version()?),
-            4 => Node::Gate(Key::read(rest)?),
             _ => return None,
         };
         Some(Self { stack: StackId::read(stack)?, node })

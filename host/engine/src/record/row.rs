@@ -1,5 +1,7 @@
 //! A row's bytes: its format, then its content.
 
+use sinter_model::RecentTexts;
+
 use crate::record::error::RecordError;
 use crate::record::format1::{self, Format1};
 use crate::record::tagged::{Reader, Tagged, Writer};
@@ -25,16 +27,24 @@ pub fn encode<T: Message>(value: &T) -> Vec<u8> {
 }
 
 pub fn decode<T: Row>(bytes: &[u8]) -> Result<T, RecordError> {
+    decode_sharing(bytes, &mut RecentTexts::default())
+}
+
+pub(crate) fn decode_sharing<T: Row>(bytes: &[u8], texts: &mut RecentTexts) -> Result<T, RecordError> {
     match bytes.split_first() {
         Some((&format1::FORMAT, mut body)) => T::read_frozen(&mut body),
-        _ => decode_message(bytes),
+        _ => read_tagged(bytes, texts),
     }
 }
 
 /// Refuses format 1 too, as a host that sends that could not read the answer.
 pub fn decode_message<T: Message>(bytes: &[u8]) -> Result<T, RecordError> {
+    read_tagged(bytes, &mut RecentTexts::default())
+}
+
+fn read_tagged<T: Message>(bytes: &[u8], texts: &mut RecentTexts) -> Result<T, RecordError> {
     match bytes.split_first() {
-        Some((&FORMAT, body)) => T::read(&mut Reader(body)),
+        Some((&FORMAT, body)) => T::read(&mut Reader(body, texts)),
         Some((&format, _)) if format > FORMAT => Err(RecordError::NewerFormat(format)),
         _ => Err(RecordError::damaged("it has no format")),
     }

@@ -11,8 +11,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rmp::{Marker, decode, encode};
+use sinter_model::RecentTexts;
 
 use crate::record::error::RecordError;
+
+/// A damaged count must not reserve more.
+const RESERVED_ITEMS: usize = 1024;
 
 pub type Read<T> = Result<T, RecordError>;
 
@@ -73,7 +77,7 @@ impl Writer {
     }
 }
 
-pub struct Reader<'a>(pub &'a [u8]);
+pub struct Reader<'a>(pub &'a [u8], pub &'a mut RecentTexts);
 
 impl<'a> Reader<'a> {
     pub fn peek(&self) -> Read<Marker> {
@@ -87,6 +91,10 @@ impl<'a> Reader<'a> {
     pub fn text(&mut self) -> Read<&'a str> {
         let length = decode::read_str_len(&mut self.0).map_err(RecordError::damaged)?;
         str::from_utf8(self.take(length)?).map_err(RecordError::damaged)
+    }
+
+    pub fn shared_text(&mut self) -> Read<Arc<str>> {
+        self.text().map(|text| self.1.share(text))
     }
 
     pub fn bytes(&mut self) -> Read<&'a [u8]> {
@@ -114,6 +122,16 @@ impl<'a> Reader<'a> {
 
     fn list<T: Tagged, C: FromIterator<T>>(&mut self) -> Read<C> {
         (0..self.array()?).map(|_| T::read(self)).collect()
+    }
+
+    /// With no spare room, as most lists are of one item.
+    fn items<T: Tagged>(&mut self) -> Read<Vec<T>> {
+        let count = self.array()?;
+        let mut items = Vec::with_capacity(count.min(RESERVED_ITEMS));
+        for _ in 0..count {
+            items.push(T::read(self)?);
+        }
+        Ok(items)
     }
 
     fn plausible(&self, count: u32) -> Read<usize> {
@@ -275,14 +293,11 @@ optional! {
         *it == 0
     }
     impl[] String { |it, out| out.text(it), |from| from.text().map(Self::from), it.is_empty() }
-    impl[] Arc<str> { |it, out| out.text(it), |from| from.text().map(Self::from), it.is_empty() }
+    impl[] Arc<str> { |it, out| out.text(it), |from| from.shared_text(), it.is_empty() }
     impl[] Arc<[u8]> { |it, out| out.bytes(it), |from| from.bytes().map(Self::from), it.is_empty() }
     impl[T: Tagged] Vec<T> {
         |it, out| out.list(it.iter()),
-        |from| from.list().map(|mut items: Self| {
-            items.shrink_to_fit();
-            items
-        }),
+        |from| from.items(),
         it.is_empty()
     }
     impl[T: Tagged] VecDeque<T> { |it, out| out.list(it.iter()), |from| from.list(), it.is_empty() }

@@ -1,8 +1,9 @@
 //! The graph of one phase of a traversal. It is never stored: rows name their nodes.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use ahash::{HashMap, HashMapExt};
 use petgraph::algo::toposort;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, EdgeRef, Walker};
@@ -28,7 +29,9 @@ pub(crate) struct Graph {
 
 impl Graph {
     pub fn of_blueprint(blueprint: &Blueprint) -> Self {
-        let mut graph = Self::default();
+        let count = blueprint.resources.len();
+        let mut graph =
+            Self { edges: DiGraph::with_capacity(count, 0), indices: HashMap::with_capacity(count) };
         for (name, definition) in &blueprint.resources {
             graph.add(if definition.is_gate {
                 Node::Gate(name.clone())

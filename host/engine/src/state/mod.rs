@@ -9,12 +9,15 @@ pub mod journal;
 pub mod moves;
 pub mod operations;
 pub mod owners;
+pub mod ranks;
 pub mod registrations;
 pub mod run;
 pub mod timer;
 pub mod tokens;
 pub mod traversals;
 
+mod arrivals;
 mod listing;
+mod shared;
 mod sync_point;
 mod table;

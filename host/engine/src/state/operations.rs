@@ -226,6 +226,10 @@ impl Operations {
         self.waiters.entry(resource).or_default().insert(node.clone());
     }
 
+    pub fn has_waiters(&self) -> bool {
+        !self.waiters.is_empty()
+    }
+
     pub fn take_waiters(&mut self, resource: ResourceId) -> BTreeSet<NodeRef> {
         let waiters = self.waiters.remove(&resource).unwrap_or_default();
         for node in &waiters {

@@ -1,5 +1,6 @@
 //! All the state of one tree, and how it comes from rows and goes to them.
 
+use sinter_model::RecentTexts;
 use sinter_model::commit::Commit;
 
 use crate::record::key::{self, Kind};
@@ -33,16 +34,12 @@ pub(crate) struct Owners {
 }
 
 impl Owners {
-    pub fn load(
-        name: &str,
-        rows: impl IntoIterator<Item = (Vec<u8>, Vec<u8>)>,
-        entropy: [u8; 32],
-    ) -> Result<Self, RecordError> {
-        let mut owners = Self {
-            journal: Journal::new(name.into()),
+    fn new(journal: Journal, entropy: [u8; 32]) -> Self {
+        Self {
+            journal,
             run: RunState::new(),
             inventory: Inventory::new(),
-            dependencies: Dependencies::new(),
+            dependencies: Dependencies::default(),
             operations: Operations::new(),
             traversals: Traversals::new(),
             registrations: Registrations::new(),
@@ -50,34 +47,47 @@ impl Owners {
             timers: Timers::default(),
             cache: Cache::default(),
             tokens: Tokens::new(entropy),
-        };
-        let mut has_ranks = false;
+        }
+    }
+
+    /// The records of an idle tree, but for the ranks, which no plan uses. It takes no time, as the rows are shared.
+    pub fn copy(&self, entropy: [u8; 32]) -> Self {
+        let empty = Self::new(Journal::resume(self.journal.head().clone()), entropy);
+        Self { run: self.run.clone(), inventory: self.inventory.clone(), ..empty }
+    }
+
+    pub fn load(
+        name: &str,
+        rows: impl IntoIterator<Item = (Vec<u8>, Vec<u8>)>,
+        entropy: [u8; 32],
+    ) -> Result<Self, RecordError> {
+        let mut owners = Self::new(Journal::new(name.into()), entropy);
+        let (mut has_ranks, mut texts) = (false, RecentTexts::remembering());
         for (key, value) in rows {
             has_ranks |=
                 value.first() == Some(&FORMAT) && (key == key::HEAD || key::RANKS.contains(&&key[..]));
-            owners.load_row(&key, &value)?;
+            owners.load_row(&key, &value, &mut texts)?;
         }
         owners.inventory.index();
-        owners.dependencies.index();
         if !has_ranks {
             owners.dependencies.estimate(&owners.inventory);
         }
         Ok(owners)
     }
 
-    fn load_row(&mut self, key: &[u8], value: &[u8]) -> Result<(), RecordError> {
+    fn load_row(&mut self, key: &[u8], value: &[u8], texts: &mut RecentTexts) -> Result<(), RecordError> {
         let (table, key) = key.split_first().ok_or_else(|| RecordError::damaged("it has no key"))?;
         match Kind::working(*table) {
             Some(Kind::Head) => row::decode(value).map(|head| self.journal = Journal::resume(head)),
             Some(Kind::Control) => self.run.load_control(key, value),
             Some(Kind::Desired) => self.run.load_desired(key, value),
             Some(Kind::Stack) => self.inventory.load_stack(key, value),
-            Some(Kind::Resource) => self.inventory.load_resource(key, value),
+            Some(Kind::Resource) => self.inventory.load_resource(key, value, texts),
             Some(Kind::Operation) => self.operations.load(key, value),
             Some(Kind::Traversal) => self.traversals.load_traversal(key, value),
             Some(Kind::Arrival) => self.traversals.load_arrival(key, value),
             Some(Kind::Registration) => self.registrations.load(key, value),
-            Some(Kind::Ranks) => self.dependencies.load(key, value),
+            Some(Kind::Ranks) => self.dependencies.ranks.load(key, value),
             _ => Err(RecordError::NewerPart { of: "table", tag: (*table).into() }),
         }
     }
@@ -99,7 +109,7 @@ impl Owners {
         if writes.is_empty() {
             return None;
         }
-        self.dependencies.flush(&mut writes);
+        self.dependencies.ranks.flush(&mut writes);
         let head = self.journal.head();
         let (root, builds) = (head.name.clone(), head.builds.clone());
         Some(Commit { root, writes, running: self.run.current().is_some(), builds, announcements })

@@ -57,6 +57,6 @@ impl Registrations {
     }
 
     pub fn clear(&mut self) {
-        self.0.remove_range(..);
+        self.0.clear();
     }
 }

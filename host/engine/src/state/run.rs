@@ -14,6 +14,7 @@ use crate::record::run::{Control, DesiredState, Idempotency, Limit, Move, Option
 use crate::record::selection::{Extent, Selection};
 use crate::state::table::Table;
 
+#[derive(Clone)]
 pub(crate) struct RunState {
     control: Table<(), Control>,
     desired: Table<DesiredId, DesiredState>,

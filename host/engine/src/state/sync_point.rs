@@ -1,6 +1,6 @@
 //! Where predecessors report, and the last one triggers its successor.
 //!
-//! The durable half is one arrival row per finished node, whatever its fan-out. The counters are
+//! The durable half is one arrival for each finished node, whatever its fan-out. The counters are
 //! kept in memory: after a restart the leaves are triggered again, and a node that finds its own arrival
 //! passes it on without working. What a node hands on is its version's row, which stays as it is for
 //! the rest of the traversal.

@@ -1,45 +1,56 @@
 //! An ordered map that remembers which of its rows must be written.
 
 use std::collections::BTreeMap;
-use std::ops::RangeBounds;
+use std::sync::Arc;
 
+use sinter_model::RecentTexts;
 use sinter_model::commit::Write;
 
 use crate::record::RecordError;
 use crate::record::key::{Key, Kind};
 use crate::record::row::{self, Row};
+use crate::state::shared::Shared;
 
 #[derive(Clone)]
 pub(crate) struct Table<K, V> {
     kind: Kind,
-    /// Boxed, as a B-tree moves its values about and leaves its nodes half empty.
-    rows: BTreeMap<K, Box<V>>,
+    /// A clone of the table shares each row until that is changed.
+    rows: Shared<BTreeMap<K, Arc<V>>>,
     /// The keys changed since the last flush, and whether the store has each. A row that comes and
     /// goes between two flushes is never written.
     changed: BTreeMap<K, bool>,
 }
 
-impl<K: Key, V: Row> Table<K, V> {
+impl<K: Key, V: Row + Clone> Table<K, V> {
     pub fn new(kind: Kind) -> Self {
-        Self { kind, rows: BTreeMap::new(), changed: BTreeMap::new() }
+        Self { kind, rows: Shared::default(), changed: BTreeMap::new() }
     }
 
     /// Takes a stored row, whose key has lost its first byte.
     pub fn load(&mut self, key: &[u8], value: &[u8]) -> Result<(), RecordError> {
-        let value = row::decode(value)?;
+        self.load_sharing(key, value, &mut RecentTexts::default())
+    }
+
+    pub fn load_sharing(
+        &mut self,
+        key: &[u8],
+        value: &[u8],
+        texts: &mut RecentTexts,
+    ) -> Result<(), RecordError> {
+        let value = Arc::new(row::decode_sharing(value, texts)?);
         let key = K::read(key).ok_or_else(|| RecordError::damaged("its key is malformed"))?;
         self.rows.insert(key, value);
         Ok(())
     }
 
     pub fn get(&self, key: &K) -> Option<&V> {
-        self.rows.get(key).map(Box::as_ref)
+        self.rows.get(key).map(Arc::as_ref)
     }
 
     pub fn edit(&mut self, key: &K) -> Option<&mut V> {
         let row = self.rows.get_mut(key)?;
         self.changed.entry(key.clone()).or_insert(true);
-        Some(row)
+        Some(Arc::make_mut(row))
     }
 
     pub fn edit_or_default(&mut self, key: K) -> &mut V
@@ -47,27 +58,27 @@ impl<K: Key, V: Row> Table<K, V> {
         V: Default,
     {
         self.changed.entry(key.clone()).or_insert(self.rows.contains_key(&key));
-        self.rows.entry(key).or_default()
+        Arc::make_mut(self.rows.entry(key).or_default())
     }
 
     /// For a change that need not be written, as loading the stored row leads to the same.
     pub fn edit_unstored(&mut self, key: &K) -> Option<&mut V> {
-        self.rows.get_mut(key).map(Box::as_mut)
+        self.rows.get_mut(key).map(Arc::make_mut)
     }
 
     pub fn insert(&mut self, key: K, value: V) {
-        let existed = self.rows.insert(key.clone(), Box::new(value)).is_some();
+        let existed = self.rows.insert(key.clone(), Arc::new(value)).is_some();
         self.changed.entry(key).or_insert(existed);
     }
 
     pub fn remove(&mut self, key: &K) -> Option<V> {
         let row = self.rows.remove(key)?;
         self.changed.entry(key.clone()).or_insert(true);
-        Some(*row)
+        Some(Arc::unwrap_or_clone(row))
     }
 
-    pub fn remove_range(&mut self, range: impl RangeBounds<K>) {
-        for (key, _) in self.rows.extract_if(range, |_, _| true) {
+    pub fn clear(&mut self) {
+        for key in std::mem::take(&mut *self.rows).into_keys() {
             self.changed.entry(key).or_insert(true);
         }
     }
@@ -94,7 +105,7 @@ impl<K: Key, V: Row> Table<K, V> {
             bytes.push(self.kind as u8);
             key.write(&mut bytes);
             match self.rows.get(&key) {
-                Some(value) => writes.push(Write::Put(bytes, row::encode(value))),
+                Some(value) => writes.push(Write::Put(bytes, row::encode(&**value))),
                 None if stored => writes.push(Write::Delete(bytes)),
                 None => {}
             }

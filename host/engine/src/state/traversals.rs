@@ -18,13 +18,14 @@ use crate::record::operation::Operation;
 use crate::record::report::Fault;
 use crate::record::scope::ProviderScope;
 use crate::record::traversal::{Arrival, Milestone, Phase, Program, Traversal, Work};
+use crate::state::arrivals::Arrivals;
 use crate::state::graph::Graph;
 use crate::state::sync_point::SyncPoints;
 use crate::state::table::Table;
 
 pub(crate) struct Traversals {
     rows: Table<StackId, Traversal>,
-    arrivals: Table<NodeRef, Arrival>,
+    arrivals: Arrivals,
     /// It is made again from the rows when the tree resumes.
     live: Live,
 }
@@ -56,7 +57,7 @@ struct Walk {
 
 impl Traversals {
     pub fn new() -> Self {
-        Self { rows: Table::new(Kind::Traversal), arrivals: Table::new(Kind::Arrival), live: Live::default() }
+        Self { rows: Table::new(Kind::Traversal), arrivals: Arrivals::default(), live: Live::default() }
     }
 
     pub fn load_traversal(&mut self, key: &[u8], value: &[u8]) -> Result<(), RecordError> {
@@ -161,8 +162,8 @@ impl Traversals {
     }
 
     pub fn drop_all(&mut self) {
-        self.rows.remove_range(..);
-        self.arrivals.remove_range(..);
+        self.rows.clear();
+        self.arrivals.drop_all();
         self.live = Live::default();
     }
 
@@ -295,7 +296,7 @@ impl Traversals {
 
     /// Records that a node has ended, and wakes it to pass that on.
     pub fn arrive(&mut self, node: &NodeRef, arrival: Arrival) {
-        self.arrivals.insert(node.clone(), arrival);
+        self.arrivals.insert(node, arrival);
         self.wake(node.clone());
     }
 
@@ -340,7 +341,7 @@ impl Traversals {
     }
 
     fn drop_walk(&mut self, stack: StackId) -> Option<Walk> {
-        self.arrivals.remove_range(NodeRef::all_of(stack));
+        self.arrivals.drop_stack(stack);
         self.live.expanding.remove(&stack);
         self.live.outgrown.remove(&stack);
         self.live.walks.remove(&stack)

@@ -77,7 +77,7 @@ impl Drop for Waiting {
 }
 
 /// A planner computes for long between its calls. It is called off if nobody waits for it any more.
-async fn aside<T: Send + 'static>(
+pub async fn aside<T: Send + 'static>(
     work: impl AsyncFnOnce() -> Result<T, Diagnostics> + Send + 'static,
 ) -> Result<T, Diagnostics> {
     let (mut sender, receiver) = oneshot::channel();

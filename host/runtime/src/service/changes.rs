@@ -9,7 +9,7 @@ use sinter_model::provider::Action;
 use sinter_model::{Diagnostic, Value};
 
 use super::conditions::{acknowledge, options};
-use super::plan::Rehearsal;
+use super::plan::{Rehearsal, read_ahead};
 use super::{Conditions, Service, StackName, labels};
 use crate::api::{Act, Cancel, DeleteQuery, Fault, Problem, ProblemKind, Report, Up};
 use crate::planning::Planned;
@@ -22,8 +22,8 @@ impl Service {
             return Err(ProblemKind::Malformed.because("`save` is for a preview"));
         }
         let terms = self.terms(stack, conditions, ("up", &up)).await?;
-        self.runtime.prepare(stack);
-        let tree = self.tree(stack).await?;
+        let (tree, library) = tokio::join!(self.runtime.tree_to_change(stack), read_ahead(&up));
+        let tree = self.with_its_tenant(stack, tree?)?;
         if let Some(receipt) = terms.replay(&tree) {
             return Ok(acknowledge(stack, receipt?));
         }
@@ -41,11 +41,11 @@ impl Service {
 
         let (options, labels) = (up.options()?, up.labels.take().map(labels::checked).transpose()?);
         let Rehearsal { request: PlanRequest { desired, replace }, planned, refreshed } =
-            self.rehearse(stack, tree, up).await?;
+            self.rehearse(stack, tree, up, library).await?;
         let Planned { mut plan, warnings } = planned;
         let command = Command::Up { desired: plan.amend(desired), replace, options };
         let (footprint, cache) = (Some(providers.footprint(&plan)), Some(std::mem::take(&mut plan.cache)));
-        drop(plan);
+        tokio::task::spawn_blocking(move || drop(plan));
         let request =
             Request { observed: refreshed.observed, labels, footprint, cache, ..terms.request(command) };
         let mut warnings: Vec<_> = warnings.into_iter().map(Fault::from).collect();

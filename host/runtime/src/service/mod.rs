@@ -96,7 +96,10 @@ impl Service {
     /// A copy of the stack's tree, on which nothing runs. One that does not exist is empty. One that has lost its
     /// tenant is refused, so that nothing is read or planned for it with the operator's providers.
     async fn tree(&self, stack: &StackName) -> Result<Tree, Problem> {
-        let tree = self.runtime.tree(stack).await?;
+        self.with_its_tenant(stack, self.runtime.tree(stack).await?)
+    }
+
+    fn with_its_tenant(&self, stack: &StackName, tree: Tree) -> Result<Tree, Problem> {
         let lack = self.providers(stack).lacks_tenant_of(tree.head());
         lack.map_or(Ok(tree), |why| Err(ProblemKind::Conflict.because(why)))
     }

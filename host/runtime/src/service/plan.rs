@@ -6,7 +6,7 @@ use sinter_engine::plan::{Plan, PlanRequest};
 use sinter_engine::request::{DesiredState, Limit, Selection};
 use sinter_engine::{Head, Tree};
 use sinter_model::{Diagnostic, DiagnosticKind, Value};
-use sinter_template::{Bundle, File};
+use sinter_template::{Bundle, File, Library};
 
 pub(super) use super::presentation::present;
 use super::refresh::Refreshed;
@@ -49,13 +49,14 @@ impl Service {
 
     pub async fn preview(&self, stack: &StackName, up: Up, secrecy: Secrecy) -> Result<Preview, Problem> {
         up.check()?;
-        let (tree, is_saved) = (self.tree(stack).await?, up.plan.is_some());
+        let (tree, library) = tokio::join!(self.tree(stack), read_ahead(&up));
+        let (tree, is_saved) = (tree?, up.plan.is_some());
         let head = tree.head().clone();
         let mut up = self.with_sources(stack, &head, up).await?;
         // Only a saved plan's own approval holds a preview to anything.
         up.approval.take_if(|_| !is_saved);
         let (digest, to_save) = (self.digest(stack, &up)?, up.save.then(|| up.clone()));
-        let Rehearsal { planned, .. } = self.rehearse(stack, tree, up).await?;
+        let Rehearsal { planned, .. } = self.rehearse(stack, tree, up, library).await?;
         let mut preview = present(stack, &planned, secrecy);
         if let Some(reason) = self.runtime.lack_of_room(stack, &planned.plan).await {
             preview
@@ -110,13 +111,21 @@ impl Service {
         })
     }
 
-    pub(super) async fn rehearse(&self, stack: &StackName, tree: Tree, up: Up) -> Result<Rehearsal, Problem> {
+    /// `library` has the request's files, if they were read ahead.
+    pub(super) async fn rehearse(
+        &self,
+        stack: &StackName,
+        tree: Tree,
+        up: Up,
+        library: Option<Arc<Library>>,
+    ) -> Result<Rehearsal, Problem> {
         let (options, last, is_partial) =
             (up.options()?, tree.latest_desired().cloned(), tree.head().partial);
         let no_destroy = up.no_destroy;
         let (tree, refreshed) =
             if up.refresh { self.refresh(stack, tree, &up).await? } else { (tree, Refreshed::default()) };
-        let request = self.plan_request(up)?;
+        let mut request = self.plan_request(up)?;
+        request.desired.library = library.unwrap_or(request.desired.library);
         let mut planned = planning::up(tree, self.advisor_of(stack), request.clone()).await?;
         if no_destroy {
             planned.plan.check_harmless()?;
@@ -139,8 +148,9 @@ impl Service {
         let replace = up.replace.drain(..).map(Arc::from).collect();
         let [only, exclude] =
             [&mut up.only, &mut up.exclude].map(|paths| paths.drain(..).map(Arc::from).collect());
-        let (readable, mut desired) = (self.visible.prefixes(), desired_state(up)?);
-        (desired.readable, desired.selection) = (readable, Selection { only, exclude });
+        let mut desired =
+            DesiredState::new(bundle(&up)?, Value::from(&serde_json::Value::Object(up.parameters)));
+        (desired.readable, desired.selection) = (self.visible.prefixes(), Selection { only, exclude });
         Ok(PlanRequest { desired, replace })
     }
 }
@@ -168,6 +178,16 @@ impl Up {
     }
 }
 
+/// Parses the request's template, which takes about as long as loading its stack.
+pub(super) async fn read_ahead(up: &Up) -> Option<Arc<Library>> {
+    let library = Arc::new(Library::new(bundle(up).ok()?));
+    let parse = async move || {
+        library.read_ahead();
+        Ok(library)
+    };
+    planning::aside(parse).await.ok()
+}
+
 fn malformed(why: &str) -> Problem {
     ProblemKind::Malformed.because(why)
 }
@@ -184,21 +204,19 @@ fn hold_to(limit: &Limit, plan: &Plan) -> Result<(), Problem> {
     }
 }
 
-fn desired_state(up: Up) -> Result<DesiredState, Problem> {
+fn bundle(up: &Up) -> Result<Bundle, Problem> {
     if up.environment_names.len() > up.environments.len() {
-        return Err(ProblemKind::Malformed.because("there are more `environment_names` than `environments`"));
+        return Err(malformed("there are more `environment_names` than `environments`"));
     }
-    let mut names = up.environment_names.into_iter();
-    let environments = up.environments.into_iter().enumerate().map(|(index, text)| {
-        let name = names.next().unwrap_or_else(|| format!("environments[{index}]"));
-        File { name: name.into(), text: text.into() }
+    let environments = up.environments.iter().enumerate().map(|(index, text)| {
+        let name =
+            up.environment_names.get(index).cloned().unwrap_or_else(|| format!("environments[{index}]"));
+        File { name: name.into(), text: text.as_str().into() }
     });
     let name = up.template_name.as_deref().unwrap_or("template.yaml").into();
-    let bundle = Bundle {
-        template: File { name, text: up.template.ok_or_else(|| malformed(NO_TEMPLATE))?.into() },
-        files: up.files.into_iter().map(|(name, text)| (name.into(), text.into())).collect(),
+    Ok(Bundle {
+        template: File { name, text: up.template.as_deref().ok_or_else(|| malformed(NO_TEMPLATE))?.into() },
+        files: up.files.iter().map(|(name, text)| (name.as_str().into(), text.as_str().into())).collect(),
         environments: environments.collect(),
-    };
-    let parameters = Value::from(&serde_json::Value::Object(up.parameters));
-    Ok(DesiredState::new(bundle, parameters))
+    })
 }

@@ -15,6 +15,7 @@ use sinter_engine::request::Request;
 use sinter_engine::{Input, Tree};
 use sinter_model::provider::Build;
 use sinter_store::Signal;
+use tokio::sync::oneshot;
 
 use self::leases::Leases;
 use self::roots::Roots;
@@ -41,7 +42,8 @@ const STOPPING: &str = "the host is stopping, and has not accepted the request";
 pub(crate) enum Message {
     Submit(Arc<str>, Box<Request>, Client),
     CarryOn(Arc<str>),
-    Prepare(Arc<str>),
+    /// Loads the root, and gives a copy of it unless it is running or may be another host's.
+    Lend(Arc<str>, oneshot::Sender<Tree>),
     /// With the tree come those of its providers that did not load.
     Loaded(Origin, Result<(Box<Tree>, Needs), ReadError>),
     Provided(Origin, Needs),
@@ -144,10 +146,13 @@ impl Writer {
     fn receive(&mut self, message: Message) -> Result<(), Stopped> {
         match message {
             Message::Submit(_, _, client) if self.draining => client.turn_away(STOPPING),
-            Message::CarryOn(_) | Message::Prepare(_) if self.draining => {}
+            Message::CarryOn(_) | Message::Lend(..) if self.draining => {}
             // A tree of a shared store is of no use without its lease.
-            Message::Prepare(_) if self.leases.is_some() => {}
-            Message::Prepare(root) => self.open(&root),
+            Message::Lend(..) if self.leases.is_some() => {}
+            Message::Lend(root, borrower) => {
+                self.open(&root);
+                self.roots.change(&root, |slot| slot.borrowers.push(borrower));
+            }
             Message::Submit(root, request, client) => {
                 self.route(root, Job::Request(request, Asker::Here(client)))
             }
@@ -210,6 +215,7 @@ impl Writer {
             {
                 tracing::warn!(stack = &**root, "cannot load the stack yet: {error}");
                 turn_away(slot.take_requests(), &error.to_string());
+                slot.borrowers.clear();
                 slot.load_later(LOAD_AGAIN);
             }
             Err(error) => slot.break_down(format!("cannot load the stack {root}: {error}")),

@@ -101,6 +101,7 @@ impl Roots {
         let expired = std::mem::take(&mut self.expired);
         for root in std::mem::take(&mut self.changed) {
             let Some(slot) = self.slots.get_mut(&root) else { continue };
+            slot.lend();
             let keep_idle = keep_idle.filter(|_| !expired.contains(&root));
             let done = match slot.breakdown() {
                 Some(_) => slot.outstanding() == 0,

@@ -16,6 +16,7 @@ use tokio::sync::{OwnedSemaphorePermit, oneshot};
 pub(super) use self::fitness::{Leaving, cannot_carry};
 use crate::dispatch::{Dispatcher, Needs};
 use crate::handle::fault;
+use crate::load::entropy;
 use crate::quota::Counting;
 use crate::service::StackFilter;
 use crate::{SubmitError, View};
@@ -97,6 +98,8 @@ pub(super) struct Slot {
     pub carried: bool,
     /// It is waiting for its turn.
     pub queued: bool,
+    /// They wait for a copy of the tree.
+    pub borrowers: Vec<oneshot::Sender<Tree>>,
     /// Its entry among the writer's timers.
     pub timer: Option<Time>,
 }
@@ -124,6 +127,7 @@ impl Slot {
             faults: 0,
             carried: false,
             queued: false,
+            borrowers: Vec::new(),
             timer: None,
         }
     }
@@ -291,6 +295,15 @@ impl Slot {
             }
         }
         requests
+    }
+
+    /// For after a commit, when the tree is as its rows are. Whoever gets no copy reads those.
+    pub fn lend(&mut self) {
+        if !matches!(self.phase, Phase::Loading) {
+            for borrower in std::mem::take(&mut self.borrowers) {
+                _ = self.tree().and_then(|tree| tree.copy(entropy())).map(|copy| borrower.send(copy));
+            }
+        }
     }
 
     pub fn has_message(&self, id: MessageId) -> bool {

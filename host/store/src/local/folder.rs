@@ -27,7 +27,8 @@ impl Folder<'_> {
     pub fn open(self, key: Option<Key>) -> Result<(Local, Key)> {
         let lock = self.lock()?;
         let place = self.0.display().to_string();
-        let home = |file: &File| Home::of(file, self.0.join(STATE)).map_err(|why| self.unwritable(STATE, why));
+        let home =
+            |file: &File| Home::of(file, self.0.join(STATE)).map_err(|why| self.unwritable(STATE, why));
         match OpenOptions::new().read(true).write(true).open(self.0.join(STATE)) {
             Ok(file) => {
                 let home = home(&file)?;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
+use ahash::RandomState;
 use indexmap::IndexMap;
 use sinter_model::budget::{Budget, Overrun, Share};
 use sinter_model::{Diagnostic, Diagnostics, Map, Value, limits};
@@ -20,7 +21,7 @@ use crate::{Decisions, Definition, Instance, Library, Scope};
 pub struct Blueprint {
     /// In the template's order, without those whose condition is false. They form no cycle.
     /// A member of a `for_each` is named `NAME/KEY`. Look-ups are among them.
-    pub resources: IndexMap<Arc<str>, Definition>,
+    pub resources: IndexMap<Arc<str>, Definition, RandomState>,
     /// Old paths and new ones.
     pub moved: Vec<(Arc<str>, Arc<str>)>,
     /// Paths, and the ids of the objects that they are to have. An id is text, and may be secret.
@@ -72,7 +73,7 @@ impl Blueprint {
         budget: &Budget,
     ) -> Self {
         Self {
-            resources: IndexMap::new(),
+            resources: IndexMap::default(),
             moved: template.moved.clone(),
             imports: BTreeMap::new(),
             library,

@@ -1,8 +1,9 @@
 //! From a template and one stack's parameters to its blueprint.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
+use ahash::{HashMap, RandomState};
 use indexmap::IndexMap;
 use sinter_model::budget::{Budget, Overrun};
 use sinter_model::{Diagnostic, DiagnosticKind, Diagnostics, Value, limits};
@@ -153,7 +154,7 @@ impl Expansion {
     pub fn new(blueprint: &Blueprint, faults: Diagnostics) -> Self {
         Self {
             faults,
-            targets: HashMap::new(),
+            targets: HashMap::default(),
             steps_left: limits::EXPANSION_STEPS + 8 * blueprint.template.document.text().len(),
             budget: blueprint.budget.clone(),
             path_bytes: blueprint.path.iter().map(|name| name.len()).sum(),
@@ -197,7 +198,8 @@ impl Expansion {
     fn lay_out(&mut self, blueprint: &mut Blueprint) -> Progress {
         let template = blueprint.template.clone();
         blueprint.loops.clear();
-        blueprint.resources = IndexMap::with_capacity(template.resources.len());
+        blueprint.resources =
+            IndexMap::with_capacity_and_hasher(template.resources.len(), RandomState::new());
         for (name, declaration) in &template.resources {
             match declaration.option("for_each") {
                 Some(collection) => self.admit_members(blueprint, name, declaration, collection)?,

@@ -70,6 +70,7 @@ fn leading_zero(node: &Node, dialect: Dialect) -> Option<Diagnostic> {
 }
 
 fn placeholder_with_key(text: &str) -> Option<Diagnostic> {
+    let text = &text[text.find('%')?..];
     let has_key = |rest: &&str| rest.starts_with(['.', '[']) && !rest.contains(char::is_whitespace);
     let key =
         text.split("%value").skip(1).filter_map(|after| Some(after.split_once('%')?.0)).find(has_key)?;

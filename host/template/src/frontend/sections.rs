@@ -1,9 +1,10 @@
 //! The sections of a template.
 
 use std::cell::LazyCell;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
+use ahash::HashMap;
 use indexmap::IndexMap;
 use sinter_model::{Diagnostic, DiagnosticKind, Diagnostics, Value, limits};
 

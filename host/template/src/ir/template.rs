@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use ahash::RandomState;
 use indexmap::IndexMap;
 use sinter_model::{Diagnostic, Diagnostics};
 
@@ -21,7 +22,7 @@ pub(crate) struct Template {
     /// The places of the locals, each after those that it uses.
     pub local_order: Vec<usize>,
     pub conditions: IndexMap<Arc<str>, Expression>,
-    pub resources: IndexMap<Arc<str>, Arc<Declaration>>,
+    pub resources: IndexMap<Arc<str>, Arc<Declaration>, RandomState>,
     pub outputs: Arc<[Output]>,
     pub moved: Vec<(Arc<str>, Arc<str>)>,
     pub imports: Option<Expression>,

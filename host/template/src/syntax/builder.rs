@@ -1,16 +1,15 @@
 //! Builds the tree from a parser's events: anchors, merge keys, duplicate keys and the limits.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use sinter_model::{Diagnostic, Diagnostics, limits, weight::Excess};
+use ahash::{HashMap, HashMapExt, HashSet};
+use sinter_model::{Diagnostic, Diagnostics, RecentTexts, limits, weight::Excess};
 
 use super::document::{Document, Position};
 use super::{Entry, Node, Shape, Style};
 
 /// Up to this many keys, comparing each pair is faster than hashing.
 const FEW_KEYS: usize = 12;
-const RECENT_TEXTS: usize = 256;
 
 /// What a node comes to with its aliases expanded.
 #[derive(Clone, Copy, Default)]
@@ -36,8 +35,7 @@ pub(super) struct Builder<'a> {
     done: Vec<Node>,
     anchors: HashMap<usize, (Node, Extent)>,
     alias_weight: usize,
-    /// Keys and types repeat in every resource, and share one allocation through this.
-    recent: Vec<Option<Arc<str>>>,
+    recent: RecentTexts,
 }
 
 impl<'a> Builder<'a> {
@@ -51,7 +49,7 @@ impl<'a> Builder<'a> {
             done,
             anchors,
             alias_weight: 0,
-            recent: vec![None; RECENT_TEXTS],
+            recent: RecentTexts::remembering(),
         }
     }
 
@@ -62,7 +60,7 @@ impl<'a> Builder<'a> {
         style: Style,
         anchor: Option<usize>,
     ) -> Result<(), Diagnostic> {
-        let node = Node { at, shape: Shape::Scalar(self.share(text), style) };
+        let node = Node { at, shape: Shape::Scalar(self.recent.share(text), style) };
         self.add(node, Extent { weight: limits::ITEM_WEIGHT + text.len(), height: 0 }, anchor)
     }
 
@@ -133,14 +131,6 @@ impl<'a> Builder<'a> {
         }
         self.done.push(node);
         Ok(())
-    }
-
-    fn share(&mut self, text: &str) -> Arc<str> {
-        let hash = text.bytes().take(32).fold(text.len(), |hash, byte| hash.wrapping_mul(31) ^ byte as usize);
-        match &mut self.recent[hash % RECENT_TEXTS] {
-            Some(known) if &**known == text => known.clone(),
-            slot => slot.insert(text.into()).clone(),
-        }
     }
 
     fn entries(&mut self, start: usize) -> Arc<[Entry]> {

@@ -68,8 +68,8 @@ pub(crate) struct Walk {
     /// How the names start that stand in for `unique-name`. It is random, so nothing else holds it.
     provisional: String,
     unnamed: Cell<u64>,
-    loaded: RefCell<HashSet<Arc<str>>>,
-    types: RefCell<HashMap<ResourceType, Result<Arc<TypeInfo>, TypeError>>>,
+    loaded: RefCell<ahash::HashSet<Arc<str>>>,
+    types: RefCell<ahash::HashMap<ResourceType, Result<Arc<TypeInfo>, TypeError>>>,
     resources: Cell<usize>,
     /// A limit has been passed, so nothing more is started.
     halted: Cell<bool>,

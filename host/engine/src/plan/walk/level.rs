@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use ahash::RandomState;
 use indexmap::IndexMap;
 use sinter_model::catalog::TypeInfo;
 use sinter_model::provider::ChildResult;
@@ -16,7 +17,7 @@ use crate::record::report::Change;
 #[derive(Default)]
 pub(crate) struct Level {
     /// In the blueprint's order. `None` until the resource has been walked, or if it is at fault.
-    pub resources: IndexMap<Arc<str>, Option<Foreseen>>,
+    pub resources: IndexMap<Arc<str>, Option<Foreseen>, RandomState>,
     pub deleted: Vec<PlannedStep>,
     pub outputs: Vec<(Arc<str>, Result<Value, Diagnostic>)>,
 }

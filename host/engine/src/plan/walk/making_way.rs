@@ -56,7 +56,7 @@ pub(crate) fn foresee(walk: &Walk, steps: &mut [PlannedStep]) -> First {
     let mut outlook = Foreknown {
         inventory: &inventory,
         catalog: walk.advisor.catalog(),
-        dependencies: Dependencies::new(),
+        dependencies: Dependencies::default(),
         contents: Contents::default(),
         outgoing: &fates.outgoing,
         hiding: HashSet::new(),

@@ -58,6 +58,10 @@ pub(crate) fn describe(
         case.hold_answer(state.weight());
     }
     let planned = &mut found.step;
+    if let Some(kept) = chosen.filter(|version| version.properties == planned.properties) {
+        // A large plan then holds no second copy.
+        planned.properties = kept.properties.clone();
+    }
     planned.policy = policies::wanted(case);
     planned.change = match (step, chosen) {
         (Step::Blocked(blocked), _) => return refuse(case, blocked, current),

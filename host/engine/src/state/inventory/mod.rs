@@ -8,25 +8,27 @@ mod versions;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use sinter_model::Members;
 use sinter_model::catalog::Catalog;
 use sinter_model::commit::Write;
 use sinter_model::id::{ResourceId, StackId, VersionId};
 use sinter_model::provider::ResourceType;
+use sinter_model::{Members, RecentTexts};
 use sinter_template::{Resolved, Scope};
 
 use crate::record::RecordError;
 use crate::record::identity::Identity;
 use crate::record::key::Kind;
 use crate::record::resource::{Resource, Stack, Version};
+use crate::state::shared::Shared;
 use crate::state::table::Table;
 
+/// Cheap to clone.
 #[derive(Clone)]
 pub struct Inventory {
     stacks: Table<StackId, Stack>,
     resources: Table<ResourceId, Resource>,
-    names: BTreeMap<StackId, BTreeMap<Arc<str>, ResourceId>>,
-    claims: BTreeSet<(Mark, VersionId)>,
+    names: Shared<BTreeMap<StackId, BTreeMap<Arc<str>, ResourceId>>>,
+    claims: Shared<BTreeSet<(Mark, VersionId)>>,
 }
 
 /// Something that no two real objects of a type share.
@@ -249,8 +251,8 @@ impl Inventory {
         Self {
             stacks: Table::new(Kind::Stack),
             resources: Table::new(Kind::Resource),
-            names: BTreeMap::new(),
-            claims: BTreeSet::new(),
+            names: Shared::default(),
+            claims: Shared::default(),
         }
     }
 
@@ -258,8 +260,13 @@ impl Inventory {
         self.stacks.load(key, value)
     }
 
-    pub(crate) fn load_resource(&mut self, key: &[u8], value: &[u8]) -> Result<(), RecordError> {
-        self.resources.load(key, value)
+    pub(crate) fn load_resource(
+        &mut self,
+        key: &[u8],
+        value: &[u8],
+        texts: &mut RecentTexts,
+    ) -> Result<(), RecordError> {
+        self.resources.load_sharing(key, value, texts)
     }
 
     /// Builds the indexes, once the rows are loaded.
@@ -267,7 +274,7 @@ impl Inventory {
         for (id, resource) in self.resources.iter() {
             self.names.entry(resource.stack).or_default().insert(resource.name.clone(), *id);
         }
-        self.claims = self.versions().flat_map(|v| marks(v).map(|mark| (mark, v.id))).collect();
+        *self.claims = self.versions().flat_map(|v| marks(v).map(|mark| (mark, v.id))).collect();
     }
 
     pub(crate) fn count(&self) -> usize {
