@@ -301,7 +301,9 @@ impl Slot {
     pub fn lend(&mut self) {
         if !matches!(self.phase, Phase::Loading) {
             for borrower in std::mem::take(&mut self.borrowers) {
-                _ = self.tree().and_then(|tree| tree.copy(entropy())).map(|copy| borrower.send(copy));
+                if let Some(copy) = self.tree().and_then(|tree| tree.copy(entropy())) {
+                    _ = borrower.send(copy);
+                }
             }
         }
     }
