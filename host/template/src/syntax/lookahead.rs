@@ -3,15 +3,23 @@
 
 use std::cell::Cell;
 
-/// The punctuation that may be read from one event to the next. Nearly every token has some.
+/// The punctuation that may be read from one event to the next. No two tokens in a row are without any.
 pub(super) const MARKS: usize = 4_000_000;
 
-fn is_mark(letter: char) -> bool {
-    matches!(letter, ',' | ':' | '[' | ']' | '{' | '}' | '?' | '&' | '*' | '!' | '"' | '\'' | '#')
+/// Is given the letters of a text in their order, and says of each whether it is a mark.
+fn marks() -> impl FnMut(char) -> bool {
+    let mut starts_line = true;
+    move |letter| {
+        let is_first = std::mem::replace(&mut starts_line, matches!(letter, '\n' | '\r'));
+        // The scanner takes `---`, `...` and a directive for tokens even between brackets.
+        (is_first && matches!(letter, '-' | '.' | '%'))
+            || matches!(letter, ',' | ':' | '[' | ']' | '{' | '}' | '?' | '&' | '*' | '!' | '"' | '\'' | '#')
+    }
 }
 
 /// A text of which this is false can be read whole, which is faster.
 pub(super) fn may_pass_limit(text: &str) -> bool {
+    let mut is_mark = marks();
     text.len() > MARKS && text.bytes().filter(|byte| is_mark(char::from(*byte))).nth(MARKS).is_some()
 }
 
@@ -21,7 +29,8 @@ pub(super) struct Lookahead(Cell<usize>);
 impl Lookahead {
     /// They end early if the limit is passed.
     pub fn letters(&self, text: &str) -> impl Iterator<Item = char> {
-        let is_within = |letter: &char| {
+        let mut is_mark = marks();
+        let is_within = move |letter: &char| {
             self.0.update(|marks| marks + usize::from(is_mark(*letter)));
             self.0.get() <= MARKS
         };

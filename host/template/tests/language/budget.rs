@@ -146,3 +146,12 @@ fn yaml_is_not_read_far_ahead_for_a_bracket_that_may_be_a_key() {
     let in_brackets = Stack::new(&format!("{{locals: {{{first}, {second}}}}}"));
     assert_says(&in_brackets.faults()[0], "more punctuation than the limit of 4000000 marks");
 }
+
+#[test]
+fn lines_that_part_documents_count_as_punctuation_between_brackets() {
+    let commas = ",".repeat(3_999_000);
+    for line in ["---\n", "...\r", "%A\n"] {
+        let stack = Stack::new(&format!("['{commas}'\n{}]", line.repeat(2000)));
+        assert_says(&stack.faults()[0], "more punctuation than the limit of 4000000 marks");
+    }
+}
