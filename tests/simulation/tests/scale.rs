@@ -149,6 +149,23 @@ fn a_type_that_does_not_say_otherwise_is_planned_though_nothing_has_changed() {
     assert_eq!(calls, ["plan r0", "plan r1", "plan r2", "update r0"]);
 }
 
+#[test]
+fn an_unknown_type_does_not_lift_the_limit_on_its_providers_calls() {
+    let mut resources = json!({});
+    for (prefix, kind, count) in [("a", "t::Thing", 20), ("b", "u::Unknown", 1), ("c", "u::Thing", 20)] {
+        for n in 0..count {
+            resources[format!("{prefix}{n}")] = json!({"type": kind});
+        }
+    }
+    let mut shop = Workshop::new();
+    shop.send_with(&resources, Options::default()).unwrap();
+    shop.step();
+    shop.kill();
+    let out =
+        ["create a", "create c"].map(|call| shop.calls.iter().filter(|it| it.starts_with(call)).count());
+    assert_eq!(out, [8, 8]);
+}
+
 /// A hub that is deleted first, and others that a new object of the one which `anchor` names replaces.
 fn dependents(count: usize, zone: u32, kind: &str, anchor: fn(usize) -> usize) -> Value {
     let mut resources =

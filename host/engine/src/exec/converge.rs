@@ -62,7 +62,10 @@ fn await_first_permit(turn: &mut Turn, node: &NodeRef, name: &str) -> Flow<()> {
     let definition =
         turn.traversals.blueprint(node.stack).and_then(|blueprint| blueprint.resources.get(name));
     match definition.map(|definition| turn.traversals.scope(node.stack).resolve(definition)) {
-        Some(Ok(resource_type)) => operation::permit(turn, &resource_type, node),
+        // A type that cannot be used needs no call, and does not know its provider's limit.
+        Some(Ok(resource_type)) if turn.catalog.describe(&resource_type).is_ok() => {
+            operation::permit(turn, &resource_type, node)
+        }
         _ => Ok(()),
     }
 }
