@@ -23,10 +23,14 @@ pub fn sidecar(bench: &mut Bench) {
 }
 
 pub fn page(bench: &mut Bench) {
-    let (small, large, length) = (bench.size(1000), bench.size(100_000), bench.size(100));
-    let what =
-        format!("a page of {length} resources at {}, against one at {}", grouped(large), grouped(small));
-    bench.targets.within(what, 2.0, middle_page(large, length), middle_page(small, length));
+    let (large, length) = (bench.size(100_000), bench.size(100));
+    let of_large = middle_page(large, length);
+    // The first is read whole for each page, and the second as a large one is.
+    for small in [bench.size(1000), bench.size(2000)] {
+        let what =
+            format!("a page of {length} resources at {}, against one at {}", grouped(large), grouped(small));
+        bench.targets.within(what, 2.0, of_large, middle_page(small, length));
+    }
 }
 
 pub fn postgres(bench: &mut Bench) {
