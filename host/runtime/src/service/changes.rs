@@ -45,7 +45,7 @@ impl Service {
         let Planned { mut plan, warnings } = planned;
         let command = Command::Up { desired: plan.amend(desired), replace, options };
         let (footprint, cache) = (Some(providers.footprint(&plan)), Some(std::mem::take(&mut plan.cache)));
-        tokio::task::spawn_blocking(move || drop(plan));
+        drop(plan);
         let request =
             Request { observed: refreshed.observed, labels, footprint, cache, ..terms.request(command) };
         let mut warnings: Vec<_> = warnings.into_iter().map(Fault::from).collect();

@@ -11,7 +11,7 @@ use futures::{FutureExt, StreamExt};
 use sinter_model::id::StackId;
 use sinter_model::provider::ChildStack;
 use sinter_model::{Diagnostic, Diagnostics, Value};
-use sinter_template::{Blueprint, Decision, Decisions, Examination, Part};
+use sinter_template::{Blueprint, Decision, Decisions, Definition, Examination, Part, Resolved};
 
 use crate::plan::decide::{Facts, Step};
 use crate::plan::steps::PlannedStep;
@@ -135,6 +135,12 @@ async fn resources_in_order(
     // The first child stack goes alone, depth first, so that a vast tree is found out early.
     let mut alone = parents.len() > 1;
 
+    let is_read = readable(frame, blueprint);
+    let record = |index: usize, found: Option<Foreseen>| {
+        let forget = |found| Foreseen { resolved: Resolved::UNKNOWN, ..found };
+        level.borrow_mut().resources[index] = if is_read[index] { found } else { found.map(forget) };
+    };
+
     let mut under_way = FuturesUnordered::new();
     let (mut borrowed, mut decisions) = (0, Decisions::new());
     loop {
@@ -158,7 +164,7 @@ async fn resources_in_order(
             // Most resources need no call, and are done at the first poll.
             match std::future::poll_fn(|context| Poll::Ready(planning.poll_unpin(context))).await {
                 Poll::Ready(found) => {
-                    level.borrow_mut().resources[index] = found;
+                    record(index, found);
                     schedule.done(index);
                 }
                 Poll::Pending => {
@@ -179,10 +185,20 @@ async fn resources_in_order(
             walk.extra.set(walk.extra.get() - 1);
         }
         alone &= parents.binary_search(&index).is_err();
-        level.borrow_mut().resources[index] = found;
+        record(index, found);
         schedule.done(index);
     }
     decisions
+}
+
+/// For each resource, whether anything may read its attributes. A large plan holds no others.
+fn readable(frame: &Frame, blueprint: &Blueprint) -> Vec<bool> {
+    // A parent may read any, and so may what a gate is yet to bring in.
+    let is_open = frame.parent.is_some() || blueprint.resources.values().any(|it| it.tentative);
+    let mut is_read = vec![is_open; blueprint.resources.len()];
+    let references = blueprint.resources.values().flat_map(Definition::references);
+    references.chain(blueprint.output_references().flatten()).for_each(|index| is_read[index] = true);
+    is_read
 }
 
 enum Passage {
