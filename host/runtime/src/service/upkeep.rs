@@ -2,7 +2,7 @@
 
 use std::io::{self, BufWriter, Write};
 use std::ops::ControlFlow;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::Stream;
 use sinter_engine::event::Life;
@@ -20,6 +20,9 @@ use crate::{Health, SubmitError};
 const CHUNK_BYTES: usize = 64 * 1024;
 /// A backup holds a snapshot, beside which the store reuses no room. So a client may not stall it for long.
 const MAX_STALL: Duration = Duration::from_secs(10);
+/// Bytes that earn a second of patience back. One chunk must not earn all of it, since a connection may take one
+/// into its buffer though the client has read nothing.
+const MIN_PACE: f64 = 64.0 * 1024.0;
 
 impl Service {
     pub fn readiness(&self) -> Result<(), Problem> {
@@ -36,7 +39,7 @@ impl Service {
         let (sender, mut chunks) = mpsc::channel(4);
         let store = self.runtime.store().clone();
         let mut writing = Some(tokio::task::spawn_blocking(move || {
-            let mut out = BufWriter::with_capacity(CHUNK_BYTES, Chunks(sender));
+            let mut out = BufWriter::with_capacity(CHUNK_BYTES, Chunks { sender, patience: MAX_STALL });
             let written = store.backup(&mut out).map_err(io::Error::other).and_then(|_| out.flush());
             // Dropping the buffer would wait for the client once more.
             drop(out.into_parts());
@@ -76,16 +79,36 @@ impl Service {
     }
 }
 
-struct Chunks(mpsc::Sender<Vec<u8>>);
+struct Chunks {
+    sender: mpsc::Sender<Vec<u8>>,
+    patience: Duration,
+}
+
+fn patience_after(patience: Duration, waited: Duration, bytes: usize) -> Duration {
+    (patience.saturating_sub(waited) + Duration::from_secs_f64(bytes as f64 / MIN_PACE)).min(MAX_STALL)
+}
 
 impl Write for Chunks {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let chunk = &bytes[..bytes.len().min(CHUNK_BYTES)];
-        let sent = Handle::current().block_on(self.0.send_timeout(chunk.to_vec(), MAX_STALL));
+        let began = Instant::now();
+        let sent = Handle::current().block_on(self.sender.send_timeout(chunk.to_vec(), self.patience));
+        self.patience = patience_after(self.patience, began.elapsed(), chunk.len());
         sent.map(|()| chunk.len()).map_err(|_| io::Error::other("the client has stopped reading"))
     }
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_chunk_that_a_stalled_connection_buffers_earns_one_second_and_a_fast_client_keeps_all() {
+        assert_eq!(patience_after(MAX_STALL, MAX_STALL, CHUNK_BYTES), Duration::from_secs(1));
+        assert_eq!(patience_after(MAX_STALL, Duration::from_millis(5), CHUNK_BYTES), MAX_STALL);
     }
 }
