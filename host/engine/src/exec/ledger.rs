@@ -9,6 +9,7 @@ use sinter_model::id::StackId;
 
 use crate::plan::weight;
 use crate::record::node::NodeRef;
+use crate::record::report::Fault;
 
 #[derive(Default)]
 pub(crate) struct Ledger {
@@ -19,6 +20,8 @@ pub(crate) struct Ledger {
     answers: BTreeMap<NodeRef, Share>,
     /// The path at which the budget ran out.
     culprit: Option<Arc<str>>,
+    /// The output of that path's stack, if one did it.
+    output: Option<Arc<str>>,
 }
 
 impl Ledger {
@@ -47,8 +50,14 @@ impl Ledger {
         }
     }
 
-    pub fn overrun(&self) -> Option<(&str, Overrun)> {
-        Some((self.culprit.as_deref().unwrap_or_default(), self.budget.check().err()?))
+    pub fn blame_output(&mut self, name: &Arc<str>) {
+        self.output = Some(name.clone());
+    }
+
+    pub fn overrun(&self) -> Option<Fault> {
+        let overrun = self.budget.check().err()?;
+        let place = self.output.as_ref().map(|name| format!("output `{name}`: ")).unwrap_or_default();
+        Some(Fault::new(self.culprit.as_deref().unwrap_or_default(), format!("{place}{overrun}")))
     }
 }
 

@@ -6,7 +6,6 @@ use sinter_model::provider::{Answer, State};
 use crate::exec::turn::Turn;
 use crate::exec::{node, run};
 use crate::record::node::{Node, NodeRef};
-use crate::record::report::Fault;
 use crate::record::traversal::{Milestone, Phase};
 use crate::record::upkeep::NextTry;
 use crate::state::calls::Caller;
@@ -57,8 +56,7 @@ pub fn recount(turn: &mut Turn) {
 
 /// True if the run has overrun its budget, and is now over or rolling back.
 pub fn end_run(turn: &mut Turn) -> bool {
-    let Some((path, overrun)) = turn.notebook.ledger.overrun() else { return false };
-    let fault = Fault::new(path, overrun);
+    let Some(fault) = turn.notebook.ledger.overrun() else { return false };
     turn.notebook.ledger = Default::default();
     if turn.run.is_active() {
         run::root_ended(turn, vec![fault]);

@@ -1,8 +1,8 @@
 //! What follows when a walk has nothing left to do.
 
-use sinter_model::Value;
 use sinter_model::budget::Overrun;
 use sinter_model::id::StackId;
+use sinter_model::{Diagnostic, Value};
 use sinter_template::Blueprint;
 
 use crate::exec::turn::Turn;
@@ -53,7 +53,14 @@ fn record_outputs(turn: &mut Turn, stack: StackId, blueprint: &Blueprint) -> Res
         outputs = selection::outputs(selection, &path, blueprint, outputs, &row.outputs.values);
         outputs.retain(|(_, result)| !result.as_ref().is_ok_and(Value::has_unknown));
     }
-    turn.notebook.ledger.hold(stack, weight::of_outputs(&outputs))?;
+    if let Err(overrun) = turn.notebook.ledger.hold(stack, weight::of_outputs(&outputs)) {
+        let is_excess =
+            |output: &Result<Value, Diagnostic>| output.as_ref().is_err_and(Diagnostic::is_about_size);
+        if let Some((name, _)) = outputs.iter().find(|(_, output)| is_excess(output)) {
+            turn.notebook.ledger.blame_output(name);
+        }
+        return Err(overrun);
+    }
     for (name, result) in outputs {
         match result {
             Ok(value) => values.push((name, value)),

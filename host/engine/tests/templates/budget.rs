@@ -33,7 +33,10 @@ fn outputs_that_only_the_run_knows_fail_it_and_are_not_tried_again() {
     let mut rig = Rig::new();
     rig.send(&with_seed("T", &outputs(7)), false);
     let report = rig.end(Outcome::Failed);
-    assert_says(&report.reason.unwrap(), "the outputs together weigh more than the limit of 128 MiB");
+    assert_says(
+        &report.reason.unwrap(),
+        "output `o6`: the outputs together weigh more than the limit of 128 MiB",
+    );
     assert_eq!(report.outputs.values, sinter_model::Value::empty_map());
 
     rig.kill();
