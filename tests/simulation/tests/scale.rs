@@ -123,9 +123,6 @@ fn cost_of_one_change(count: usize, kind: &str, anchor: fn(usize) -> Option<usiz
         resources[format!("r{n}")] = json!({"type": kind, "depends_on": anchors, "properties": {"size": 0}});
     }
     let mut shop = Workshop::with(&resources);
-    // After an update the ranks are in one row, however many commits have made the stack.
-    shop.converge(&resources);
-    (shop.calls, shop.rows_written) = Default::default();
     resources["r0"]["properties"]["size"] = 1.into();
     shop.converge(&resources);
     (shop.calls, shop.rows_written)

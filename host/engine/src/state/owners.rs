@@ -95,7 +95,8 @@ impl Owners {
     /// All that has changed since the last flush.
     pub fn flush(&mut self) -> Option<Commit> {
         let mut writes = Vec::new();
-        if self.journal.has_come_to_rest() {
+        let has_ended = self.journal.has_come_to_rest();
+        if has_ended {
             let stored = self.journal.head().upkeep.listing;
             self.journal.set_listing(listing::update(&self.inventory, stored, &mut writes));
         }
@@ -109,7 +110,7 @@ impl Owners {
         if writes.is_empty() {
             return None;
         }
-        self.dependencies.ranks.flush(&mut writes);
+        self.dependencies.ranks.flush(&mut writes, has_ended);
         let head = self.journal.head();
         let (root, builds) = (head.name.clone(), head.builds.clone());
         Some(Commit { root, writes, running: self.run.current().is_some(), builds, announcements })

@@ -48,12 +48,11 @@ impl Ranks {
         Ok(())
     }
 
-    pub fn flush(&mut self, writes: &mut Vec<Write>) {
+    /// A request that `has_ended` leaves few rows, so that the next does not pay for its many commits.
+    pub fn flush(&mut self, writes: &mut Vec<Write>, has_ended: bool) {
         let mut entries = std::mem::take(&mut self.unwritten);
-        if entries.is_empty() {
-            return;
-        }
-        if self.weight + entries.len() >= 2 * self.ranks.len() {
+        let is_outgrown = !entries.is_empty() && self.weight + entries.len() >= 2 * self.ranks.len();
+        if is_outgrown || (has_ended && self.rows > 1) {
             entries = self.ranks.iter().map(|(version, rank)| (*version, Some(*rank))).collect();
             let unused = u64::from(!entries.is_empty())..self.rows;
             writes.extend(unused.map(|row| Write::Delete(key::numbered(Kind::Ranks, &[row]))));
