@@ -92,7 +92,7 @@ fn a_wrong_command_line_is_rejected_and_repeats_no_value() {
     let project = project!();
     project.write("stack.yaml", VALUE);
     let cases = [
-        ("up web", "--template"),
+        ("up web", "-t FILE"),
         ("up web -t none.yaml", "none.yaml"),
         ("up web -t .", "."),
         ("up ../web -t stack.yaml", "name"),
