@@ -6,12 +6,11 @@ use sinter_model::id::StackId;
 
 use crate::plan::steps::PlannedStep;
 use crate::plan::walk::questions::Case;
+use crate::plan::walk::removal::OLD_RETAINED;
 use crate::record::operation::Policy;
 use crate::record::report::Change;
 use crate::record::resource::Version;
 use crate::state::inventory::Inventory;
-
-pub(crate) const OLD_RETAINED: &str = "its old object is retained: only the record of that goes";
 
 pub(crate) fn wanted(case: &Case) -> Policy {
     let mut sites = std::iter::successors(Some(&case.site), |site| site.frame.parent);
