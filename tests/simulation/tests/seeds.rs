@@ -1,8 +1,8 @@
 use sinter_simulation::{replay, simulate};
 
 #[test]
-fn three_thousand_seeds_keep_every_invariant_and_reach_every_feature() {
-    let tally = simulate(0..3000, std::thread::available_parallelism().map_or(1, usize::from), 1);
+fn five_thousand_seeds_keep_every_invariant_and_reach_every_feature() {
+    let tally = simulate(0..5000, std::thread::available_parallelism().map_or(1, usize::from), 1);
     if let Some(failure) = tally.failures.first() {
         // Showing it replays the seed, which must not happen inside a panic.
         let history = failure.to_string();
