@@ -163,6 +163,21 @@ fn an_unknown_type_does_not_lift_the_limit_on_its_providers_calls() {
     assert_eq!(out, [8, 8]);
 }
 
+#[test]
+fn a_free_permit_begins_one_operation_however_many_wait() {
+    let [small, large] = [100, 2000].map(|count| {
+        let (mut shop, mut most) = (Workshop::new(), 0);
+        shop.send(&(0..count).map(|n| (format!("r{n}"), json!({"type": "t::Thing"}))).collect());
+        for _ in 0..20 {
+            shop.rows_written = 0;
+            shop.step();
+            most = most.max(shop.rows_written);
+        }
+        most
+    });
+    assert_eq!(small, large);
+}
+
 /// A hub that is deleted first, and others that a new object of the one which `anchor` names replaces.
 fn dependents(count: usize, zone: u32, kind: &str, anchor: fn(usize) -> usize) -> Value {
     let mut resources =

@@ -257,8 +257,13 @@ pub fn queue_call(turn: &mut Turn, resource: ResourceId) {
             Ending::failed(broken("an operation has no version"), Finality::Final),
         );
     };
-    if turn.operations.queue(resource) {
-        turn.calls.enqueue(turn.catalog, &version.resource_type, Waiter::Call(resource));
+    let is_first = operation.deadline.is_none();
+    match turn.operations.queue(resource) {
+        true if is_first => {
+            turn.calls.put_first(turn.catalog, &version.resource_type, Waiter::Call(resource))
+        }
+        true => turn.calls.enqueue(turn.catalog, &version.resource_type, Waiter::Call(resource)),
+        false => {}
     }
 }
 

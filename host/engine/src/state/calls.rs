@@ -90,6 +90,12 @@ impl Calls {
         self.lane(catalog, resource_type).queue.push_back(waiter);
     }
 
+    /// For an operation's first call, whose node has had its turn. Behind the others, it would let each node that
+    /// waits begin an operation on the same free permit.
+    pub fn put_first(&mut self, catalog: &dyn Catalog, resource_type: &ResourceType, waiter: Waiter) {
+        self.lane(catalog, resource_type).queue.push_front(waiter);
+    }
+
     /// The first that waits for a permit which is free.
     pub fn admit(&mut self, parallel: usize) -> Option<Waiter> {
         if !self.has_room(parallel) {
