@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use sinter_harness::{Postgres, Project, Rest};
 
-use super::{backups, databases, folders};
+use super::{backups, databases, folders, is_of_first_release};
 
 const FIXTURES: &str = "tests/fixtures/busy";
 const STACKS: [&str; 8] =
@@ -68,6 +68,9 @@ impl Release<'_> {
     fn an_undecided_create_is_resolved(&self) {
         let (rest, config) = (Rest::start(), self.project.read("sinter.toml"));
         self.project.write("sinter.toml", config.replace("http://127.0.0.1:17421", &rest.url()));
+        if !is_of_first_release(self.project) {
+            self.project.json("resolve undecided thing --server-moved");
+        }
         self.project.run("up undecided -t undecided.yaml --yes").exits(1).says("resolve");
         let id = rest.insert("/things", json!({"name": "thing"}));
         self.project.json(&format!("resolve undecided thing --adopt {id}"));

@@ -15,13 +15,19 @@ fn folders(fixtures: &str) -> Vec<Project> {
     let unpack = |archive: &PathBuf| {
         let project = sinter_harness::project!();
         Running::start(project.program("tar").arg("-xzf").arg(archive)).wait().succeeds();
+        project.write("release", archive.file_name().unwrap().to_str().unwrap().trim_end_matches(".tar.gz"));
         let key = project.read("key");
         project.env("SINTER_KEY", key)
     };
     archives.iter().map(unpack).collect()
 }
 
-/// The same, with the state restored from the backup of the database.
+/// That release recorded no actor, no earlier template and no server.
+fn is_of_first_release(project: &Project) -> bool {
+    project.read("release") == "0.1.0"
+}
+
+/// As [`folders`], with the state restored from the backup of the database.
 fn backups(fixtures: &str) -> Vec<Project> {
     let restore = |project: Project| {
         let project = project.env("SINTER_STATE", "restored");

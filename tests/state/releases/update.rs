@@ -3,7 +3,7 @@
 use serde_json::json;
 use sinter_harness::{Postgres, Project};
 
-use super::{backups, databases, folders};
+use super::{backups, databases, folders, is_of_first_release};
 
 const FIXTURES: &str = "tests/fixtures";
 
@@ -33,7 +33,11 @@ fn carry_on(project: &Project) {
     let revisions = history.as_array().unwrap().iter();
     let told: Vec<_> =
         revisions.map(|it| json!([it["revision"], it["actor"].is_null(), it["has_template"]])).collect();
-    assert_eq!(json!(told), json!([[1, true, false], [2, true, true], [3, false, true], [4, false, true]]));
+    let is_bare = is_of_first_release(project);
+    assert_eq!(
+        json!(told),
+        json!([[1, is_bare, !is_bare], [2, is_bare, true], [3, false, true], [4, false, true]])
+    );
     assert_eq!(history[1]["counts"]["deleted"], 1);
     assert_eq!(project.json("up web --revision 2")["outputs"]["greeting"], "second");
     project.delete("web");
