@@ -177,7 +177,10 @@ fn members_that_are_sure_to_go_are_deleted_before_what_they_use() {
     };
     let mut rig = Rig::with(&template(1, "[a, b]"));
     rig.converge(&template(2, "[b]"));
-    assert_eq!(rig.log(), ["delete svc/a", "delete svc/b", "delete net", "create net", "create svc/b"]);
+    // The members do not depend on one another, so they go in any order.
+    let mut log = rig.log().to_vec();
+    log[..2].sort_unstable();
+    assert_eq!(log, ["delete svc/a", "delete svc/b", "delete net", "create net", "create svc/b"]);
 }
 
 #[test]
@@ -233,7 +236,9 @@ fn a_delete_first_gives_way_while_it_looks_ahead_at_costly_gates() {
     rig.step();
     assert_eq!((rig.tree.calls_under_way(), rig.tree.next_wake()), (0, Some(sinter_model::Time(1))));
     rig.end(Outcome::Complete);
-    assert_eq!(rig.log()[..4], ["delete svc/a", "delete svc/b", "delete svc/c", "delete net"]);
+    let mut log = rig.log().to_vec();
+    log[..3].sort_unstable();
+    assert_eq!(log[..4], ["delete svc/a", "delete svc/b", "delete svc/c", "delete net"]);
 }
 
 #[test]
