@@ -135,8 +135,12 @@ pub struct FoundMove {
 
 impl DesiredState {
     pub fn new(bundle: Bundle, parameters: Value) -> Self {
+        Self::of(Arc::new(Library::new(bundle)), parameters)
+    }
+
+    pub fn of(library: Arc<Library>, parameters: Value) -> Self {
         let (readable, selection, moves, imports) = Default::default();
-        Self { library: Arc::new(Library::new(bundle)), parameters, readable, selection, moves, imports }
+        Self { library, parameters, readable, selection, moves, imports }
     }
 }
 

@@ -39,10 +39,13 @@ impl Service {
             return Ok(acknowledge(stack, receipt?));
         }
         let (path, id) = (import.resource.clone(), import.id.clone());
-        let found =
-            planning::up_without_imports(tree, self.advisor_of(stack), self.plan_request(import.into_up())?)
-                .await?
-                .plan;
+        let found = planning::up_without_imports(
+            tree,
+            self.advisor_of(stack),
+            self.plan_request(import.into_up(), None)?,
+        )
+        .await?
+        .plan;
         let desired = || found.steps.iter().filter(|found| Change::from(found.change) != Change::Deleted);
         let resource = desired().find(|found| *found.path == *path).ok_or_else(|| {
             let fault = Diagnostic::new(format!("the template has no resource `{path}`"));

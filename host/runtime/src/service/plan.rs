@@ -38,7 +38,7 @@ impl Service {
 
     /// With a `stack`, it has that one's name and providers.
     pub(super) async fn plan_as_new(&self, stack: Option<&StackName>, up: Up) -> Result<Planned, Problem> {
-        let request = PlanRequest { replace: Vec::new(), ..self.plan_request(up)? };
+        let request = PlanRequest { replace: Vec::new(), ..self.plan_request(up, None)? };
         let nothing = Tree::load(stack.map_or("validation", |name| &**name), [], [0; 32])?;
         let advisor = stack.map_or_else(
             || self.validator(),
@@ -124,8 +124,7 @@ impl Service {
         let no_destroy = up.no_destroy;
         let (tree, refreshed) =
             if up.refresh { self.refresh(stack, tree, &up).await? } else { (tree, Refreshed::default()) };
-        let mut request = self.plan_request(up)?;
-        request.desired.library = library.unwrap_or(request.desired.library);
+        let request = self.plan_request(up, library)?;
         let mut planned = planning::up(tree, self.advisor_of(stack), request.clone()).await?;
         if no_destroy {
             planned.plan.check_harmless()?;
@@ -144,12 +143,16 @@ impl Service {
         Ok(Rehearsal { request, planned, refreshed })
     }
 
-    pub(super) fn plan_request(&self, mut up: Up) -> Result<PlanRequest, Problem> {
+    pub(super) fn plan_request(
+        &self,
+        mut up: Up,
+        library: Option<Arc<Library>>,
+    ) -> Result<PlanRequest, Problem> {
         let replace = up.replace.drain(..).map(Arc::from).collect();
         let [only, exclude] =
             [&mut up.only, &mut up.exclude].map(|paths| paths.drain(..).map(Arc::from).collect());
-        let mut desired =
-            DesiredState::new(bundle(&up)?, Value::from(&serde_json::Value::Object(up.parameters)));
+        let library = library.map_or_else(|| library_of(&up), Ok)?;
+        let mut desired = DesiredState::of(library, Value::from(&serde_json::Value::Object(up.parameters)));
         (desired.readable, desired.selection) = (self.visible.prefixes(), Selection { only, exclude });
         Ok(PlanRequest { desired, replace })
     }
@@ -180,7 +183,7 @@ impl Up {
 
 /// Parses the request's template, which takes about as long as loading its stack.
 pub(super) async fn read_ahead(up: &Up) -> Option<Arc<Library>> {
-    let library = Arc::new(Library::new(bundle(up).ok()?));
+    let library = library_of(up).ok()?;
     let parse = async move || {
         library.read_ahead();
         Ok(library)
@@ -204,7 +207,7 @@ fn hold_to(limit: &Limit, plan: &Plan) -> Result<(), Problem> {
     }
 }
 
-fn bundle(up: &Up) -> Result<Bundle, Problem> {
+fn library_of(up: &Up) -> Result<Arc<Library>, Problem> {
     if up.environment_names.len() > up.environments.len() {
         return Err(malformed("there are more `environment_names` than `environments`"));
     }
@@ -214,9 +217,10 @@ fn bundle(up: &Up) -> Result<Bundle, Problem> {
         File { name: name.into(), text: text.as_str().into() }
     });
     let name = up.template_name.as_deref().unwrap_or("template.yaml").into();
-    Ok(Bundle {
+    let bundle = Bundle {
         template: File { name, text: up.template.as_deref().ok_or_else(|| malformed(NO_TEMPLATE))?.into() },
         files: up.files.iter().map(|(name, text)| (name.as_str().into(), text.as_str().into())).collect(),
         environments: environments.collect(),
-    })
+    };
+    Ok(Arc::new(Library::new(bundle)))
 }
