@@ -246,7 +246,7 @@ fn act(
 fn action_target(turn: &Turn, path: &Arc<str>, action: &Action) -> Result<VersionId, Refusal> {
     let resource =
         turn.inventory.find(StackId::ROOT, path).ok_or_else(|| Refusal::NoSuchResource(path.clone()))?;
-    let managed = resource.current_version().filter(|v| v.state.is_some() && v.external.is_none());
+    let managed = resource.current_version().filter(|v| v.is_managed());
     let version =
         managed.ok_or_else(|| Refusal::Invalid(format!("{path} has no object that sinter manages")))?;
     let info =

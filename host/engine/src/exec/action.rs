@@ -15,8 +15,7 @@ pub fn act(turn: &mut Turn, node: &NodeRef, id: VersionId) -> Flow<()> {
         return Err(broken("an action's node has no action").into());
     };
     let Action { name, arguments } = action.clone();
-    let managed =
-        turn.inventory.version(id).filter(|version| version.state.is_some() && version.external.is_none());
+    let managed = turn.inventory.version(id).filter(|version| version.is_managed());
     let Some((resource_type, policy)) = managed.map(|it| (it.resource_type.clone(), it.policy)) else {
         return Ok(());
     };

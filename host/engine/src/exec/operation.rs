@@ -21,7 +21,7 @@ use crate::record::operation::{
 use crate::record::report::{Change, Fault};
 use crate::record::resource::Version;
 use crate::state::answers::Subject;
-use crate::state::calls::{Caller, Outstanding, Waiter};
+use crate::state::calls::{Caller, Calls, Outstanding, Waiter};
 use crate::state::inventory::Inventory;
 use crate::state::operations::{CallState, Pace};
 use crate::state::timer::Timer;
@@ -257,13 +257,9 @@ pub fn queue_call(turn: &mut Turn, resource: ResourceId) {
             Ending::failed(broken("an operation has no version"), Finality::Final),
         );
     };
-    let is_first = operation.deadline.is_none();
-    match turn.operations.queue(resource) {
-        true if is_first => {
-            turn.calls.put_first(turn.catalog, &version.resource_type, Waiter::Call(resource))
-        }
-        true => turn.calls.enqueue(turn.catalog, &version.resource_type, Waiter::Call(resource)),
-        false => {}
+    let enqueue = if operation.deadline.is_none() { Calls::put_first } else { Calls::enqueue };
+    if turn.operations.queue(resource) {
+        enqueue(turn.calls, turn.catalog, &version.resource_type, Waiter::Call(resource));
     }
 }
 

@@ -169,7 +169,7 @@ pub(crate) fn is_protected(row: &Resource) -> bool {
 /// A member gets its stack's protection when it converges. One that has not since, as when an older release made
 /// it, is protected by this.
 pub(crate) fn is_sheltered(inventory: &Inventory, row: &Resource) -> bool {
-    let is_whole = |it: &&Version| it.state.is_some() && it.unfinished.is_none() && it.external.is_none();
+    let is_whole = |it: &&Version| it.is_managed() && it.unfinished.is_none();
     let Some(version) = row.current_version().filter(is_whole).filter(|_| row.wanted) else { return false };
     inventory.with_owners(version.id).filter_map(|id| inventory.version(id)).any(Version::is_protected)
 }
@@ -180,8 +180,7 @@ pub(crate) fn check_destruction(inventory: &Inventory, run: &RunState, id: Versi
         return Ok(());
     };
     let is_replaced = row.keeps(id);
-    let is_lost =
-        |it: &Version| it.state.is_some() && it.external.is_none() && (is_replaced || !it.policy.retain);
+    let is_lost = |it: &Version| it.is_managed() && (is_replaced || !it.policy.retain);
     match row.version(id).is_some_and(is_lost) {
         true => Err(Blocked::Forbidden(if is_replaced { Loss::Replaced } else { Loss::Deleted })),
         false => Ok(()),

@@ -9,7 +9,7 @@ use sinter_model::commit::Write;
 use sinter_model::id::StackId;
 
 use crate::record::RecordError;
-use crate::record::key::{Key, Kind};
+use crate::record::key::{Key, Kind, numbered};
 use crate::record::node::{Node, NodeRef, SHARED_ROW};
 use crate::record::row::{decode, decode_message, encode};
 use crate::record::traversal::Arrival;
@@ -48,8 +48,7 @@ impl Arrivals {
         writes.extend(self.dropped.drain(..).map(Write::Delete));
         for (stack, row) in std::mem::take(&mut self.unwritten) {
             let keys = &mut self.stacks.entry(stack).or_default().keys;
-            let mut key = vec![Kind::Arrival as u8];
-            stack.write(&mut key);
+            let mut key = numbered(Kind::Arrival, &[stack.0]);
             key.push(SHARED_ROW);
             (keys.len() as u64).write(&mut key);
             keys.push(key.clone());

@@ -144,10 +144,7 @@ pub(crate) fn describe(
                 case.walk.fates.borrow_mut().in_doubt.push(version.id);
             }
             let members = removal::outgoing(case.walk, case.site.blueprint, version);
-            if replaced.is_none_or(|replaced| replaced.id != version.id)
-                && version.state.is_some()
-                && version.external.is_none()
-            {
+            if replaced.is_none_or(|replaced| replaced.id != version.id) && version.is_managed() {
                 planned.cleans_up |= !version.outlives_its_record();
                 planned.note("objects that an earlier run replaced are cleaned up");
             }
