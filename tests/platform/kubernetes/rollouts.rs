@@ -91,13 +91,14 @@ fn what_its_controller_has_given_up_on_is_not_waited_for() {
 
 #[test]
 fn a_daemon_set_and_a_replica_set_wait_for_every_pod() {
-    let Some(cluster) = &cluster() else { return };
     let daemons =
         ["desiredNumberScheduled", "currentNumberScheduled", "updatedNumberScheduled", "numberReady"];
     for (kind, counts, last) in [
         ("DaemonSet", &daemons[..], "numberAvailable"),
         ("ReplicaSet", &["replicas", "readyReplicas"], "availableReplicas"),
     ] {
+        // Each has a state of its own, as a deleted stack's events would show the notes too soon.
+        let Some(cluster) = &cluster() else { return };
         let set = |field: &str| {
             let status = json!({"status": {"observedGeneration": 1, field: 1}});
             cluster.kubectl(&format!("patch {kind} web --subresource status --type merge -p {status}"));
@@ -108,6 +109,5 @@ fn a_daemon_set_and_a_replica_set_wait_for_every_pod() {
         await_note(cluster, "0 of 1 pods are available");
         set(last);
         up.wait().succeeds();
-        cluster.delete("s");
     }
 }
