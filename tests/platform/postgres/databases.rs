@@ -25,7 +25,15 @@ fn a_database_keeps_its_data_unless_a_new_one_is_asked_for() {
     }
     assert_eq!(site.drifted(), "");
     site.sql("postgres", "CREATE DATABASE seed");
-    for other in [json!({"encoding": "LATIN1"}), json!({"locale": "nowhere"}), json!({"template": "seed"})] {
+    for other in [
+        json!({"encoding": "SJIS"}),
+        json!({"encoding": "LATIN1", "locale": "C.UTF-8"}),
+        json!({"encoding": "LATIN1", "template": "template1"}),
+        json!({"encoding": "LATIN1", "owner": "nobody"}),
+        json!({"encoding": "SQL_ASCII", "locale": "nowhere"}),
+        json!({"locale": "nowhere"}),
+        json!({"template": "seed"}),
+    ] {
         site.attempt(shop(other)).exits(2).says("--replace");
     }
     site.attempt(shop(json!({"encoding": "UFT8"})))
@@ -38,6 +46,7 @@ fn a_database_keeps_its_data_unless_a_new_one_is_asked_for() {
     site.write("stack.json", json!({"resources": shop(json!({"encoding": "LATIN1"}))}).to_string());
     site.json("import s d shop -t stack.json");
     site.run("up s -t stack.json --yes").exits(2).says("has the encoding UTF8");
+    site.run("up s -t stack.json --refresh --yes").exits(2).says("has the encoding UTF8");
     assert!(has_data());
     site.json("up s -t stack.json --replace d");
     assert_eq!(site.sql("shop", "SHOW server_encoding"), "LATIN1");
@@ -119,6 +128,30 @@ fn a_renamed_database_takes_along_what_it_holds() {
         site.json("up s -t stack.json --replace d");
         site.repair();
         assert_eq!(site.sql("four", "SELECT to_regnamespace('sales'), to_regclass('sales.t')"), "sales|");
+    }
+}
+
+#[test]
+fn another_encoding_or_locale_that_the_server_will_accept_replaces_a_database_and_what_it_held() {
+    let Some(server) = Postgres::start() else { return };
+    let site = Site::new(server, SUPERUSER);
+    let shop = |mut properties: Value| {
+        properties["name"] = "shop".into();
+        let schema = declare("Schema", json!({"database": "${d.name}", "name": "app"}));
+        json!({"d": declare("Database", properties), "s": schema})
+    };
+    site.converge(shop(json!({})));
+    for (other, made) in [
+        (json!({"encoding": "LATIN1"}), "LATIN1|C"),
+        (json!({"locale": "C.UTF-8"}), "UTF8|C.UTF-8"),
+        (json!({"encoding": "SQL_ASCII", "locale": "C.UTF-8"}), "SQL_ASCII|C.UTF-8"),
+    ] {
+        site.write("stack.json", json!({"resources": shop(other.clone())}).to_string());
+        site.run("up s -t stack.json --no-destroy --yes").exits(2).says("`d`: this would replace it");
+        assert_eq!(changes(&site.converge(shop(other))), ["d:replaced", "s:replaced"]);
+        let query = "SELECT getdatabaseencoding(), datctype FROM pg_database, pg_namespace \
+                     WHERE datname = 'shop' AND nspname = 'app'";
+        assert_eq!(site.sql("shop", query), made);
     }
 }
 

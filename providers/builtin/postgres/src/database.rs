@@ -1,5 +1,6 @@
 use sinter_sdk::prelude::*;
 
+use crate::blank;
 use crate::config::Config;
 use crate::named::{self, Attributes, Named, Ownership, named_resource};
 use crate::role::unlimited;
@@ -25,9 +26,9 @@ pub struct Database {
     name: Name,
     /// A role. By default the one that sinter logs in as.
     owner: Option<Name>,
-    /// Such as `UTF8`. Another than it has needs `--replace`, or a new name.
+    /// Such as `UTF8`. Another than it has replaces the database.
     encoding: Option<String>,
-    /// Such as `C`. Another than it has needs `--replace`, or a new name.
+    /// Such as `C`. Another than it has replaces the database.
     locale: Option<String>,
     /// The database to copy. By default `template1`, or `template0` with an `encoding` or `locale`. Another
     /// than before needs `--replace`, or a new name.
@@ -70,17 +71,24 @@ impl Database {
         }
     }
 
+    /// Whether it could be made once the database of `row` is gone.
+    fn can_succeed(&self, row: &Row, session: &mut Session) -> Result<bool> {
+        let is_blank = self.template.as_ref().is_none_or(|name| name.as_str() == "template0");
+        let has_same_owner = self.owner.as_ref().is_none_or(|owner| *owner == row.ownership.owner);
+        Ok(is_blank
+            && has_same_owner
+            && blank::would_accept(session, self.encoding.as_deref(), self.locale.as_deref())?)
+    }
+
     /// The pointer to a property that only a new database can have.
     ///
-    /// Under the same name the old one goes first, and nothing can try the new one out beforehand. So that
-    /// never happens unasked.
+    /// Under the same name the old one goes first. Unless the new one is sure to be accepted, that must be asked for.
     fn forcing(&self, old: &Existing<Self>, config: &Config) -> Result<Option<String>> {
         let (name, encoding, locale) =
             (old.properties.name.clone(), self.encoding.clone(), self.locale.clone());
         let in_place = Self { name, owner: None, encoding, locale, template: None, ..*self };
-        let Some(found) = named::find_own(&in_place, &mut Session::open(config, None)?, &old.state)? else {
-            return Ok(None);
-        };
+        let mut session = Session::open(config, None)?;
+        let Some(found) = named::find_own(&in_place, &mut session, &old.state)? else { return Ok(None) };
         if let Some(unknown) = self.encoding.as_ref().filter(|_| found.row.declared_encoding.is_empty()) {
             return Err(
                 Failure::permanent(format!("the server knows no encoding {unknown:?}")).at("/encoding")
@@ -96,7 +104,11 @@ impl Database {
             ),
             None => return Ok(None),
         };
-        if self.name != in_place.name {
+        if self.name != in_place.name
+            || property != "template"
+                && !named::is_misdescribed(&old.state)?
+                && self.can_succeed(&found.row, &mut session)?
+        {
             return Ok(Some(format!("/{property}")));
         }
         let message = format!(
@@ -138,6 +150,10 @@ impl Named for Database {
 
     fn is_whole(row: &Row) -> bool {
         row.connection_limit != HALF_DROPPED
+    }
+
+    fn can_describe(&self, row: &Row) -> bool {
+        self.fixed_differences(row).is_empty()
     }
 
     fn confirm_gone(state: &State<Self>, config: &Config) -> Result<()> {
@@ -183,7 +199,8 @@ impl Planning for Database {
         let (config, new) = (&context.config, plan.known()?);
         let old = plan.old.as_ref().filter(|_| FIXED.iter().any(|pointer| plan.changes(pointer)));
         let (Some(old), Some(new)) = (old, new) else {
-            return named::propose(config, &plan, FIXED.into_iter().filter(|_| plan.changes("/name")));
+            let may_replace = |pointer: &&str| *pointer != "/template" || plan.changes("/name");
+            return named::propose(config, &plan, FIXED.into_iter().filter(may_replace));
         };
         let proposal = named::propose(config, &plan, new.forcing(old, config)?)?;
         let is_respelt = plan.changed().iter().all(|pointer| FIXED.contains(&pointer.as_str()));

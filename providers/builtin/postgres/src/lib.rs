@@ -1,5 +1,6 @@
 //! Roles, databases, schemas, privileges and extensions of a PostgreSQL server.
 
+mod blank;
 mod config;
 mod database;
 mod extension;

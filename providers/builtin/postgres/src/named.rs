@@ -51,6 +51,11 @@ pub trait Named: Resource<Config = Config, Attributes = Attributes> {
         true
     }
 
+    /// False if no update could give `row` these properties.
+    fn can_describe(&self, _row: &Self::Row) -> bool {
+        true
+    }
+
     /// Fails if the object of `state`, which is not under its name, may be there under another.
     fn confirm_gone(_state: &State<Self>, _config: &Config) -> Result<()> {
         Ok(())
@@ -87,6 +92,9 @@ struct Origin {
     major: u32,
     /// The oid of the database that holds the object.
     database: Option<u64>,
+    /// It was imported by a template that it could not be brought to, and has not been updated since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    misdescribed: bool,
 }
 
 pub struct Found<R: Named> {
@@ -133,7 +141,8 @@ fn find<R: Named>(object: &R, session: &mut Session) -> Result<Option<Found<R>>>
     );
     Ok(session.row(&query)?.map(|Entry { oid, home, row }| {
         let name = object.name();
-        let origin = Origin { major: session.major, database: object.database().map(|_| home) };
+        let origin =
+            Origin { major: session.major, database: object.database().map(|_| home), misdescribed: false };
         let state =
             State::new(id(object), Attributes { name: name.clone(), oid }).with_reference(name.as_str());
         Found { state: state.with_private(&origin), origin, row }
@@ -150,6 +159,11 @@ pub fn find_own<R: Named>(object: &R, session: &mut Session, state: &State<R>) -
 
 fn home<R: Named>(state: &State<R>) -> Result<Option<u64>> {
     Ok(state.private::<Option<Origin>>()?.and_then(|origin| origin.database))
+}
+
+/// An object is imported in order to keep it, so a slip in its description must not replace it.
+pub fn is_misdescribed<R: Named>(state: &State<R>) -> Result<bool> {
+    Ok(state.private::<Option<Origin>>()?.is_some_and(|origin| origin.misdescribed))
 }
 
 fn taken<R: Named>(object: &R) -> Failure {
@@ -269,16 +283,15 @@ pub fn read<R: Named>(config: &Config, lookup: Lookup<R>) -> Result<Option<Obser
     }
     let Some(mut session) = Session::open_if_exists(config, object.database())? else { return Ok(None) };
     let Some(found) = find(&object, &mut session)? else { return Ok(None) };
-    let unproven = match &lookup.state {
+    let (unproven, misdescribed) = match &lookup.state {
         Some(known) if !found.is(known)? => return Ok(None),
-        Some(_) => Vec::new(),
-        None => object.unproven(&mut session)?,
+        Some(known) => (Vec::new(), is_misdescribed(known)?),
+        None => (object.unproven(&mut session)?, !object.can_describe(&found.row)),
     };
+    let state = found.state.with_private(&Origin { misdescribed, ..found.origin });
     let absent = unproven.into_iter().map(|name| (name, Json::Null));
     let properties = object.observe(found.row).into_iter().chain(absent);
-    Ok(Some(
-        properties.fold(Observed::new(found.state), |observed, (name, value)| observed.found(name, value)),
-    ))
+    Ok(Some(properties.fold(Observed::new(state), |observed, (name, value)| observed.found(name, value))))
 }
 
 /// As [`Plan::propose`], but what has outlived a failed delete is kept when it is wanted again. To replace it
