@@ -25,15 +25,14 @@ pub fn explains(faults: &[Fault], design: &Design, world: &World) -> bool {
         && faults.iter().all(|fault| is_conflict(fault) || is_protected(fault))
 }
 
-/// The run was refused because both ends of `moved` have an object, and they do.
-pub fn blocks_move(faults: &[Fault], design: &Design, world: &World) -> bool {
+/// Both ends of `moved` have an object.
+pub fn blocks_move(design: &Design, world: &World) -> bool {
     // The source may be in the old child of a stack that the run has replaced.
     let inventory = world.host.tree.inventory();
     let is_taken = |path: &str| {
         inventory.resources().any(|row| !row.versions.is_empty() && *inventory.path(row.id) == *path)
     };
-    faults.iter().any(|fault| fault.reason.contains("cannot move"))
-        && design.moved.as_ref().is_some_and(|(from, to)| is_taken(from) && is_taken(to))
+    design.moved.as_ref().is_some_and(|(from, to)| is_taken(from) && is_taken(to))
 }
 
 /// Whether `claimant` asks for a label whose holder lets go of it only later.

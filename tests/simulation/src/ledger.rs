@@ -279,6 +279,8 @@ impl Ledger {
             (_, extent) => extent != Extent::Nothing,
         };
         assert!(is_selected, "a {} of {path} began, which the run leaves out", order.verb);
+        // An earlier request's delete may have landed since, and an upsert may get the same id.
+        self.indestructible.retain(|id| cloud.object(id).is_some());
         let mut early = false;
         match (&order.verb, order.old) {
             (Verb::Delete, Some(old)) => early = self.judge_delete(&path, &old.state.id, tree, cloud),

@@ -308,14 +308,16 @@ impl<'a> Operator<'a> {
     fn add_plain(&mut self) -> Option<String> {
         let World { host, rng, .. } = &mut *self.world;
         let name = NAMES[rng.usize(..NAMES.len())];
+        let moved = self.design.moved.clone();
         let nest = self.design.parts.iter().position(|part| part.kind.nests()).filter(|_| rng.bool());
         let (path, parts) = match nest.map(|at| &mut self.design.parts[at]) {
             Some(nest) => (format!("{}/{name}", nest.name), &mut nest.members),
             None => (name.into(), &mut self.design.parts),
         };
-        if parts.iter().any(|part| part.name == name)
-            || host.tree.inventory().find(StackId::ROOT, &path).is_some()
-        {
+        // An entry of `imports` is passed over if `moved` brings an object to its path.
+        let source = moved.and_then(|(from, to)| Some(from + path.strip_prefix(&to)?));
+        let is_taken = |path: &String| host.tree.inventory().find(StackId::ROOT, path).is_some();
+        if parts.iter().any(|part| part.name == name) || is_taken(&path) || source.iter().any(is_taken) {
             return None;
         }
         parts.push(Part { size: rng.u32(..2), ..Part::plain(name) });
@@ -337,8 +339,11 @@ impl<'a> Operator<'a> {
         }
         edit::keep_within_grants(&mut self.design.parts);
         if !self.world.ledger.converged {
+            let was_blocked = impasse::blocks_move(&self.design, self.world);
             let mut report = self.world.reach(&self.design);
-            if impasse::blocks_move(&report.faults, &self.design, self.world) {
+            if report.faults.iter().any(|fault| fault.reason.contains("cannot move"))
+                && (was_blocked || impasse::blocks_move(&self.design, self.world))
+            {
                 self.world.count("blocked move");
                 self.design.moved = None;
                 report = self.world.reach(&self.design);

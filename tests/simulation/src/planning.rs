@@ -253,7 +253,9 @@ impl Promise {
             return;
         };
         let stand_in = path.rsplit_once('/').map(|(declared, _)| format!("{declared}/*"));
-        let step = self.steps.get(&*path).or_else(|| self.steps.get(stand_in.as_deref()?));
+        let (own, stand_in) = (self.steps.get(&*path), stand_in.and_then(|it| self.steps.get(&*it)));
+        // The step of a replaced stack's member is about the old object, and the stand-in may give a new one.
+        let step = if order.verb == Verb::Create { stand_in.or(own) } else { own.or(stand_in) };
         let change = step.map(|step| step.change);
         if let (Some(step), Verb::Create | Verb::Update) = (step, &order.verb) {
             for link in ["/anchor", "/uses/0", "/uses/1"] {

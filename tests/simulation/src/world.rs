@@ -330,6 +330,8 @@ impl World {
         }
         if matches!(&event.kind, EventKind::Noted(note) if note == "imported")
             && let Some((_, id)) = self.ledger.goal.imports.iter().find(|(path, _)| **path == *event.path)
+            && ledger::versions(&self.host.tree)
+                .any(|(_, it)| ledger::id_of(it).is_some_and(|own| **own == **id))
             && let Some(object) = self.cloud.objects.get_mut(id.as_str())
         {
             object.outlives = false;

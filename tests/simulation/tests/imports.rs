@@ -59,3 +59,14 @@ fn an_entry_that_cannot_be_kept_to_rejects_the_whole_request() {
     assert!(refusal(&[("main", "o9")]).contains("there is no cloud::Plain with the id \"o9\""));
     assert!(refusal(&[("main", &object), ("twin", &object)]).contains("that object is already `main`"));
 }
+
+#[test]
+fn an_entry_is_passed_over_if_a_move_brings_an_object_to_its_path() {
+    let mut world = World::default();
+    world.converge(&Design::of([Part::plain("old")]));
+    let (original, moved) = (id(&world, "old"), Some(("old".into(), "db".into())));
+    let design = Design { moved, ..importing(&mut world, &["db"], [Part::plain("db")]) };
+    assert_eq!(world.approve(&design).steps[0].detail, None);
+    ends(&mut world, Outcome::Complete);
+    assert_eq!(id(&world, "db"), original);
+}

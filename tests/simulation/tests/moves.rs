@@ -1,5 +1,5 @@
 use sinter_engine::report::Outcome;
-use sinter_engine::request::{Command, Resolution};
+use sinter_engine::request::{Command, Options, Resolution};
 use sinter_simulation::{Design, Kind, Mishap, Part, World};
 
 use crate::{ends, fails_with, id, is_deleted, labelled, with_rollback};
@@ -191,4 +191,74 @@ fn an_object_that_is_moved_below_the_old_name_of_another_does_not_leave_with_tha
         labelled("z", Kind::Named, 1),
     ]));
     assert_eq!([id(&world, "a/db"), id(&world, "z")], originals);
+}
+
+#[test]
+fn what_follows_its_identity_leaves_behind_what_is_moved_below_its_old_path() {
+    let mut world = World::default();
+    world.converge(&Design::of([Part::plain("disk"), labelled("db", Kind::Named, 1)]));
+    let originals = [id(&world, "disk"), id(&world, "db")];
+    let parts = [labelled("main", Kind::Named, 1), Part::stack("db", [Part::plain("disk")])];
+    let plan = world.approve(&moving("disk", "db/disk", parts));
+    assert!(plan.limit.destroys.is_empty());
+    assert_eq!(plan.steps[0].moved_from.as_deref(), Some("db"));
+    ends(&mut world, Outcome::Complete);
+    assert_eq!([id(&world, "db/disk"), id(&world, "main")], originals);
+}
+
+#[test]
+fn a_user_that_moves_ahead_of_what_it_uses_through_a_stack_is_still_deleted_first() {
+    let design = |name: &str| {
+        let app = Part { anchor: Some("tier".into()), ..labelled("app", Kind::Named, 2) };
+        Design::of([Part::stack(name, [Part::stack("tier", [labelled("db", Kind::Named, 1)]), app])])
+    };
+    let mut world = World::default();
+    world.converge(&design("old"));
+    world.spoil("create", "new", Mishap::Refused);
+    world.up(&design("new"));
+    fails_with(&mut world, "quota");
+    world.hold("delete", "new/app");
+    world.delete(Options::default()).unwrap();
+    world.run();
+    assert!(world.object("new/tier/db").is_some());
+    world.release();
+    ends(&mut world, Outcome::Complete);
+}
+
+#[test]
+fn a_placeholder_goes_with_its_stack_though_its_resource_is_busy() {
+    let mut world = World::default();
+    world.converge(&Design::of([Part::plain("disk")]));
+    world.spoil("create", "net", Mishap::Refused);
+    let pool = Part::stack("pool", [Part::plain("disk")]).using("net");
+    world.up(&moving("disk", "pool/disk", [Part::plain("net"), pool]));
+    fails_with(&mut world, "quota");
+    world.hold("delete", "pool/disk");
+    world.up(&Design::of([Part::plain("pool")]));
+    world.run();
+
+    // Both of its versions are deleted at once, and the one that has an object holds the lock.
+    world.hold("delete", "pool");
+    world.delete(Options::default()).unwrap();
+    world.run();
+    world.release();
+    world.hold("delete", "pool");
+    world.run();
+    world.ask(Command::Cancel { rollback: false }).unwrap();
+    world.release();
+    ends(&mut world, Outcome::Cancelled);
+    is_deleted(&mut world);
+}
+
+#[test]
+fn a_source_that_could_not_be_moved_is_not_deleted_first_for_a_gate_that_will_leave_it_out() {
+    let mut world = World::default();
+    let old = Part { after: vec!["net".into()], ..Part::new("a", Kind::Fragile) };
+    world.converge(&Design::of([labelled("net", Kind::Named, 1), old, Part::plain("b")]));
+    // The template has `a` with another type, and a condition that the new `net` makes false.
+    let net = Part { zone: 1, ..labelled("net", Kind::Named, 1) };
+    let gated = Part { gate: Some("net".into()), ..Part::plain("b") };
+    world.up(&moving("a", "b", [net, gated]));
+    fails_with(&mut world, "cannot move `a` to `b`");
+    assert!(world.object("a").is_some());
 }

@@ -159,3 +159,39 @@ fn an_object_that_an_undecided_create_may_have_overwritten_is_not_shown_as_kept(
     assert_eq!(world.approve(&design(0)).steps[0].change, Change::Updated);
     ends(&mut world, Outcome::Complete);
 }
+
+#[test]
+fn a_delete_first_does_not_take_what_the_plan_keeps_for_want_of_a_value_even_after_a_restart() {
+    let design = |zone, stack: &str| {
+        let after = vec!["net".into()];
+        let pool = Part { after, ..Part::stack(stack, [labelled("db", Kind::Named, 2)]) };
+        let app = Part { anchor: Some(stack.into()), ..Part::plain("app") };
+        Design::of([Part { zone, ..labelled("net", Kind::Named, 1) }, pool, app])
+    };
+    for restarts in [false, true] {
+        let mut world = World::default();
+        world.converge(&design(0, "pool"));
+        let (original, renamed) = (id(&world, "app"), design(1, "tier"));
+        assert!(!world.preview(&renamed).unwrap().limit.may_destroy("app"));
+        world.up(&renamed);
+        if restarts {
+            world.restart();
+        }
+        ends(&mut world, Outcome::Complete);
+        assert_eq!(id(&world, "app"), original);
+    }
+}
+
+#[test]
+fn an_approved_run_goes_on_with_an_undecided_create_that_turns_out_to_have_the_same_object() {
+    let design = Design::of([labelled("db", Kind::Upsert, 1)]);
+    let mut world = World::default();
+    world.converge(&design);
+    (0..3).for_each(|_| world.spoil("create", "db", Mishap::TrappedAfter));
+    let (replace, options) = (vec!["db".into()], Options::default());
+    world.ask(Command::Up { desired: design.desired(), replace, options }).unwrap();
+    fails_with(&mut world, "undecided");
+    assert!(!world.approve(&design).limit.may_destroy("db"));
+    ends(&mut world, Outcome::Complete);
+    assert_eq!(world.calls("delete"), 0);
+}

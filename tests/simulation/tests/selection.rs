@@ -141,3 +141,34 @@ fn a_limited_run_rolls_back_but_nothing_rolls_back_over_one_that_completed() {
     assert!(world.ask(Command::Cancel { rollback: true }).is_err());
     assert!(world.object("net").is_some());
 }
+
+#[test]
+fn a_selection_that_names_every_member_shows_the_deletes_of_the_full_run_that_it_is() {
+    let design = |members: &[&str]| {
+        let pool = Part::stack("pool", members.iter().copied().map(Part::plain));
+        Design::of([pool, Part::stack("app", [Part::plain("vm")]).using("pool")])
+    };
+    let mut world = World::default();
+    world.converge(&design(&["spare", "disk"]));
+    let plan = world.preview_within(&design(&["disk"]), &only("app/vm")).unwrap();
+    assert_eq!(plan.limit.destroys, ["pool/spare".into()].into());
+    converge(&mut world, &design(&["disk"]), &only("app/vm"));
+    assert_eq!(recorded(&world), "app app/vm pool pool/disk");
+}
+
+#[test]
+fn an_approved_run_cleans_up_after_a_replacement_whose_resource_it_spares() {
+    let design = |zone| Design::of([Part { zone, ..Part::plain("net") }]);
+    let mut world = World::default();
+    world.converge(&design(0));
+    world.spoil("delete", "net", Mishap::Refused);
+    world.up(&Design::of(design(1).parts.into_iter().chain([Part::plain("vm").using("net")])));
+    ends(&mut world, Outcome::Failed);
+
+    let (rest, selection) = (Design::of([Part::plain("vm")]), exclude("vm"));
+    let plan = world.preview_within(&rest, &selection).unwrap();
+    assert_eq!(plan.steps[0].notes, ["objects that an earlier run replaced are cleaned up"]);
+    world.up_within(&rest, &selection, Options { limit: Some(plan.limit), ..Options::default() }).unwrap();
+    ends(&mut world, Outcome::Complete);
+    assert_eq!((recorded(&world), world.cloud.managed().count()), ("net vm".into(), 2));
+}

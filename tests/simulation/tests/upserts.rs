@@ -132,3 +132,19 @@ fn users_of_a_version_that_made_way_are_still_deleted_before_its_object() {
     world.release();
     ends(&mut world, Outcome::Complete);
 }
+
+#[test]
+fn a_create_waits_for_the_delete_of_what_a_rollback_has_set_aside_from_its_path() {
+    let mut world = World::default();
+    world.converge(&Design::of([labelled("record", Kind::Named, 1)]));
+    let parts = [labelled("db", Kind::Named, 1), upsert("record", 0), Part::plain("app").using("record")];
+    world.spoil("create", "app", Mishap::Refused);
+    world.hold("delete", "record~old");
+    world.up_with(&Design::of(parts.clone()), with_rollback());
+    world.run();
+    world.up(&Design::of(parts));
+    world.run();
+    world.release();
+    ends(&mut world, Outcome::Complete);
+    assert!(world.object("record").is_some());
+}

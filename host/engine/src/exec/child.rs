@@ -87,6 +87,10 @@ fn converge_work(
 pub fn ended(turn: &mut Turn, owner: VersionId, child: StackId, faults: Vec<Fault>) {
     if faults.is_empty() && matches!(turn.traversals.work(child), Some(Work::Delete)) {
         life::remove_stack(turn, child);
+        // Its node may be superseded while it waits for the lock, and would leave a version of nothing.
+        if turn.operations.holder(owner.resource).is_none_or(|operation| operation.version != owner) {
+            life::forget_if_empty(turn, owner);
+        }
     }
     resume_parent(turn, owner, if faults.is_empty() { ChildEnd::Complete } else { ChildEnd::Failed(faults) });
     life::wake_waiters(turn, owner.resource);

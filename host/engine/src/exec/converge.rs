@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sinter_model::Value;
-use sinter_model::id::{ResourceId, VersionId};
+use sinter_model::id::{ResourceId, StackId, VersionId};
 use sinter_model::provider::{State, Verb};
 use sinter_template::Resolved;
 
@@ -22,6 +22,7 @@ use crate::record::report::{Change, Detail};
 use crate::record::resource::{Finding, Version};
 use crate::record::selection::Extent;
 use crate::record::traversal::Arrival;
+use crate::state::moves;
 use crate::state::operations::Pace;
 
 pub fn converge(turn: &mut Turn, node: &NodeRef, name: &Arc<str>) -> Flow<()> {
@@ -86,7 +87,7 @@ fn take_step(turn: &mut Turn, node: &NodeRef, wanted: &Wanted) -> Flow<()> {
     }
     let step = query::decide(turn, node, node.stack, &wanted.resource, &mut facts)?;
     if let Some(current) = step.replaces(resource.and_then(|id| turn.inventory.resource(id))) {
-        check_replacement(turn, node, current)?;
+        check_replacement(turn, node, current, step.version())?;
     }
     match step {
         Step::Keep { version, properties } => {
@@ -148,7 +149,7 @@ fn await_lock(turn: &mut Turn, node: &NodeRef, resource: ResourceId, wanted: &Wa
     if operation::is_adoptable(turn, holder) && decide::is_served_by(&wanted.resource, holder, row) {
         let version = holder.version;
         if let Some(current) = row.current.filter(|current| *current != version) {
-            check_replacement(turn, node, current)?;
+            check_replacement(turn, node, current, Some(version))?;
         }
         operation::adopt(
             turn,
@@ -166,7 +167,13 @@ fn await_lock(turn: &mut Turn, node: &NodeRef, resource: ResourceId, wanted: &Wa
     Err(operation::wait_for_lock(turn, resource, node))
 }
 
-fn check_replacement(turn: &Turn, node: &NodeRef, current: VersionId) -> Result<(), Blocked> {
+/// `successor` is the version that takes its place, if that exists already.
+fn check_replacement(
+    turn: &Turn,
+    node: &NodeRef,
+    current: VersionId,
+    successor: Option<VersionId>,
+) -> Result<(), Blocked> {
     let is_entered = || turn.run.extent(|| turn.inventory.path(current.resource)) == Extent::Part;
     if import::is_fresh(turn, node, current) {
         return Err(Blocked::JustImported);
@@ -174,7 +181,10 @@ fn check_replacement(turn: &Turn, node: &NodeRef, current: VersionId) -> Result<
         return Err(Blocked::Unselected);
     }
     guard::check_destruction(turn.inventory, turn.run, current)?;
-    guard::check_loss(turn.inventory, turn.run.limit(), current, Loss::Replaced).map_err(|blocked| {
+    // An undecided create may have turned out to be an upsert, which no plan can tell. The object then stays.
+    let mut twins = turn.inventory.version(current).into_iter().flat_map(|it| turn.inventory.same_object(it));
+    let limit = turn.run.limit().filter(|_| !twins.any(|twin| Some(twin.id) == successor));
+    guard::check_loss(turn.inventory, limit, current, Loss::Replaced).map_err(|blocked| {
         // No preview can foresee what only the update told, so another would show the same.
         match (blocked, turn.notebook.get(node).and_then(|notes| notes.refused.get(&current))) {
             (Blocked::NotApproved(_), Some(reason)) => Blocked::ReplacementNotApproved {
@@ -231,6 +241,13 @@ fn create(
     facts: &Facts,
 ) -> Flow<()> {
     let resource = &wanted.resource;
+    // A template's plan has seen to this. The old object may be in a stack that is being replaced.
+    if turn.traversals.program().is_some()
+        && let Some(row) = turn.inventory.find(StackId::ROOT, &node::path(turn.inventory, node))
+        && let Some(why) = row.current_version().and_then(|old| guard::unstored_policy(resource.policy, old))
+    {
+        return Err(why.to_owned().into());
+    }
     if let Some(id) = existing
         && std::mem::replace(&mut turn.notebook.of(node).decision, Decision::Replacing { placeholder })
             == Decision::Open
@@ -244,6 +261,13 @@ fn create(
     }
     targets.extend(obstacles(turn, node, claims, None)?);
     delete_first::delete(turn, node, targets)?;
+    // What a move has set aside has a lock of its own, and this may be an upsert of the object that it is deleting.
+    let aside = moves::aside(&resource.name);
+    let is_deleting = |id: &ResourceId| turn.operations.holder(*id).is_some_and(|it| it.verb == Verb::Delete);
+    let busy = turn.inventory.named_from(node.stack, &aside).map(|row| row.id).find(is_deleting);
+    if let Some(id) = busy {
+        return Err(operation::wait_for_lock(turn, id, node));
+    }
     operation::permit(turn, &resource.resource_type, node)?;
 
     let version = new_version(turn, node, wanted, placeholder)?;

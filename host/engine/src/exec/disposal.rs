@@ -96,19 +96,24 @@ pub fn check(turn: &Turn, id: VersionId, first: bool) -> Result<(), Blocked> {
     let inventory = &*turn.inventory;
     guard::check_destruction(inventory, turn.run, id)?;
     // What a replacement has left behind was checked when it was replaced.
-    if inventory.resource(id.resource).is_none_or(|it| it.wanted && it.current != Some(id)) {
-        return Ok(());
-    }
-    // The child stack of a version that is being replaced is never marked, so its members still seem wanted.
-    let leaves = |row: &Resource| !row.wanted || !turn.traversals.has_reached(row.stack, Milestone::Marked);
+    let is_left_behind = |row: &Resource| row.current.map_or(row.wanted, |current| current != id);
+    let Some(row) = inventory.resource(id.resource).filter(|row| !is_left_behind(row)) else { return Ok(()) };
+    // The child stack of a version that is being replaced is never marked, so its members still seem wanted. So
+    // does what a delete-first expects a gate to leave out.
+    let is_gated = |row: &Resource| {
+        let blueprint = turn.traversals.blueprint(row.stack);
+        blueprint.is_some_and(|it| it.resources.get(&row.name).is_none_or(|it| it.tentative))
+    };
+    let leaves = |row: &Resource| {
+        !row.wanted || !turn.traversals.has_reached(row.stack, Milestone::Marked) || is_gated(row)
+    };
     if let Some(blocked) = turn.notebook.unmoved.get(&id.resource)
         && inventory.lineage(id.resource).any(leaves)
     {
         return Err(blocked.clone());
     }
     let limit = turn.run.limit();
-    let is_wanted = inventory.resource(id.resource).is_some_and(|row| row.wanted);
-    guard::check_loss(inventory, limit, id, if is_wanted { Loss::Replaced } else { Loss::Deleted })?;
+    guard::check_loss(inventory, limit, id, if row.wanted { Loss::Replaced } else { Loss::Deleted })?;
     if first { guard::check_loss(inventory, limit, id, Loss::DeletedFirst) } else { Ok(()) }
 }
 

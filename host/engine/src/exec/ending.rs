@@ -96,12 +96,7 @@ pub fn end_operation(turn: &mut Turn, resource: ResourceId, ending: Ending) {
         let (verb, visit) = (operation.verb.clone(), change == Change::Kept);
         turn.journal.emit(path, EventKind::Finished { verb, result, visit });
     }
-    let is_empty =
-        |version: &Version| version.state.is_none() && version.parked.is_none() && version.child.is_none();
-    let leaves_nothing = turn.inventory.version(id).is_some_and(is_empty);
-    if leaves_nothing {
-        life::forget_version(turn, id, None);
-    }
+    let leaves_nothing = life::forget_if_empty(turn, id);
     let is_claimed = turn.traversals.claims(&operation);
     if let Some(Claim { node, purpose, .. }) = operation.claim.filter(|_| is_claimed) {
         match (purpose, ending, cause) {

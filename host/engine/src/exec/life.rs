@@ -82,6 +82,18 @@ pub fn forget_version(turn: &mut Turn, id: VersionId, detail: Option<Detail>) {
     wake_waiters(turn, id.resource);
 }
 
+/// Drops a version that has no object, can have none, and holds no stack. False if it is no such version.
+pub fn forget_if_empty(turn: &mut Turn, id: VersionId) -> bool {
+    let is_empty = turn
+        .inventory
+        .version(id)
+        .is_some_and(|it| it.state.is_none() && it.parked.is_none() && it.child.is_none());
+    if is_empty {
+        forget_version(turn, id, None);
+    }
+    is_empty
+}
+
 fn remove_version(turn: &mut Turn, id: VersionId, detail: Option<Detail>) {
     note_deleted(turn, id, detail);
     turn.inventory.remove_version(id);

@@ -16,6 +16,7 @@ use crate::plan::delete_first::Outlook;
 use crate::plan::predict;
 use crate::record::node::NodeRef;
 use crate::record::resource::Version;
+use crate::record::selection::covers;
 use crate::state::inventory::Inventory;
 
 /// What one node finds out about the others.
@@ -42,10 +43,12 @@ impl Outlook for Inquiry<'_, '_> {
 
 /// What refers to a version that goes is judged again, against a successor of which nothing may be known.
 fn expect_successor(turn: &mut Turn, node: &NodeRef, version: VersionId) {
+    let is_foreseen = is_planned_first(turn, version);
     let lookahead = &mut turn.notebook.of(node).lookahead;
     if !lookahead.going.insert(version) {
         return;
     }
+    lookahead.is_unforeseen |= !is_foreseen;
     if turn.inventory.resource(version.resource).is_some_and(|row| row.current == Some(version))
         && !lookahead.successors.contains_key(&version.resource)
     {
@@ -57,6 +60,10 @@ fn expect_successor(turn: &mut Turn, node: &NodeRef, version: VersionId) {
             lookahead.replaced.remove(&dependent);
         }
     }
+}
+
+fn is_planned_first(turn: &Turn, version: VersionId) -> bool {
+    turn.run.unreached().is_some_and(|desired| covers(&desired.first, &turn.inventory.path(version.resource)))
 }
 
 fn note_successor(turn: &mut Turn, node: &NodeRef, resource: ResourceId, successor: Resolved) {
@@ -138,6 +145,12 @@ fn look_ahead(turn: &mut Turn, node: &NodeRef, stack: StackId, name: &Arc<str>, 
         _ => {}
     }
     let is_current = row.current == Some(id);
+    // The plan knew values that are still to come, such as the outputs of a new stack. While all goes as it said,
+    // what it keeps is not given up on a guess.
+    let is_whole = is_current && row.version(id).is_some_and(|it| it.unfinished.is_none());
+    if is_whole && !(lookahead.going.is_empty() || lookahead.is_unforeseen || is_planned_first(turn, id)) {
+        return Ok(false);
+    }
     let refused = row.versions.iter().map(|version| version.id).filter(|other| *other != id).collect();
     let mut facts = Facts { refused, reading: Some(Reading::NotYet), ahead: true, ..Facts::default() };
     let successor = match query::decide(turn, node, stack, &wanted.resource, &mut facts)? {

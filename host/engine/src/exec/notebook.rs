@@ -91,6 +91,8 @@ pub(crate) struct Lookahead {
     /// Whether each version that was judged is replaced.
     pub replaced: BTreeMap<VersionId, bool>,
     pub going: BTreeSet<VersionId>,
+    /// One of those goes first though the plan did not say so.
+    pub is_unforeseen: bool,
     pub downstream: Option<BTreeSet<Node>>,
     /// What each stack's gates are sure to come to, if any is sure.
     pub blueprints: BTreeMap<StackId, Option<Blueprint>>,

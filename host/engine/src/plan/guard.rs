@@ -9,6 +9,7 @@ use sinter_model::Value;
 use sinter_model::catalog::{Catalog, TypeInfo};
 use sinter_model::id::{ResourceId, StackId, VersionId};
 
+use crate::record::operation::Policy;
 use crate::record::resource::{Resource, Version};
 use crate::record::run::Limit;
 use crate::state::inventory::Inventory;
@@ -172,6 +173,25 @@ pub(crate) fn is_sheltered(inventory: &Inventory, row: &Resource) -> bool {
     let is_whole = |it: &&Version| it.is_managed() && it.unfinished.is_none();
     let Some(version) = row.current_version().filter(is_whole).filter(|_| row.wanted) else { return false };
     inventory.with_owners(version.id).filter_map(|id| inventory.version(id)).any(Version::is_protected)
+}
+
+/// Why an object must not be replaced yet: the resource asks for a guard that the object has not been given.
+pub(crate) fn unstored_policy(wanted: Policy, old: &Version) -> Option<&'static str> {
+    if !old.is_managed() || old.unfinished.is_some() {
+        None
+    } else if wanted.protect && !old.is_protected() {
+        Some(
+            "this would replace it before its `protect` is stored. Make the one change in one run, and the other in \
+             the next",
+        )
+    } else if wanted.retain && !old.policy.retain {
+        Some(
+            "this would replace it, and delete its object before `deletion_policy: retain` is stored. Make the one \
+             change in one run, and the other in the next",
+        )
+    } else {
+        None
+    }
 }
 
 /// Refuses what `--no-destroy` forbids. A record may go if its object stays.

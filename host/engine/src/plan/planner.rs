@@ -205,8 +205,7 @@ fn conclude(walk: &Walk, mut level: Level, named: &Selection) -> Result<Plan, Di
         former_outputs: None,
         limit,
         cache: walk.cache.take(),
-        // A run that leaves nothing out is a full one.
-        selection: if left_out.is_empty() { Selection::default() } else { walk.selection.take() },
+        selection: walk.selection.take(),
         left_out,
         needed,
         moves: walk.moves.clone(),

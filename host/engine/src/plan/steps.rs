@@ -130,7 +130,8 @@ impl Plan {
     /// Adds to the desired state that was planned what its run cannot find out for itself.
     pub fn amend(&self, desired: DesiredState) -> DesiredState {
         let (selection, moves, imports) = (self.selection.clone(), self.moves.clone(), self.imports.clone());
-        DesiredState { selection, moves, imports, ..desired }
+        let first = self.limit.deletes_first.clone().unwrap_or_default();
+        DesiredState { selection, moves, imports, first, ..desired }
     }
 
     /// The reasons to reject this plan for its `protect` and `deletion_policy`, beyond those that its run enforces.

@@ -120,6 +120,8 @@ pub struct DesiredState {
     pub moves: Vec<FoundMove>,
     /// The entries of `imports` that its plan has checked, and found still to be made.
     pub imports: BTreeMap<Arc<str>, Value>,
+    /// The paths that its plan deletes first, or may.
+    pub first: BTreeSet<Arc<str>>,
 }
 
 /// The object with this identity belongs at another path than it had.
@@ -139,8 +141,8 @@ impl DesiredState {
     }
 
     pub fn of(library: Arc<Library>, parameters: Value) -> Self {
-        let (readable, selection, moves, imports) = Default::default();
-        Self { library, parameters, readable, selection, moves, imports }
+        let (readable, selection, moves, imports, first) = Default::default();
+        Self { library, parameters, readable, selection, moves, imports, first }
     }
 }
 
@@ -164,14 +166,25 @@ struct DesiredText {
     exclude: BTreeSet<Arc<str>>,
     moves: Vec<FoundMove>,
     imports: BTreeMap<Arc<str>, Value>,
+    first: BTreeSet<Arc<str>>,
 }
 
 impl Tagged for DesiredState {
     fn write(&self, out: &mut Writer) {
-        let Self { library, parameters, readable, selection, moves, imports } = self.clone();
+        let Self { library, parameters, readable, selection, moves, imports, first } = self.clone();
         let (bundle, Selection { only, exclude }) = (library.bundle().clone(), selection);
-        DesiredText { language: LANGUAGE, bundle, parameters, readable, only, exclude, moves, imports }
-            .write(out);
+        DesiredText {
+            language: LANGUAGE,
+            bundle,
+            parameters,
+            readable,
+            only,
+            exclude,
+            moves,
+            imports,
+            first,
+        }
+        .write(out);
     }
 
     fn read(from: &mut Reader) -> Read<Self> {
@@ -185,9 +198,10 @@ impl Tagged for DesiredState {
                 exclude,
                 moves,
                 imports,
+                first,
             } => {
                 let selection = Selection { only, exclude };
-                Ok(Self { readable, selection, moves, imports, ..Self::new(bundle, parameters) })
+                Ok(Self { readable, selection, moves, imports, first, ..Self::new(bundle, parameters) })
             }
             DesiredText { language, .. } => Err(unknown("template language", language)),
         }
@@ -204,5 +218,5 @@ tagged!(struct Idempotency { 1: key, 2: fingerprint });
 tagged!(struct Receipt { 1: request, 2: idle });
 tagged!(struct FoundMove { 1: identity, 2: within, 3: to, 4: name });
 tagged!(struct DesiredText {
-    1: language, 2: bundle, 3: parameters, 4: readable, 5: only, 6: exclude, 7: moves, 8: imports,
+    1: language, 2: bundle, 3: parameters, 4: readable, 5: only, 6: exclude, 7: moves, 8: imports, 9: first,
 });

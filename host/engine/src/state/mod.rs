@@ -18,6 +18,7 @@ pub mod traversals;
 
 mod arrivals;
 mod listing;
+mod rewiring;
 mod shared;
 mod sync_point;
 mod table;

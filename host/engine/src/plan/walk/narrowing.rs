@@ -124,6 +124,10 @@ pub(crate) fn conclude(walk: &Walk, named: &Selection, steps: &mut Vec<PlannedSt
         extent != Extent::Nothing
     });
     check_named(walk, named, steps);
+    // A run that leaves nothing out is a full one, whatever was named.
+    if walk.fates.borrow().left_out.is_empty() {
+        walk.selection.take();
+    }
     spare(walk, steps);
     show_moves(walk, steps);
     needed
@@ -194,6 +198,9 @@ fn spare(walk: &Walk, steps: &mut [PlannedStep]) {
         } else if step.change == Change::Deleted && row.current.is_some_and(|id| kept.contains(&id)) {
             (step.change, step.detail, step.cleans_up) = (Change::Kept, None, !gone.is_empty());
             step.remarks.push(format!("it {STAYS}"));
+            if step.cleans_up {
+                step.note(removal::CLEANED_UP);
+            }
         } else {
             step.cleans_up &= gone.iter().any(|id| fates.outgoing.contains(id));
             step.remarks.push(format!("an old object of it {STAYS}"));

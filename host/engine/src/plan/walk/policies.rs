@@ -4,6 +4,7 @@
 use sinter_model::Value;
 use sinter_model::id::StackId;
 
+use crate::plan::guard;
 use crate::plan::steps::PlannedStep;
 use crate::plan::walk::questions::Case;
 use crate::plan::walk::removal::OLD_RETAINED;
@@ -46,16 +47,8 @@ pub(crate) fn review_replacement(
     let old = replaced.or_else(|| is_guarded_newcomer.then(predecessor)?);
     let Some(old) = old.filter(|old| old.is_managed() && old.unfinished.is_none()) else { return };
 
-    if protects && !old.is_protected() {
-        planned.objection = Some(
-            "this would replace it before its `protect` is stored. Make the one change in one run, and the \
-             other in the next",
-        );
-    } else if retains && !old.policy.retain {
-        planned.objection = Some(
-            "this would replace it, and delete its object before `deletion_policy: retain` is stored. Make the \
-             one change in one run, and the other in the next",
-        );
+    if let Some(why) = guard::unstored_policy(planned.policy, old) {
+        planned.objection = Some(why);
     } else if old.policy.retain
         && replaced.is_some()
         && !case.walk.fates.borrow().taken.contains_key(&old.id)

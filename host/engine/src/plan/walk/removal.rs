@@ -19,6 +19,7 @@ use crate::state::moves::Reason;
 
 pub(crate) const LIFT_PROTECTION: &str = "first run `sinter up` once with the resource as it was, and no `protect: true` on it or a stack that holds it";
 
+pub(crate) const CLEANED_UP: &str = "objects that an earlier run replaced are cleaned up";
 pub(crate) const OLD_RETAINED: &str = "its old object is retained: only the record of that goes";
 pub(crate) const RETAINED: &str = "its object is retained: only the record goes";
 

@@ -146,7 +146,7 @@ pub(crate) fn describe(
             let members = removal::outgoing(case.walk, case.site.blueprint, version);
             if replaced.is_none_or(|replaced| replaced.id != version.id) && version.is_managed() {
                 planned.cleans_up |= !version.outlives_its_record();
-                planned.note("objects that an earlier run replaced are cleaned up");
+                planned.note(removal::CLEANED_UP);
             }
             found.outgoing.extend(members);
         }
