@@ -1,6 +1,6 @@
 //! `protect`, `deletion_policy`, `ignore_changes`, `--replace`, and forgetting.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use sinter_harness::rest::{Fault, Match};
 
 use crate::world::{World, named, thing, with};
@@ -84,7 +84,7 @@ fn what_can_never_be_deleted_is_forgotten_with_no_provider_and_that_is_logged() 
 }
 
 #[test]
-fn an_undecided_create_is_adopted_only_by_an_id_that_exists() {
+fn an_undecided_create_is_adopted_only_by_an_id_that_exists_and_that_no_other_stack_manages() {
     let world = World::new();
     let keyless = world.rest.provider_table("api").replace(", idempotency_header = \"Idempotency-Key\"", "");
     world.project.write("sinter.toml", keyless);
@@ -92,8 +92,14 @@ fn an_undecided_create_is_adopted_only_by_an_id_that_exists() {
     world.resources(json!({"db": named("db")})).run("up web -t stack.json").exits(1).says("resolve");
 
     world.run("resolve web db --adopt id-404").exits(2).says("id-404");
+    world.project.write("other.json", json!({"resources": {"theirs": named("theirs")}}).to_string());
+    world.project.up("other", "other.json");
+    world
+        .run(&format!("resolve web db --adopt {}", world.id("theirs")))
+        .exits(2)
+        .says("stack `other` manages it");
     world.run(&format!("resolve web db --adopt {}", world.id("db"))).succeeds();
-    assert_eq!((world.up()["db"].as_str(), world.rest.made()), (Some("kept"), 1));
+    assert_eq!((world.up()["db"].as_str(), world.rest.made()), (Some("kept"), 2));
 }
 
 #[test]
@@ -138,6 +144,30 @@ fn a_guard_that_comes_with_a_replacement_keeps_the_old_object() {
     child(thing(json!({})));
     world.resources(json!({"tenant": with(tenant, "protect", true)}));
     world.run("up web -t stack.json --replace tenant/db").exits(2).says("before its `protect` is stored");
+    assert_eq!(world.writes(), 1);
+}
+
+#[test]
+fn a_guard_that_a_program_brings_with_a_replacement_keeps_the_old_object() {
+    let world = World::new();
+    world.resources(json!({"db": named("db")})).up();
+    let server = world.project.serve("");
+    let post =
+        |path: &str, body: Value| server.post(path).json(&body).send().unwrap().json::<Value>().unwrap();
+    let get = |path: &str| server.get(path).send().unwrap().json::<Value>().unwrap();
+    let mut elsewhere = with(named("db"), "name", "db");
+    elsewhere["properties"]["path"] = "/others".into();
+    for (key, value) in [("protect", json!(true)), ("deletion_policy", json!("retain"))] {
+        for preview in [true, false] {
+            let opened = post("/v1/stacks/web/runs", json!({"preview": preview}));
+            let run = format!("/v1/runs/{}", opened["id"].as_str().unwrap());
+            post(&format!("{run}/resources"), with(elsewhere.clone(), key, value.clone()));
+            post(&format!("{run}/finish"), json!({}));
+            let report = if preview { get(&run)["preview"].take() } else { get("/v1/stacks/web?wait=170s") };
+            let reason = report["reason"].as_str().unwrap_or_default();
+            assert!(reason.contains("this would replace it") && reason.contains(key), "{report}");
+        }
+    }
     assert_eq!(world.writes(), 1);
 }
 

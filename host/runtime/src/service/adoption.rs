@@ -130,9 +130,12 @@ impl Service {
                     return Ok(acknowledge(stack, receipt?));
                 }
                 let (resource_type, properties) = undecided(&tree, &resolve.resource)?;
-                Resolution::Adopt(
-                    self.look_up(stack, &resolve.resource, &resource_type, id, properties).await?.state,
-                )
+                let state =
+                    self.look_up(stack, &resolve.resource, &resource_type, id, properties).await?.state;
+                let adoption =
+                    Adoption { path: resolve.resource.as_str().into(), resource_type, state: state.clone() };
+                self.require_unowned(stack, vec![adoption]).await?;
+                Resolution::Adopt(state)
             }
             _ => {
                 return Err(ProblemKind::Malformed

@@ -118,7 +118,8 @@ impl ProgramPreview {
         match found {
             Ok(found) => {
                 let forbidden = self.no_destroy.then(|| found.plan.check_harmless().err()).flatten();
-                self.failures.extend(forbidden.map(|faults| faults.to_string()));
+                let refusal = found.plan.check_policies().err().or(forbidden);
+                self.failures.extend(refusal.map(|faults| faults.to_string()));
                 self.found = found;
             }
             Err(faults) => self.failures.push(faults.to_string()),
