@@ -27,6 +27,7 @@ fn a_database_keeps_its_data_unless_a_new_one_is_asked_for() {
     site.sql("postgres", "CREATE DATABASE seed");
     for other in [
         json!({"encoding": "SJIS"}),
+        json!({"encoding": "MULE_INTERNAL"}),
         json!({"encoding": "LATIN1", "locale": "C.UTF-8"}),
         json!({"encoding": "LATIN1", "template": "template1"}),
         json!({"encoding": "LATIN1", "owner": "nobody"}),
@@ -153,6 +154,34 @@ fn another_encoding_or_locale_that_the_server_will_accept_replaces_a_database_an
                      WHERE datname = 'shop' AND nspname = 'app'";
         assert_eq!(site.sql("shop", query), made);
     }
+
+    let mut failing = shop(json!({"encoding": "UTF8"}));
+    failing["s"]["properties"]["owner"] = "nobody".into();
+    site.write("stack.json", json!({"resources": failing}).to_string());
+    site.run("up s -t stack.json --rollback --yes").exits(1).says("made anew").never_says("as it was");
+}
+
+#[test]
+fn a_database_whose_owner_is_known_only_later_is_not_deleted_on_a_guess() {
+    let Some(server) = Postgres::start() else { return };
+    let site = Site::new(server, SUPERUSER);
+    let write = |mut properties: Value| {
+        (properties["name"], properties["owner"]) = ("shop".into(), "${o.name}".into());
+        let resources = json!({
+            "r": declare("Role", json!({"name": "first"})),
+            "o": declare("Role", json!({"name": "owner_${r.oid}"})),
+            "d": declare("Database", properties),
+        });
+        site.write("stack.json", json!({"resources": resources}).to_string());
+    };
+    write(json!({}));
+    site.up("s", "stack.json");
+    site.sql("shop", "CREATE TABLE t AS SELECT 42");
+    write(json!({"locale": "nowhere"}));
+    site.run("up s -t stack.json --replace r --yes").exits(2).says("has the locale C");
+    write(json!({"encoding": "utf-8"}));
+    site.run("up s -t stack.json --replace r --yes").exits(1).says("these still depend on it: d");
+    assert_eq!(site.sql("shop", "TABLE t"), "42");
 }
 
 #[test]

@@ -11,6 +11,7 @@ use sinter_engine::{Effect, Input};
 use sinter_model::commit::Write;
 use sinter_simulation::{Cloud, Design, Host, Kind, Pace, Part};
 
+use crate::labelled;
 use crate::workshop::{Workshop, assert_says};
 
 fn value(n: usize) -> Part {
@@ -144,6 +145,24 @@ fn one_change_takes_no_call_and_no_row_for_the_others() {
 fn a_type_that_does_not_say_otherwise_is_planned_though_nothing_has_changed() {
     let (calls, _) = cost_of_one_change(3, "t::Planned", |_| None);
     assert_eq!(calls, ["plan r0", "plan r1", "plan r2", "update r0"]);
+}
+
+#[test]
+fn renaming_two_stacks_of_which_one_uses_the_other_writes_the_same_for_each_member() {
+    let [small, large] = [50, 400].map(|count: u32| {
+        let (mut host, mut cloud) = (Host::new(1), Cloud::default());
+        let member = |label| labelled(&format!("r{label:04}"), Kind::Named, label);
+        let [_, renamed] = [["net", "app"], ["base", "web"]].map(|[used, user]| {
+            let user = Part::stack(user, (count + 1..=2 * count).map(member)).using(used);
+            let desired = Design::of([Part::stack(used, (1..=count).map(member)), user]).desired();
+            let up = |desired| Command::Up { desired, replace: Vec::new(), options: Options::default() };
+            let plan = host.preview(&up(desired.clone()), None).unwrap().unwrap();
+            written(&mut host, &mut cloud, up(plan.amend(desired)))
+        });
+        assert_eq!(cloud.made(), 2 * count + 4);
+        renamed[1] as f64 / f64::from(count)
+    });
+    assert!(large <= small * 1.2, "the bytes for each member grew from {small} to {large}");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use console::style;
-use sinter_runtime::api::{Life, Object, Outcome, Report, Resource, ResourceStatus};
+use sinter_runtime::api::{Change, Life, Object, Outcome, Report, Resource, ResourceStatus};
 
 use super::difference::whole;
 use super::words::{Tense, outcome, tally};
@@ -63,6 +63,10 @@ pub fn ending(report: &Report, resources: &[Resource], global: &Global) -> Optio
         Outcome::Superseded => {
             ("A newer request has taken over.", vec![step(format!("wait {stack}"), "get its outcome")])
         }
+        Outcome::RolledBack if has_new_objects(report) => (
+            "The stack is rolled back, but some objects had to be made anew, without what the old ones held.",
+            vec![events],
+        ),
         Outcome::RolledBack => {
             ("The stack is as it was. Mend the cause, and run the command again.", vec![events])
         }
@@ -94,6 +98,13 @@ pub fn ending(report: &Report, resources: &[Resource], global: &Global) -> Optio
         lines.push(format!("  {command}  {}", style(format!("# {why}")).for_stderr().dim()));
     }
     Some(lines.join("\n"))
+}
+
+fn has_new_objects(report: &Report) -> bool {
+    let mut changes = report.changes.iter().chain(&report.nested_changes);
+    changes.any(|(path, change)| {
+        matches!(change, Change::Created | Change::Replaced) && !report.details.contains_key(path)
+    })
 }
 
 /// What only a person can decide about a resource, as arguments of `resolve`.

@@ -58,12 +58,10 @@ impl Dependencies {
         let others = inventory.same_object(version).map(|other| &other.id);
         let (stack, inherited): (_, Vec<_>) =
             (row.stack, version.dependencies().chain(others).copied().collect());
-        for heir in self.dependents(inventory, id) {
-            for used in &inherited {
-                if inventory.add_former_dependency(heir, *used) {
-                    self.dependents.entry(stack).or_default().entry(*used).or_default().push(heir);
-                }
-            }
+        let heirs = self.dependents(inventory, id).into_iter();
+        let edges = heirs.flat_map(|heir| inherited.iter().map(move |used| (heir, *used))).collect();
+        for (heir, used) in inventory.add_former_dependencies(edges) {
+            self.dependents.entry(stack).or_default().entry(used).or_default().push(heir);
         }
     }
 

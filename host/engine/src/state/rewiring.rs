@@ -23,28 +23,42 @@ impl Departures {
                 self.0.entry(owner.id).or_default().push(leaver.id);
             }
         }
-        add_former_dependencies(inventory, edges);
+        inventory.add_former_dependencies(edges);
     }
 
     /// Comes after the last move. What has left a stack may be used through its outputs, by a user that may have
     /// been moved as well.
     pub fn conclude(self, inventory: &mut Inventory) {
-        let mut edges = Vec::new();
-        for user in inventory.versions().filter(|_| !self.0.is_empty()) {
-            let (mut unvisited, mut seen) = (Vec::from_iter(user.dependencies()), BTreeSet::new());
-            while let Some(used) = unvisited.pop() {
-                unvisited.extend(self.0.get(used).into_iter().flatten().filter(|it| seen.insert(**it)));
+        let mut users: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for user in inventory.versions() {
+            for used in user.dependencies().filter(|used| self.0.contains_key(used)) {
+                users.entry((*used, inventory.owner_of(user.id))).or_default().push(user.id);
             }
-            edges.extend(seen.into_iter().map(|leaver| (user.id, leaver)));
         }
-        add_former_dependencies(inventory, edges);
+        let mut edges = Vec::new();
+        for ((used, home), users) in users {
+            for leaver in self.out_of(used) {
+                // One edge from the stack of the users does for them all, unless the two are in it together.
+                let holders: Vec<_> = inventory.with_owners(leaver).collect();
+                match home.filter(|home| {
+                    !holders.contains(home) && inventory.with_owners(*home).all(|it| it != leaver)
+                }) {
+                    Some(home) => edges.push((home, leaver)),
+                    None => edges.extend(users.iter().map(|user| (*user, leaver))),
+                }
+            }
+        }
+        inventory.add_former_dependencies(edges);
         lift_dependencies(inventory);
     }
-}
 
-fn add_former_dependencies(inventory: &mut Inventory, edges: Vec<(VersionId, VersionId)>) {
-    for (user, used) in edges {
-        inventory.add_former_dependency(user, used);
+    /// What has left the stack of `owner`, or that of something which has.
+    fn out_of(&self, owner: VersionId) -> BTreeSet<VersionId> {
+        let (mut unvisited, mut found) = (vec![owner], BTreeSet::new());
+        while let Some(id) = unvisited.pop() {
+            unvisited.extend(self.0.get(&id).into_iter().flatten().filter(|it| found.insert(**it)));
+        }
+        found
     }
 }
 
@@ -77,5 +91,5 @@ fn lift_dependencies(inventory: &mut Inventory) {
             }
         }
     }
-    add_former_dependencies(inventory, lifted);
+    inventory.add_former_dependencies(lifted);
 }

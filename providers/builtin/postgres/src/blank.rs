@@ -21,13 +21,14 @@ struct Blank {
 pub fn would_accept(session: &mut Session, encoding: Option<&str>, locale: Option<&str>) -> Result<bool> {
     let encoding =
         encoding.map_or("encoding".into(), |name| format!("pg_char_to_encoding({})", literal(name)));
-    // The encodings after KOI8U are for clients alone.
+    // The encodings after KOI8U are for clients alone, and a UTF-8 client cannot log in to MULE_INTERNAL.
     let query = format!(
         "SELECT {encoding} AS encoding, rolsuper AND {encoding} = 0 AS takes_any_locale, \
          ARRAY[datcollate, datctype] AS locales FROM pg_database AS blank, pg_roles \
          WHERE datname = 'template0' AND rolname = current_user AND (rolsuper OR rolcreatedb) \
          AND COALESCE(to_jsonb(blank) ->> 'datlocprovider', 'c') = 'c' \
-         AND {encoding} BETWEEN 0 AND pg_char_to_encoding('KOI8U')"
+         AND {encoding} BETWEEN 0 AND pg_char_to_encoding('KOI8U') \
+         AND {encoding} <> pg_char_to_encoding('MULE_INTERNAL')"
     );
     let Some(blank) = session.row::<Blank>(&query)? else { return Ok(false) };
     for name in blank.locales.iter().map(|own| locale.unwrap_or(own)) {

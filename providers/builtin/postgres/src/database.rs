@@ -83,7 +83,7 @@ impl Database {
     /// The pointer to a property that only a new database can have.
     ///
     /// Under the same name the old one goes first. Unless the new one is sure to be accepted, that must be asked for.
-    fn forcing(&self, old: &Existing<Self>, config: &Config) -> Result<Option<String>> {
+    fn forcing(&self, old: &Existing<Self>, config: &Config, is_known: bool) -> Result<Option<String>> {
         let (name, encoding, locale) =
             (old.properties.name.clone(), self.encoding.clone(), self.locale.clone());
         let in_place = Self { name, owner: None, encoding, locale, template: None, ..*self };
@@ -105,7 +105,8 @@ impl Database {
             None => return Ok(None),
         };
         if self.name != in_place.name
-            || property != "template"
+            || is_known
+                && property != "template"
                 && !named::is_misdescribed(&old.state)?
                 && self.can_succeed(&found.row, &mut session)?
         {
@@ -196,15 +197,27 @@ named_resource!(Database);
 impl Planning for Database {
     fn plan(context: &Context<Self>, plan: Plan<Self>) -> Result<Proposal> {
         const FIXED: [&str; 3] = ["/encoding", "/locale", "/template"];
-        let (config, new) = (&context.config, plan.known()?);
-        let old = plan.old.as_ref().filter(|_| FIXED.iter().any(|pointer| plan.changes(pointer)));
-        let (Some(old), Some(new)) = (old, new) else {
-            let may_replace = |pointer: &&str| *pointer != "/template" || plan.changes("/name");
-            return named::propose(config, &plan, FIXED.into_iter().filter(may_replace));
+        let (config, is_known) = (&context.config, plan.known()?.is_some());
+        let Some(old) = plan.old.as_ref().filter(|_| FIXED.iter().any(|pointer| plan.changes(pointer)))
+        else {
+            return named::propose(config, &plan, FIXED);
         };
-        let proposal = named::propose(config, &plan, new.forcing(old, config)?)?;
+        // An answer of "replace" may have it deleted before the rest is known, so what is known is judged now.
+        let known = Self {
+            name: plan.get("name").unwrap_or_else(|| old.properties.name.clone()),
+            owner: plan.get("owner"),
+            encoding: plan.get("encoding"),
+            locale: plan.get("locale"),
+            template: plan.get("template"),
+            ..old.properties
+        };
+        let may_force = |pointer: &&str| {
+            !context.marks.is_known(pointer) && (*pointer != "/template" || plan.changes("/name"))
+        };
+        let open = FIXED.into_iter().filter(may_force).map(String::from);
+        let proposal = named::propose(config, &plan, open.chain(known.forcing(old, config, is_known)?))?;
         let is_respelt = plan.changed().iter().all(|pointer| FIXED.contains(&pointer.as_str()));
-        let stays = proposal.change == Change::Update && is_respelt && old.unfinished.is_none();
+        let stays = proposal.change == Change::Update && is_respelt && is_known && old.unfinished.is_none();
         Ok(if stays { plan.keep() } else { proposal })
     }
 }

@@ -46,9 +46,7 @@ impl Inventory {
         let users = siblings.filter(|user| user.dependencies().any(|used| *used == placeholder));
         let edges: Vec<_> =
             users.map(|user| (user.id, heir)).chain(old.dependencies().map(|used| (heir, *used))).collect();
-        for (user, used) in edges {
-            self.add_former_dependency(user, used);
-        }
+        self.add_former_dependencies(edges);
         let child = self.edit(placeholder, |version| version.child.take()).flatten();
         self.edit(heir, |version| version.child = child);
         if let Some(stack) = child.and_then(|child| self.stacks.edit(&child)) {

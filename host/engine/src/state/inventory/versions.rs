@@ -1,5 +1,6 @@
 //! All that can happen to a version.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use sinter_model::catalog::{Catalog, TypeInfo};
@@ -287,15 +288,24 @@ impl Inventory {
         }
     }
 
-    /// Records that `user` may still use `used`. False if that is known already.
-    pub(crate) fn add_former_dependency(&mut self, user: VersionId, used: VersionId) -> bool {
-        let is_new = |version: &Version| {
-            user != used
-                && version.requires.binary_search(&used).is_err()
-                && !version.formerly.contains(&used)
-        };
-        self.version(user).is_some_and(is_new)
-            && self.edit(user, |version| version.formerly.push(used)).is_some()
+    /// Records that the first of each pair may still use the second. Gives the pairs that were not known.
+    pub(crate) fn add_former_dependencies(
+        &mut self,
+        mut edges: Vec<(VersionId, VersionId)>,
+    ) -> Vec<(VersionId, VersionId)> {
+        edges.sort_unstable();
+        edges.dedup();
+        let mut added: Vec<(VersionId, VersionId)> = Vec::new();
+        for own in edges.chunk_by(|one, other| one.0 == other.0) {
+            let Some(version) = self.version(own[0].0) else { continue };
+            let known: BTreeSet<_> = version.dependencies().chain([&version.id]).collect();
+            let first = added.len();
+            added.extend(own.iter().filter(|(_, used)| !known.contains(used)));
+            if let new @ [(user, _), ..] = &added[first..] {
+                self.edit(*user, |version| version.formerly.extend(new.iter().map(|(_, used)| used)));
+            }
+        }
+        added
     }
 
     /// After an upsert several versions stand for one object. When it is written through one of them, the
