@@ -25,17 +25,22 @@ fn a_database_keeps_its_data_unless_a_new_one_is_asked_for() {
     }
     assert_eq!(site.drifted(), "");
     site.sql("postgres", "CREATE DATABASE seed");
-    for other in [
-        json!({"encoding": "SJIS"}),
-        json!({"encoding": "MULE_INTERNAL"}),
-        json!({"encoding": "LATIN1", "locale": "C.UTF-8"}),
+    for unsure in [
         json!({"encoding": "LATIN1", "template": "template1"}),
         json!({"encoding": "LATIN1", "owner": "nobody"}),
-        json!({"encoding": "SQL_ASCII", "locale": "nowhere"}),
-        json!({"locale": "nowhere"}),
         json!({"template": "seed"}),
     ] {
-        site.attempt(shop(other)).exits(2).says("--replace");
+        site.attempt(shop(unsure)).exits(2).says("--replace");
+    }
+    for (refused, why) in [
+        (json!({"encoding": "SJIS"}), "cannot have the encoding"),
+        (json!({"encoding": "MULE_INTERNAL"}), "cannot have the encoding"),
+        (json!({"encoding": "LATIN1", "locale": "C.UTF-8"}), "is for another encoding"),
+        (json!({"encoding": "SQL_ASCII", "locale": "nowhere"}), "has no locale"),
+        (json!({"locale": "nowhere"}), "has no locale"),
+    ] {
+        site.attempt(shop(refused)).exits(2).says(why).never_says("--replace");
+        site.run("up s -t stack.json --replace d --yes").exits(2).says(why);
     }
     site.attempt(shop(json!({"encoding": "UFT8"})))
         .exits(2)
@@ -110,6 +115,9 @@ fn a_renamed_database_takes_along_what_it_holds() {
         };
         site.converge(named("one"));
         site.sql("one", "CREATE TABLE sales.t AS SELECT 42");
+        site.write("stack.json", json!({"resources": named("between")}).to_string());
+        site.json("up s -t stack.json --only d");
+        assert_eq!(site.drifted(), "");
         let report = site.converge(named("two"));
         assert_eq!(changes(&report), ["c:updated", "d:updated", "e:updated", "g:updated", "s:updated"]);
         assert_eq!([site.sql("two", "TABLE sales.t"), site.drifted()], ["42", ""]);

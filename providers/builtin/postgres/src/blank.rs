@@ -2,47 +2,83 @@
 //!
 //! `CREATE DATABASE` has no dry run, and cannot be rolled back.
 
+use sinter_sdk::FailureKind;
 use sinter_sdk::prelude::*;
 
 use crate::session::Session;
 use crate::sql::literal;
 
+pub enum Verdict {
+    Accepted,
+    Unsure(String),
+    Refused(String),
+}
+
 #[derive(Deserialize)]
 struct Blank {
+    may_create: bool,
     /// The number of the encoding that the database would have.
     encoding: i32,
+    is_usable: bool,
     /// A superuser may have `SQL_ASCII` with any locale.
     takes_any_locale: bool,
+    /// Its locales are the C library's, and not ICU's or the server's own.
+    is_libc: bool,
     /// For sorting, and for classifying characters.
     locales: [String; 2],
 }
 
-/// False wherever that is not sure, as on a server whose locales come from ICU.
-pub fn would_accept(session: &mut Session, encoding: Option<&str>, locale: Option<&str>) -> Result<bool> {
-    let encoding =
-        encoding.map_or("encoding".into(), |name| format!("pg_char_to_encoding({})", literal(name)));
+#[derive(Deserialize)]
+struct Collation {
+    /// The encoding that it is for, or -1 for any.
+    collencoding: i32,
+}
+
+pub fn judge(session: &mut Session, encoding: Option<&str>, locale: Option<&str>) -> Result<Verdict> {
+    let code = encoding.map_or("encoding".into(), |name| format!("pg_char_to_encoding({})", literal(name)));
     // The encodings after KOI8U are for clients alone, and a UTF-8 client cannot log in to MULE_INTERNAL.
     let query = format!(
-        "SELECT {encoding} AS encoding, rolsuper AND {encoding} = 0 AS takes_any_locale, \
-         ARRAY[datcollate, datctype] AS locales FROM pg_database AS blank, pg_roles \
-         WHERE datname = 'template0' AND rolname = current_user AND (rolsuper OR rolcreatedb) \
-         AND COALESCE(to_jsonb(blank) ->> 'datlocprovider', 'c') = 'c' \
-         AND {encoding} BETWEEN 0 AND pg_char_to_encoding('KOI8U') \
-         AND {encoding} <> pg_char_to_encoding('MULE_INTERNAL')"
+        "SELECT rolsuper OR rolcreatedb AS may_create, {code} AS encoding, \
+         {code} BETWEEN 0 AND pg_char_to_encoding('KOI8U') \
+         AND pg_encoding_to_char({code}) <> 'MULE_INTERNAL' AS is_usable, \
+         rolsuper AND {code} = 0 AS takes_any_locale, \
+         COALESCE(to_jsonb(blank) ->> 'datlocprovider', 'c') = 'c' AS is_libc, \
+         ARRAY[datcollate, datctype] AS locales \
+         FROM pg_database AS blank, pg_roles WHERE datname = 'template0' AND rolname = current_user"
     );
-    let Some(blank) = session.row::<Blank>(&query)? else { return Ok(false) };
+    let Some(blank) = session.row::<Blank>(&query)? else {
+        return Ok(Verdict::Unsure("the server has no template0".into()));
+    };
+    if !blank.may_create {
+        return Ok(Verdict::Refused("the admin may not create databases".into()));
+    } else if !blank.is_usable {
+        return Ok(Verdict::Refused(format!(
+            "a database cannot have the encoding {:?}",
+            encoding.unwrap_or_default()
+        )));
+    } else if !blank.is_libc {
+        return Ok(Verdict::Unsure("the server's locales are not the C library's".into()));
+    }
     for name in blank.locales.iter().map(|own| locale.unwrap_or(own)) {
         // The server checks a locale for `lc_time` as it does one for a database.
-        let exists = format!("set_config('lc_time', {}, true) IS NOT NULL", literal(name));
-        let fits = format!(
-            "EXISTS (SELECT FROM pg_collation WHERE collprovider = 'c' AND collencoding IN (-1, {}) \
-             AND lower(replace(collctype, '-', '')) = lower(replace({}, '-', '')))",
-            blank.encoding,
+        match session.holds(&format!("set_config('lc_time', {}, true) IS NOT NULL", literal(name))) {
+            Err(failure) if failure.kind() == FailureKind::Permanent => {
+                return Ok(Verdict::Refused(format!("the server has no locale {name:?}")));
+            }
+            other => other?,
+        };
+        let known: Vec<Collation> = session.rows(&format!(
+            "SELECT collencoding FROM pg_collation WHERE collprovider = 'c' \
+             AND lower(replace(collctype, '-', '')) = lower(replace({}, '-', ''))",
             literal(name)
-        );
-        if !(blank.takes_any_locale || session.holds(&fits)?) || session.holds(&exists).is_err() {
-            return Ok(false);
+        ))?;
+        if !(blank.takes_any_locale || known.iter().any(|it| [-1, blank.encoding].contains(&it.collencoding)))
+        {
+            return Ok(match known.is_empty() {
+                true => Verdict::Unsure(format!("`pg_collation` does not have the locale {name:?}")),
+                false => Verdict::Refused(format!("the locale {name:?} is for another encoding")),
+            });
         }
     }
-    Ok(true)
+    Ok(Verdict::Accepted)
 }

@@ -1,6 +1,6 @@
 use sinter_sdk::prelude::*;
 
-use crate::blank;
+use crate::blank::{self, Verdict};
 use crate::config::Config;
 use crate::named::{self, Attributes, Named, Ownership, named_resource};
 use crate::role::unlimited;
@@ -72,12 +72,30 @@ impl Database {
     }
 
     /// Whether it could be made once the database of `row` is gone.
-    fn can_succeed(&self, row: &Row, session: &mut Session) -> Result<bool> {
-        let is_blank = self.template.as_ref().is_none_or(|name| name.as_str() == "template0");
-        let has_same_owner = self.owner.as_ref().is_none_or(|owner| *owner == row.ownership.owner);
-        Ok(is_blank
-            && has_same_owner
-            && blank::would_accept(session, self.encoding.as_deref(), self.locale.as_deref())?)
+    fn judge_as_successor(&self, row: &Row, session: &mut Session) -> Result<Verdict> {
+        if self.template.as_ref().is_some_and(|name| name.as_str() != "template0") {
+            return Ok(Verdict::Unsure("it has a `template`".into()));
+        }
+        let has_new_owner = self.owner.as_ref().is_some_and(|owner| *owner != row.ownership.owner);
+        Ok(match blank::judge(session, self.encoding.as_deref(), self.locale.as_deref())? {
+            Verdict::Accepted if has_new_owner => Verdict::Unsure("it has another owner".into()),
+            verdict => verdict,
+        })
+    }
+
+    /// With `--replace`, the database of this name is dropped for it. A server that cannot be asked yet has none.
+    fn check_creation(&self, config: &Config) -> Result<()> {
+        let is_plain = self.encoding.is_none() && self.locale.is_none();
+        let Some(mut session) = (!is_plain).then(|| Session::open(config, None).ok()).flatten() else {
+            return Ok(());
+        };
+        let Some(row) = session.row::<Row>(&self.query(session.major))? else { return Ok(()) };
+        match self.judge_as_successor(&row, &mut session)? {
+            Verdict::Refused(why) => {
+                Err(Failure::permanent(format!("database {} could not be made anew: {why}", self.name)))
+            }
+            Verdict::Accepted | Verdict::Unsure(_) => Ok(()),
+        }
     }
 
     /// The pointer to a property that only a new database can have.
@@ -104,19 +122,24 @@ impl Database {
             ),
             None => return Ok(None),
         };
-        if self.name != in_place.name
-            || is_known
-                && property != "template"
-                && !named::is_misdescribed(&old.state)?
-                && self.can_succeed(&found.row, &mut session)?
-        {
-            return Ok(Some(format!("/{property}")));
+        let pointer = format!("/{property}");
+        if self.name != in_place.name {
+            return Ok(Some(pointer));
         }
-        let message = format!(
-            "database {} {obstacle}. To delete it with its data and make it anew, use `--replace`",
-            self.name
-        );
-        Err(Failure::permanent(message).at(format!("/{property}")))
+        const ANYWAY: &str = "To delete it with its data and make it anew, use `--replace`";
+        let advice = match self.judge_as_successor(&found.row, &mut session)? {
+            Verdict::Refused(why) => format!("Nor could it be made anew: {why}"),
+            _ if property == "template" => ANYWAY.into(),
+            _ if named::is_misdescribed(&old.state)? => {
+                format!("It was imported so: correct the template. {ANYWAY}")
+            }
+            Verdict::Accepted if is_known => return Ok(Some(pointer)),
+            Verdict::Accepted => {
+                format!("A new one may be refused, as a property is known only later. {ANYWAY}")
+            }
+            Verdict::Unsure(why) => format!("A new one may be refused, as {why}. {ANYWAY}"),
+        };
+        Err(Failure::permanent(format!("database {} {obstacle}. {advice}", self.name)).at(pointer))
     }
 }
 
@@ -197,7 +220,11 @@ named_resource!(Database);
 impl Planning for Database {
     fn plan(context: &Context<Self>, plan: Plan<Self>) -> Result<Proposal> {
         const FIXED: [&str; 3] = ["/encoding", "/locale", "/template"];
-        let (config, is_known) = (&context.config, plan.known()?.is_some());
+        let (config, new) = (&context.config, plan.known()?);
+        let is_known = new.is_some();
+        if let (None, Some(new)) = (&plan.old, new) {
+            new.check_creation(config)?;
+        }
         let Some(old) = plan.old.as_ref().filter(|_| FIXED.iter().any(|pointer| plan.changes(pointer)))
         else {
             return named::propose(config, &plan, FIXED);
@@ -241,6 +268,14 @@ pub fn search(config: &Config, holds: impl Fn(&mut Session) -> Result<bool>) -> 
         }
     }
     Ok(None)
+}
+
+/// A session in the database of this name or, if that has been renamed, of this oid.
+pub fn enter(config: &Config, name: Option<&Name>, oid: Option<u64>) -> Result<Option<Session>> {
+    match Session::open_if_exists(config, name)? {
+        None => name_of(config, oid)?.map_or(Ok(None), |now| Session::open_if_exists(config, Some(&now))),
+        session => Ok(session),
+    }
 }
 
 /// What the database with this oid is called now.
