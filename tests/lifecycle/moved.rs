@@ -94,3 +94,54 @@ fn a_rename_that_would_lose_its_object_says_what_keeps_it_also_on_the_way_back()
     assert_eq!(world.up(), json!({"new": "kept", "other": "created"}));
     world.run("preview web --revision 1").succeeds().says("`moved: {new: old}` keeps");
 }
+
+#[test]
+fn an_object_with_an_identity_follows_from_any_arrangement_to_any_other_and_back() {
+    let world = World::new();
+    let db = json!({"type": "files::File", "properties": {"path": "/db", "content": "data"}});
+    let (stack, nested, looped) =
+        (json!({"type": "one.json"}), json!({"type": "two.json"}), json!({"type": "loop.json"}));
+    let each = |resource: &Value, key: &str| with(resource.clone(), "for_each", json!([key]));
+    for (name, resources) in
+        [("one", json!({"db": db})), ("two", json!({"k": stack})), ("loop", json!({"k": each(&stack, "a")}))]
+    {
+        world.project.write(format!("{name}.json"), json!({"resources": resources}).to_string());
+    }
+    let group =
+        |member: &Value| json!({"type": "stack::Group", "properties": {"count": 1, "resource_def": member}});
+    let shapes = [
+        db.clone(),
+        each(&db, "db"),
+        group(&db),
+        stack.clone(),
+        each(&stack, "a"),
+        each(&stack, "db"),
+        each(&stack, "0"),
+        group(&stack),
+        nested.clone(),
+        each(&nested, "k"),
+        looped,
+    ];
+    let bad = json!({"type": "test::Resource", "depends_on": "k", "properties": {"fail_on": "create"}});
+    let replaces_a_stack = |one: &Value, other: &Value| {
+        let is_stack = |it: &Value| it["for_each"].is_null() && *it != db;
+        is_stack(one)
+            && is_stack(other)
+            && (one["type"] == "stack::Group") != (other["type"] == "stack::Group")
+    };
+    for (at, from) in shapes.iter().enumerate() {
+        for to in shapes[at + 1..].iter().filter(|to| !replaces_a_stack(from, to)) {
+            for (from, to) in [(from, to), (to, from)] {
+                world.resources(json!({"k": from})).up();
+                world.project.write("out/db", "written since");
+                world
+                    .resources(json!({"k": to, "bad": bad}))
+                    .run("up web -t stack.json --rollback")
+                    .says("rolled-back");
+                assert_eq!(world.project.read("out/db"), "written since", "back from {to} to {from}");
+                world.resources(json!({"k": to})).up();
+                assert_eq!(world.project.read("out/db"), "written since", "from {from} to {to}");
+            }
+        }
+    }
+}

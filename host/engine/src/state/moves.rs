@@ -40,7 +40,7 @@ pub(crate) fn may_apply(
 ) -> bool {
     !(blueprint.moved.is_empty() && found.is_empty())
         || blueprint.loops().any(|name| inventory.named(stack, name).is_some())
-        || blueprint.groups().any(|name| !members(inventory, stack, name).is_empty())
+        || blueprint.parents().any(|name| !members(inventory, stack, name).is_empty())
 }
 
 /// Makes the moves that a stack's blueprint asks for, then those `found` that are this stack's to make. Gives those that were made.
@@ -56,10 +56,12 @@ pub(crate) fn apply(
     // One that has a child stack keeps its path for now, as entries may start there.
     mover.clear_ways(&due, blueprint.moved.iter().map(|(_, to)| &**to), |row| row.child().is_none());
     mover.follow_entries(blueprint);
-    for (path, name) in regrouped(mover.inventory, stack, blueprint) {
-        mover.move_path(&path, &path, &name, Reason::Member);
+    mover.regroup(blueprint);
+    if !due.is_empty() {
+        mover.follow_identities(&due);
+        // The way to a loop's new member may have led through a stack that still has the loop's name.
+        mover.regroup(blueprint);
     }
-    mover.follow_identities(&due);
     blueprint.loops().for_each(|name| mover.take_in_members(name));
     mover.conclude()
 }
@@ -144,6 +146,12 @@ impl<'a> Mover<'a> {
                     arrived.insert(id);
                 }
             }
+        }
+    }
+
+    fn regroup(&mut self, blueprint: &Blueprint) {
+        for (path, name) in regrouped(self.inventory, self.stack, blueprint) {
+            self.move_path(&path, &path, &name, Reason::Member);
         }
     }
 
@@ -314,7 +322,7 @@ pub(crate) fn occupants<'a>(
     own.into_iter().chain(members(inventory, stack, path))
 }
 
-/// A member keeps its path when its group becomes a loop, or its loop a group, and so it keeps its object. Gives
+/// A member keeps its path when its stack becomes a loop, or its loop a stack, and so it keeps its object. Gives
 /// the path of each, and the name that it takes.
 fn regrouped(inventory: &Inventory, stack: StackId, blueprint: &Blueprint) -> Vec<(Arc<str>, Arc<str>)> {
     let mut found = Vec::new();
@@ -325,7 +333,7 @@ fn regrouped(inventory: &Inventory, stack: StackId, blueprint: &Blueprint) -> Ve
         let paths = rows.map(|row| Arc::<str>::from(format!("{name}/{}", row.name)));
         found.extend(paths.filter(|path| blueprint.wants(path)).map(|path| (path.clone(), path)));
     }
-    for name in blueprint.groups() {
+    for name in blueprint.parents() {
         let rows = members(inventory, stack, name).into_iter();
         found.extend(rows.map(|row| (row.name.clone(), last_name(&row.name).into())));
     }

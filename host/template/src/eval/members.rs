@@ -108,10 +108,10 @@ impl Blueprint {
         self.loops.keys()
     }
 
-    /// The names of the resources whose provider makes a member for each of some keys.
-    pub fn groups(&self) -> impl Iterator<Item = &Arc<str>> {
+    /// The names of the groups and child stacks, but for those in loops.
+    pub fn parents(&self) -> impl Iterator<Item = &Arc<str>> {
         let single = self.resources.iter().filter(|(_, it)| it.each.is_none());
-        single.filter(|(_, it)| matches!(it.traits.child, Child::Generated { .. })).map(|(name, _)| name)
+        single.filter(|(_, it)| !matches!(it.traits.child, Child::Opaque)).map(|(name, _)| name)
     }
 
     pub(crate) fn loop_of(&self, member: &str) -> Option<&Loop> {
