@@ -64,6 +64,18 @@ fn a_saved_plan_replaces_only_an_earlier_plan() {
 }
 
 #[test]
+fn a_rollback_that_would_undo_an_earlier_run_is_refused_with_a_saved_plan_and_else_warned_of() {
+    let world = World::new();
+    let bad = json!({"type": "test::Resource", "depends_on": "db", "properties": {"fail_on": "create"}});
+    world.resources(json!({"db": named("db"), "bad": bad})).run("up web -t stack.json").exits(1);
+    world.run("preview web -t stack.json --out web.plan").succeeds();
+    world.run("up web --plan web.plan --rollback").exits(2).says("would reach beyond this plan");
+    assert_eq!(world.rest.names("/things"), ["db"]);
+    let warned = world.run("up web -t stack.json --rollback --no-destroy").exits(1);
+    warned.says("a rollback would undo it too");
+}
+
+#[test]
 fn a_slip_in_a_stacks_name_is_answered_with_the_table_that_is_near() {
     let project = sinter_harness::project!();
     project.write("sinter.toml", "[stacks.web]\ntemplate = 'stack.yaml'");

@@ -159,6 +159,11 @@ impl Tree {
         self.owners.run.current().is_some()
     }
 
+    /// A request has not completed since the last desired state that was reached, so a rollback undoes that too.
+    pub fn is_astray(&self) -> bool {
+        self.owners.run.is_astray()
+    }
+
     /// The program's run that still takes registrations.
     pub fn open_run(&self) -> Option<RequestId> {
         matches!(self.owners.traversals.program(), Some(Program::Open { .. })).then_some(self.head().latest)

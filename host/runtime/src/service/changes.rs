@@ -28,12 +28,17 @@ impl Service {
             return Ok(acknowledge(stack, receipt?));
         }
         let (head, providers) = (tree.head().clone(), self.providers(stack));
+        let is_saved = up.plan.is_some();
         let mut up = self.with_sources(stack, &head, up).await?;
         let mut terms = terms.saying(up.message.as_deref())?.approved(up.approval.as_ref())?;
         if let Some(expected) = terms.expect.filter(|expected| *expected != head.latest) {
             return Err(Refusal::Outdated { expected, latest: head.latest }.into());
         }
         self.check_digest(stack, &up)?;
+        if is_saved && up.rollback && !up.no_destroy && tree.is_astray() && !head.partial {
+            let why = "the last run did not complete, so a rollback would reach beyond this plan: leave out --rollback";
+            return Err(Refusal::Invalid(why.into()).into());
+        }
         if up.refresh {
             // What is read holds only for the records that it is compared with.
             terms.expect = Some(head.latest);

@@ -121,7 +121,7 @@ impl Service {
     ) -> Result<Rehearsal, Problem> {
         let (options, last, is_partial) =
             (up.options()?, tree.latest_desired().cloned(), tree.head().partial);
-        let no_destroy = up.no_destroy;
+        let (no_destroy, is_astray) = (up.no_destroy, tree.is_astray());
         let (tree, refreshed) =
             if up.refresh { self.refresh(stack, tree, &up).await? } else { (tree, Refreshed::default()) };
         let request = self.plan_request(up, library)?;
@@ -135,9 +135,13 @@ impl Service {
             let DesiredState { library, parameters, .. } = &request.desired;
             planned.warnings.extend(library.fallbacks(parameters, &last.library, &last.parameters));
         }
-        if options.rollback && is_partial {
-            let warning =
-                Diagnostic::new("a failure will not be rolled back, as the stack is only partly converged");
+        if options.rollback && (is_partial || is_astray) {
+            let warning = Diagnostic::new(match is_partial {
+                true => "a failure will not be rolled back, as the stack is only partly converged",
+                false => {
+                    "the last run did not complete, so a rollback would undo it too, and delete what it made"
+                }
+            });
             planned.warnings.push(warning.of_kind(DiagnosticKind::Warning));
         }
         Ok(Rehearsal { request, planned, refreshed })
