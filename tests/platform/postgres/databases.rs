@@ -38,6 +38,7 @@ fn a_database_keeps_its_data_unless_a_new_one_is_asked_for() {
         (json!({"encoding": "LATIN1", "locale": "C.UTF-8"}), "is for another encoding"),
         (json!({"encoding": "SQL_ASCII", "locale": "nowhere"}), "has no locale"),
         (json!({"locale": "nowhere"}), "has no locale"),
+        (json!({"locale": "nowhere", "template": "template1"}), "has no locale"),
     ] {
         site.attempt(shop(refused)).exits(2).says(why).never_says("--replace");
         site.run("up s -t stack.json --replace d --yes").exits(2).says(why);
@@ -117,7 +118,9 @@ fn a_renamed_database_takes_along_what_it_holds() {
         site.sql("one", "CREATE TABLE sales.t AS SELECT 42");
         site.write("stack.json", json!({"resources": named("between")}).to_string());
         site.json("up s -t stack.json --only d");
-        assert_eq!(site.drifted(), "");
+        site.run("up s -t stack.json --refresh --yes")
+            .exits(2)
+            .says("its database is now called \"between\"");
         let report = site.converge(named("two"));
         assert_eq!(changes(&report), ["c:updated", "d:updated", "e:updated", "g:updated", "s:updated"]);
         assert_eq!([site.sql("two", "TABLE sales.t"), site.drifted()], ["42", ""]);
@@ -190,6 +193,19 @@ fn a_database_whose_owner_is_known_only_later_is_not_deleted_on_a_guess() {
     write(json!({"encoding": "utf-8"}));
     site.run("up s -t stack.json --replace r --yes").exits(1).says("these still depend on it: d");
     assert_eq!(site.sql("shop", "TABLE t"), "42");
+}
+
+#[test]
+fn an_admin_who_may_not_create_databases_imports_and_moves_one_and_is_warned_of_replacing_it() {
+    let Some(server) = Postgres::start() else { return };
+    let site = Site::new(server, ADMIN);
+    let shop = |name: &str| json!({name: declare("Database", json!({"name": "shop"}))});
+    site.converge(shop("d"));
+    site.json("resolve s d --forget");
+    site.sql("postgres", "ALTER ROLE admin NOCREATEDB");
+    site.json("import s d shop -t stack.json");
+    assert_eq!(changes(&site.converge(shop("e"))), [""; 0]);
+    site.run("preview s -t stack.json --replace e").succeeds().says("may not create databases");
 }
 
 #[test]

@@ -34,7 +34,13 @@ struct Collation {
     collencoding: i32,
 }
 
-pub fn judge(session: &mut Session, encoding: Option<&str>, locale: Option<&str>) -> Result<Verdict> {
+/// What a copy of another database leaves out comes from that one, so little can be said of it.
+pub fn judge(
+    session: &mut Session,
+    encoding: Option<&str>,
+    locale: Option<&str>,
+    is_copy: bool,
+) -> Result<Verdict> {
     let code = encoding.map_or("encoding".into(), |name| format!("pg_char_to_encoding({})", literal(name)));
     // The encodings after KOI8U are for clients alone, and a UTF-8 client cannot log in to MULE_INTERNAL.
     let query = format!(
@@ -67,6 +73,9 @@ pub fn judge(session: &mut Session, encoding: Option<&str>, locale: Option<&str>
             }
             other => other?,
         };
+        if is_copy {
+            return Ok(Verdict::Unsure("it has a `template`".into()));
+        }
         let known: Vec<Collation> = session.rows(&format!(
             "SELECT collencoding FROM pg_collation WHERE collprovider = 'c' \
              AND lower(replace(collctype, '-', '')) = lower(replace({}, '-', ''))",

@@ -1,3 +1,4 @@
+use sinter_sdk::log;
 use sinter_sdk::prelude::*;
 
 use crate::blank::{self, Verdict};
@@ -73,11 +74,9 @@ impl Database {
 
     /// Whether it could be made once the database of `row` is gone.
     fn judge_as_successor(&self, row: &Row, session: &mut Session) -> Result<Verdict> {
-        if self.template.as_ref().is_some_and(|name| name.as_str() != "template0") {
-            return Ok(Verdict::Unsure("it has a `template`".into()));
-        }
+        let is_copy = self.template.as_ref().is_some_and(|name| name.as_str() != "template0");
         let has_new_owner = self.owner.as_ref().is_some_and(|owner| *owner != row.ownership.owner);
-        Ok(match blank::judge(session, self.encoding.as_deref(), self.locale.as_deref())? {
+        Ok(match blank::judge(session, self.encoding.as_deref(), self.locale.as_deref(), is_copy)? {
             Verdict::Accepted if has_new_owner => Verdict::Unsure("it has another owner".into()),
             verdict => verdict,
         })
@@ -85,17 +84,16 @@ impl Database {
 
     /// With `--replace`, the database of this name is dropped for it. A server that cannot be asked yet has none.
     fn check_creation(&self, config: &Config) -> Result<()> {
-        let is_plain = self.encoding.is_none() && self.locale.is_none();
-        let Some(mut session) = (!is_plain).then(|| Session::open(config, None).ok()).flatten() else {
-            return Ok(());
-        };
+        let Ok(mut session) = Session::open(config, None) else { return Ok(()) };
         let Some(row) = session.row::<Row>(&self.query(session.major))? else { return Ok(()) };
-        match self.judge_as_successor(&row, &mut session)? {
-            Verdict::Refused(why) => {
-                Err(Failure::permanent(format!("database {} could not be made anew: {why}", self.name)))
-            }
-            Verdict::Accepted | Verdict::Unsure(_) => Ok(()),
+        let Verdict::Refused(why) = self.judge_as_successor(&row, &mut session)? else { return Ok(()) };
+        let message = format!("database {} could not be made anew: {why}", self.name);
+        if !self.can_describe(&row) {
+            return Err(Failure::permanent(message));
         }
+        // `sinter import` plans it as a create too, and must go through.
+        log::warn(message);
+        Ok(())
     }
 
     /// The pointer to a property that only a new database can have.
@@ -270,12 +268,14 @@ pub fn search(config: &Config, holds: impl Fn(&mut Session) -> Result<bool>) -> 
     Ok(None)
 }
 
-/// A session in the database of this name or, if that has been renamed, of this oid.
-pub fn enter(config: &Config, name: Option<&Name>, oid: Option<u64>) -> Result<Option<Session>> {
-    match Session::open_if_exists(config, name)? {
-        None => name_of(config, oid)?.map_or(Ok(None), |now| Session::open_if_exists(config, Some(&now))),
-        session => Ok(session),
-    }
+/// Fails if what is missing from the database `name` has gone with that to another name. Whether it is wanted there
+/// or under the old name, only a template can tell.
+pub fn confirm_not_renamed(config: &Config, name: Option<&Name>, oid: Option<u64>) -> Result<()> {
+    let Some(now) = name_of(config, oid)?.filter(|now| Some(now) != name) else { return Ok(()) };
+    Err(Failure::permanent(format!(
+        "its database is now called {now}. Run `sinter up` with that name and no `--refresh`, or drop the record \
+         with `sinter resolve --forget`"
+    )))
 }
 
 /// What the database with this oid is called now.

@@ -241,9 +241,14 @@ pub fn update<R: Named>(object: &R, call: &Call<R>, old: Existing<R>) -> Outcome
 }
 
 pub fn delete<R: Named>(object: &R, call: &Call<R>, state: &State<R>) -> Outcome<R> {
-    let session = database::enter(&call.config, object.database(), home(state)?)?;
-    if session.is_none() && home(state)?.is_none() {
-        return confirm_nowhere(object, &call.config, state).map(|()| Progress::Deleted);
+    let mut session = Session::open_if_exists(&call.config, object.database())?;
+    if session.is_none() {
+        let Some(home) = home(state)? else {
+            return confirm_nowhere(object, &call.config, state).map(|()| Progress::Deleted);
+        };
+        if let Some(renamed) = database::name_of(&call.config, Some(home))? {
+            session = Session::open_if_exists(&call.config, Some(&renamed))?;
+        }
     }
     if let Some(mut session) = session
         && find_own(object, &mut session, state)?.is_some()
@@ -276,8 +281,10 @@ pub fn read<R: Named>(config: &Config, lookup: Lookup<R>) -> Result<Option<Obser
             title(&object)
         )));
     }
-    let home = lookup.state.as_ref().map(home).transpose()?.flatten();
-    let Some(mut session) = database::enter(config, object.database(), home)? else { return Ok(None) };
+    let Some(mut session) = Session::open_if_exists(config, object.database())? else {
+        let home = lookup.state.as_ref().map(home).transpose()?.flatten();
+        return database::confirm_not_renamed(config, object.database(), home).map(|()| None);
+    };
     let Some(found) = find(&object, &mut session)? else { return Ok(None) };
     let (unproven, misdescribed) = match &lookup.state {
         Some(known) if !found.is(known)? => return Ok(None),

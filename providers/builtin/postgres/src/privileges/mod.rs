@@ -231,21 +231,14 @@ impl Declaration {
         Ok(())
     }
 
-    fn read<R: Declares>(mut self, config: &Config, state: Option<State<R>>) -> Result<Option<Observed<R>>> {
+    fn read<R: Declares>(&self, config: &Config, state: Option<State<R>>) -> Result<Option<Observed<R>>> {
         let known = state.as_ref().map(Record::of).transpose()?;
-        let survey = |own: &Self| {
-            let session = Session::open_if_exists(config, own.target.place())?;
-            session.map_or(Ok(None), |mut session| own.survey(&mut session, known.as_ref()))
+        let session = Session::open_if_exists(config, self.target.place())?;
+        let found = session.map_or(Ok(None), |mut session| self.survey(&mut session, known.as_ref()))?;
+        let Some(Survey { everyone, database, lists }) = found else {
+            let home = known.and_then(|record| record.database);
+            return database::confirm_not_renamed(config, Some(&self.target.database), home).map(|()| None);
         };
-        let mut found = survey(&self)?;
-        if found.is_none()
-            && let Some(now) = database::name_of(config, known.as_ref().and_then(|record| record.database))?
-            && now != self.target.database
-        {
-            self.target.database = now;
-            found = survey(&self)?;
-        }
-        let Some(Survey { everyone, database, lists }) = found else { return Ok(None) };
         let mut record = known.unwrap_or_else(|| {
             let (given, everyone, database) = (self.wanted(&lists), Some(everyone), Some(database));
             let mut record = Record { given, everyone, database, ..Record::default() };
