@@ -145,3 +145,16 @@ fn an_object_with_an_identity_follows_from_any_arrangement_to_any_other_and_back
         }
     }
 }
+
+#[test]
+fn a_stack_that_takes_the_name_of_a_loop_loses_no_record_where_both_have_a_member() {
+    let world = World::new();
+    world.project.write("child.json", json!({"resources": {"a": named("inner")}}).to_string());
+    let stack = json!({"type": "child.json"});
+    world.resources(json!({"k": with(named("looped"), "for_each", json!(["a"])), "j": stack})).up();
+    let original = world.id("inner");
+    world.template(json!({"moved": {"j": "k"}, "resources": {"k": stack}})).up();
+    assert_eq!((world.rest.names("/things"), world.id("inner")), (vec!["inner".into()], original));
+    world.project.delete("web");
+    assert_eq!(world.rest.names("/things"), [""; 0]);
+}

@@ -71,8 +71,10 @@ fn a_rollback_that_would_undo_an_earlier_run_is_refused_with_a_saved_plan_and_el
     world.run("preview web -t stack.json --out web.plan").succeeds();
     world.run("up web --plan web.plan --rollback").exits(2).says("would reach beyond this plan");
     assert_eq!(world.rest.names("/things"), ["db"]);
-    let warned = world.run("up web -t stack.json --rollback --no-destroy").exits(1);
-    warned.says("a rollback would undo it too");
+    world.run("up web --plan web.plan --rollback --no-destroy").exits(1).says("a rollback would stop at");
+    assert_eq!(world.rest.names("/things"), ["db"]);
+    world.run("up web -t stack.json --rollback").exits(1).says("a rollback would undo it too");
+    assert_eq!(world.rest.names("/things"), [""; 0]);
 }
 
 #[test]

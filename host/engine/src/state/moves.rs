@@ -242,7 +242,13 @@ impl<'a> Mover<'a> {
     ) -> bool {
         let old_name = self.inventory.resource(id).map(|row| row.name.clone());
         let Some(old_name) = old_name.filter(|old| from != to || **old != *name) else { return false };
-        if let Some(occupant) = self.inventory.find(self.stack, to).filter(|occupant| occupant.id != id) {
+        // A loop's member hides that of a stack with the same path.
+        let parent =
+            to.strip_suffix(name).and_then(|way| self.inventory.find(self.stack, way.strip_suffix('/')?));
+        let hidden = parent.and_then(|parent| self.inventory.named(parent.child()?, name));
+        if let Some(occupant) =
+            self.inventory.find(self.stack, to).into_iter().chain(hidden).find(|it| it.id != id)
+        {
             let (occupant, home, is_empty) = (occupant.id, occupant.stack, occupant.versions.is_empty());
             if self.inventory.lineage(id).skip(1).any(|ancestor| ancestor.id == occupant) {
                 // The resource takes the name of the stack that it leaves, which then has to go.

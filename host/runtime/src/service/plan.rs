@@ -136,9 +136,10 @@ impl Service {
             planned.warnings.extend(library.fallbacks(parameters, &last.library, &last.parameters));
         }
         if options.rollback && (is_partial || is_astray) {
-            let warning = Diagnostic::new(match is_partial {
-                true => "a failure will not be rolled back, as the stack is only partly converged",
-                false => {
+            let warning = Diagnostic::new(match (is_partial, no_destroy) {
+                (true, _) => "a failure will not be rolled back, as the stack is only partly converged",
+                (_, true) => "the last run did not complete, so a rollback would stop at what that made",
+                _ => {
                     "the last run did not complete, so a rollback would undo it too, and delete what it made"
                 }
             });

@@ -291,7 +291,9 @@ impl Inventory {
     }
 
     fn insert(&mut self, resource: Resource) {
-        self.names.entry(resource.stack).or_default().insert(resource.name.clone(), resource.id);
+        let earlier =
+            self.names.entry(resource.stack).or_default().insert(resource.name.clone(), resource.id);
+        debug_assert!(earlier.is_none(), "two resources of one stack have the name {}", resource.name);
         self.resources.insert(resource.id, resource);
     }
 
