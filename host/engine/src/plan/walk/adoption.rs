@@ -31,7 +31,6 @@ pub(crate) async fn adopt(case: &Case<'_>, id: Value) -> Result<Option<ResourceI
         walk.fault(site, Part::Name, Diagnostic::new(format!("it cannot be imported: {why}")));
         Refused
     })?;
-    walk.preserve();
     let (mut inventory, mut journal) = (walk.inventory.borrow_mut(), walk.journal.borrow_mut());
     // Its stack may not exist yet, so a new row stands apart from the tree, with its path for a name.
     let resource = case

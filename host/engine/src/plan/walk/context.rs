@@ -59,8 +59,8 @@ pub(crate) struct Walk {
     pub moves: Vec<FoundMove>,
     /// Whether the entries of `imports` are read, or passed over.
     pub reads_imports: bool,
-    /// The copy as it was before the walk first changed it.
-    pristine: RefCell<Option<Inventory>>,
+    /// The records as they were before the walk.
+    pristine: Inventory,
     random: u64,
     /// How many resources are under way, beside the one that each stack always may have.
     pub extra: Cell<usize>,
@@ -147,14 +147,14 @@ impl Walk {
             head,
             share: budget.share(),
             budget,
-            inventory: RefCell::new(inventory),
+            inventory: RefCell::new(inventory.clone()),
             findings,
             fates,
             cache,
             selection: RefCell::default(),
             moves: Vec::new(),
             reads_imports: true,
-            pristine: RefCell::default(),
+            pristine: inventory,
             random,
             extra,
             root_id,
@@ -169,14 +169,8 @@ impl Walk {
 
     /// A new walk from the same records.
     pub fn again(self) -> Self {
-        let inventory = self.pristine.into_inner().unwrap_or_else(|| self.inventory.into_inner());
-        let fresh = Self::new(self.advisor, self.head, self.root_id, inventory, self.random, self.budget);
+        let fresh = Self::new(self.advisor, self.head, self.root_id, self.pristine, self.random, self.budget);
         Self { moves: self.moves, reads_imports: self.reads_imports, ..fresh }
-    }
-
-    /// Must come before any change to the copy of the records.
-    pub fn preserve(&self) {
-        self.pristine.borrow_mut().get_or_insert_with(|| self.inventory.borrow().clone());
     }
 
     pub fn extent(&self, frame: &Frame, name: &Arc<str>) -> Extent {

@@ -34,7 +34,6 @@ pub(crate) fn take_on(walk: &Walk, frame: &Frame, stack: StackId, blueprint: &Bl
     if !moves::may_apply(&walk.inventory.borrow(), stack, blueprint, &walk.moves) {
         return;
     }
-    walk.preserve();
     let (mut inventory, mut fates) = (walk.inventory.borrow_mut(), walk.fates.borrow_mut());
     let made = moves::apply(&mut inventory, &mut walk.journal.borrow_mut(), stack, blueprint, &walk.moves);
     for Made { resource, record, reason } in made.into_iter().filter(|it| it.record.from != it.record.to) {

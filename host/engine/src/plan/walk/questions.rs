@@ -130,7 +130,6 @@ impl Case<'_> {
                 old
             }
         };
-        self.walk.preserve();
         self.walk.inventory.borrow_mut().upgrade(id, &self.wanted.info, new);
     }
 
