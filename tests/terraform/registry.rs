@@ -318,5 +318,7 @@ fn a_file_that_is_added_is_pinned() {
         .says("calls itself `random`, a name that is in use");
     project.run("provider add random terraform:./plugin").succeeds();
     project.run("validate -t stack.yaml").succeeds();
+    // Its process may not have ended yet, and a program that runs cannot be written to.
+    fs::remove_file(project.path("plugin")).unwrap();
     project.write("plugin", "another").run("validate -t stack.yaml").exits(2).says("pinned in sinter.lock");
 }
