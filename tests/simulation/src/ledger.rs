@@ -131,6 +131,8 @@ impl Ledger {
             EventKind::Accepted(kind) => {
                 self.premature.clear();
                 self.intent = intent.expect("only a request is accepted").clone();
+                // Another try of a rollback that failed leads to the old paths.
+                self.heirs.retain(|_| !self.rolling_back);
                 (self.kind, self.rolling_back) = (Some(kind.clone()), false);
                 let was_converged = self.converged;
                 self.converged &= matches!(kind, RequestKind::Act(_));

@@ -23,6 +23,13 @@ fn five_thousand_seeds_keep_every_invariant_and_reach_every_feature() {
 }
 
 #[test]
+fn a_whole_object_is_moved_rather_than_a_half_deleted_one_of_the_same_identity() {
+    let (history, failure) = replay(2_614_676);
+    assert_eq!(failure, None);
+    assert!(history.iter().any(|line| line.contains(r#"e Noted("moved from d")"#)), "{history:#?}");
+}
+
+#[test]
 fn a_seed_always_gives_the_same_history() {
     for seed in 0..30 {
         assert_eq!(replay(seed), replay(seed));

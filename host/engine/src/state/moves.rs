@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use sinter_model::id::{ResourceId, StackId};
+use sinter_model::provider::Verb;
 use sinter_template::Blueprint;
 
 use crate::record::event::EventKind;
@@ -287,13 +288,14 @@ pub(crate) fn aside(name: &str) -> String {
     [name, "~old"].concat()
 }
 
-/// The current version that is known to have the identity.
+/// The current version that is known to have the identity. One that is half deleted may have lost it to another.
 pub(crate) fn holder_of(inventory: &Inventory, identity: Identity) -> Option<&Version> {
-    inventory.with_identity(identity).find(|version| {
+    let holders = inventory.with_identity(identity).filter(|version| {
         version.identity == Some(identity)
             && version.state.is_some()
             && inventory.resource(version.id.resource).is_some_and(|row| row.current == Some(version.id))
-    })
+    });
+    holders.min_by_key(|version| version.unfinished == Some(Verb::Delete))
 }
 
 /// The members of the loop at `path` that have an object.
