@@ -65,7 +65,9 @@ pub fn judge(
     } else if !blank.is_libc {
         return Ok(Verdict::Unsure("the server's locales are not the C library's".into()));
     }
-    for name in blank.locales.iter().map(|own| locale.unwrap_or(own)) {
+    let mut names: Vec<_> = blank.locales.iter().map(|own| locale.unwrap_or(own)).collect();
+    names.dedup();
+    for name in names {
         // The server checks a locale for `lc_time` as it does one for a database.
         match session.holds(&format!("set_config('lc_time', {}, true) IS NOT NULL", literal(name))) {
             Err(failure) if failure.kind() == FailureKind::Permanent => {
