@@ -170,14 +170,13 @@ pub(crate) fn is_protected(row: &Resource) -> bool {
 /// A member gets its stack's protection when it converges. One that has not since, as when an older release made
 /// it, is protected by this.
 pub(crate) fn is_sheltered(inventory: &Inventory, row: &Resource) -> bool {
-    let is_whole = |it: &&Version| it.is_managed() && it.unfinished.is_none();
-    let Some(version) = row.current_version().filter(is_whole).filter(|_| row.wanted) else { return false };
+    let Some(version) = row.current_version().filter(|it| row.wanted && it.is_whole()) else { return false };
     inventory.with_owners(version.id).filter_map(|id| inventory.version(id)).any(Version::is_protected)
 }
 
 /// Why an object must not be replaced yet: the resource asks for a guard that the object has not been given.
 pub(crate) fn unstored_policy(wanted: Policy, old: &Version) -> Option<&'static str> {
-    if !old.is_managed() || old.unfinished.is_some() {
+    if !old.is_whole() {
         None
     } else if wanted.protect && !old.is_protected() {
         Some(

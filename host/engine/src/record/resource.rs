@@ -182,6 +182,11 @@ impl Version {
         self.state.is_some() && self.external.is_none()
     }
 
+    /// It is managed, and its last operation has finished.
+    pub(crate) fn is_whole(&self) -> bool {
+        self.is_managed() && self.unfinished.is_none()
+    }
+
     /// Its object is never deleted: only its record goes.
     pub fn outlives_its_record(&self) -> bool {
         self.policy.retain || self.external.is_some()

@@ -188,23 +188,13 @@ impl Tagged for DesiredState {
     }
 
     fn read(from: &mut Reader) -> Read<Self> {
-        match DesiredText::read(from)? {
-            DesiredText {
-                language: LANGUAGE,
-                bundle,
-                parameters,
-                readable,
-                only,
-                exclude,
-                moves,
-                imports,
-                first,
-            } => {
-                let selection = Selection { only, exclude };
-                Ok(Self { readable, selection, moves, imports, first, ..Self::new(bundle, parameters) })
-            }
-            DesiredText { language, .. } => Err(unknown("template language", language)),
+        let DesiredText { language, bundle, parameters, readable, only, exclude, moves, imports, first } =
+            DesiredText::read(from)?;
+        if language != LANGUAGE {
+            return Err(unknown("template language", language));
         }
+        let selection = Selection { only, exclude };
+        Ok(Self { readable, selection, moves, imports, first, ..Self::new(bundle, parameters) })
     }
 }
 

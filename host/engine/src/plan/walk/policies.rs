@@ -45,7 +45,7 @@ pub(crate) fn review_replacement(
     let predecessor = || inventory.find(StackId::ROOT, &planned.path)?.current_version();
     let is_guarded_newcomer = planned.change == Change::Created && (protects || retains);
     let old = replaced.or_else(|| is_guarded_newcomer.then(predecessor)?);
-    let Some(old) = old.filter(|old| old.is_managed() && old.unfinished.is_none()) else { return };
+    let Some(old) = old.filter(|old| old.is_whole()) else { return };
 
     if let Some(why) = guard::unstored_policy(planned.policy, old) {
         planned.objection = Some(why);
